@@ -1,0 +1,59 @@
+"""What the engine raises. Every message names the cause and, where there is one, the fix."""
+
+from collections.abc import Iterable
+
+
+class DnnError(Exception):
+    """The root of every error that the engine, the server and the client raise."""
+
+
+class InvalidInput(DnnError, ValueError):
+    """The data cannot be used as it is."""
+
+
+class InvalidSetting(DnnError, ValueError):
+    """A setting or a name is out of range, unknown, or at odds with another."""
+
+
+class LimitExceeded(DnnError):
+    """The request is larger than a stated limit."""
+
+
+class Diverged(DnnError):
+    """The loss blew up during training."""
+
+
+class DamagedFile(DnnError):
+    """A stored file is cut short, altered, or not ours."""
+
+
+class NewerFormat(DnnError):
+    """A stored file was written by a later release."""
+
+
+class MissingExtra(DnnError):
+    """An optional dependency is not installed."""
+
+
+def quoted(text: object, longest: int = 60) -> str:
+    """A user's text as it goes into a message: short, and with control characters escaped."""
+    text = str(text)
+    return repr(text if len(text) <= longest else text[:longest] + "...")
+
+
+def listed(items: Iterable[object], most: int = 8) -> str:
+    # Capped, because gRPC replaces an error whose trailers pass 8 KiB.
+    names = list(items)
+    shown = ", ".join(quoted(name, 40) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}{'es' if noun[-1] == 's' else 's'}"
+
+
+def check_format(what: str, found: object, newest: int) -> None:
+    if not isinstance(found, int) or found < 1:
+        raise DamagedFile(f"{what} has no valid format version")
+    if found > newest:
+        raise NewerFormat(f"{what} has format {found}, and this dnn reads up to format {newest}: upgrade dnn")

@@ -1,0 +1,1 @@
+"""The wire contract that the server and the client share."""

@@ -1,0 +1,95 @@
+"""The service's errors, and the one table that maps every error to a gRPC status code."""
+
+import errno
+import re
+
+from dnn.errors import (
+    DamagedFile,
+    Diverged,
+    DnnError,
+    InvalidInput,
+    InvalidSetting,
+    LimitExceeded,
+    MissingExtra,
+    NewerFormat,
+)
+
+
+class NotFound(DnnError):
+    """There is no such model, version, alias, job or dataset."""
+
+
+class SchemaConflict(DnnError):
+    """A new version would break the callers of the name's newest one."""
+
+
+class VersionInUse(DnnError):
+    """An alias points at the version."""
+
+
+class ReadOnly(DnnError):
+    """The server only serves predictions."""
+
+
+class Unauthenticated(DnnError):
+    """The token is missing or wrong."""
+
+
+class PermissionDenied(DnnError):
+    """The token's role may not make this call."""
+
+
+class DiskFull(DnnError):
+    """The server's disk has no room."""
+
+
+class WorkerDied(DnnError):
+    """A job's worker process ended without a result."""
+
+
+class Unavailable(DnnError):
+    """The server cannot be reached, or is shutting down."""
+
+
+class TimedOut(DnnError):
+    """The call did not finish in time."""
+
+
+class Internal(DnnError):
+    """A fault in the server. Its log has the details, under the id in the message."""
+
+
+CODES: dict[type[DnnError], str] = {
+    InvalidInput: "INVALID_ARGUMENT",
+    InvalidSetting: "INVALID_ARGUMENT",
+    NotFound: "NOT_FOUND",
+    SchemaConflict: "FAILED_PRECONDITION",
+    VersionInUse: "FAILED_PRECONDITION",
+    ReadOnly: "FAILED_PRECONDITION",
+    NewerFormat: "FAILED_PRECONDITION",
+    MissingExtra: "FAILED_PRECONDITION",
+    LimitExceeded: "RESOURCE_EXHAUSTED",
+    DiskFull: "RESOURCE_EXHAUSTED",
+    DamagedFile: "DATA_LOSS",
+    Diverged: "ABORTED",
+    WorkerDied: "ABORTED",
+    Unauthenticated: "UNAUTHENTICATED",
+    PermissionDenied: "PERMISSION_DENIED",
+    Unavailable: "UNAVAILABLE",
+    TimedOut: "DEADLINE_EXCEEDED",
+    Internal: "INTERNAL",
+}
+REASONS = {kind: re.sub("(?<=.)(?=[A-Z])", "_", kind.__name__).upper() for kind in CODES}
+BY_REASON = {reason: kind for kind, reason in REASONS.items()}
+
+
+def expected(error: BaseException) -> DnnError | None:
+    """The error as a caller should hear of it. None for a fault of ours."""
+    if isinstance(error, DnnError):
+        return error
+    no_room = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    if no_room or getattr(error, "sqlite_errorname", None) == "SQLITE_FULL":
+        return DiskFull("the server's disk is full: free some space in its data folder, then try again")
+    if isinstance(error, MemoryError):
+        return LimitExceeded("the server ran out of memory: use less data or a smaller network")
+    return None

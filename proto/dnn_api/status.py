@@ -1,0 +1,34 @@
+"""Errors to and from gRPC's status: a code, a message and one ErrorInfo."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import grpc
+from google.rpc import error_details_pb2, status_pb2
+
+from dnn.errors import DnnError
+from dnn_api.errors import BY_REASON, CODES, REASONS
+
+DOMAIN = "dnn"
+DETAILS_KEY = "grpc-status-details-bin"
+# A message goes out twice, once percent-encoded, and clients refuse trailers above 8 KiB.
+LONGEST_MESSAGE = 1400
+
+
+def to_status(error: DnnError) -> tuple[grpc.StatusCode, str, tuple[tuple[str, bytes], ...]]:
+    """The arguments of `context.abort`."""
+    code = grpc.StatusCode[CODES[type(error)]]
+    message = str(error).encode(errors="replace")[:LONGEST_MESSAGE].decode(errors="ignore")
+    status = status_pb2.Status(code=code.value[0], message=message)
+    status.details.add().Pack(error_details_pb2.ErrorInfo(reason=REASONS[type(error)], domain=DOMAIN))
+    return code, message, ((DETAILS_KEY, status.SerializeToString()),)
+
+
+def from_trailers(trailers: Iterable[tuple[str, Any]] | None) -> DnnError | None:
+    """The error that a dnn server sent. None if the failure came from gRPC itself."""
+    for key, value in trailers or ():
+        if key == DETAILS_KEY:
+            status, info = status_pb2.Status.FromString(value), error_details_pb2.ErrorInfo()
+            if any(detail.Unpack(info) for detail in status.details) and info.domain == DOMAIN:
+                return BY_REASON.get(info.reason, DnnError)(status.message)
+    return None

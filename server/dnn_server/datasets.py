@@ -1,0 +1,65 @@
+"""Uploaded datasets, each a file named after its SHA-256."""
+
+import hashlib
+import os
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+from dnn.dataset import Dataset
+from dnn.files import sync, write_atomically
+from dnn_api.errors import NotFound
+from dnn_server.folder import make_folder, remove
+from dnn_server.settings import ServerSettings
+from dnn_server.uploads import check_sha256
+
+SHORTEST_KEEP = 60  # seconds: from an upload to the job that uses it
+
+
+class Datasets:
+    def __init__(self, settings: ServerSettings) -> None:
+        self.settings = settings
+        self.root = make_folder(settings.data_dir / "datasets", 0o700)
+        self.incoming = settings.data_dir / "incoming"
+        remove(self.incoming)
+        make_folder(self.incoming, 0o700)
+
+    def path(self, dataset: str) -> Path:
+        return self.root / f"{check_sha256(dataset)}.safetensors"
+
+    def use(self, dataset: str) -> Path:
+        """The file, with its time until clean-up started anew."""
+        path = self.path(dataset)
+        try:
+            os.utime(path)
+        except FileNotFoundError:
+            raise NotFound(f"there is no dataset {dataset}: upload it (again)") from None
+        return path
+
+    def adopt(self, upload: Path, dataset: str) -> None:
+        self.check_columns(Dataset.open(upload))
+        upload.replace(self.path(dataset))
+        sync(self.root)
+
+    def add(self, data: Dataset) -> str:
+        content = data.to_bytes()
+        self.check_size(len(content))
+        dataset = hashlib.sha256(content).hexdigest()
+        write_atomically(self.path(dataset), content)
+        return dataset
+
+    def check_size(self, size: int) -> None:
+        self.settings.check("max_dataset_mib", size, "the dataset's size")
+
+    def check_columns(self, data: Dataset) -> None:
+        self.settings.check("max_columns", data.features, "the number of columns")
+        self.settings.check("max_classes", len(data.targets), "the number of targets")
+
+    def clean(self, needed: Collection[str]) -> None:
+        """Removes what no job needs and nobody has used lately, with any draft that a crash left."""
+        oldest = time.time() - max(SHORTEST_KEEP, 3600 * self.settings.keep_datasets_hours)
+        for path in self.root.iterdir():
+            with suppress(FileNotFoundError):
+                if path.stem not in needed and path.stat().st_mtime < oldest:
+                    remove(path)

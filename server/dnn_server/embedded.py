@@ -1,0 +1,59 @@
+"""A real server inside a script, a notebook or a test."""
+
+import asyncio
+import os
+import tempfile
+import threading
+from concurrent.futures import Future
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Self
+
+from dnn_server.app import Running, run, serving
+from dnn_server.settings import ServerSettings
+
+
+class Server:
+    """Serves from a thread of its own, on a free loopback port unless `listen` says otherwise.
+
+    Without `data_dir` it keeps its models in a temporary folder, which goes when it stops.
+    Other arguments are the flags of `dnn serve`, with underscores.
+    """
+
+    def __init__(
+        self, data_dir: str | os.PathLike[str] | None = None, listen: str = "127.0.0.1:0", **settings: Any
+    ) -> None:
+        self._data_dir = data_dir
+        self._options: dict[str, Any] = settings | {"listen": listen}
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self.data_dir = Path(self._data_dir or stack.enter_context(tempfile.TemporaryDirectory(prefix="dnn-")))
+            started: Future[Running] = Future()
+            stop: Future[None] = Future()
+            main = _serve(ServerSettings(data_dir=self.data_dir, **self._options), started, stop)
+            thread = threading.Thread(target=run, args=(main,), name="dnn-server", daemon=True)
+            thread.start()
+            stack.callback(thread.join)
+            stack.callback(stop.set_result, None)
+            self.running = started.result()
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    @property
+    def address(self) -> str:
+        return str(self.running.address)
+
+
+async def _serve(settings: ServerSettings, started: Future[Running], stop: Future[None]) -> None:
+    try:
+        async with serving(settings) as running:
+            started.set_result(running)
+            await asyncio.wrap_future(stop)
+    except Exception as error:
+        if started.done():
+            raise
+        started.set_exception(error)

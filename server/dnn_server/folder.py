@@ -1,0 +1,46 @@
+"""The data folder, which one writing server holds at a time."""
+
+import fcntl
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from dnn.files import sync
+from dnn_server.settings import CannotStart
+
+
+def make_folder(path: Path, mode: int = 0o777) -> Path:
+    """Creates a folder so that it survives a power cut."""
+    if not path.is_dir():
+        make_folder(path.parent)
+        path.mkdir(mode, exist_ok=True)
+        sync(path.parent)
+    return path
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(data_dir: Path) -> Iterator[None]:
+    """The kernel drops the lock when the server dies. Workers do not inherit it."""
+    try:
+        lock = (make_folder(data_dir, 0o700) / "lock").open("a")
+    except OSError as error:
+        raise CannotStart(
+            f"cannot write to the data folder {data_dir} ({error.strerror}): choose another with --data-dir"
+        ) from None
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise CannotStart(
+                f"the data folder {data_dir} is in use by another dnn server: "
+                "stop that one, or choose another with --data-dir"
+            ) from None
+        yield

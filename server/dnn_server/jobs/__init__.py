@@ -1,0 +1,1 @@
+"""Training jobs: admitted, stored, queued, run and published."""

@@ -1,0 +1,60 @@
+"""Carries one training run to its model file, through worker deaths."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import aclosing
+from pathlib import Path
+
+from dnn.files import sync
+from dnn_api.errors import BY_REASON, WorkerDied
+from dnn_api.v1 import dnn_pb2 as pb
+from dnn_server.faults import log
+from dnn_server.jobs.runner import Runner
+from dnn_server.jobs.work import CHECKPOINT, Work
+
+MOST_DEATHS = 5  # in a row, with no checkpoint between them
+
+Record = Callable[[Sequence[pb.JobEvent]], Awaitable[None]]
+
+
+class Interrupted(Exception):
+    """The server is stopping. The job stays unfinished, and resumes at the next start."""
+
+
+async def train(work: Work, runner: Runner, record: Record, stopping: asyncio.Event) -> Path:
+    """Waits for its turn, trains, and returns the model file. `record` returns once events are committed."""
+    folder, deaths = Path(work.folder), 0
+    async with runner.slots.take(work.recipe["threads"]):
+        while not stopping.is_set():
+            try:
+                async with aclosing(runner.run(work, stopping)) as reports:
+                    async for kind, content in reports:
+                        match kind:
+                            case "waiting":
+                                await record([pb.JobEvent(queued=pb.Queued(reason=content))])
+                            case "started":
+                                await record([pb.JobEvent(started=content)])
+                            case "epochs":
+                                await record([pb.JobEvent(epoch=epoch) for epoch in content])
+                            case "checkpoint":
+                                await asyncio.to_thread(_keep_checkpoint, folder, content)
+                                deaths = 0
+                            case "model":
+                                return folder / str(content)
+                            case "error":
+                                raise BY_REASON[content[0]](content[1])
+                            case _:
+                                raise RuntimeError(f"in the worker: {content}")
+            except WorkerDied as error:
+                if stopping.is_set():
+                    break
+                deaths += 1
+                log.warning("job %s: %s", work.origin["job"], error)
+                if deaths == MOST_DEATHS:
+                    raise WorkerDied(f"gave up after {deaths} tries without progress: {error}") from None
+    raise Interrupted
+
+
+def _keep_checkpoint(folder: Path, name: str) -> None:
+    (folder / name).replace(folder / CHECKPOINT)
+    sync(folder)

@@ -1,0 +1,255 @@
+"""The life of every job: submitted, recovered, watched, cancelled, published."""
+
+import asyncio
+import secrets
+import sqlite3
+from collections.abc import AsyncIterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from dnn import model_file
+from dnn.errors import InvalidSetting, quoted
+from dnn.model import Model
+from dnn_api.errors import REASONS, Unavailable
+from dnn_api.names import check_name
+from dnn_api.settings import write_settings
+from dnn_api.v1 import dnn_pb2 as pb
+from dnn_server.datasets import Datasets
+from dnn_server.faults import log, public
+from dnn_server.folder import make_folder, remove
+from dnn_server.jobs.admission import admit
+from dnn_server.jobs.attempts import Interrupted, train
+from dnn_server.jobs.runner import Runner
+from dnn_server.jobs.spec import JobSpec
+from dnn_server.jobs.store import ENDINGS, JobStore
+from dnn_server.jobs.work import PARENT, Work
+from dnn_server.loaded import LoadedModels
+from dnn_server.registry import check_schema
+
+EVENTS_PER_READ = 200
+LONGEST_REQUEST_ID = 128
+STOP_SECONDS = 6  # for workers to save a checkpoint
+CLEAN_SECONDS = 600
+SHUTTING_DOWN = "the server is shutting down; its jobs go on when it is back"
+
+
+@dataclass
+class Unfinished:
+    id: str
+    spec: JobSpec
+    running: bool = False
+    cancelled: bool = False  # by a user, and not by a shutdown
+    training: asyncio.Task[Path] = field(init=False)  # the part that a cancel may cut short
+    life: asyncio.Task[None] = field(init=False)
+    latest: Sequence[pb.JobEvent] = ()  # the last commit, which spares watchers that keep up a query
+    changed: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def wake(self) -> None:
+        self.changed.set()
+        self.changed = asyncio.Event()
+
+
+class Jobs:
+    def __init__(self, store: JobStore, datasets: Datasets, models: LoadedModels, runner: Runner) -> None:
+        self.store = store
+        self.datasets = datasets
+        self.models = models
+        self.registry = models.registry
+        self.settings = models.settings
+        self.runner = runner
+        self.root = make_folder(self.settings.data_dir / "jobs", 0o700)
+        self.unfinished: dict[str, Unfinished] = {}  # oldest first
+        self.endings = dict.fromkeys(ENDINGS, 0)  # since the server started
+        self._stopping = asyncio.Event()
+        self._admitting = asyncio.Lock()
+        self._cleaner: asyncio.Task[None] | None = None
+
+    async def start(self) -> None:
+        """Takes up the jobs that the last server left."""
+        for job, text in await self.store.unfinished():
+            spec = JobSpec.from_json(text)
+            # It may have died between publishing and saying so.
+            published = None
+            if job.latest_epoch.number:
+                published = await asyncio.to_thread(self.registry.published_by, spec.name, job.id)
+            if published:
+                await self.store.append(job.id, [_succeeded(spec.name, *published)])
+            else:
+                if job.state == "running":
+                    with suppress(sqlite3.OperationalError):  # a full disk must not keep the models from serving
+                        await self.store.append(job.id, [pb.JobEvent(queued=pb.Queued(reason="the server restarted"))])
+                self._launch(Unfinished(job.id, spec))
+        for folder in self.root.iterdir():
+            if folder.name not in self.unfinished:
+                remove(folder)
+        self._cleaner = asyncio.create_task(self._clean_datasets())
+
+    async def stop(self) -> None:
+        """Has running jobs save a checkpoint, and leaves every job for the next start."""
+        self._stopping.set()
+        if self._cleaner:
+            self._cleaner.cancel()
+        async with self._admitting:
+            jobs = list(self.unfinished.values())
+        for job in jobs:
+            job.wake()
+        if jobs:
+            await asyncio.wait([job.life for job in jobs], timeout=STOP_SECONDS)
+            for job in jobs:
+                job.training.cancel()
+            await asyncio.wait([job.life for job in jobs])
+
+    async def submit(self, request: pb.TrainRequest) -> str:
+        # Shielded: a job that is in the store must also be running, even if its caller has left.
+        return await asyncio.shield(self._submit(request))
+
+    async def watch(self, job_id: str, after: int) -> AsyncIterator[pb.JobEvent]:
+        """A cursor on the stored events, so a slow watcher holds nothing up."""
+        while True:
+            job = self.unfinished.get(job_id)
+            changed = job.changed if job else None
+            if job and job.latest and job.latest[0].sequence <= after + 1:
+                events = job.latest[after + 1 - job.latest[0].sequence :]
+            else:
+                events = await self.store.events(job_id, after, EVENTS_PER_READ)
+            for event in events:
+                yield event
+                after = event.sequence
+            if events:
+                continue
+            if changed is None:
+                return
+            if self._stopping.is_set():
+                raise Unavailable(SHUTTING_DOWN)
+            await changed.wait()
+
+    async def cancel(self, job_id: str) -> pb.Job:
+        if job := self.unfinished.get(job_id):
+            if self._stopping.is_set():
+                raise Unavailable(SHUTTING_DOWN)
+            if not job.cancelled:
+                job.cancelled = True
+                job.training.cancel()
+            await asyncio.shield(job.life)
+        return await self.store.job(job_id)
+
+    async def _submit(self, request: pb.TrainRequest) -> str:
+        check_name(request.name)
+        async with self._admitting:
+            if earlier := await self._check_room(request):
+                return earlier
+        parent = await self.models.get(request.from_model) if request.from_model else None
+        spec = await asyncio.to_thread(admit, request, parent, self.datasets)
+        async with self._admitting:
+            if earlier := await self._check_room(request):
+                return earlier
+            await self._check_schema(spec)
+            job = Unfinished(secrets.token_hex(6), spec)
+            settings = write_settings(spec.recipe)
+            try:
+                folder = await asyncio.to_thread(make_folder, self.root / job.id)
+                if parent:  # a copy, because the version may be deleted while the job waits
+                    await asyncio.to_thread(parent.model.save, folder / PARENT)
+                queued = pb.JobEvent(queued=pb.Queued(name=spec.name, settings=settings))
+                summary = pb.Job(id=job.id, name=spec.name, settings=settings)
+                await self.store.add(summary, spec.to_json(), request.request_id, queued)
+            except Exception:
+                remove(self.root / job.id)
+                raise
+            log.info("job %s queued for model %s", job.id, spec.name)
+            self._launch(job)
+            return job.id
+
+    async def _check_room(self, request: pb.TrainRequest) -> str | None:
+        """The job that this request has already made, if any; else checks that one more may join."""
+        if len(request.request_id) > LONGEST_REQUEST_ID:
+            raise InvalidSetting(f"a request_id has at most {LONGEST_REQUEST_ID} characters")
+        if self._stopping.is_set():
+            raise Unavailable(SHUTTING_DOWN)
+        if request.request_id and (earlier := await self.store.requested(request.request_id)):
+            if earlier.name != request.name:
+                raise InvalidSetting(f"the request_id {quoted(request.request_id)} was used for model {earlier.name}")
+            return earlier.id
+        self.settings.check("max_queued_jobs", len(self.unfinished) + 1, "the number of unfinished jobs")
+        return None
+
+    async def _check_schema(self, spec: JobSpec) -> None:
+        """Against the version that will be the newest when this job ends. Publishing checks again."""
+        if not spec.new_schema:
+            ahead = [job.spec.signature for job in self.unfinished.values() if job.spec.name == spec.name]
+            current = ahead[-1] if ahead else await asyncio.to_thread(self.registry.signature, spec.name)
+            check_schema(spec.name, current, spec.signature)
+
+    def _launch(self, job: Unfinished) -> None:
+        self.unfinished[job.id] = job
+        job.training = asyncio.create_task(self._train(job))
+        job.life = asyncio.create_task(self._live(job))
+
+    async def _train(self, job: Unfinished) -> Path:
+        spec = job.spec
+        work = Work(
+            str(make_folder(self.root / job.id)),
+            str(self.datasets.path(spec.dataset)),
+            spec.validation and str(self.datasets.path(spec.validation)),
+            spec.recipe,
+            {"job": job.id, "dataset": spec.dataset, "parent": spec.parent},
+            self.settings.checkpoint_seconds,
+        )
+        return await train(work, self.runner, partial(self._record, job), self._stopping)
+
+    async def _live(self, job: Unfinished) -> None:
+        try:
+            file = await job.training
+            ending = await asyncio.to_thread(self._publish, job.spec, file)
+        except Interrupted:
+            return
+        except asyncio.CancelledError:
+            if not job.cancelled:
+                raise
+            ending = pb.JobEvent(cancelled=pb.Cancelled())
+        except Exception as error:
+            reason = public(error, f"job {job.id}")
+            ending = pb.JobEvent(failed=pb.Failed(reason=REASONS[type(reason)], message=str(reason)))
+        await self._end(job, ending)
+
+    def _publish(self, spec: JobSpec, file: Path) -> pb.JobEvent:
+        model = model_file.load(file, "the trained model")
+        return _succeeded(spec.name, self.registry.publish(spec.name, file, model.signature, spec.new_schema), model)
+
+    async def _end(self, job: Unfinished, ending: pb.JobEvent) -> None:
+        kind = str(ending.WhichOneof("event"))
+        await asyncio.to_thread(remove, self.root / job.id)
+        while True:
+            try:
+                await self.store.append(job.id, [ending])
+                break
+            except Exception as error:  # an ending must not be lost, so wait for the disk
+                log.warning("job %s cannot be recorded as %s yet: %s", job.id, kind, public(error, f"job {job.id}"))
+                if self._stopping.is_set():
+                    return
+                await asyncio.sleep(2)
+        del self.unfinished[job.id]
+        job.wake()
+        self.endings[kind] += 1
+        log.info("job %s %s%s", job.id, kind, f": {ending.failed.message}" if kind == "failed" else "")
+
+    async def _record(self, job: Unfinished, events: Sequence[pb.JobEvent]) -> None:
+        if events and (added := await self.store.append(job.id, events)):
+            job.latest = added
+            job.running = not added[-1].HasField("queued")
+            job.wake()
+
+    async def _clean_datasets(self) -> None:
+        while True:
+            needed = {
+                dataset for job in self.unfinished.values() for dataset in (job.spec.dataset, job.spec.validation)
+            }
+            await asyncio.to_thread(self.datasets.clean, needed)
+            await asyncio.sleep(CLEAN_SECONDS)
+
+
+def _succeeded(name: str, version: int, model: Model) -> pb.JobEvent:
+    succeeded = pb.Succeeded(name=name, version=version, metrics=model.metrics, kept_epoch=model.origin.kept_epoch)
+    return pb.JobEvent(succeeded=succeeded)

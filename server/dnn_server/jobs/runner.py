@@ -1,0 +1,86 @@
+"""Where training runs: the interface, and worker processes on this machine."""
+
+import asyncio
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+from dataclasses import asdict
+from typing import Protocol
+
+from dnn_api.errors import WorkerDied
+from dnn_server.jobs.slots import Slots
+from dnn_server.jobs.work import Report, Work
+
+THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+
+class Runner(Protocol):
+    slots: Slots
+
+    def run(self, work: Work, stopping: asyncio.Event) -> AsyncGenerator[Report]:
+        """The reports of `perform`, with the files that they name in `work.folder`.
+
+        Raises WorkerDied if the reports end while they are still being read. Closing the generator
+        frees the CPU. Once `stopping` is set, the reports soon end.
+        """
+
+
+class LocalRunner:
+    def __init__(self, slots: int) -> None:
+        self.slots = Slots(slots)
+
+    async def run(self, work: Work, stopping: asyncio.Event) -> AsyncGenerator[Report]:
+        ours, theirs = socket.socketpair()
+        with ours:
+            with theirs:
+                process = _spawn(theirs, work.recipe["threads"])
+            try:
+                async with aclosing(_converse(ours, work, stopping)) as reports:
+                    async for report in reports:
+                        yield report
+            finally:
+                process.kill()  # no effect on one that has already ended, which keeps its exit status
+                status = await asyncio.to_thread(process.wait)
+        if status >= 0:
+            raise WorkerDied(f"its worker exited with status {status}")
+        hint = ", as when memory runs out" if -status == signal.SIGKILL else ""
+        raise WorkerDied(f"its worker was killed by signal {-status} ({signal.strsignal(-status)}){hint}")
+
+
+def _spawn(connection: socket.socket, threads: int) -> subprocess.Popen[bytes]:
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("DNN_")}
+    # Not multiprocessing, which would run an embedding script again. -P keeps the current folder off the path.
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-m", "dnn_server.worker"],
+        stdin=connection.fileno(),
+        stdout=subprocess.DEVNULL,
+        env=environment | dict.fromkeys(THREAD_VARIABLES, str(threads)),
+    )
+    with suppress(OSError):  # predictions come first
+        os.setpriority(os.PRIO_PROCESS, process.pid, 19)
+    return process
+
+
+async def _converse(connection: socket.socket, work: Work, stopping: asyncio.Event) -> AsyncGenerator[Report]:
+    reader, writer = await asyncio.open_unix_connection(sock=connection.dup(), limit=2**26)
+
+    async def relay_stop() -> None:
+        await stopping.wait()
+        if not writer.is_closing():
+            writer.write(b"stop\n")
+
+    writer.write(json.dumps(asdict(work)).encode() + b"\n")
+    relay = asyncio.create_task(relay_stop())
+    try:
+        with suppress(ConnectionError):
+            while (line := await reader.readline()).endswith(b"\n"):
+                kind, content = json.loads(line)
+                yield kind, content
+    finally:
+        relay.cancel()
+        writer.close()

@@ -1,0 +1,118 @@
+"""The models in memory, within a budget. Used from the event loop alone."""
+
+import asyncio
+import time
+from collections import OrderedDict
+from dataclasses import dataclass
+from functools import cached_property
+
+from dnn.model import Model
+from dnn.schema.columns import TableEncoder
+from dnn_api.errors import NotFound
+from dnn_api.names import Reference
+from dnn_api.v1 import dnn_pb2 as pb
+from dnn_server.registry import Registry
+from dnn_server.settings import MIB, ServerSettings
+
+# This server's own writes show at once. Another's, which a replica serves, show within this time.
+RECHECK_SECONDS = 0.25
+MOST_RESOLVED = 10_000
+BYTES_PER_HEADER_BYTE = 16  # a header's levels and statistics, as Python objects
+
+Key = tuple[str, int]
+
+
+@dataclass(frozen=True)
+class Loaded:
+    name: str
+    version: int
+    model: Model
+    size: int  # bytes in memory, roughly
+
+    @cached_property
+    def title(self) -> str:
+        return f"model {self.name}:{self.version}"
+
+    @cached_property
+    def columns(self) -> list[str]:
+        encoder = self.model.encoder
+        return [item.name for item in encoder.fields] if isinstance(encoder, TableEncoder) else []
+
+    @cached_property
+    def row_bytes(self) -> int:
+        """The most that one row adds to an answer."""
+        classes = self.model.target.classes
+        return (
+            4 * len(classes) + max(len(label.encode()) for label in classes) if classes else 8 * self.model.target.width
+        )
+
+    @cached_property
+    def answer_start(self) -> bytes:
+        """The fields that every PredictResponse of this version shares."""
+        target = self.model.target
+        shared = pb.PredictResponse(name=self.name, version=self.version, task=target.task, targets=target.names)
+        if target.classes:
+            shared.MergeFrom(pb.PredictResponse(classes=target.classes, label_type=target.label_type))
+        return shared.SerializeToString()
+
+
+class LoadedModels:
+    def __init__(self, registry: Registry, settings: ServerSettings) -> None:
+        self.registry = registry
+        self.settings = settings
+        self.models: OrderedDict[Key, Loaded] = OrderedDict()  # least recently used first
+        self.size = 0
+        self._resolved: dict[str, tuple[Key, int, float]] = {}
+        self._loading: dict[Key, asyncio.Task[Loaded]] = {}
+
+    async def get(self, reference: str) -> Loaded:
+        key = self._resolve(reference)
+        while key not in self.models:
+            if key not in self._loading:
+                self._loading[key] = asyncio.create_task(self._load(key))
+            try:
+                return await asyncio.shield(self._loading[key])
+            except NotFound:  # deleted since it was resolved: the reference may mean another version now
+                self._resolved.pop(reference, None)
+                if key == (key := self._resolve(reference)):
+                    raise
+        self.models.move_to_end(key)
+        return self.models[key]
+
+    def forget(self, name: str, versions: list[int]) -> None:
+        for version in versions:
+            if loaded := self.models.pop((name, version), None):
+                self.size -= loaded.size
+
+    def _resolve(self, text: str) -> Key:
+        now, changes = time.monotonic(), self.registry.changes
+        known = self._resolved.get(text)
+        if known and known[1] == changes and now < known[2]:
+            return known[0]
+        if len(self._resolved) > MOST_RESOLVED:
+            self._resolved.clear()
+        reference = Reference.parse(text)
+        key = (reference.name, self.registry.resolve(reference))
+        self._resolved[text] = (key, changes, now + RECHECK_SECONDS)
+        return key
+
+    async def _load(self, key: Key) -> Loaded:
+        try:
+            loaded = await asyncio.to_thread(self._read, *key)
+        finally:
+            del self._loading[key]
+        self.models[key] = loaded
+        self.size += loaded.size
+        while self.size > self.settings.max_loaded_mib * MIB and len(self.models) > 1:
+            self.size -= self.models.popitem(last=False)[1].size
+        return loaded
+
+    def _read(self, name: str, version: int) -> Loaded:
+        try:
+            file_size = self.registry.path(name, version).stat().st_size
+        except FileNotFoundError:
+            file_size = 0  # the registry words the error
+        self.settings.check("max_loaded_mib", file_size, f"the size of model {name}:{version}")
+        model = self.registry.load(name, version)
+        weights = 4 * model.parameter_count
+        return Loaded(name, version, model, weights + BYTES_PER_HEADER_BYTE * max(0, file_size - weights))

@@ -1,0 +1,75 @@
+"""Every server setting and limit. Each is a flag of `dnn serve`, a DNN_* variable and an argument of `Server`."""
+
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from dnn.errors import DnnError, InvalidSetting, LimitExceeded
+from dnn_api.names import DEFAULT_ADDRESS, Address
+
+MIB = 2**20
+
+
+class CannotStart(DnnError):
+    """The port, the data folder or a certificate cannot be used."""
+
+
+def _setting(default: Any, help_text: str, low: float = 0, high: float = 2**62, secret: bool = False) -> Any:
+    return field(default=default, repr=not secret, metadata={"help": help_text, "range": (low, high)})
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+@dataclass(frozen=True)
+class ServerSettings:
+    listen: str = _setting(DEFAULT_ADDRESS, "HOST:PORT to listen on. Any address but loopback needs tokens.")
+    data_dir: Path = _setting(platformdirs.user_data_path("dnn"), "Where models, jobs and datasets are kept.")
+    job_slots: int = _setting(0, "CPUs for training; a job takes one for each thread. 0 means all usable CPUs.")
+    checkpoint_seconds: float = _setting(2.0, "The least time between a job's checkpoints.")
+    keep_datasets_hours: float = _setting(24.0, "How long a dataset that no job needs is kept.")
+
+    admin_token: str = _setting("", "The token that may do everything.", secret=True)
+    predict_token: str = _setting("", "The token that may only predict.", secret=True)
+    tls_cert: Path | None = _setting(None, "The server's certificate chain (PEM). Turns TLS on.")
+    tls_key: Path | None = _setting(None, "The certificate's private key (PEM).")
+    tls_client_ca: Path | None = _setting(None, "Admit only clients with a certificate from this CA (PEM).")
+
+    max_dataset_mib: int = _setting(16384, "Limit on one dataset.", 1)
+    max_columns: int = _setting(200_000, "Limit on a dataset's columns or pixels.", 1)
+    max_classes: int = _setting(10_000, "Limit on a model's classes or targets.", 1)
+    max_parameters: int = _setting(100_000_000, "Limit on a model's parameters.", 1)
+    max_training_mib: int = _setting(8192, "Limit on one job's estimated memory.", 1)
+    max_queued_jobs: int = _setting(1000, "Limit on jobs that have not ended.", 1)
+    max_message_mib: int = _setting(256, "Limit on one request, and on one answer's outputs.", 1, 2047)
+    max_streams: int = _setting(2000, "Limit on open streams.", 1)
+    max_loaded_mib: int = _setting(2048, "Memory for loaded models. The least recently used go first.", 1)
+
+    def __post_init__(self) -> None:
+        Address.parse(self.listen)
+        for setting in fields(self):
+            value, (low, high) = getattr(self, setting.name), setting.metadata["range"]
+            if isinstance(value, int | float) and not low <= value <= high:
+                bound = f"at most {high:,}" if value > high else f"at least {low}"
+                raise InvalidSetting(f"{flag(setting.name)} must be {bound}, got {value}")
+            if isinstance(value, str | Path) and setting.type in (Path, Path | None):
+                object.__setattr__(self, setting.name, Path(value).expanduser().absolute())
+        if bool(self.tls_cert) != bool(self.tls_key) or (self.tls_client_ca and not self.tls_cert):
+            raise InvalidSetting("TLS needs both --tls-cert and --tls-key")
+
+    @property
+    def address(self) -> Address:
+        return Address.parse(self.listen)
+
+    def check(self, limit: str, amount: int, what: str) -> None:
+        """Refuses an amount above the named limit. For a limit in MiB, the amount is in bytes."""
+        most, unit = getattr(self, limit), ""
+        if limit.endswith("_mib"):
+            amount, unit = -(-amount // MIB), " MiB"
+        if amount > most:
+            raise LimitExceeded(
+                f"{what}: {amount:,}{unit} is over this server's limit of {most:,}{unit} (dnn serve {flag(limit)})"
+            )
