@@ -8,16 +8,16 @@ from dnn.lazy import exports
 if TYPE_CHECKING:
     from dnn.model import Model, Prediction
     from dnn.model_file import load
-    from dnn.training import Epoch, fit
+    from dnn.training import fit
     from dnn.tutorial import neuralNetwork
 
-__all__ = ["DnnError", "Epoch", "Model", "Prediction", "fit", "load", "neuralNetwork"]
+__all__ = ["DnnError", "Model", "Prediction", "fit", "load", "neuralNetwork"]
 __getattr__ = exports(
     __name__,
     {
         "dnn.model": ["Model", "Prediction"],
         "dnn.model_file": ["load"],
-        "dnn.training": ["Epoch", "fit"],
+        "dnn.training": ["fit"],
         "dnn.tutorial": ["neuralNetwork"],
     },
 )

@@ -83,7 +83,9 @@ class Model:
         notices = Notices()
         outputs = self.outputs(as_inputs(inputs), "the model", notices)
         target = self.target
-        return Prediction.of(target.task, target.names, target.labels, outputs, notices=notices.texts(), unseen=dict(notices.unseen))
+        return Prediction.of(
+            target.task, target.names, target.labels, outputs, notices=notices.texts(), unseen=dict(notices.unseen)
+        )
 
     def outputs(self, inputs: Inputs, who: str, notices: Notices) -> Array:
         """Probabilities or values, (rows, outputs). Errors and notices call the model `who`."""

@@ -22,4 +22,7 @@ class Notices:
         if not self.unseen:
             return self.notes
         cells = counted(self.unseen.total(), "cell")
-        return [*self.notes, f"{cells} in {listed(sorted(self.unseen))} had an unseen category, which counts as unknown"]
+        return [
+            *self.notes,
+            f"{cells} in {listed(sorted(self.unseen))} had an unseen category, which counts as unknown",
+        ]

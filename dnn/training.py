@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ from dnn.learners.swarm import Swarm
 from dnn.model import Encoder, Model, Origin
 from dnn.network import Network
 from dnn.planning import plan
+from dnn.progress import Epoch, Position
 from dnn.recipe import Recipe
 from dnn.schema.columns import TableEncoder
 from dnn.schema.targets import CLASSIFICATION, Target
@@ -35,29 +36,6 @@ CHECKPOINT_FORMAT = 1
 BLOWN_UP, ENDED_WORSE = 30, 3
 SAMPLE_ROWS = 2000  # on which those two are compared
 BLOCK_PRODUCTS = 2**28  # rows x parameters: keeps a block short, so that a run can stop at once
-
-
-@dataclass(frozen=True)
-class Epoch:
-    number: int  # from 1
-    epochs: int  # planned
-    loss: float  # the mean over the training rows, as they were trained on
-    validation_loss: float | None = None
-    validation_accuracy: float | None = None
-    validation_rmse: float | None = None  # in the target's units
-
-
-@dataclass
-class Position:
-    """How far a run has come: everything in a checkpoint that is not an array."""
-
-    epoch: int = 0  # finished
-    member: int = 0
-    row: int = 0  # in that member's shuffled order
-    loss_sum: float = 0.0
-    best_epoch: int = 0
-    best_loss: float = 0.0
-    kept: dict[str, Any] = field(default_factory=dict)  # the Epoch whose weights the model will have
 
 
 class Trainer:

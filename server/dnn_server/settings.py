@@ -29,6 +29,7 @@ class ServerSettings:
     listen: str = _setting(DEFAULT_ADDRESS, "HOST:PORT to listen on. Any address but loopback needs tokens.")
     data_dir: Path = _setting(platformdirs.user_data_path("dnn"), "Where models, jobs and datasets are kept.")
     job_slots: int = _setting(0, "CPUs for training; a job takes one for each thread. 0 means all usable CPUs.")
+    worker_nice: int = _setting(19, "Workers' niceness. At 19 they use only what predictions leave.", 0, 19)
     checkpoint_seconds: float = _setting(2.0, "The least time between a job's checkpoints.")
     keep_datasets_hours: float = _setting(24.0, "How long a dataset that no job needs is kept.")
 

@@ -31,14 +31,15 @@ class Runner(Protocol):
 
 
 class LocalRunner:
-    def __init__(self, slots: int) -> None:
+    def __init__(self, slots: int, nice: int) -> None:
+        self.nice = nice
         self.slots = Slots(slots)
 
     async def run(self, work: Work, stopping: asyncio.Event) -> AsyncGenerator[Report]:
         ours, theirs = socket.socketpair()
         with ours:
             with theirs:
-                process = _spawn(theirs, work.recipe["threads"])
+                process = _spawn(theirs, work.recipe["threads"], self.nice)
             try:
                 async with aclosing(_converse(ours, work, stopping)) as reports:
                     async for report in reports:
@@ -52,7 +53,7 @@ class LocalRunner:
         raise WorkerDied(f"its worker was killed by signal {-status} ({signal.strsignal(-status)}){hint}")
 
 
-def _spawn(connection: socket.socket, threads: int) -> subprocess.Popen[bytes]:
+def _spawn(connection: socket.socket, threads: int, nice: int) -> subprocess.Popen[bytes]:
     environment = {name: value for name, value in os.environ.items() if not name.startswith("DNN_")}
     # Not multiprocessing, which would run an embedding script again. -P keeps the current folder off the path.
     process = subprocess.Popen(
@@ -61,8 +62,8 @@ def _spawn(connection: socket.socket, threads: int) -> subprocess.Popen[bytes]:
         stdout=subprocess.DEVNULL,
         env=environment | dict.fromkeys(THREAD_VARIABLES, str(threads)),
     )
-    with suppress(OSError):  # predictions come first
-        os.setpriority(os.PRIO_PROCESS, process.pid, 19)
+    with suppress(OSError):  # only root may go below the server's own niceness
+        os.setpriority(os.PRIO_PROCESS, process.pid, nice)
     return process
 
 

@@ -1,0 +1,3 @@
+from dnn_client.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The `dnn` command: a file for each group of commands."""

@@ -1,0 +1,59 @@
+from typing import Annotated
+
+from typer import Argument
+
+from dnn.errors import counted
+from dnn.evaluation import Evaluation
+from dnn.schema.targets import CLASSIFICATION, REGRESSION
+from dnn_client.cli import flags
+from dnn_client.cli.groups import AsJson, with_flags
+from dnn_client.cli.output import figure, label, show, show_table, to_json
+from dnn_client.cli.terminal import terminal_of
+from dnn_client.client import Client
+from dnn_client.plots import check_plot, plot_evaluation
+from dnn_client.reading import Reading
+
+
+@with_flags(reading=flags.file_format, client=flags.connection)
+def evaluate(
+    client: Client,
+    reading: Reading,
+    model: flags.Model,
+    file: Annotated[str, Argument(metavar="FILE", help="A table with the true targets, or a folder as for training.")],
+    target: flags.Target = None,
+    plot: flags.Plot = None,
+    as_json: AsJson = False,
+) -> None:
+    """Beside each figure stands that of always guessing the commonest class, or the mean."""
+    if plot:
+        check_plot(plot)
+    evaluation, terminal = client.evaluate(model, file, target=target, reading=reading), terminal_of(client.reporter)
+    terminal.clear()
+    for text in evaluation.notices:
+        terminal.notice(text)
+    reference = f"{evaluation.prediction.model}:{evaluation.prediction.version}"
+    if as_json:
+        parts = "classes" if evaluation.task == CLASSIFICATION else "targets"
+        about = {"model": reference, "task": evaluation.task, "rows": evaluation.rows}
+        show(to_json({**about, **evaluation.metrics, "baseline": evaluation.baseline, parts: evaluation.details}))
+    else:
+        show_evaluation(evaluation, reference)
+    if plot:
+        plot_evaluation(evaluation, reference, plot)
+
+
+def show_evaluation(evaluation: Evaluation, reference: str) -> None:
+    guess = "always the mean" if evaluation.task == REGRESSION else "always the commonest"
+    scores = [
+        (label(name), figure(name, value), figure(name, evaluation.baseline[name]))
+        for name, value in evaluation.metrics.items()
+    ]
+    show_table([(counted(evaluation.rows, "row"), reference, guess), *scores])
+    if evaluation.details:
+        names = list(dict.fromkeys(name for each in evaluation.details.values() for name in each))
+        rows = [
+            [part, *(figure(n, each[n]) if n in each else "" for n in names)]
+            for part, each in evaluation.details.items()
+        ]
+        show()
+        show_table([["class" if evaluation.task == CLASSIFICATION else "target", *map(label, names)], *rows])

@@ -1,0 +1,75 @@
+"""Shows a job's events as they come."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import typer
+
+from dnn.errors import counted
+from dnn.progress import Epoch
+from dnn_client.cli.output import figures, show, to_json
+from dnn_client.cli.terminal import Terminal
+from dnn_client.job import Job
+from dnn_client.results import Event
+
+
+def follow(job: Job, terminal: Terminal, as_json: bool, after: int = 0) -> list[Epoch]:
+    """Until the job ends. Raises if it ends without a model."""
+    epochs = []
+    with leaving(job, terminal):
+        for event in job.events(after):
+            if event.epoch:
+                epochs.append(event.epoch)
+            if as_json:
+                show(event_json(event))
+            else:
+                show_event(event, terminal)
+            event.raise_for_failure()
+    return epochs
+
+
+@contextmanager
+def leaving(job: Job, terminal: Terminal) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        terminal.say(f"job {job.id} goes on without you")
+        tell_how_to_return(job, terminal)
+        raise typer.Exit(130) from None
+
+
+def tell_how_to_return(job: Job, terminal: Terminal) -> None:
+    terminal.say(f"  watch it:   dnn jobs watch {job.id}{terminal.server_flag}")
+    terminal.say(f"  cancel it:  dnn jobs cancel {job.id}{terminal.server_flag}")
+
+
+def event_json(event: Event) -> str:
+    return to_json(
+        {"type": event.type, "job": event.job, "sequence": event.sequence, "time": event.time, **event.details}
+    )
+
+
+def epoch_figures(epoch: Epoch) -> dict[str, float]:
+    return {name: value for name, value in vars(epoch).items() if isinstance(value, float)}
+
+
+def show_event(event: Event, terminal: Terminal) -> None:
+    details = event.details
+    if epoch := event.epoch:
+        count, scores = f"{epoch.number}/{epoch.epochs}", epoch_figures(epoch)
+        if not terminal.is_live:
+            terminal.say(f"epoch {count}: {figures(scores)}")
+            return
+        scores.pop("validation_loss", None)  # the line must fit in 80 columns
+        terminal.bar("epoch", epoch.number, epoch.epochs, count, figures(scores))
+    elif event.type == "queued":
+        terminal.say(f"job {event.job} queued" + (f": {details['reason']}" if "reason" in details else ""))
+    elif event.type == "started":
+        networks = f"{details['members']} networks of" if details["members"] > 1 else "a network of"
+        resumed = f", resuming after epoch {details['resumed_after']}" if "resumed_after" in details else ""
+        terminal.say(
+            f"training {networks} {'-'.join(map(str, details['layers']))} on {counted(details['rows'], 'row')}{resumed}"
+        )
+    elif published := event.published:
+        terminal.say(f"kept epoch {published.kept_epoch}: {figures(published.metrics)}")
+        show(published.reference)

@@ -1,0 +1,84 @@
+"""The entry point. It loads only the command that is asked for, so that `dnn --help` is instant."""
+
+import io
+import os
+import sys
+from importlib import import_module
+from inspect import cleandoc
+from typing import Annotated
+
+import typer
+
+from dnn.errors import DnnError
+from dnn_client.cli.output import tell
+
+# name -> (its module, its line in the help)
+COMMANDS = {
+    "demo": ("demo", "Train, evaluate and predict real digits on a temporary server."),
+    "serve": ("serve", "Run a server."),
+    "token": ("serve", "Print one of this server's tokens."),
+    "train": ("train", "Train a model from a table or a folder of pictures."),
+    "predict": ("predict", "Predict the rows of a table, or pictures."),
+    "evaluate": ("evaluate", "Score a model on data with known answers."),
+    "weights": ("models", "Save a model's weights for NumPy."),
+    "export": ("models", "Save a whole model as a file."),
+    "models": ("models", "List, show, alias, delete and import models."),
+    "jobs": ("jobs", "List, show, watch and cancel jobs."),
+}
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"dnn {version('dnn-service')}")
+        raise typer.Exit
+
+
+def _top(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Train and serve dense neural networks over gRPC.
+
+    A MODEL is NAME (its newest version), NAME:3 or NAME@alias.
+    """
+
+
+def build(asked: str) -> typer.Typer:
+    app = typer.Typer(
+        callback=_top,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    for name, (module, summary) in COMMANDS.items():
+        command = getattr(import_module(f"dnn_client.cli.{module}"), name) if name == asked else lambda: None
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, help=summary, no_args_is_help=True)
+        else:
+            app.command(name, help=f"{summary}\n\n{cleandoc(command.__doc__ or '')}")(command)
+    return app
+
+
+def main() -> None:
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its own log would repeat our message, less clearly
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        build(next((word for word in sys.argv[1:] if not word.startswith("-")), ""))(prog_name="dnn")
+    except DnnError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {str(error.strerror).lower()}" if error.filename else str(error))
+    except MemoryError:
+        _fail("this machine ran out of memory: use less data")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _fail(message: str) -> None:
+    tell(f"error: {message}")
+    sys.exit(1)

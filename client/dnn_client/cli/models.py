@@ -1,0 +1,163 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+from typer import Argument, Option
+
+from dnn.errors import InvalidSetting, listed
+from dnn.files import replacing
+from dnn_api.names import Reference
+from dnn_client.cli import flags
+from dnn_client.cli.groups import AsJson, with_flags
+from dnn_client.cli.output import figures, settings_text, show, show_result, show_table, tell, to_json, when
+from dnn_client.cli.terminal import terminal_of
+from dnn_client.client import Client
+from dnn_client.results import ModelInfo
+
+models = typer.Typer()
+
+
+@with_flags(client=flags.connection)
+def weights(
+    client: Client,
+    model: flags.Model,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE.npz", help="Where to save them.")],
+    as_json: AsJson = False,
+) -> None:
+    """They are layers.K.weight, shaped (outputs, inputs), and layers.K.bias, with K from 0."""
+    arrays: dict[str, Any] = client.get_weights(model)
+    with replacing(output) as file:
+        np.savez(file, **arrays)
+    shapes = {name: array.shape for name, array in arrays.items()}
+    if as_json:
+        show(to_json({"file": str(output), "shapes": shapes}))
+    else:
+        show_table(shapes.items())
+
+
+@with_flags(client=flags.connection)
+def export(
+    client: Client,
+    model: flags.Model,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="FILE.safetensors.")],
+    as_json: AsJson = False,
+) -> None:
+    """`dnn models import` and `dnn.load` read a .safetensors file."""
+    if output.suffix.lower() != ".safetensors":
+        raise InvalidSetting(f"cannot tell the format of {output}: end its name in .safetensors")
+    reference = client.get_model(model).reference
+    client.export_model(reference, output)
+    show_result(as_json, {"model": reference, "file": str(output)}, f"saved {reference} as {output}")
+
+
+@models.command("list")
+@with_flags(client=flags.connection)
+def list_models(client: Client, as_json: AsJson = False) -> None:
+    """List each name's versions and aliases."""
+    found = client.list_models()
+    if as_json:
+        show(to_json(found))
+    elif not found:
+        tell("there are no models yet: `dnn train` makes one")
+    else:
+        rows = [
+            (item.name, _ranges(item.versions), ", ".join(f"{a}={v or 'damaged'}" for a, v in item.aliases.items()))
+            for item in found
+        ]
+        show_table([("name", "versions", "aliases"), *rows])
+
+
+@models.command("show")
+@with_flags(client=flags.connection)
+def show_model(client: Client, model: flags.Model, as_json: AsJson = False) -> None:
+    """Show a version's inputs, outputs, scores and origin."""
+    info = client.get_model(model)
+    if as_json:
+        show(to_json(info))
+        return
+    origin = info.origin
+    facts = {
+        "model": info.reference,
+        "aliases": ", ".join(info.aliases),
+        "task": f"{info.task} of {listed(info.targets)}",
+        "classes": listed(info.classes, 20),
+        "inputs": _inputs(info),
+    }
+    if origin:
+        facts |= {
+            "layers": f"{info.settings['members']} x {'-'.join(map(str, info.layers))}, {info.parameters:,} parameters",
+            "scores": figures(info.metrics),
+            "trained": f"{when(origin['created'])}, on {origin.get('rows', 0):,} rows",
+            "kept": f"epoch {origin.get('kept_epoch')} of {origin.get('epochs')}",
+            **{name: origin.get(name, "") for name in ("job", "dataset", "parent")},
+            "settings": settings_text(info.settings),
+        }
+    show_table((name, text) for name, text in facts.items() if text)
+    if info.columns:
+        show()
+        columns = [(name, kind, listed(info.common_values.get(name, ()), 5)) for name, kind in info.columns.items()]
+        show_table([("column", "kind", "commonest values" * bool(info.common_values)), *columns])
+
+
+@models.command("alias")
+@with_flags(client=flags.connection)
+def alias_model(
+    client: Client,
+    model: flags.Model,
+    alias: Annotated[str, Argument(metavar="ALIAS", help="Such as prod.")],
+    remove: Annotated[bool, Option("--remove", help="Remove the alias.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Point NAME@ALIAS at a version. Callers switch at once."""
+    name = Reference.parse(model).name
+    if remove:
+        client.delete_alias(name, alias)
+        show_result(as_json, {"name": name, "alias": alias, "version": None}, f"removed {name}@{alias}")
+    else:
+        version = client.set_alias(model, alias)
+        show_result(as_json, {"name": name, "alias": alias, "version": version}, f"{name}@{alias} is {name}:{version}")
+
+
+@models.command("delete")
+@with_flags(client=flags.connection)
+def delete_model(
+    client: Client,
+    model: Annotated[str, Argument(metavar="MODEL", help="NAME:3, or NAME with --all.")],
+    all_versions: Annotated[bool, Option("--all", help="Delete every version of NAME.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Delete a version for good. Refused while an alias points at it."""
+    name, versions = Reference.parse(model).name, client.delete_model(model, all_versions=all_versions)
+    show_result(as_json, {"name": name, "versions": versions}, f"deleted {name}:{_ranges(versions)}")
+
+
+@models.command("import")
+@with_flags(client=flags.connection)
+def import_model(
+    client: Client,
+    file: Annotated[Path, Argument(metavar="FILE", help="From `dnn export` or `Model.save`.")],
+    name: flags.Name,
+    new_schema: flags.NewSchema = False,
+    as_json: AsJson = False,
+) -> None:
+    """Publish a model file as the next version of a name."""
+    version = client.import_model(name, file, new_schema=new_schema)
+    terminal_of(client.reporter).clear()
+    show_result(as_json, {"name": name, "version": version}, f"{name}:{version}")
+
+
+def _inputs(info: ModelInfo) -> str:
+    if not info.image:
+        return f"{info.features} {'columns' if info.columns else 'numbers'}"
+    pictures = "their ink is cropped and centred" if info.image.ink_box else "they are only resized"
+    return (
+        f"{info.image.shape[0]}x{info.image.shape[1]} pixels from 0 to {info.image.white:g}; given pictures, {pictures}"
+    )
+
+
+def _ranges(numbers: list[int]) -> str:
+    """1, 2, 3, 7 as "1-3, 7"."""
+    present = set(numbers)
+    starts, ends = ([number for number in numbers if number + step not in present] for step in (-1, 1))
+    return ", ".join(str(start) if start == end else f"{start}-{end}" for start, end in zip(starts, ends, strict=True))

@@ -1,0 +1,68 @@
+"""Results go to standard output, and everything else to standard error. Users' text stays text in both."""
+
+import json
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, is_dataclass
+from datetime import datetime
+from typing import Any, TextIO
+
+
+def printable(text: str) -> str:
+    """With the characters that a terminal would act on written as escapes."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def tell(line: str = "") -> None:
+    print(printable(line), file=sys.stderr, flush=True)
+
+
+def show(line: str = "") -> None:
+    print(printable(line), flush=True)
+
+
+def to_json(value: Any) -> str:
+    return json.dumps(value, default=_plain)
+
+
+def show_result(as_json: bool, value: Any, line: str) -> None:
+    show(to_json(value) if as_json else line)
+
+
+def show_table(rows: Iterable[Sequence[object]], file: TextIO | None = None, indent: str = "") -> None:
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+        print(indent + line.rstrip(), file=file or sys.stdout, flush=True)
+
+
+def figure(name: str, value: float) -> str:
+    if name.endswith(("accuracy", "precision", "recall", "f1")):
+        return f"{value:.2%}"
+    if name in ("auc", "r2"):
+        return f"{value:.4f}"
+    return f"{value:,.0f}" if name == "rows" or 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def label(name: str) -> str:
+    return " ".join(word.upper() if word in ("rmse", "mae", "auc", "r2", "f1") else word for word in name.split("_"))
+
+
+def figures(values: Mapping[str, float]) -> str:
+    return ", ".join(f"{label(name)} {figure(name, value)}" for name, value in values.items())
+
+
+def settings_text(settings: Mapping[str, Any]) -> str:
+    texts = {name: ",".join(map(str, value)) if isinstance(value, tuple) else value for name, value in settings.items()}
+    return " ".join(f"{name}={value}" for name, value in texts.items())
+
+
+def when(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}"
+
+
+def _plain(value: Any) -> Any:
+    if is_dataclass(value) and not isinstance(value, type):
+        return asdict(value)
+    return value.isoformat() if isinstance(value, datetime) else value.tolist()

@@ -1,0 +1,93 @@
+"""Progress: live bars on a terminal, plain lines in a pipe."""
+
+import os
+import shlex
+import sys
+import time
+from typing import TYPE_CHECKING, Self
+
+from dnn.errors import counted, listed
+from dnn_api.names import DEFAULT_ADDRESS
+from dnn_client.cli.output import printable, show_table, tell
+from dnn_client.reporting import Reporter, Summary
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+MOST_COLUMNS_LISTED = 60
+
+
+class Terminal(Reporter):
+    def __init__(self, server: str = DEFAULT_ADDRESS) -> None:
+        usual = os.environ.get("DNN_SERVER") or DEFAULT_ADDRESS
+        self.server_flag = "" if server == usual else f" --server {shlex.quote(server)}"  # for commands that we suggest
+        self.is_live = sys.stderr.isatty()
+        self._bar: Progress | None = None
+        self._stage = ""
+        self._updated = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.clear()
+
+    def progress(self, stage: str, done: int, total: int) -> None:
+        self.bar(stage, done, total, f"{done / total:.0%}" if total else f"{done / 1e6:.0f} MB")
+
+    def bar(self, stage: str, done: int, total: int, count: str, note: str = "") -> None:
+        """Shows one bar at a time, until the next stage or `clear`."""
+        now = time.monotonic()
+        if not self.is_live or (stage == self._stage and done < total and now - self._updated < 0.05):
+            return
+        if self._bar is None or stage != self._stage:
+            self.clear()
+            self._bar, self._stage = _new_bar(), stage
+            self._bar.add_task(stage, total=total or None, completed=done, count=count, note="")
+            self._bar.start()
+        self._updated = now
+        self._bar.update(self._bar.task_ids[0], completed=done, count=count, note=printable(note))
+
+    def clear(self) -> None:
+        if self._bar:
+            self._bar.stop()
+        self._bar, self._stage = None, ""
+
+    def say(self, line: str) -> None:
+        self.clear()
+        tell(line)
+
+    def notice(self, text: str) -> None:
+        self.say(f"note: {text}")
+
+    def summary(self, summary: Summary) -> None:
+        self.say(f"{counted(summary.rows, 'row')}: {summary.task} of {listed(summary.targets)} from {summary.inputs}")
+        kinds = list(summary.kinds.items())
+        if len(kinds) > MOST_COLUMNS_LISTED:
+            by_kind: dict[str, list[str]] = {}
+            for name, kind in kinds:
+                by_kind.setdefault(kind.partition(",")[0], []).append(name)
+            kinds = [(kind, listed(names)) for kind, names in by_kind.items()]
+        show_table([*kinds, *((name, f"left out: {why}") for name, why in summary.left_out.items())], sys.stderr, "  ")
+
+
+def terminal_of(reporter: Reporter) -> Terminal:
+    assert isinstance(reporter, Terminal)
+    return reporter
+
+
+def _new_bar() -> "Progress":
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+    return Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(bar_width=12),
+        TextColumn("{task.fields[count]}", markup=False),
+        TimeRemainingColumn(compact=True),
+        TextColumn("left  {task.fields[note]}", markup=False),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )

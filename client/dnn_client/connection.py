@@ -1,0 +1,158 @@
+"""Reaching a server: its address, TLS, the token, retries, and what to say when it fails."""
+
+import json
+import os
+import socket
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import grpc
+
+from dnn.errors import DnnError, InvalidSetting, LimitExceeded, quoted
+from dnn_api.errors import Internal, TimedOut, Unavailable
+from dnn_api.names import DEFAULT_ADDRESS, Address, check_token
+from dnn_api.status import from_trailers
+
+# Calls that change nothing, or that change nothing more when they are repeated.
+REPEATABLE = (
+    "Predict",
+    "GetModel",
+    "ListModels",
+    "GetWeights",
+    "ExportModel",
+    "GetJob",
+    "ListJobs",
+    "CancelJob",
+    "GetDataset",
+)
+SERVICE_CONFIG = {
+    "loadBalancingConfig": [{"round_robin": {}}],
+    "methodConfig": [
+        {
+            "name": [{"service": "dnn.v1.DnnService", "method": method} for method in REPEATABLE],
+            "retryPolicy": {
+                "maxAttempts": 5,
+                "initialBackoff": "0.05s",
+                "maxBackoff": "1s",
+                "backoffMultiplier": 2,
+                "retryableStatusCodes": ["UNAVAILABLE"],
+            },
+        }
+    ],
+}
+OPTIONS: list[tuple[str, Any]] = [
+    ("grpc.service_config", json.dumps(SERVICE_CONFIG)),
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.per_rpc_retry_buffer_size", 2**22),
+    ("grpc.use_local_subchannel_pool", 1),  # or a new client would inherit an old one's back-off
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 1000),
+    ("grpc.dns_min_time_between_resolutions_ms", 1000),
+    ("grpc.keepalive_time_ms", 30_000),  # finds a server that has vanished under a quiet stream
+    ("grpc.http2.max_pings_without_data", 0),
+]
+File = str | os.PathLike[str] | None
+
+
+@dataclass(frozen=True)
+class Tls:
+    """PEM files. Without `ca`, the system's authorities are trusted. `cert` and `key` are for mutual TLS."""
+
+    ca: File = None
+    cert: File = None
+    key: File = None
+
+
+class Connection:
+    def __init__(self, server: str | list[str] | None, token: str | None, tls: Tls | None) -> None:
+        server = server or os.environ.get("DNN_SERVER") or DEFAULT_ADDRESS
+        self.server = server if isinstance(server, str) else ",".join(server)
+        parts = [part.strip().removesuffix("/").rpartition("://") for part in self.server.split(",")]
+        schemes = {scheme for scheme, _, _ in parts} - {""}
+        if not schemes <= {"grpc"} and schemes != {"grpcs"}:
+            raise InvalidSetting(
+                f"{quoted(self.server)}: write HOST:PORT, grpcs://HOST:PORT, or grpc://HOST:PORT for no TLS"
+            )
+        self.addresses = [Address.parse(address) for _, _, address in parts]
+        self.is_local = all(address.is_loopback for address in self.addresses)
+        self.tls = tls or Tls(*(os.environ.get(f"DNN_CLIENT_{name}") or None for name in ("CA", "CERT", "KEY")))
+        # In the clear only on this machine, or where the address says so.
+        self.is_secure = schemes == {"grpcs"} if schemes else not self.is_local or self.tls != Tls()
+        token = (os.environ.get("DNN_TOKEN", "") if token is None else token).strip()
+        self.metadata = (("authorization", f"Bearer {check_token(token)}"),) if token else None
+
+    def open(self, library: Any) -> Any:
+        """A channel of `grpc` or of `grpc.aio`."""
+        options = [*OPTIONS, *[("grpc.enable_http_proxy", 0)] * self.is_local]
+        if len(self.addresses) > 1:
+            options.append(("grpc.default_authority", str(self.addresses[0])))
+        if not self.is_secure:
+            return library.insecure_channel(self._target(), options)
+        if bool(self.tls.cert) != bool(self.tls.key):
+            raise InvalidSetting("mutual TLS needs both --client-cert and --client-key")
+        credentials = grpc.ssl_channel_credentials(*map(_read_pem, (self.tls.ca, self.tls.key, self.tls.cert)))
+        return library.secure_channel(self._target(), credentials, options)
+
+    def explain(self, error: Any) -> DnnError:
+        """Our own error for an RpcError."""
+        if sent := from_trailers(error.trailing_metadata()):
+            return sent
+        code, details = error.code(), error.details() or ""
+        if code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED):
+            return Unavailable(f"cannot reach a dnn server at {self.server}: {self._advice(details.lower())}")
+        if code == grpc.StatusCode.DEADLINE_EXCEEDED:
+            return TimedOut(f"the server at {self.server} did not answer in time: try again, or raise the timeout")
+        if code == grpc.StatusCode.RESOURCE_EXHAUSTED:
+            return LimitExceeded(f"{details} (dnn serve --max-message-mib)")
+        if code == grpc.StatusCode.UNIMPLEMENTED:
+            return Unavailable(f"{self.server} does not offer this call: it is not a dnn server, or is an older one")
+        return Internal(f"the call to {self.server} failed ({code.name}): {details}")
+
+    def _advice(self, details: str) -> str:
+        if "refused" in details:
+            return "start one with `dnn serve`, or name another with --server or DNN_SERVER"
+        if "resolving" in details or "dns" in details:
+            return "its name does not resolve"
+        if "timeout" in details or "timed out" in details or "unreachable" in details:
+            return "it does not answer; check the address and any firewall"
+        if "failed to connect" not in details:
+            return "the connection was lost"
+        if not self.is_secure:
+            return "it closed the connection; if it uses TLS, write grpcs://HOST:PORT (and give --client-ca)"
+        if "peer name" in details or "hostname" in details:
+            return "its TLS certificate is for another host name; use a name that the certificate lists"
+        if "verify" in details:
+            return "its TLS certificate is not trusted; give its authority's certificate with --client-ca"
+        return (
+            "the TLS handshake failed. If it has no TLS, write grpc://HOST:PORT (the token then travels in the "
+            "clear); if it wants a client certificate, give --client-cert and --client-key"
+        )
+
+    def _target(self) -> str:
+        if len(self.addresses) == 1:
+            return f"dns:///{self.addresses[0]}"
+        # gRPC's lists take IP addresses of one family.
+        six = ":" in self.addresses[0].host
+        found: list[str] = []
+        for host, port in self.addresses:
+            try:
+                results = socket.getaddrinfo(host, port, socket.AF_INET6 if six else socket.AF_INET, socket.SOCK_STREAM)
+            except OSError:
+                continue  # the others may do
+            found += [str(Address(str(result[4][0]), port)) for result in results]
+        if not found:
+            raise Unavailable(f"cannot reach a dnn server at {self.server}: none of the names resolves")
+        return f"ipv{6 if six else 4}:{','.join(found)}"
+
+
+def _read_pem(path: File) -> bytes | None:
+    if path is None:
+        return None
+    try:
+        content = Path(path).read_bytes()
+    except OSError as error:
+        raise InvalidSetting(f"cannot read {path}: {str(error.strerror).lower()}") from None
+    if b"-----BEGIN" not in content:
+        raise InvalidSetting(f"{path} is not a PEM file")
+    return content

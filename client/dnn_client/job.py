@@ -1,0 +1,92 @@
+"""A job on the server, as its user holds it."""
+
+import time
+from collections.abc import Iterator
+from itertools import islice
+
+from dnn.progress import Epoch
+from dnn_api.errors import Unavailable
+from dnn_api.v1 import dnn_pb2 as pb
+from dnn_client.calls import Calls
+from dnn_client.results import Event, JobInfo, Published
+
+RETRY_SECONDS = 0.2
+
+
+class Outage:
+    """Decides how long to go on trying a server that was there a moment ago."""
+
+    def __init__(self, calls: Calls, job: str) -> None:
+        self.calls, self.job = calls, job
+        self.began: float | None = None
+
+    def endure(self, error: Unavailable) -> float:
+        """The seconds to wait before the next try. Raises once it has lasted too long."""
+        if self.began is None:
+            self.began = time.monotonic()
+            self.calls.reporter.notice(f"lost the server; trying again for {self.calls.reconnect_seconds:g} seconds")
+        if time.monotonic() - self.began >= self.calls.reconnect_seconds:
+            later = f". Job {self.job} goes on when the server is back: `dnn jobs watch {self.job}`" if self.job else ""
+            raise Unavailable(f"{error}{later}") from None
+        return RETRY_SECONDS
+
+    def end(self) -> None:
+        self.began = None
+
+
+class Job:
+    """Iterate over it for its epochs, from the first. Leaving does not stop the job."""
+
+    def __init__(self, calls: Calls, job_id: str) -> None:
+        self._calls = calls
+        self.id = job_id
+
+    def __repr__(self) -> str:
+        return f"Job({self.id!r})"
+
+    def __iter__(self) -> Iterator[Epoch]:
+        """Raises JobFailed or JobCancelled if the job ends without a model."""
+        for event in self.events():
+            event.raise_for_failure()
+            if event.epoch:
+                yield event.epoch
+
+    def events(self, after: int = 0) -> Iterator[Event]:
+        """Every event after the given sequence number, once and in order, through restarts of the server."""
+        outage = Outage(self._calls, self.id)
+        while True:
+            try:
+                for message in self._calls.many("WatchJob", pb.WatchJobRequest(job=self.id, after_sequence=after)):
+                    outage.end()
+                    after = message.sequence
+                    yield Event.of(message)
+                return
+            except Unavailable as error:
+                time.sleep(outage.endure(error))
+
+    def wait(self) -> Published:
+        """Raises JobFailed or JobCancelled if the job ends without a model."""
+        try:
+            skipped = self._state().sequence - 1
+        except Unavailable:
+            skipped = 0  # watching waits for the server
+        for event in self.events(skipped):
+            event.raise_for_failure()
+            if event.published:
+                return event.published
+        raise AssertionError("a job's events end with its outcome")
+
+    def epochs_so_far(self) -> list[Epoch]:
+        """Without waiting for more."""
+        return [event.epoch for event in islice(self.events(), self._state().sequence) if event.epoch]
+
+    def info(self) -> JobInfo:
+        return JobInfo.of(self._state())
+
+    def cancel(self) -> JobInfo:
+        """Returns when the job has stopped. One that had already ended stays as it is."""
+        return JobInfo.of(self._calls.one("CancelJob", pb.CancelJobRequest(job=self.id)).job)
+
+    def _state(self) -> pb.Job:
+        job: pb.Job = self._calls.one("GetJob", pb.GetJobRequest(job=self.id)).job
+        return job

@@ -1,0 +1,1 @@
+"""Reading pictures, and preparing them as a model needs."""

@@ -1,0 +1,134 @@
+"""Finds the writing in a picture, and frames it as MNIST does: light on black, fitted into a box, centred by mass."""
+
+import numpy as np
+
+from dnn.arrays import Array
+from dnn_client.pictures.decoding import LUMA, resize
+from dnn_client.pictures.filters import blur, bounds, close, dilate, label_regions
+
+FAINTEST = 0.07  # contrast with the paper
+SMALLEST = 0.015  # of the picture's side; a smaller mark is dust
+STROKE = 0.115  # of the writing's size: thinner lines are thickened to this, which is usual in MNIST
+GRID = 64  # cells along the longer side, where a coarse view will do
+DETAIL = 5  # strokes are thickened at this many times the final size
+
+
+def find_ink(rgba: Array) -> Array | None:
+    """The ink's strength from 0 to 1, cropped to the writing. None for a blank page."""
+    colour, opacity = rgba[..., :3], rgba[..., 3]
+    solid = opacity > opacity.max() / 2
+    if solid.all():
+        return _ink_on_paper(colour)
+    if not solid.any():
+        return None
+    if solid[bounds(solid)].mean() > 0.7:  # a sheet with clear margins, unless it is one thick stroke
+        ink = _ink_on_paper(np.where(solid[..., None], colour, np.median(colour[solid], axis=0))[bounds(solid)])
+        if ink is not None or solid.mean() > 0.5:
+            return ink
+    return _writing(opacity / opacity.max())
+
+
+def frame(ink: Array, shape: tuple[int, int], box: float) -> Array:
+    scale = box * min(shape[0] / ink.shape[0], shape[1] / ink.shape[1])
+    size = max(ink.shape) * scale * DETAIL
+    large = resize(ink, _scaled(ink.shape, scale * DETAIL))
+    radius = round((STROKE * size - stroke_width(large)) / 2)
+    if radius > 1:
+        large = dilate(np.pad(large, radius), radius)
+    fitted = _scaled(large.shape, box * min(shape[0] / large.shape[0], shape[1] / large.shape[1]))
+    small = resize(ink if radius <= 1 else large, fitted)
+    small = (small / np.quantile(small[small > small.max() / 2], 0.7)).clip(0, 1)
+    framed, corner = np.zeros(shape, np.float32), []
+    for axis in (0, 1):
+        profile = small.sum(axis=1 - axis)
+        centre = profile @ np.arange(len(profile)) / profile.sum()
+        corner.append(int(np.clip(round(shape[axis] / 2 - centre), 0, shape[axis] - len(profile))))
+    framed[corner[0] : corner[0] + fitted[0], corner[1] : corner[1] + fitted[1]] = small
+    return framed
+
+
+def stroke_width(ink: Array) -> float:
+    """A line's area is its width times half its outline."""
+    mask = np.pad(ink > ink.max() * 0.4, 1).astype(np.float32)
+    return float(2 * mask.sum() / np.hypot(*np.gradient(blur(mask))).sum())
+
+
+def _ink_on_paper(colour: Array) -> Array | None:
+    shade = _darkest_view(colour)
+    smooth = blur(shade) if max(shade.shape) > GRID else shade
+    paper = close(smooth, max(2, max(shade.shape) // 5))
+    # Light multiplies, so ink is a share of the paper's brightness. The constant calms the noise in shadows.
+    darkness = (paper - smooth) / (paper + 0.25) * 1.25
+    lower, middle = np.quantile(darkness, [0.1, 0.4])
+    darkness = _without_ruling(darkness - middle)
+    noise = float(middle - lower)  # about one standard deviation, from below, where there is no ink
+    peak = float(blur(darkness).max())
+    if peak < max(FAINTEST, 4 * noise):
+        return None
+    full = float(np.quantile(darkness[darkness > peak / 2], 0.7))
+    floor = min(max(3.5 * noise, 0.15 * full), 0.6 * full)
+    return _writing(((darkness - floor) / (full - floor)).clip(0, 1))
+
+
+def _darkest_view(colour: Array) -> Array:
+    """Grey or one colour channel, inverted or not: the view in which thin features are darkest."""
+    views = [colour @ LUMA]
+    if np.ptp(colour[::4, ::4], axis=2).max() > FAINTEST:
+        views += list(colour.transpose(2, 0, 1))
+    scores = {}
+    for index, view in enumerate(views):
+        small = resize(view, _scaled(view.shape, min(1, 2 * GRID / max(view.shape))))
+        relief = small - _lighting(small)
+        for sign in (1, -1):
+            # The paper inside a loop is a thin feature too, but it does not stand out from the page.
+            thin = close(sign * small, max(2, max(small.shape) // 5)) - sign * small
+            scores[index, sign] = (np.minimum(thin, -sign * relief).clip(0) ** 3).sum() * (1 if index else 3)
+    index, sign = max(scores, key=scores.__getitem__)
+    return np.asarray(views[index] if sign > 0 else 1 - views[index])
+
+
+def _lighting(view: Array) -> Array:
+    """The quadratic surface that most pixels lie on, fitted from the edges inward."""
+    y, x = (axis.ravel() for axis in np.meshgrid(*(np.linspace(-1, 1, side) for side in view.shape), indexing="ij"))
+    terms, values = np.array([np.ones_like(x), x, y, x * y, x * x, y * y]).T, view.ravel()
+    surface = np.full(len(values), np.median(values[np.maximum(abs(x), abs(y)) > 0.85]))
+    for _ in range(4):
+        misses = np.abs(values - surface)
+        near = misses <= np.quantile(misses, 0.6)
+        surface = terms @ np.linalg.lstsq(terms[near], values[near])[0]
+    return surface.reshape(view.shape)
+
+
+def _without_ruling(darkness: Array) -> Array:
+    """Takes out a notebook's lines: three or more that each run across the whole page."""
+    for axis in (0, 1):
+        across = np.quantile(darkness, 0.2, axis=axis, keepdims=True)
+        if (np.diff((across.ravel() > FAINTEST).astype(int)) > 0).sum() >= 3:
+            darkness = darkness - across.clip(0)
+    return darkness
+
+
+def _writing(ink: Array) -> Array | None:
+    """The largest mark, with the marks that belong to it. Specks and far smudges go."""
+    cell = -(-max(ink.shape) // GRID)
+    padded = np.pad(np.where(ink > 0.3, ink, 0), [(0, -side % cell) for side in ink.shape])
+    mass = padded.reshape(-1, cell, padded.shape[1] // cell, cell).sum(axis=(1, 3))
+    if not mass.any():
+        return None
+    labels = label_regions(mass > 0)
+    weights = np.bincount(labels.ravel(), mass.ravel())
+    chosen = weights >= weights.max() / 2
+    while True:
+        kept = chosen[labels]
+        reach = max(2, max(side.stop - side.start for side in bounds(kept)) // 3)
+        near = np.bincount(labels[dilate(kept, reach)], minlength=len(weights)) > 0
+        if not (joining := near & ~chosen & (weights >= weights.max() / 15)).any():
+            break
+        chosen |= joining
+    ink = ink * dilate(kept, 1).repeat(cell, axis=0).repeat(cell, axis=1)[: ink.shape[0], : ink.shape[1]]
+    cropped: Array = ink[bounds(ink > 0.05)]
+    return cropped if max(cropped.shape) >= max(4, SMALLEST * max(ink.shape)) else None
+
+
+def _scaled(shape: tuple[int, ...], scale: float) -> tuple[int, int]:
+    return max(1, round(shape[0] * scale)), max(1, round(shape[1] * scale))

@@ -1,0 +1,46 @@
+"""A picture as the pixels that a model takes."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from dnn.arrays import Array
+from dnn.errors import InvalidInput
+from dnn.files import replacing
+from dnn_client.pictures.decoding import decode, grey, resize
+from dnn_client.pictures.ink import find_ink, frame, stroke_width
+from dnn_client.reading import Reading
+from dnn_client.results import ImageInfo
+
+
+def prepare(picture: Path | Image.Image, image: ImageInfo, reading: Reading) -> Array:
+    """(height, width), on the model's own scale."""
+    rgba = decode(picture, reading.max_megapixels)
+    if not image.ink_box:
+        pixels = resize(grey(rgba), image.shape)
+    elif (ink := find_ink(rgba)) is not None:
+        pixels = frame(ink, image.shape, image.ink_box)
+    else:
+        raise InvalidInput(
+            f"{picture if isinstance(picture, Path) else 'the picture'} is blank: no writing was found in it"
+        )
+    levels: Array = np.rint(pixels.clip(0, 1) * 255).astype(np.uint8)
+    return levels if image.white == 255 else levels * np.float32(image.white / 255)
+
+
+def are_writing(pictures: Sequence[Path], reading: Reading) -> bool:
+    """Whether nearly all are pen strokes on an empty page, as opposed to photographs, textures or filled shapes."""
+    strokes = 0
+    for picture in pictures:
+        rgba = decode(picture, reading.max_megapixels)
+        if (ink := find_ink(rgba)) is not None:
+            thin = stroke_width(ink) < 0.25 * max(ink.shape) and ink.mean() < 0.55
+            strokes += thin and (ink > 0.1).sum() < 0.35 * rgba[..., 0].size
+    return strokes >= 0.75 * len(pictures)
+
+
+def save_seen(pixels: Array, image: ImageInfo, path: Path) -> None:
+    with replacing(path) as file:
+        Image.fromarray(np.rint(pixels * (255 / image.white)).astype(np.uint8)).save(file, "PNG")

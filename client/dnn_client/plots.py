@@ -1,0 +1,115 @@
+"""Pictures of training and of accuracy. They need the `plot` extra."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dnn.errors import InvalidSetting
+from dnn.evaluation import Evaluation
+from dnn.files import replacing
+from dnn.lazy import extra
+from dnn.progress import Epoch
+from dnn.schema.targets import CLASSIFICATION, MULTILABEL
+from dnn.table import Column
+
+FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+MOST_CLASSES, MOST_PANELS, MOST_POINTS = 30, 6, 5000
+# Labels are users' text: "$5 to $10" is not a formula.
+STYLE = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "figure.dpi": 120}
+
+
+def check_plot(path: Path) -> None:
+    """For before the work whose result is to be drawn."""
+    extra("matplotlib", "plot", "drawing")
+    if path.suffix.lower() not in FORMATS:
+        raise InvalidSetting(f"cannot draw {path}: its name must end in one of {', '.join(FORMATS)}")
+    if not path.parent.is_dir():
+        raise InvalidSetting(f"cannot draw {path}: there is no folder {path.parent}")
+
+
+def plot_epochs(epochs: Sequence[Epoch], title: str, path: Path) -> None:
+    """The loss curves and, with validation rows, the score beside them."""
+    numbers, last = [epoch.number for epoch in epochs], epochs[-1]
+    score = "validation_accuracy" if last.validation_accuracy is not None else "validation_rmse"
+    validated, marker = last.validation_loss is not None, "o" if len(epochs) <= 30 else ""
+    ticker = extra("matplotlib.ticker", "plot", "drawing")
+    with _figure(path, title, 1 + validated, (5.2, 3.8)) as axes:
+        curves = {"training": [epoch.loss for epoch in epochs]}
+        if validated:
+            curves["validation"] = [epoch.validation_loss or 0 for epoch in epochs]
+            axes[1].plot(numbers, [getattr(epoch, score) for epoch in epochs], color="C1", marker=marker, markersize=3)
+            axes[1].set_ylabel(score.replace("_", " ").replace("rmse", "RMSE"))
+        for label, losses in curves.items():
+            axes[0].plot(numbers, losses, label=label, marker=marker, markersize=3)
+        if 0 < 30 * min(curves["training"]) < max(curves["training"]):
+            axes[0].set_yscale("log")
+            axes[0].yaxis.set_major_formatter("{x:g}")
+            axes[0].yaxis.set_minor_formatter(ticker.NullFormatter())
+        axes[0].set_ylabel("loss")
+        axes[0].legend(frameon=False)
+        for panel in axes:
+            panel.set_xlabel("epoch")
+            panel.xaxis.set_major_locator(ticker.MaxNLocator(integer=True, min_n_ticks=1))
+            panel.grid(alpha=0.3)
+
+
+def plot_evaluation(evaluation: Evaluation, title: str, path: Path) -> None:
+    """The confusion matrix, or predicted against actual."""
+    prediction = evaluation.prediction
+    if evaluation.task == CLASSIFICATION:
+        counts, labels = evaluation.confusion(), Column.of(prediction.classes).texts()
+        shown = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:MOST_CLASSES])
+        title += f": accuracy {evaluation.metrics['accuracy']:.2%}"
+        title += f" (the {MOST_CLASSES} commonest classes)" * (len(labels) > MOST_CLASSES)
+        side = max(5, 2 + 0.42 * len(shown))
+        with _figure(path, title, 1, (side, side)) as (panel,):
+            _confusion(panel, counts[np.ix_(shown, shown)], [labels[index] for index in shown])
+        return
+    names = prediction.targets[:MOST_PANELS]
+    title += f" (the first {MOST_PANELS} targets)" * (len(prediction.targets) > MOST_PANELS)
+    with _figure(path, title, len(names), (4.6, 4.6)) as axes:
+        for panel, name, actual, predicted in zip(axes, names, evaluation.truth.T, prediction.outputs.T, strict=False):
+            panel.set_title(_short(name))
+            if evaluation.task == MULTILABEL:
+                pairs = 2 * actual.astype(int) + (predicted > 0.5)
+                _confusion(panel, np.bincount(pairs, minlength=4).reshape(2, 2), ["0", "1"])
+                continue
+            every = -(-len(actual) // MOST_POINTS)
+            panel.scatter(actual[::every], predicted[::every], s=10, alpha=0.5, linewidths=0)
+            ends = [min(actual.min(), predicted.min()), max(actual.max(), predicted.max())]
+            panel.plot(ends, ends, color="grey", linewidth=1)
+            panel.set(xlabel="actual", ylabel="predicted")
+
+
+def _confusion(panel: Any, counts: Any, labels: list[str]) -> None:
+    shares = counts / np.maximum(1, counts.sum(axis=1, keepdims=True))
+    panel.imshow(np.sqrt(shares), cmap="Blues", vmin=0, vmax=1)  # the root keeps rare mistakes visible
+    labels = [_short(label) for label in labels]
+    slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if max(map(len, labels)) > 4 else {}
+    panel.set_xticks(range(len(labels)), labels, **slant)
+    panel.set_yticks(range(len(labels)), labels)
+    panel.set(xlabel="predicted", ylabel="actual")
+    for row, column in np.argwhere(counts):
+        colour = "white" if shares[row, column] > 0.35 else "black"
+        panel.text(column, row, counts[row, column], ha="center", va="center", color=colour, fontsize=9)
+
+
+def _short(text: str) -> str:
+    text = "".join(letter if letter.isprintable() else " " for letter in text)
+    return text if len(text) <= 24 else text[:23] + "\N{HORIZONTAL ELLIPSIS}"
+
+
+@contextmanager
+def _figure(path: Path, title: str, panels: int, size: tuple[float, float]) -> Iterator[Any]:
+    check_plot(path)
+    with extra("matplotlib", "plot", "drawing").rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # a letter that the font lacks is drawn as a box
+        figure = extra("matplotlib.figure", "plot", "drawing").Figure((size[0] * panels, size[1]), layout="constrained")
+        figure.suptitle(title)
+        yield figure.subplots(1, panels, squeeze=False)[0]
+        with replacing(path) as file:
+            figure.savefig(file, format=path.suffix[1:].lower())

@@ -1,0 +1,27 @@
+"""Where a run stands."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Epoch:
+    number: int  # from 1
+    epochs: int  # planned
+    loss: float  # the mean over the training rows, as they were trained on
+    validation_loss: float | None = None
+    validation_accuracy: float | None = None
+    validation_rmse: float | None = None  # in the target's units
+
+
+@dataclass
+class Position:
+    """How far a run has come: everything in a checkpoint that is not an array."""
+
+    epoch: int = 0  # finished
+    member: int = 0
+    row: int = 0  # in that member's shuffled order
+    loss_sum: float = 0.0
+    best_epoch: int = 0
+    best_loss: float = 0.0
+    kept: dict[str, Any] = field(default_factory=dict)  # the Epoch whose weights the model will have
