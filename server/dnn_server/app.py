@@ -53,7 +53,9 @@ async def serving(settings: ServerSettings) -> AsyncIterator[Running]:
         models.registry.prepare()
         store = JobStore(settings.data_dir)
         stack.callback(store.close)
-        jobs = Jobs(store, Datasets(settings), models, LocalRunner(settings.job_slots or usable_cpus(), settings.worker_nice))
+        jobs = Jobs(
+            store, Datasets(settings), models, LocalRunner(settings.job_slots or usable_cpus(), settings.worker_nice)
+        )
         writers = [JobHandlers(jobs), ModelWriters(models, jobs.datasets.incoming)]
 
         server = grpc.aio.server(interceptors=[access] if tokens else [], options=server_options(settings))

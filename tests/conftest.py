@@ -1,0 +1,76 @@
+import secrets
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import dnn
+from dnn_client import Client, Reporter
+from dnn_server import Server
+from tests.support import QUICK, Cli, blobs, stub_of
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+class Recorder(Reporter):
+    def __init__(self):
+        self.notices, self.stages, self.understood = [], set(), None
+
+    def progress(self, stage, done, total):
+        self.stages.add(stage)
+
+    def notice(self, text):
+        self.notices.append(text)
+
+    def summary(self, summary):
+        self.understood = summary
+
+
+@pytest.fixture(autouse=True)
+def no_user_settings(monkeypatch):
+    for variable in ("DNN_SERVER", "DNN_TOKEN", "DNN_CLIENT_CA", "DNN_CLIENT_CERT", "DNN_CLIENT_KEY"):
+        monkeypatch.delenv(variable, raising=False)
+
+
+@pytest.fixture(scope="session")
+def server():
+    with Server(job_slots=2) as running:
+        yield running
+
+
+@pytest.fixture
+def client(server):
+    with Client(server.address, reporter=Recorder()) as connected:
+        yield connected
+
+
+@pytest.fixture
+def stub(server):
+    return stub_of(server.address)
+
+
+@pytest.fixture
+def cli(server, tmp_path):
+    return Cli(server.address, tmp_path)
+
+
+@pytest.fixture
+def name():
+    return f"m{secrets.token_hex(4)}"
+
+
+@pytest.fixture(scope="session")
+def model_files(tmp_path_factory):
+    """Two classifiers of four features that differ in their weights."""
+    folder = tmp_path_factory.mktemp("models")
+    for seed in (0, 1):
+        dnn.fit(*blobs(), seed=seed, **QUICK).save(folder / f"{seed}.safetensors")
+    return sorted(folder.iterdir())
+
+
+@pytest.fixture
+def model(client, name, model_files):
+    client.import_model(name, model_files[0])
+    return name

@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+from sklearn import metrics
+
+from dnn import Prediction
+from dnn.dataset import as_targets
+from dnn.evaluation import evaluate
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_classification_matches_scikit_learn(classes):
+    rng = np.random.default_rng(0)
+    y = rng.integers(classes, size=300)
+    p = rng.integers(1, 5, (300, classes)) + 2.0 * np.eye(classes)[y]  # with many ties
+    p /= p.sum(axis=1, keepdims=True)
+    result = evaluate(Prediction.of("classification", ["y"], np.arange(classes), p), as_targets(y))
+    assert result.metrics == pytest.approx(
+        {
+            "accuracy": metrics.accuracy_score(y, p.argmax(1)),
+            "log_loss": metrics.log_loss(y, p),
+            "auc": metrics.roc_auc_score(y, p[:, 1] if classes == 2 else p, multi_class="ovr"),
+        }
+    )
+    shares = np.bincount(y) / 300
+    assert result.baseline == pytest.approx(
+        {"accuracy": shares.max(), "log_loss": metrics.log_loss(y, np.tile(shares, (300, 1))), "auc": 0.5}
+    )
+    expected = np.array(metrics.precision_recall_fscore_support(y, p.argmax(1))).T
+    found = [[each[name] for name in ("precision", "recall", "f1", "rows")] for each in result.details.values()]
+    np.testing.assert_allclose(found, expected)
+    np.testing.assert_array_equal(result.confusion(), metrics.confusion_matrix(y, p.argmax(1)))
+
+
+def test_regression_matches_scikit_learn():
+    y, error = np.random.default_rng(0).normal(size=(2, 100, 2))
+    result = evaluate(Prediction.of("regression", ["a", "b"], np.zeros(0), y + error / 2), as_targets(y))
+    scores = {"rmse": metrics.root_mean_squared_error, "mae": metrics.mean_absolute_error, "r2": metrics.r2_score}
+    assert result.metrics == pytest.approx({name: score(y, y + error / 2) for name, score in scores.items()})
+    assert result.baseline["rmse"] == pytest.approx(y.std(axis=0).mean())
+
+
+def test_a_label_that_the_model_lacks_counts_as_wrong():
+    prediction = Prediction.of("classification", ["y"], np.array(["a", "b"], object), np.array([[0.1, 0.9]] * 2))
+    result = evaluate(prediction, as_targets(["b", "c"]))
+    assert result.metrics["accuracy"] == 0.5
+    assert "'c'" in result.notices[0]

@@ -1,0 +1,139 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from google.protobuf.json_format import MessageToDict, ParseDict
+
+import dnn
+from dnn_api.v1 import dnn_pb2 as pb
+from dnn_client import Client, InvalidInput, JobCancelled, JobFailed, NotFound, SchemaConflict
+from dnn_server import Server
+from tests.support import ENDLESS, QUICK, XOR, blobs, refusal, same_weights
+
+
+def test_a_job_streams_its_epochs_and_gives_the_weights_of_a_local_fit(client, name):
+    x, y = blobs()
+    job = client.train(name, x, y, hidden=[16], epochs=30)
+    epochs = list(job)
+    assert [epoch.number for epoch in epochs] == list(range(1, 31))
+    assert epochs[-1].loss < epochs[0].loss
+    assert (client.predict(name, x).labels == y).mean() > 0.95
+    assert same_weights(client.get_weights(name), dnn.fit(x, y, hidden=[16], epochs=30).weights)
+    assert client.get_model(name).origin["job"] == job.id
+    assert (job.info().state, job.wait().reference) == ("succeeded", f"{name}:1")
+
+
+def test_json_that_a_person_would_type(stub, name):
+    request = {"name": name, "inputs": {"rows": XOR[0].tolist()}, "targets": {"values": ["no", "yes", "yes", "no"]}}
+    events = list(stub.Train(ParseDict(request, pb.TrainRequest())))
+    assert events[-1].succeeded.version == 1
+    answer = stub.Predict(ParseDict({"model": name, "inputs": {"rows": [[0, 1], [1, 1]]}}, pb.PredictRequest()))
+    assert answer.labels == ["yes", "no"]
+    assert np.shape(MessageToDict(answer)["probabilities"]["rows"]) == (2, 2)
+
+
+def test_every_watcher_gets_every_one_of_many_epochs_from_where_it_starts(client, name):
+    job = client.train(name, *XOR, hidden=[4], epochs=3000)
+    with ThreadPoolExecutor() as pool:
+        logs = list(pool.map(lambda after: list(job.events(after)), [0, 0, 1500]))
+    assert [event.sequence for event in logs[0]] == list(range(1, 3004))
+    assert [event.type for event in logs[0]] == ["queued", "started", *["epoch"] * 3000, "succeeded"]
+    assert logs[1] == logs[0]
+    assert logs[2] == logs[0][1500:]
+    assert list(job.events(3003)) == []
+    assert len({event.time for event in logs[0]}) < 1000  # a commit has one time: they were not one for each
+
+
+def test_jobs_queue_for_a_slot_and_outlive_their_client():
+    with Server(job_slots=1) as server:
+        with Client(server.address) as client:
+            first, second, third = (client.train("m", *blobs(), **settings) for settings in (ENDLESS, ENDLESS, QUICK))
+            next(iter(first))  # an epoch arrives while the job is far from its end
+            assert [job.info().state for job in (first, second, third)] == ["running", "queued", "queued"]
+        with Client(server.address) as client:
+            assert client.job(second.id).cancel().state == "cancelled"
+            assert client.job(first.id).cancel().state == "cancelled"
+            assert client.job(third.id).wait().version == 1
+            assert client.job(third.id).cancel().state == "succeeded"
+            with pytest.raises(JobCancelled):
+                list(client.job(first.id))
+            assert [job.id for job in client.list_jobs()] == [third.id, second.id, first.id]
+
+
+def test_a_diverging_job_says_so_and_publishes_nothing(client, name):
+    job = client.train(name, *blobs(), learning_rate=1e9)
+    with pytest.raises(JobFailed, match="Lower the learning rate") as failure:
+        job.wait()
+    assert failure.value.reason == "DIVERGED"
+    with pytest.raises(NotFound):
+        client.get_model(name)
+
+
+def test_other_inputs_or_another_task_need_new_schema(client, model):
+    with pytest.raises(SchemaConflict, match=r"takes 4 features, not 5.*--new-schema"):
+        client.train(model, *blobs(features=5))
+    with pytest.raises(SchemaConflict, match="task is classification, not regression"):
+        client.train(model, *blobs(), task="regression")
+    assert client.train(model, *blobs(features=5), new_schema=True, **QUICK).wait().version == 2
+
+
+def test_a_job_that_has_not_ended_holds_its_schema_too(client, name):
+    job = client.train(name, *blobs(), **ENDLESS)
+    with pytest.raises(SchemaConflict):
+        client.train(name, *blobs(features=5))
+    job.cancel()
+
+
+def test_a_repeated_request_id_gives_the_same_job(client, name):
+    with ThreadPoolExecutor() as pool:
+        jobs = list(pool.map(lambda _: client.train(name, *blobs(), request_id=name, **QUICK), range(4)))
+    jobs[0].wait()
+    jobs.append(client.train(name, *blobs(), request_id=name, **QUICK))
+    assert len({job.id for job in jobs}) == 1
+    assert client.get_model(name).version == 1
+
+
+def test_the_same_data_is_uploaded_once(client, name):
+    data = blobs(seed=int(name[1:], 16))
+    client.train(name, *data, **QUICK).cancel()
+    client.reporter.stages.remove("uploading")
+    client.train(name, *data, **QUICK).cancel()
+    assert "uploading" not in client.reporter.stages
+
+
+def test_continuing_keeps_the_schema_and_starts_from_the_weights(client, name):
+    x, y = blobs(300)
+    client.train(name, x, y, hidden=[16], epochs=40).wait()
+    rows = y != 2
+    client.train(name, x[rows] + 0.1, y[rows], from_model=name, epochs=1, learning_rate=1e-6).wait()
+    info = client.get_model(name)
+    assert (info.version, info.classes, info.layers, info.origin["parent"]) == (
+        2,
+        ["0", "1", "2"],
+        [4, 16, 3],
+        f"{name}:1",
+    )
+    np.testing.assert_allclose(
+        client.predict(name, x).probabilities, client.predict(f"{name}:1", x).probabilities, atol=1e-3
+    )
+    with pytest.raises(InvalidInput, match="'7' is not among the model's classes"):
+        client.train(name, x, np.where(y == 2, 7, y), from_model=name)
+    with pytest.raises(InvalidInput, match="takes 4 features, got 3"):
+        client.train(name, x[:, :3], y, from_model=name)
+
+
+def test_lists_are_paged(client, stub, name, model_files):
+    for index in range(3):
+        client.train(name, *XOR, **QUICK).cancel()
+        client.import_model(f"{name}-{index}", model_files[0])
+    first = stub.ListJobs(pb.ListJobsRequest(page_size=2))
+    second = stub.ListJobs(pb.ListJobsRequest(page_size=1, page_token=first.next_page_token))
+    assert [job.id for job in [*first.jobs, *second.jobs]] == [job.id for job in client.list_jobs(3)]
+    first = stub.ListModels(pb.ListModelsRequest(page_size=2))
+    rest = stub.ListModels(pb.ListModelsRequest(page_size=1000, page_token=first.next_page_token))
+    assert [model.name for model in [*first.models, *rest.models]] == [model.name for model in client.list_models()]
+    assert not rest.next_page_token
+
+
+def test_an_unknown_job(stub):
+    assert refusal(lambda: stub.WatchJob(pb.WatchJobRequest(job="nope")))[0] == "NOT_FOUND"

@@ -1,0 +1,166 @@
+"""Small data, and real `dnn` processes."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import grpc
+import numpy as np
+import pytest
+
+from dnn_api.v1.dnn_pb2_grpc import DnnServiceStub
+from dnn_client import Client
+
+ROOT = Path(__file__).parent.parent
+PUBLIC_DATA = Path(os.environ.get("DNN_TEST_DATA", ROOT.parent / "shared" / "data"))
+SAMPLES = ROOT / "client" / "dnn_client" / "sample_data"
+PENGUINS = ROOT / "examples" / "penguins.csv"
+XOR = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]), np.array([0, 1, 1, 0])
+QUICK = {"hidden": [8], "epochs": 2}
+ENDLESS = {"hidden": [8], "epochs": 10_000_000, "batch_size": 1}
+DNN = [sys.executable, "-m", "dnn_client"]
+
+
+def require(present, what):
+    """Skips without it, except in CI, which must run everything."""
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def public(name):
+    require(PUBLIC_DATA.is_dir(), "the public data sets (set DNN_TEST_DATA)")
+    return PUBLIC_DATA / name
+
+
+def blobs(rows=120, features=4, classes=3, seed=0):
+    rng = np.random.default_rng(seed)
+    y = np.arange(rows) % classes
+    return (rng.normal(0, 4, (classes, features))[y] + rng.normal(size=(rows, features))).astype(np.float32), y
+
+
+def mnist(path):
+    rows = np.loadtxt(path, np.uint8, delimiter=",")
+    return rows[:, 1:].reshape(-1, 28, 28), rows[:, 0]
+
+
+def same_weights(first, second):
+    return first.keys() == second.keys() and all(first[name].tobytes() == second[name].tobytes() for name in first)
+
+
+def until(condition, seconds=30):
+    """For what gives no event to wait on, such as another process's exit."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+    return result
+
+
+def environment(**extra):
+    return {name: value for name, value in os.environ.items() if not name.startswith("DNN_")} | extra
+
+
+def stub_of(address):
+    """gRPC with its own defaults, as a caller in another language has it."""
+    return DnnServiceStub(grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]))
+
+
+def refusal(call):
+    with pytest.raises(grpc.RpcError) as caught:
+        answer = call()
+        if hasattr(answer, "__next__"):
+            list(answer)
+    return caught.value.code().name, caught.value.details()
+
+
+def is_alive(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
+    return bool(state) and not state.startswith("Z")
+
+
+def memory_mb(pid, kind="RssAnon"):
+    status = Path(f"/proc/{pid}/status")
+    require(status.exists(), "Linux")
+    return int(re.search(rf"{kind}:\s+(\d+)", status.read_text())[1]) / 1024
+
+
+class Cli:
+    def __init__(self, server, folder, **variables):
+        self.folder = folder
+        self.environment = environment(DNN_SERVER=server, **variables)
+
+    def run(self, *arguments, **options):
+        command = [*DNN, *map(str, arguments)]
+        return subprocess.run(command, cwd=self.folder, env=self.environment, capture_output=True, text=True, **options)
+
+    def __call__(self, *arguments, **options):
+        done = self.run(*arguments, **options)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def json(self, *arguments):
+        return json.loads(self(*arguments, "--json"))
+
+    def lines(self, *arguments):
+        return [json.loads(line) for line in self(*arguments, "--json").splitlines()]
+
+    def error(self, *arguments, **options):
+        done = self.run(*arguments, **options)
+        assert done.returncode != 0
+        assert "Traceback" not in done.stderr
+        (message,) = [line for line in done.stderr.splitlines() if line.startswith("error: ")]
+        return message
+
+
+class ServerProcess:
+    """`dnn serve`, which keeps its port when it is started again."""
+
+    def __init__(self, data_dir, *flags, host="127.0.0.1", command=DNN, **variables):
+        self.data_dir, self.host, self.port = Path(data_dir), host, 0
+        self.command = [*command, "serve", "--data-dir", str(data_dir), "--worker-nice", "0", *map(str, flags)]
+        self.environment = environment(**variables)
+        self.log = []
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.kill()
+
+    def start(self):
+        command = [*self.command, "--listen", f"{self.host}:{self.port}"]
+        self.process = subprocess.Popen(command, env=self.environment, stderr=subprocess.PIPE, text=True)
+        for line in self.process.stderr:
+            self.log.append(line)
+            if ready := re.search(r"listening on \S+:(\d+)", line):
+                self.port = int(ready[1])
+                threading.Thread(target=self.log.extend, args=(self.process.stderr,), daemon=True).start()
+                return self
+        self.process.wait()
+        raise RuntimeError("".join(self.log))
+
+    @property
+    def address(self):
+        return f"127.0.0.1:{self.port}"
+
+    def client(self, **options):
+        return Client(self.address, **options)
+
+    def children(self):
+        listing = subprocess.run(["ps", "-A", "-o", "pid=,ppid=,stat="], capture_output=True, text=True).stdout
+        rows = map(str.split, listing.splitlines())
+        return [int(pid) for pid, parent, state in rows if int(parent) == self.process.pid and state[0] != "Z"]
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def stop(self):
+        self.process.send_signal(signal.SIGTERM)
+        return self.process.wait(10)
