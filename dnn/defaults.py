@@ -12,6 +12,7 @@ from dnn.network import parameter_count
 from dnn.schema.columns import TableEncoder
 
 FEWEST_ROWS_TO_SPLIT = 50  # with fewer, every row is needed and a score would be noise
+MOST_BINS, ALL_BINS = 48, 1000  # for one column, and shared among all
 
 CLASSIC = {
     "optimizer": "classic",
@@ -24,6 +25,7 @@ CLASSIC = {
     "momentum": 0.0,
     "weight_decay": 0.0,
     "dropout": 0.0,
+    "sparsity": 0.0,
     "validation": 0.0,
     "keep_best": False,
     "members": 1,
@@ -36,9 +38,10 @@ SWARM: dict[str, Any] = {
     "members": 1,
     "bins": 0,
     "dropout": 0.0,
+    "sparsity": 0.0,
     "distortion": 0.0,
 }
-SGD: dict[str, Any] = {"learning_rate": 0.05, "weight_decay": 0.001}
+SGD: dict[str, Any] = {"learning_rate": 0.05, "weight_decay": 0.001, "sparsity": 0.0}
 
 
 def choose(data: Dataset, given: Mapping[str, Any], outputs: int) -> dict[str, Any]:
@@ -47,7 +50,7 @@ def choose(data: Dataset, given: Mapping[str, Any], outputs: int) -> dict[str, A
     is_table = not isinstance(data.inputs, np.ndarray)
     chosen = _for_table(data) if is_table else _for_tensor(data, bool(given.get("image")))
     if rows < FEWEST_ROWS_TO_SPLIT:
-        chosen |= {"validation": 0.0, "members": 1, "dropout": 0.0}
+        chosen |= {"validation": 0.0, "members": 1, "dropout": 0.0, "sparsity": 0.0, "weight_decay": 0.01}
     optimizer = given.get("optimizer", "classic" if preset == "classic" else "adam")
     if preset == "digits":
         chosen |= _for_digits(rows)
@@ -74,15 +77,18 @@ def _for_tensor(data: Dataset, image: bool) -> dict[str, Any]:
 
 
 def _for_table(data: Dataset) -> dict[str, Any]:
-    batch_size = _batch_size(len(data), 256)
+    rows, batch_size = len(data), _batch_size(len(data), 256)
+    bins = min(MOST_BINS, rows // 16, ALL_BINS // data.features)
     return {
-        "hidden": (256, 128),
+        "hidden": (128, 128),
         "members": 5,
-        "validation": 0.2,
-        "bins": min(16, 1000 // data.features) if len(data) >= FEWEST_ROWS_TO_SPLIT and data.features <= 250 else 0,
+        "validation": 0.2,  # with five members, five-fold cross-validation
+        "bins": bins if bins >= 4 else 0,
         "batch_size": batch_size,
-        "epochs": _between(10, 3000 * batch_size / len(data), 300),
+        "epochs": _between(10, (1500 + min(rows, 100_000) / 16) * batch_size / rows, 300),
+        "weight_decay": 0.3,
         "dropout": 0.1,
+        "sparsity": 0.12,
     }
 
 

@@ -29,7 +29,6 @@ class Optimizer:
     def __init__(self, parameters: Array, gradient: Array, momentum: float, weight_decay: float) -> None:
         self.momentum = momentum
         self.weight_decay = weight_decay
-        self.parameters = parameters
         self.moments = np.zeros((self.MOMENTS, len(parameters)), parameters.dtype)
         # A step makes many passes, so it takes the vectors in pieces that stay in the cache.
         self.pieces = [
@@ -45,6 +44,9 @@ class Optimizer:
             for p, _, *moments in self.pieces:
                 for values in (p, *moments):
                     values *= np.abs(values) > 1e-25
+
+    def state(self) -> dict[str, Array]:
+        return {"moments": self.moments}
 
     def _update(self, rate: float, number: int) -> None:
         raise NotImplementedError

@@ -93,8 +93,17 @@ def _inherit(parent: Model, given: dict[str, Any]) -> dict[str, Any]:
 
 def _check_together(recipe: Recipe, given: Mapping[str, Any], data: Dataset, has_validation: bool) -> None:
     unused = {
-        "classic": ("momentum", "weight_decay", "dropout", "bias"),
-        "pso": ("momentum", "weight_decay", "dropout", "learning_rate", "batch_size", "schedule", "distortion"),
+        "classic": ("momentum", "weight_decay", "dropout", "sparsity", "bias"),
+        "pso": (
+            "momentum",
+            "weight_decay",
+            "dropout",
+            "sparsity",
+            "learning_rate",
+            "batch_size",
+            "schedule",
+            "distortion",
+        ),
     }
     for name in unused.get(recipe.optimizer, ()):
         if given.get(name):

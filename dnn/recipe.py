@@ -74,12 +74,16 @@ class Recipe:
     momentum: float = _fraction(0.9)
     weight_decay: float = _setting(0.01, "a number from 0 to 100", float, lambda v: 0 <= v <= 100)
     dropout: float = _fraction(0.0)
+    sparsity: float = _setting(0.0, "a number from 0 to 100", float, lambda v: 0 <= v <= 100)
     distortion: float = _setting(0.0, "a number from 0 to 3", float, lambda v: 0 <= v <= 3)
     validation: float = _fraction(0.1)
     patience: int = _whole(0, 0, 10_000_000)
     keep_best: bool = _switch(True)
     seed: int = _whole(0, 0, 2**53)
     threads: int = _whole(1, 1, 256)
+
+    def steps(self, rows: int) -> int:
+        return self.epochs * -(-rows // self.batch_size)
 
 
 def parse_settings(settings: Mapping[str, Any]) -> dict[str, Any]:

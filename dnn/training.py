@@ -139,12 +139,11 @@ class Trainer:
 
     def _learner(self, network: Network, rows: int) -> Learner:
         recipe = self.recipe
-        steps = recipe.epochs * math.ceil(rows / recipe.batch_size)
         if recipe.optimizer == "pso":
             return Swarm(network, self.target.loss, self.rng)
         if recipe.optimizer == "classic":
-            return Classic(network, recipe, steps)
-        return Descent(network, self.target.loss, recipe, steps, self.rng)
+            return Classic(network, recipe, rows)
+        return Descent(network, self.target.loss, recipe, rows, self.rng)
 
     def _learn_block(self) -> None:
         at = self.position

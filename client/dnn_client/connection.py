@@ -52,6 +52,7 @@ OPTIONS: list[tuple[str, Any]] = [
     ("grpc.keepalive_time_ms", 30_000),  # finds a server that has vanished under a quiet stream
     ("grpc.http2.max_pings_without_data", 0),
 ]
+CLIENT_CERTIFICATE = "if it wants a client certificate, give --client-cert and --client-key"
 File = str | os.PathLike[str] | None
 
 
@@ -110,14 +111,15 @@ class Connection:
         return Internal(f"the call to {self.server} failed ({code.name}): {details}")
 
     def _advice(self, details: str) -> str:
-        if "refused" in details:
+        # gRPC reports one address's failure, and "localhost" has two.
+        if "refused" in details and not _accepts(self.addresses[0]):
             return "start one with `dnn serve`, or name another with --server or DNN_SERVER"
         if "resolving" in details or "dns" in details:
             return "its name does not resolve"
         if "timeout" in details or "timed out" in details or "unreachable" in details:
             return "it does not answer; check the address and any firewall"
         if "failed to connect" not in details:
-            return "the connection was lost"
+            return "the connection was lost" + f"; {CLIENT_CERTIFICATE}" * self.is_secure
         if not self.is_secure:
             return "it closed the connection; if it uses TLS, write grpcs://HOST:PORT (and give --client-ca)"
         if "peer name" in details or "hostname" in details:
@@ -126,7 +128,7 @@ class Connection:
             return "its TLS certificate is not trusted; give its authority's certificate with --client-ca"
         return (
             "the TLS handshake failed. If it has no TLS, write grpc://HOST:PORT (the token then travels in the "
-            "clear); if it wants a client certificate, give --client-cert and --client-key"
+            f"clear); {CLIENT_CERTIFICATE}"
         )
 
     def _target(self) -> str:
@@ -144,6 +146,14 @@ class Connection:
         if not found:
             raise Unavailable(f"cannot reach a dnn server at {self.server}: none of the names resolves")
         return f"ipv{6 if six else 4}:{','.join(found)}"
+
+
+def _accepts(address: Address) -> bool:
+    try:
+        socket.create_connection(address, timeout=1).close()
+    except OSError:
+        return False
+    return True
 
 
 def _read_pem(path: File) -> bytes | None:

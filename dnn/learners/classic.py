@@ -28,10 +28,10 @@ def classic_step(layers: list[Array], x: Array, y: Array, rate: float) -> float:
 
 
 class Classic:
-    def __init__(self, network: Network, recipe: Recipe, total_steps: int) -> None:
+    def __init__(self, network: Network, recipe: Recipe, rows: int) -> None:
         self.network = network
         self.recipe = recipe
-        self.total_steps = total_steps
+        self.total_steps = recipe.steps(rows)
         self.steps = np.zeros(1, np.int64)
 
     def learn(self, x: Array, y: Array) -> float:

@@ -4,6 +4,7 @@ import numpy as np
 
 from dnn.arrays import Array
 from dnn.backprop import Backprop
+from dnn.learners.gates import Gates
 from dnn.losses import Loss
 from dnn.network import Network
 from dnn.optimizers import SCHEDULES, AdamW, Sgd
@@ -11,18 +12,17 @@ from dnn.recipe import Recipe
 
 
 class Descent:
-    def __init__(
-        self, network: Network, loss: Loss, recipe: Recipe, total_steps: int, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, network: Network, loss: Loss, recipe: Recipe, rows: int, rng: np.random.Generator) -> None:
         self.network = network
         self.loss = loss
         self.recipe = recipe
-        self.total_steps = total_steps
+        self.total_steps = recipe.steps(rows)
         self.rng = rng
         self.steps = np.zeros(1, np.int64)
         self.gradient = np.empty_like(network.parameters)
         rule = AdamW if recipe.optimizer == "adam" else Sgd
-        self.optimizer = rule(network.parameters, self.gradient, recipe.momentum, recipe.weight_decay)
+        self.gates = Gates(network, self.gradient, rule, recipe, rows) if recipe.sparsity else None
+        self.optimizer = self.gates or rule(network.parameters, self.gradient, recipe.momentum, recipe.weight_decay)
         self.passes: dict[int, Backprop] = {}  # by batch size: the full one, and an epoch's last
 
     def learn(self, x: Array, y: Array) -> float:
@@ -36,13 +36,15 @@ class Descent:
             backprop.forward(inputs, z)
             self.loss.gradient(z, y[:, batch], backprop.deltas[-1])
             backprop.backward(inputs)
+            if self.gates:
+                self.gates.chain(noise=float(np.linalg.norm(backprop.deltas[-1])) * len(inputs) ** 0.5)
             step += 1
             self.optimizer.step(recipe.learning_rate * schedule((step - 0.5) / self.total_steps), step)
         self.steps[0] = step
         return self.loss.total(logits, y)
 
     def state(self) -> dict[str, Array]:
-        return {"parameters": self.network.parameters, "moments": self.optimizer.moments, "steps": self.steps}
+        return {"parameters": self.network.parameters, "steps": self.steps, **self.optimizer.state()}
 
     def _add_pass(self, rows: int) -> Backprop:
         self.passes[rows] = Backprop(self.network, self.gradient, rows, self.recipe.dropout, self.rng)

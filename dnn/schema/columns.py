@@ -128,12 +128,6 @@ class TableEncoder:
             for c in table.values()
         )
 
-    def sources(self) -> Array:
-        """For each encoded input, the index of the column that it comes from."""
-        owners = np.array([index for index, item in enumerate(self.fields) for _ in item.scales], np.intp)
-        slots = np.repeat(np.arange(len(self.fields)), [item.slots for item in self.fields])
-        return np.concatenate([owners, owners[self.bin_sources], owners[self.gap_sources], slots])
-
     def bind(self, inputs: Inputs, who: str, notices: Notices) -> tuple[int, Fill]:
         """Checks the inputs, and returns their row count and their encoder."""
         table = self._select(inputs, who)

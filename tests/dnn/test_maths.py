@@ -8,6 +8,7 @@ import pytest
 from dnn.activations import ACTIVATIONS
 from dnn.backprop import Backprop
 from dnn.learners.descent import Descent
+from dnn.learners.gates import Gates
 from dnn.losses import SigmoidCrossEntropy, SigmoidSquaredError, SoftmaxCrossEntropy, SquaredError
 from dnn.network import Network, parameter_count
 from dnn.optimizers import AdamW
@@ -79,6 +80,24 @@ def test_gradient_under_dropout_matches_finite_differences(activation):
     np.testing.assert_allclose(gradient, expected, atol=1e-7)
 
 
+def test_the_gradient_of_the_input_scales_and_their_penalty_matches_finite_differences():
+    network, x, padded, y = problem("tanh")
+    gradient = np.empty_like(network.parameters)
+    gates = Gates(network, gradient, AdamW, Recipe(sparsity=0.5), rows=100)
+    gates.scales[:] = np.random.default_rng(2).normal(size=6)
+
+    def objective():
+        network.layers[0][...] = gates.weights * gates.scales
+        return plain_loss(network, SquaredError, x, y) + 3 * 0.5 / 10 * np.abs(gates.scales[:5]).sum()
+
+    expected = [finite_differences(objective, values) for values in (gates.scales, gates.weights.reshape(-1))]
+    objective()
+    gradient[:] = backpropagate(network, SquaredError(), padded, y)[1]
+    gates.chain(noise=3)
+    np.testing.assert_allclose(gates.scales_gradient, expected[0], atol=1e-7)
+    np.testing.assert_allclose(gradient[: gates.weights.size], expected[1], atol=1e-7)
+
+
 def test_dropout_drops_its_share_and_keeps_the_mean():
     network = Network((1, 100, 1), "relu")
     network.biases[0][:] = 1
@@ -101,8 +120,10 @@ def test_losses_are_exact_for_huge_logits(loss):
 def test_ten_steps_match_the_obvious_version(activation, optimizer, schedule):
     exact, x, padded, y = problem(activation, rows=38)  # nine batches of four, and one of two
     fast = exact.with_parameters(exact.parameters.astype(np.float32))
-    recipe = Recipe(optimizer=optimizer, schedule=schedule, batch_size=4, learning_rate=0.02, weight_decay=0.1)
-    learner = Descent(fast, SoftmaxCrossEntropy(), recipe, 10, np.random.default_rng(0))
+    recipe = Recipe(
+        optimizer=optimizer, schedule=schedule, epochs=1, batch_size=4, learning_rate=0.02, weight_decay=0.1
+    )
+    learner = Descent(fast, SoftmaxCrossEntropy(), recipe, 38, np.random.default_rng(0))
     total = learner.learn(padded.astype(np.float32), y.T.astype(np.float32))
 
     p, m, v, expected_total = exact.parameters, 0, 0, 0

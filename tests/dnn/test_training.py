@@ -112,7 +112,7 @@ def test_a_last_step_that_blows_up_gives_no_model():
 @pytest.mark.parametrize(
     "settings",
     [
-        {"dropout": 0.2, "members": 2},
+        {"dropout": 0.2, "members": 2, "sparsity": 0.1},
         {"optimizer": "sgd"},
         {"optimizer": "pso", "hidden": 1},
         {"preset": "classic", "batch_size": 20},

@@ -101,6 +101,7 @@ def training_settings(
     momentum: Annotated[float | None, Option(help="SGD's momentum, or Adam's beta1.")] = None,
     weight_decay: Annotated[float | None, Option(help="Decoupled, as in AdamW.")] = None,
     dropout: Annotated[float | None, Option(help="The share of hidden units dropped in each step.")] = None,
+    sparsity: Annotated[float | None, Option(help="How hard weak inputs are turned off. 0 for not at all.")] = None,
     distortion: Annotated[float | None, Option(help="Strength of random image distortions. 1 suits digits.")] = None,
     validation: Annotated[
         float | None, Option(metavar="FRACTION", help="The share of rows held out. 0 for none.")

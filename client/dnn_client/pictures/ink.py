@@ -6,7 +6,7 @@ from dnn.arrays import Array
 from dnn_client.pictures.decoding import LUMA, resize
 from dnn_client.pictures.filters import blur, bounds, close, dilate, label_regions
 
-FAINTEST = 0.07  # contrast with the paper
+FAINTEST = 0.06  # contrast with the paper
 SMALLEST = 0.015  # of the picture's side; a smaller mark is dust
 STROKE = 0.115  # of the writing's size: thinner lines are thickened to this, which is usual in MNIST
 GRID = 64  # cells along the longer side, where a coarse view will do
@@ -57,17 +57,25 @@ def _ink_on_paper(colour: Array) -> Array | None:
     shade = _darkest_view(colour)
     smooth = blur(shade) if max(shade.shape) > GRID else shade
     paper = close(smooth, max(2, max(shade.shape) // 5))
+    if _contrast(paper - smooth) < max(FAINTEST, 4 * _noise(paper - smooth)):
+        return None
     # Light multiplies, so ink is a share of the paper's brightness. The constant calms the noise in shadows.
     darkness = (paper - smooth) / (paper + 0.25) * 1.25
-    lower, middle = np.quantile(darkness, [0.1, 0.4])
-    darkness = _without_ruling(darkness - middle)
-    noise = float(middle - lower)  # about one standard deviation, from below, where there is no ink
-    peak = float(blur(darkness).max())
-    if peak < max(FAINTEST, 4 * noise):
+    darkness = _without_ruling(darkness - np.quantile(darkness, 0.4))
+    if (peak := _contrast(darkness)) < FAINTEST:
         return None
     full = float(np.quantile(darkness[darkness > peak / 2], 0.7))
-    floor = min(max(3.5 * noise, 0.15 * full), 0.6 * full)
+    floor = min(max(3.5 * _noise(darkness), 0.15 * full), 0.6 * full)
     return _writing(((darkness - floor) / (full - floor)).clip(0, 1))
+
+
+def _contrast(darkness: Array) -> float:
+    return float(blur(darkness).max() - np.quantile(darkness, 0.4))
+
+
+def _noise(darkness: Array) -> float:
+    """About one standard deviation, measured on the light side, where there is no ink."""
+    return float(np.ptp(np.quantile(darkness, [0.1, 0.4])))
 
 
 def _darkest_view(colour: Array) -> Array:

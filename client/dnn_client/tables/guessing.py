@@ -49,7 +49,7 @@ def guess_kind(name: str, column: Column) -> tuple[str, str]:
         # As in "1, 2, 3+" or ticket numbers with letters: too many words to be slips.
         if stray >= 5 and stray >= rows * (0.02 if few_values else 0.1) and (few_values or len(words) > values / 10):
             return CATEGORY, f"it mixes {kind}s with words such as {quoted(next(iter(words)), 20)}"
-        digits = kind == NUMBER and all(level.isdecimal() for level in tried)
+        digits = kind == NUMBER and all(level.isdecimal() or (few_values and level in words) for level in tried)
         if digits and (any(map(ZERO_PADDED.fullmatch, tried)) or ID_NAME.fullmatch(_words(name))):
             return CATEGORY, "its digits look like codes"
         return kind, ""

@@ -1,0 +1,146 @@
+import csv
+import io
+import struct
+import subprocess
+import sys
+import zlib
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from dnn_client import Client, InvalidInput, LimitExceeded
+from tests.drawing import STYLES, redraw
+from tests.support import ROOT, SAMPLES, environment, mnist, public
+
+X, Y = mnist(SAMPLES / "mnist_test_1000.csv.gz")
+
+
+@pytest.fixture(scope="module")
+def digits(server):
+    with Client(server.address) as client:
+        return (
+            client.train("digits", SAMPLES / "mnist_train_1000.csv.gz", preset="digits", hidden=100, epochs=100)
+            .wait()
+            .reference
+        )
+
+
+def save_folder(folder, images, labels):
+    for index, (image, label) in enumerate(zip(images, labels, strict=True)):
+        (folder / str(label)).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(folder / str(label) / f"{index}.png")
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_a_picture_is_read_however_it_was_made(client, digits, style, tmp_path):
+    assert client.predict(digits, redraw(X[:5], style, tmp_path)).labels.tolist() == Y[:5].tolist()
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        Image.new("L", (200, 100), 255),
+        Image.new("RGB", (28, 28)),
+        Image.new("RGBA", (50, 50)),
+        Image.new("L", (1, 1)),
+        Image.fromarray(np.random.default_rng(0).normal(np.linspace(120, 220, 300), 6, (200, 300)).astype(np.uint8)),
+        Image.fromarray(np.random.default_rng(0).normal(180, 8, (28, 28)).astype(np.uint8)),
+    ],
+)
+def test_a_blank_page_is_an_error(client, digits, page):
+    with pytest.raises(InvalidInput, match="blank"):
+        client.predict(digits, page)
+
+
+def test_the_cli_names_each_file_and_saves_what_the_model_saw(cli, digits):
+    (picture,) = redraw(X[:1], "uneven.jpg", cli.folder)
+    (row,) = csv.DictReader(io.StringIO(cli("predict", digits, picture.name, "--save-seen", "seen.png")))
+    assert (row["file"], row["prediction"]) == (picture.name, "7")
+    assert np.corrcoef(np.asarray(Image.open(cli.folder / "seen.png")).ravel(), X[0].ravel())[0, 1] > 0.8
+
+
+def test_training_from_a_folder_of_writing(client, name, tmp_path):
+    rows = np.flatnonzero(Y < 2)[:60]
+    save_folder(tmp_path, 255 - X[rows], np.where(Y[rows], "one", "zero"))
+    for clutter in (".DS_Store", "one/.DS_Store", "one/._1.png", "one/Thumbs.db", "zero/notes.txt"):
+        (tmp_path / clutter).write_text("x")
+    client.train(name, tmp_path, hidden=[16], epochs=30).wait()
+    assert client.get_model(name).image.ink_box == pytest.approx(20 / 28)
+    assert any("notes.txt" in notice for notice in client.reporter.notices)
+    assert client.evaluate(name, tmp_path).metrics["accuracy"] > 0.95
+    (tmp_path / "one" / "cut.png").write_bytes(next((tmp_path / "zero").glob("*.png")).read_bytes()[:90])
+    with pytest.raises(InvalidInput, match=r"cut\.png"):
+        client.train(name, tmp_path)
+
+
+def test_pictures_that_are_not_writing_are_only_resized(client, name, tmp_path):
+    images = np.random.default_rng(0).integers(90, 130, (40, 30, 40), np.uint8)
+    images[::2, :15] += 100
+    images[1::2, 15:] += 100
+    save_folder(tmp_path, images, ["top", "bottom"] * 20)
+    client.train(name, tmp_path, image="6x8", hidden=[8], epochs=150).wait()
+    assert client.get_model(name).image.ink_box == 0
+    assert client.evaluate(name, tmp_path).metrics["accuracy"] == 1
+
+
+def test_rows_of_pixels_show_which_preparation_they_need(client, name):
+    clothes = np.zeros((50, 28, 28), np.uint8)
+    clothes[:, :, 5:23] = 150
+    for images, box in ((X[:50], 20 / 28), (clothes, 0)):
+        client.train(name, images, Y[:50], hidden=[4], epochs=1).wait()
+        assert client.get_model(name).image.ink_box == pytest.approx(box)
+
+
+def test_a_picture_bomb_is_refused_unread(client, digits, tmp_path):
+    def chunk(kind, content):
+        return struct.pack(">I", len(content)) + kind + content + struct.pack(">I", zlib.crc32(kind + content))
+
+    for side in (10_000, 100_000):
+        header = chunk(b"IHDR", struct.pack(">IIBBBBB", side, side, 8, 6, 0, 0, 0))
+        (tmp_path / "bomb.png").write_bytes(b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(bytes(99))))
+        with pytest.raises(LimitExceeded, match="megapixels"):
+            client.predict(digits, tmp_path / "bomb.png")
+
+
+def test_a_model_of_numbers_takes_no_picture(client, model):
+    with pytest.raises(InvalidInput, match="does not take pictures"):
+        client.predict(model, Image.new("L", (2, 2)))
+
+
+def test_plots_are_drawn_with_labels_as_text(cli, name):
+    labels = ["$5 to $10", r"$\bad{$", "_x"]
+    (cli.folder / "d.csv").write_text(
+        "a,b,y\n" + "".join(f"{i % 3},{i * 0.37 % 1:.2f},{labels[i % 3]}\n" for i in range(90))
+    )
+    job = cli.lines("train", "d.csv", "--name", name, "--target", "y", "--epochs", "3", "--plot", "loss.svg")[0]["job"]
+    cli("jobs", "show", job, "--plot", "again.png")
+    cli("evaluate", name, "d.csv", "--plot", "matrix.svg")
+    assert "validation accuracy" in (cli.folder / "loss.svg").read_text()
+    assert Image.open(cli.folder / "again.png").width > 1000
+    assert all(f"<!-- {label} -->" in (cli.folder / "matrix.svg").read_text() for label in labels)
+
+
+def test_the_bit_pattern_example(tmp_path):
+    command = [sys.executable, ROOT / "examples" / "bit_patterns.py"]
+    output = subprocess.run(command, cwd=tmp_path, env=environment(), capture_output=True, text=True, check=True).stdout
+    table = np.array([line.split() for line in output.splitlines() if line[:2] in ("0 ", "1 ")], float)
+    assert "5-6-8-4-3" in output
+    assert table.shape == (6, 11)
+    np.testing.assert_array_equal(table[:, 5:8], table[:, 8:].round())
+    assert (tmp_path / "loss.png").exists()
+
+
+@pytest.mark.full
+def test_real_drawings_and_redrawn_digits(client, name, tmp_path):
+    client.train(name, SAMPLES / "mnist_train_1000.csv.gz", preset="digits", hidden=100).wait()
+    drawings = sorted(public("digit-images").iterdir())
+    assert client.predict(name, drawings).labels.tolist() == [int(path.name[0]) for path in drawings]
+    clean = (client.predict(name, X[:300]).labels == Y[:300]).mean()
+    found = {
+        style: (client.predict(name, redraw(X[:300], style, tmp_path)).labels == Y[:300]).mean() for style in STYLES
+    }
+    print(
+        f"clean {clean:.2%}, redrawn {np.mean(list(found.values())):.2%} on average, {min(found.values()):.2%} at worst"
+    )
+    assert min(found.values()) >= clean - 0.02, found

@@ -1,0 +1,276 @@
+"""A table as people really save it is the same table. The server names a dataset by its content's hash."""
+
+import csv
+import gzip
+import io
+import json
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from dnn.table import seconds
+from dnn_client import InvalidInput, LimitExceeded, Reading
+from dnn_client.examples import for_training
+from dnn_client.tables.notation import read_date, read_number
+from tests.conftest import Recorder
+
+NAMES = ["town", "income", "rooms", "owner", "since", "churned"]
+ROWS = [
+    [
+        ["Köln", "São Paulo", "Zürich, ZH"][i % 3],
+        1234.5 + 777.25 * i,
+        None if i == 4 else i % 5,
+        i % 2 == 0,
+        date(2024, i % 12 + 1, i + 1),
+        "ab"[i % 2],
+    ]
+    for i in range(24)
+]
+
+
+def text(separator=",", number=str, day=str, names=NAMES, end="\n", pad="", trail=()):
+    def cell(value):
+        written = {float: number, date: day, bool: lambda v: "yes" if v else "no"}.get(type(value), str)(value)
+        return "" if value is None else f"{written}{pad}"
+
+    buffer = io.StringIO()
+    rows = [names] * bool(names) + [list(map(cell, row)) for row in ROWS]
+    csv.writer(buffer, delimiter=separator, lineterminator=end).writerows([*row, *trail] for row in rows)
+    return buffer.getvalue()
+
+
+def german(value):
+    return f"{value:,}".translate(str.maketrans(",.", ".,"))
+
+
+def read(source, tmp_path, target="churned", reporter=None, settings=None, **options):
+    if isinstance(source, str | bytes):
+        (tmp_path / "file").write_bytes(source.encode() if isinstance(source, str) else source)
+        source = tmp_path / "file"
+    return for_training(source, None, [target], settings or {}, Reading(**options), reporter or Recorder())[0]
+
+
+def cells(data):
+    return [(column.kind, column.texts()) for column in (*data.inputs.values(), *data.targets.values())]
+
+
+def saved(write):
+    buffer = io.BytesIO()
+    write(buffer)
+    return buffer.getvalue()
+
+
+FRAME = pd.DataFrame(ROWS, columns=NAMES)
+RECORDS = [dict(zip(NAMES, row, strict=True)) for row in ROWS]
+EXPECTED = [
+    (kind, ["" if row[index] is None else str(row[index]).removesuffix(".0") for row in ROWS])
+    for index, kind in enumerate(["category", "number", "number", "boolean", "date", "category"])
+]
+EXPECTED[3] = ("boolean", [cell.lower() for cell in EXPECTED[3][1]])
+FORMS = {
+    "clean": text(),
+    "semicolons and decimal commas": text(";", german),
+    "quoted decimal commas": text(",", german),
+    "thousands": text(number="{:,}".format),
+    "spaced thousands": text(";", lambda value: german(value).replace(".", "\u202f")),
+    "currency": text(number="${:,.2f}".format),
+    "tabs": text("\t"),
+    "pipes": text("|"),
+    "excel's hint": "sep=;\n" + text(";"),
+    "bom": text().encode("utf-8-sig"),
+    "utf-16": text("\t", end="\r\n").encode("utf-16"),
+    "windows-1252": text().encode("cp1252"),
+    "returns": text(end="\r"),
+    "no last newline": text().rstrip(),
+    "titles": "Customers, by town\nExported 2025\n\n" + text(),
+    "padded title": "Customers,,,,,\n,,,,,\n" + text(),
+    "empty rows": text().replace("\n", "\n\n  \n,,,,,\n", 3),
+    "trailing separator": text(trail=[""]),
+    "spaces": text(pad="  ").replace(",", ", ").replace("h,  Z", "h, Z"),
+    "header case": text(names=[name.upper() for name in NAMES]),
+    "day first": text(day="{:%d/%m/%Y}".format),
+    "month first": text(day="{:%m/%d/%y}".format),
+    "month names": text(day="{:%b %d, %Y}".format),
+    "gzip": gzip.compress(text().encode()),
+    "exported index": FRAME.to_csv(),
+    "json records": json.dumps(RECORDS, default=str, indent=1),
+    "json columns": json.dumps({name: [row[name] for row in RECORDS] for name in NAMES}, default=str),
+    "json lines": "".join(json.dumps(row, default=str) + "\n" for row in RECORDS),
+    "json from pandas": FRAME.astype({"since": str}).to_json(),
+    "xlsx": saved(lambda file: FRAME.to_excel(file, index=False, startrow=2, startcol=1)),
+    "parquet": saved(FRAME.to_parquet),
+    "npz": saved(
+        lambda file: np.savez(file, **{n: FRAME[n].to_numpy(t) for n, t in zip(NAMES, "Udd?UU", strict=True)})
+    ),
+    "pandas": FRAME,
+    "pandas, nullable": FRAME.assign(since=pd.to_datetime(FRAME.since)).convert_dtypes().astype({"town": "category"}),
+    "polars": pl.DataFrame(RECORDS),
+    "records": RECORDS,
+    "records of text": list(csv.DictReader(io.StringIO(text()))),
+    "columns": FRAME.to_dict("list"),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_the_same_table(form, tmp_path):
+    assert cells(read(FORMS[form], tmp_path)) == EXPECTED
+
+
+def test_the_same_table_with_no_header(tmp_path):
+    assert cells(read(text(names=None), tmp_path, "6")) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("content", "message", "option", "first"),
+    [
+        ("x,y\n03/04/2025,a\n05/06/2025,b\n", "line 2.*ambiguous.*--date-order", {"date_order": "mdy"}, "2025-03-04"),
+        ('x,y\n"1,234",a\n"5,678",b\n', "line 2.*ambiguous.*--decimal", {"decimal": ","}, "1.234"),
+        ("x;y\n1.234;a\n5.678;b\n", "line 2.*ambiguous.*--decimal", {"decimal": ","}, "1234"),
+        ("x,y\n1.5,a\n2.5,b\noops,a\n4.5,b\n", "line 4, column 'x': 'oops'.*--missing", {"missing": ["oops"]}, "1.5"),
+        ("x,y\n1.5,a\n2.5,b\noops,a\n4.5,b\n", "--category", {"kinds": {"x": "category"}}, "1.5"),
+    ],
+)
+def test_doubt_is_an_error_that_names_the_flag_that_settles_it(content, message, option, first, tmp_path):
+    with pytest.raises(InvalidInput, match=message):
+        read(content, tmp_path, "y")
+    assert read(content, tmp_path, "y", **option).inputs["x"].texts()[0] == first
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("x,z,y\n1,2,a\n\n3,b\n4,5,a\n", "line 4 has 2 cells, and the table has 3"),
+        ("x,z,y\n1,2,a\n3,4,5,b\n4,5,a\n", "line 3 has 4 cells"),
+        ("x,z,y\n1,2,3,a\n", "line 2 has 4 cells"),
+        ('x,z,y\n1,2,a\n3,4,"b\n4,5,a\n', "line 3 opens a quote"),
+        ('x,z,y\n1,"p,a\n2,q,b\n3,r",a\n4,s,b\n', "line 2 opens a quote"),
+        ("x,x,y\n1,2,a\n", "two columns called 'x'"),
+        ("x,y\n", "no rows"),
+        ("", "is empty"),
+        ("x,z\n1,2\n", "no column 'y'; it has 'x', 'z'"),
+        ('[{"x": 1,\n "y": }]', "line 2, column 7 is not valid JSON"),
+        (gzip.compress(text().encode())[:-20], "incomplete gzip"),
+        (b"PK\x03\x04 broken", "cannot be read as a workbook"),
+        (saved(lambda file: np.savez(file, x=np.array([{}]), y=[1])), "Object arrays cannot be loaded"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_bad_file_is_named_with_its_line(content, message, tmp_path):
+    with pytest.raises(InvalidInput, match=message):
+        read(content, tmp_path, "y")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        (b'"1,5",2,1\n', "line 300002, column 'x'.*decimal mark"),
+        (b"1.5;2;1\n", "line 300002 has 1 cell"),
+        (b"1.5,2,\xf6\n", "line 300002 is not utf-8"),
+        (b"1.5,two,1\n", "line 300002, column 'z': 'two'"),
+    ],
+)
+def test_a_line_after_the_first_megabyte_that_contradicts_it_is_named(line, message, tmp_path):
+    with pytest.raises(InvalidInput, match=message):
+        read(b"x,z,y\n" + b"1.5,2,0\n2.5,3,1\n" * 150_000 + line, tmp_path, "y")
+
+
+def test_a_late_gap_and_a_late_label_leave_the_earlier_rows_as_they_were(tmp_path):
+    data = read("x,y\n" + "1.25,07\n2.5,7\n" * 200_000 + "NA,seven\n", tmp_path, "y")
+    assert [column[-3:] for _, column in cells(data)] == [["1.25", "2.5", ""], ["07", "7", "seven"]]
+    assert cells(data)[1][1][:2] == ["07", "7"]
+
+
+def test_a_gzip_bomb_is_refused(tmp_path):
+    with pytest.raises(LimitExceeded, match="--max-expansion"):
+        read(gzip.compress(b"x,y\n1," + b"0" * 2**20) + gzip.compress(b"0" * 2**24) * 600, tmp_path, "y")
+
+
+def test_what_is_left_out_is_said_and_never_uploaded(tmp_path):
+    rng, rows = np.random.default_rng(0), range(200)
+    frame = pd.DataFrame(
+        {
+            "customerID": [f"secret-{row}" for row in rows],
+            "account": rng.permutation(200) + 5000,
+            "story": [f"a secret story about number {row}" for row in rows],
+            "blank": None,
+            "price": rng.integers(10**6, size=200),
+            "zip": [f"0{1000 + row % 7}" for row in rows],
+            "plan": ["secret plan", *"ab" * 99, "a"],
+            "y": [None, *"ab" * 99, "a"],
+        }
+    )
+    reporter = Recorder()
+    data = read(frame.to_csv(), tmp_path, "y", reporter)
+    assert list(reporter.understood.left_out) == ["Unnamed: 0", "customerID", "account", "story", "blank"]
+    assert {name: column.kind for name, column in data.inputs.items()} == {
+        "price": "number",
+        "zip": "category",
+        "plan": "category",
+    }
+    assert "left out 1 row with no 'y'" in reporter.notices[0]
+    assert b"secret" not in data.to_bytes()
+    assert list(read(frame.to_csv(), tmp_path, "y", kinds={"account": "number"}, ignore=["PRICE"]).inputs) == [
+        "account",
+        "zip",
+        "plan",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("values", "task"),
+    [
+        (list(range(20)), "classification"),
+        (list(range(21)), "regression"),
+        (["1.0", "2.0"], "classification"),
+        (["1", "2", "other"], "classification"),
+        (["0.5", "1.5", "NA"], "regression"),
+        (["yes", "no"], "classification"),
+    ],
+)
+def test_the_task_follows_the_target(values, task, tmp_path):
+    reporter = Recorder()
+    read("x,y\n" + "".join(f"{index % 3},{value}\n" for index, value in enumerate(values * 3)), tmp_path, "y", reporter)
+    assert reporter.understood.task == task
+
+
+@pytest.mark.parametrize(
+    ("written", "value"),
+    [
+        ("1,234.5", 1234.5),
+        ("12,34,567", 1234567),
+        ("(5)", -5),
+        ("5-", -5),
+        ("\u22125", -5),
+        ("-$1.50", -1.5),
+        ("12.5%", 0.125),
+        ("1'000", 1000),
+        ("3 €", 3),
+        ("1e3", 1000),
+        ("1,23", None),
+        ("1-2", None),
+        ("(5", None),
+        ("1_0", None),
+        ("$", None),
+    ],
+)
+def test_numbers_as_people_write_them(written, value):
+    assert read_number(written, ".") == value
+
+
+@pytest.mark.parametrize(
+    ("written", "hours"),
+    [
+        ("2025/04/03", 0),
+        ("3.4.2025", 0),
+        ("03-Apr-25", 0),
+        ("Thursday, April 3rd, 2025", 0),
+        ("3/4/2025 1:30 PM", 13.5),
+        ("2025-04-03T03:00:00+02:00", 1),
+        ("3 April 2025 12:00 am", 0),
+    ],
+)
+def test_dates_as_people_write_them(written, hours):
+    assert read_date(written, "dmy") == seconds(date(2025, 4, 3)) + 3600 * hours
