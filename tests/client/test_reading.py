@@ -94,6 +94,7 @@ FORMS = {
     "day first": text(day="{:%d/%m/%Y}".format),
     "month first": text(day="{:%m/%d/%y}".format),
     "month names": text(day="{:%b %d, %Y}".format),
+    "json lines with returns": "".join(json.dumps(row, default=str) + "\r" for row in RECORDS),
     "gzip": gzip.compress(text().encode()),
     "exported index": FRAME.to_csv(),
     "json records": json.dumps(RECORDS, default=str, indent=1),

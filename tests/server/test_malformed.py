@@ -193,7 +193,9 @@ def test_dataset_files(target, name, draws):
         train(stub, dataset_id=stored.dataset_id, settings=QUICK)
 
 
-@pytest.mark.parametrize("method", pb.DESCRIPTOR.services_by_name["DnnService"].methods, ids=lambda method: method.name)
+@pytest.mark.parametrize(
+    "method", list(pb.DESCRIPTOR.services_by_name["DnnService"].methods), ids=lambda method: method.name
+)
 def test_every_method_checks_its_bytes_and_its_names(target, method):
     message = getattr(pb, method.input_type.name)
     texts = {

@@ -53,7 +53,7 @@ def paired_arrays(content: Any, source: str) -> Sheet | None:
 
 
 def _is_json_lines(sample: str) -> bool:
-    lines = [line for line in sample.split("\n", 100) if line.strip()]
+    lines = [line for line in sample.replace("\r", "\n").split("\n", 100) if line.strip()]
     try:
         return len(lines) > 1 and json.loads(lines[0]) is not None
     except (ValueError, RecursionError):

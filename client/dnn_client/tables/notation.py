@@ -159,6 +159,8 @@ class Notation:
         return value
 
     def date(self, text: str) -> float | None:
+        if compact := re.fullmatch("([12][0-9]{3})([01][0-9])([0-3][0-9])", text):  # never guessed to be a date
+            text = "-".join(compact.groups())
         # Nobody writes the month first with dots.
         order = self.date_order or ("dmy" if re.match(r"[0-9]+\.", text) else None)
         value = read_date(text, order or "dmy")

@@ -1,4 +1,4 @@
-"""Any file or Python table as sheets. A file's kind is told from its content, not its name."""
+"""Any file or Python table as sheets. A file's content tells its kind."""
 
 import io
 import os
@@ -44,7 +44,7 @@ def read_parts(data: Any, reading: Reading, expected: Expected, reporter: Report
             yield from _with_notation(iter([sheet]), reading)
         elif stream.sample.startswith(b"PAR1\x15"):
             yield from _with_notation(_parquet(path, stream, reading), reading)
-        elif JSON_START.match(stream.sample[:1000].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")):
+        elif _is_json(path, stream):
             yield from _with_notation(read_json(stream, reading), reading)
         else:
             yield from read_delimited(stream, reading, expected, reporter)
@@ -60,6 +60,11 @@ def read_whole(data: Any, reading: Reading, expected: Expected, reporter: Report
     dates.settle(column.levels for column in sheet.columns.values())
     sheet.notation.date_order = dates.date_order
     return sheet
+
+
+def _is_json(path: str, stream: Stream) -> bool:
+    start = stream.sample[:1000].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
+    return bool(JSON_START.match(start) or (start and path.lower().endswith((".json", ".jsonl", ".ndjson"))))
 
 
 def _parquet(path: str, stream: Stream, reading: Reading) -> Iterator[Sheet]:
