@@ -3,17 +3,17 @@ VENV := .venv
 STUBS_VENV := .venv-stubs
 STUBS_OUT ?= proto
 
-.PHONY: demo test test-full lint stubs
+.PHONY: demo test test-full lint stubs bench
 
 demo: $(VENV)/.base
 	$(VENV)/bin/dnn demo
 
 test: $(VENV)/.test
-	$(VENV)/bin/pytest -q -n 2 -m "not full"
+	$(VENV)/bin/pytest -q -n 2 -m "not full" --ignore tests/deploy
 
-# Needs the public data sets (DNN_TEST_DATA, or ../shared/data) and grpcurl.
+# Needs the public data sets (DNN_TEST_DATA, or ../shared/data), grpcurl and Node.js.
 test-full: $(VENV)/.test
-	$(VENV)/bin/pytest -q -m full
+	$(VENV)/bin/pytest -q -m full --ignore tests/deploy
 
 lint: $(VENV)/.lint
 	$(VENV)/bin/ruff check .
@@ -24,6 +24,22 @@ lint: $(VENV)/.lint
 stubs: $(STUBS_VENV)/.ready
 	$(STUBS_VENV)/bin/python -m grpc_tools.protoc -Iproto --python_out=$(STUBS_OUT) --pyi_out=$(STUBS_OUT) \
 		--grpc_python_out=$(STUBS_OUT) dnn_api/v1/dnn.proto
+	$(STUBS_VENV)/bin/python -m grpc_tools.protoc -Iproto --python_out=$(STUBS_OUT) --pyi_out=$(STUBS_OUT) \
+		dnn_api/oip/open_inference.proto
+
+# Each peer has an environment of its own. Serving also needs h2load (Debian: nghttp2-client).
+bench: $(VENV)/.test .venv-sklearn/.ready .venv-torch/.ready .venv-jax/.ready .venv-mlserver/.ready
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(VENV)/bin/python -m benchmarks.speed $(ONLY)
+
+NEEDS_sklearn := scikit-learn==1.9.*
+NEEDS_torch := torch==2.13.0 numpy
+NEEDS_jax := jax==0.10.*
+NEEDS_mlserver := mlserver==1.7.1 mlserver-sklearn==1.7.1 uvloop==0.21.0
+
+.venv-%/.ready:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install -q $(NEEDS_$*)
+	touch $@
 
 $(VENV)/.base: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -39,7 +55,4 @@ $(VENV)/.lint: $(VENV)/.test
 	touch $@
 
 # The generator's version becomes every user's minimum. These stubs load on protobuf 6 and 7.
-$(STUBS_VENV)/.ready:
-	$(PYTHON) -m venv $(STUBS_VENV)
-	$(STUBS_VENV)/bin/pip install -q grpcio-tools==1.76.0
-	touch $@
+NEEDS_stubs := grpcio-tools==1.76.0

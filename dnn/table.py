@@ -123,7 +123,7 @@ class Column:
         if self.kind == CATEGORY:
             folded = {fold(marker) for marker in markers}
             return self.relabel(["" if fold(level) in folded else level for level in self.levels])
-        hit = np.isin(self.values, [float(marker) for marker in markers if PLAIN_NUMBER.fullmatch(marker)])
+        hit = np.isin(self.values, marker_numbers(markers))
         return Column(self.kind, np.where(hit, np.nan, self.values)) if hit.any() else self
 
     def relabel(self, levels: Iterable[str]) -> "Column":
@@ -166,6 +166,10 @@ class Column:
 
 Table = Mapping[str, Column]
 Inputs = Array | Table
+
+
+def marker_numbers(markers: Iterable[str]) -> list[float]:
+    return [float(marker) for marker in markers if PLAIN_NUMBER.fullmatch(marker)]
 
 
 def wrong_cell(name: str, row: int, value: object, kind: str) -> InvalidInput:

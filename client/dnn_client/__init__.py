@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from dnn.evaluation import Evaluation
     from dnn.model import Prediction
     from dnn.progress import Epoch
+    from dnn_client.aio import AsyncClient, AsyncJob
     from dnn_client.client import Client
     from dnn_client.connection import Tls
     from dnn_client.job import Job
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from dnn_client.results import Event, JobCancelled, JobFailed, JobInfo, ModelInfo, ModelVersions, Published
 
 __all__ = [
+    "AsyncClient", "AsyncJob",
     "Client", "DamagedFile", "DiskFull", "DnnError", "DnnWarning", "Epoch", "Evaluation", "Event", "Internal",
     "InvalidInput", "InvalidSetting", "Job", "JobCancelled", "JobFailed", "JobInfo", "LimitExceeded", "MissingExtra",
     "ModelInfo", "ModelVersions", "NewerFormat", "NotFound", "PermissionDenied", "Prediction", "Published", "ReadOnly",
@@ -48,6 +50,7 @@ __getattr__ = exports(
         "dnn.evaluation": ["Evaluation"],
         "dnn.model": ["Prediction"],
         "dnn.progress": ["Epoch"],
+        "dnn_client.aio": ["AsyncClient", "AsyncJob"],
         "dnn_client.client": ["Client"],
         "dnn_client.connection": ["Tls"],
         "dnn_client.job": ["Job"],

@@ -6,6 +6,7 @@ from typing import Any
 
 import grpc
 
+from dnn_api.errors import Unavailable
 from dnn_api.names import CHUNK_BYTES
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_api.v1.dnn_pb2_grpc import DnnServiceStub
@@ -27,19 +28,26 @@ class Calls:
     def one(self, method: str, request: Any) -> Any:
         """A request that is an iterator is an upload, which may take as long as it needs."""
         timeout = None if isinstance(request, Iterator) else self.timeout
-        try:
+        with self.connection.explaining():
             return getattr(self.stub, method)(request, timeout=timeout, metadata=self.connection.metadata)
-        except grpc.RpcError as error:
-            raise self.connection.explain(error) from None
 
     def many(self, method: str, request: Any) -> Generator[Any]:
         call = getattr(self.stub, method)(request, metadata=self.connection.metadata)
         try:
-            yield from call
-        except grpc.RpcError as error:
-            raise self.connection.explain(error) from None
+            with self.connection.explaining():
+                yield from call
         finally:
             call.cancel()
+
+    def check_health(self) -> None:
+        from grpc_health.v1 import health_pb2, health_pb2_grpc
+
+        with self.connection.explaining():
+            answer = health_pb2_grpc.HealthStub(self.channel).Check(
+                health_pb2.HealthCheckRequest(), timeout=self.timeout
+            )
+        if answer.status != answer.SERVING:
+            raise Unavailable(f"the server at {self.connection.server} is shutting down")
 
     def pages(self, method: str, request: Any) -> Iterator[Any]:
         while True:

@@ -3,6 +3,7 @@
 import math
 import os
 import secrets
+import tempfile
 import time
 from contextlib import closing
 from itertools import groupby, islice
@@ -11,12 +12,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from dnn import model_file
 from dnn.arrays import Array
 from dnn.dataset import Dataset
 from dnn.errors import InvalidInput
 from dnn.evaluation import Evaluation, evaluate
-from dnn.files import replacing
+from dnn.files import replacing, write_atomically
 from dnn.model import Prediction
+from dnn.onnx_export import to_onnx
 from dnn.recipe import parse_settings
 from dnn.table import Inputs
 from dnn_api.errors import NotFound, Unavailable
@@ -65,8 +68,13 @@ class Client:
     def close(self) -> None:
         self._calls.channel.close()
 
+    def check_health(self) -> None:
+        """Raises Unavailable unless the server is serving. It needs no token."""
+        self._calls.check_health()
+
     def train(
         self,
+        /,
         name: str,
         x: Any,
         y: Any = None,
@@ -159,7 +167,12 @@ class Client:
         )
 
     def export_model(self, model: str, path: File) -> None:
-        """Writes the model's file, which `import_model` and `dnn.load` read."""
+        """Writes ONNX if the name ends in .onnx, and else the model's own file, which `dnn.load` reads."""
+        if Path(path).suffix.lower() == ".onnx":
+            with tempfile.TemporaryDirectory() as folder:
+                self.export_model(model, own := Path(folder) / "model")
+                write_atomically(Path(path), to_onnx(model_file.load(own)))
+            return
         with replacing(Path(path)) as file:
             for piece in self._calls.many("ExportModel", pb.ExportModelRequest(model=model)):
                 file.write(piece.chunk)

@@ -3,6 +3,8 @@
 import json
 import os
 import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -95,8 +97,15 @@ class Connection:
         credentials = grpc.ssl_channel_credentials(*map(_read_pem, (self.tls.ca, self.tls.key, self.tls.cert)))
         return library.secure_channel(self._target(), credentials, options)
 
-    def explain(self, error: Any) -> DnnError:
-        """Our own error for an RpcError."""
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Raises our own error in place of an RpcError."""
+        try:
+            yield
+        except grpc.RpcError as error:
+            raise self._explain(error) from None
+
+    def _explain(self, error: Any) -> DnnError:
         if sent := from_trailers(error.trailing_metadata()):
             return sent
         code, details = error.code(), error.details() or ""
@@ -118,10 +127,10 @@ class Connection:
             return "its name does not resolve"
         if "timeout" in details or "timed out" in details or "unreachable" in details:
             return "it does not answer; check the address and any firewall"
-        if "failed to connect" not in details:
-            return "the connection was lost" + f"; {CLIENT_CERTIFICATE}" * self.is_secure
         if not self.is_secure:
             return "it closed the connection; if it uses TLS, write grpcs://HOST:PORT (and give --client-ca)"
+        if "failed to connect" not in details:
+            return f"it closed the connection; {CLIENT_CERTIFICATE}"
         if "peer name" in details or "hostname" in details:
             return "its TLS certificate is for another host name; use a name that the certificate lists"
         if "verify" in details:

@@ -1,6 +1,7 @@
 """A job on the server, as its user holds it."""
 
 import time
+from collections import deque
 from collections.abc import Iterator
 from itertools import islice
 
@@ -66,15 +67,7 @@ class Job:
 
     def wait(self) -> Published:
         """Raises JobFailed or JobCancelled if the job ends without a model."""
-        try:
-            skipped = self._state().sequence - 1
-        except Unavailable:
-            skipped = 0  # watching waits for the server
-        for event in self.events(skipped):
-            event.raise_for_failure()
-            if event.published:
-                return event.published
-        raise AssertionError("a job's events end with its outcome")
+        return deque(self.events(self._before_latest()), maxlen=1)[0].outcome()
 
     def epochs_so_far(self) -> list[Epoch]:
         """Without waiting for more."""
@@ -86,6 +79,13 @@ class Job:
     def cancel(self) -> JobInfo:
         """Returns when the job has stopped. One that had already ended stays as it is."""
         return JobInfo.of(self._calls.one("CancelJob", pb.CancelJobRequest(job=self.id)).job)
+
+    def _before_latest(self) -> int:
+        """Where to watch from, for the outcome alone."""
+        try:
+            return self._state().sequence - 1
+        except Unavailable:
+            return 0  # watching waits for the server
 
     def _state(self) -> pb.Job:
         job: pb.Job = self._calls.one("GetJob", pb.GetJobRequest(job=self.id)).job

@@ -85,6 +85,12 @@ class Event:
         if self.type == "cancelled":
             raise JobCancelled(f"job {self.job} was cancelled")
 
+    def outcome(self) -> Published:
+        """Of a job's last event."""
+        self.raise_for_failure()
+        assert self.published
+        return self.published
+
 
 @dataclass(frozen=True)
 class JobInfo:

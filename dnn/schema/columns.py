@@ -36,6 +36,7 @@ from dnn.table import (
 
 DAY = 86400
 SOFT_LIMIT = 3.0  # scaled numbers approach this and never pass it, so an outlier cannot swamp a row
+FARTHEST_SCALED = 1e9  # before that limit, so that a square stays finite
 ALL_SLOTS = 2000  # one-hot inputs, shared among the categories
 FEWEST_SLOTS, MOST_SLOTS = 16, 500  # for one category
 RARE, UNSEEN = -1, -2
@@ -104,6 +105,7 @@ class TableEncoder:
         self.bin_sources = np.array([i for i, scale in enumerate(scales) for _ in scale.edges[1:]], np.intp)
         self.bin_starts = np.array([edge for scale in scales for edge in scale.edges[:-1]])
         self.bin_widths = np.array([edge for scale in scales for edge in scale.edges[1:]]) - self.bin_starts
+        self.bin_shifts = (self.bin_starts < self.medians[self.bin_sources]).astype(np.float64)
         self.gap_sources = np.flatnonzero([scale.has_gaps for scale in scales])
         self.width = self.numbers_width = len(scales) + len(self.bin_sources) + len(self.gap_sources)
         self.slots: dict[str, dict[str, int]] = {}  # column -> folded level -> its input, or RARE
@@ -139,7 +141,7 @@ class TableEncoder:
             if item.kind != CATEGORY:
                 numeric.append(column)
                 continue
-            slots = self._look_up(item.name, column.levels)
+            slots = self.look_up(item.name, column.levels)
             categories.append((slots, column.values))
             if unseen := np.count_nonzero(slots[column.values] == UNSEEN):
                 notices.unseen[item.name] += int(unseen)
@@ -162,14 +164,14 @@ class TableEncoder:
         scaled_end = x.shape[1]
         bins_end = scaled_end + len(self.bin_sources)
         with np.errstate(over="ignore"):
-            z = ((x - self.medians) / self.spreads).clip(-1e9, 1e9)
+            z = ((x - self.medians) / self.spreads).clip(-FARTHEST_SCALED, FARTHEST_SCALED)
             out[:, :scaled_end] = z / np.sqrt(1 + np.square(z / SOFT_LIMIT))
             # 0 below a bin, 1 above it and linear within; shifted so that the median is all zeros.
             within = ((x[:, self.bin_sources] - self.bin_starts) / self.bin_widths).clip(0, 1)
-        out[:, scaled_end:bins_end] = within - (self.bin_starts < self.medians[self.bin_sources])
+        out[:, scaled_end:bins_end] = within - self.bin_shifts
         out[:, bins_end : self.numbers_width] = gaps[:, self.gap_sources]
 
-    def _look_up(self, name: str, levels: Sequence[str]) -> Array:
+    def look_up(self, name: str, levels: Sequence[str]) -> Array:
         """The input for each level, and last the one for a gap."""
         slots = self.slots[name]
         gap = slots.get("", RARE)

@@ -19,11 +19,20 @@ from dnn_server.settings import CannotStart, ServerSettings
 ADMIN, PREDICT = "admin", "predict"
 
 # A method that is in neither set needs the admin token, so a new one cannot be left open.
-OPEN = {"/grpc.health.v1.Health/Check", "/grpc.health.v1.Health/Watch"}
+OPEN = {
+    "/grpc.health.v1.Health/Check",
+    "/grpc.health.v1.Health/Watch",
+    "/inference.GRPCInferenceService/ServerLive",
+    "/inference.GRPCInferenceService/ServerReady",
+}
 FOR_PREDICT = {
     "/dnn.v1.DnnService/Predict",
     "/dnn.v1.DnnService/PredictStream",
     "/dnn.v1.DnnService/GetModel",
+    "/inference.GRPCInferenceService/ServerMetadata",
+    "/inference.GRPCInferenceService/ModelReady",
+    "/inference.GRPCInferenceService/ModelMetadata",
+    "/inference.GRPCInferenceService/ModelInfer",
     "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo",
     "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo",
 }
@@ -43,16 +52,28 @@ def find_token(settings: ServerSettings, role: str) -> str | None:
         return check_token(path.read_text("latin-1").strip())
     except FileNotFoundError:
         return None
+    except PermissionError:
+        if settings.read_only and role == ADMIN:  # a replica need not be trusted with it
+            return None
+        raise
     except InvalidSetting as error:
         raise CannotStart(f"{path} is damaged ({error}): delete it to have a new token made") from None
 
 
 def load_tokens(settings: ServerSettings) -> dict[str, str]:
     """By role. Empty if none is needed."""
-    if settings.address.is_loopback and not (settings.admin_token or settings.predict_token):
+    if not settings.needs_tokens:
         return {}
-    tokens = {role: find_token(settings, role) or _make_token(settings.data_dir, role) for role in (ADMIN, PREDICT)}
-    if tokens[ADMIN] == tokens[PREDICT]:
+    found = {role: find_token(settings, role) for role in (ADMIN, PREDICT)}
+    if not settings.read_only:
+        found = {role: token or _make_token(settings.data_dir, role) for role, token in found.items()}
+    tokens = {role: token for role, token in found.items() if token}
+    if not tokens:
+        raise CannotStart(
+            f"a replica on {settings.listen} needs a token: give --predict-token, which "
+            "`dnn token --role predict` prints on the server that writes the registry"
+        )
+    if found[ADMIN] == found[PREDICT]:
         raise InvalidSetting("the admin token and the predict token must differ")
     return tokens
 
@@ -69,6 +90,7 @@ class Access(grpc.aio.ServerInterceptor):
 
     def __init__(self, tokens: dict[str, str]) -> None:
         self.headers = {role: f"Bearer {token}".encode() for role, token in tokens.items()}
+        self.denied = 0
 
     def role(self, metadata: Iterable[tuple[str, str | bytes]] | None) -> str | None:
         if not self.headers:
@@ -84,6 +106,7 @@ class Access(grpc.aio.ServerInterceptor):
         role = self.role(details.invocation_metadata)
         if role == ADMIN or details.method in OPEN or (role == PREDICT and details.method in FOR_PREDICT):
             return await continuation(details)
+        self.denied += 1
         if role == PREDICT:
             return _refusal(PermissionDenied("this token may only predict: use the admin token"))
         return _refusal(

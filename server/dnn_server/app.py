@@ -9,7 +9,6 @@ from typing import Any
 import grpc
 import uvloop
 from grpc_health.v1 import health, health_pb2
-from grpc_reflection.v1alpha import reflection, reflection_pb2
 
 from dnn.cpus import usable_cpus
 from dnn_api.names import Address
@@ -23,58 +22,79 @@ from dnn_server.jobs.store import JobStore
 from dnn_server.listening import check_free, listen, server_options
 from dnn_server.loaded import LoadedModels
 from dnn_server.registry import Registry
+from dnn_server.rpc import open_inference
 from dnn_server.rpc.guard import Guard
 from dnn_server.rpc.jobs import JobHandlers
 from dnn_server.rpc.models import ModelReaders, ModelWriters
 from dnn_server.rpc.predict import PredictHandlers, Predictor
-from dnn_server.settings import ServerSettings
+from dnn_server.rpc.read_only import Refusals
+from dnn_server.rpc.reflection import add_reflection
+from dnn_server.settings import CannotStart, ServerSettings
 
 GRACE_SECONDS = 7  # for running calls, once the server is told to stop
 SERVICE = pb.DESCRIPTOR.services_by_name["DnnService"]
 HEALTH = health_pb2.DESCRIPTOR.services_by_name["Health"]
-REFLECTION = reflection_pb2.DESCRIPTOR.services_by_name["ServerReflection"]
 
 
 @dataclass(frozen=True)
 class Running:
     address: Address
     methods: list[str]
-    needs_token: bool
 
 
 @asynccontextmanager
 async def serving(settings: ServerSettings) -> AsyncIterator[Running]:
     async with AsyncExitStack() as stack:
-        check_free(settings.address)
-        stack.enter_context(locked(settings.data_dir))
-        tokens = load_tokens(settings)
-        access = Access(tokens)
+        if settings.workers == 1:
+            check_free(settings.address)
         models = LoadedModels(Registry(settings.data_dir / "models"), settings)
-        models.registry.prepare()
-        store = JobStore(settings.data_dir)
-        stack.callback(store.close)
-        jobs = Jobs(
-            store, Datasets(settings), models, LocalRunner(settings.job_slots or usable_cpus(), settings.worker_nice)
-        )
-        writers = [JobHandlers(jobs), ModelWriters(models, jobs.datasets.incoming)]
+        jobs = None if settings.read_only else _open_for_writing(models, stack)
+        if not models.registry.root.is_dir():
+            raise CannotStart(
+                f"there is no registry {models.registry.root}: give the --data-dir of the server that writes it"
+            )
+        access, predictor, stopping = Access(load_tokens(settings)), Predictor(models), asyncio.Event()
 
-        server = grpc.aio.server(interceptors=[access] if tokens else [], options=server_options(settings))
+        server = grpc.aio.server(
+            interceptors=[access] if settings.needs_tokens else [], options=server_options(settings)
+        )
         guard, checks = Guard(server, settings), health.aio.HealthServicer()
-        guard.add(SERVICE, PredictHandlers(Predictor(models)), ModelReaders(models, access), *writers)
+        writers = [JobHandlers(jobs), ModelWriters(models, jobs.datasets.incoming)] if jobs else [Refusals()]
+        guard.add(SERVICE, PredictHandlers(predictor), ModelReaders(models, access), *writers)
+        inference = open_inference.OpenInferenceHandlers(predictor, is_ready=lambda: not stopping.is_set())
+        guard.add(open_inference.SERVICE, inference, name=open_inference.STANDARD_NAME)
         guard.add(HEALTH, checks)
-        mirror = reflection.aio.ReflectionServicer([SERVICE.full_name, HEALTH.full_name, REFLECTION.full_name])
-        for version in ("v1", "v1alpha"):  # the same messages
-            guard.add(REFLECTION, mirror, name=f"grpc.reflection.{version}.ServerReflection")
-        await checks.set(SERVICE.full_name, health_pb2.HealthCheckResponse.SERVING)
+        add_reflection(guard, SERVICE, HEALTH)
+        for name in (SERVICE.full_name, open_inference.STANDARD_NAME):
+            await checks.set(name, health_pb2.HealthCheckResponse.SERVING)
+        if settings.metrics_port:
+            from dnn_server.metrics import Metrics, published
+
+            stack.enter_context(
+                published(Metrics(guard, access, predictor, jobs), settings.metrics_host, settings.metrics_port)
+            )
         address = listen(server, settings)
 
-        await jobs.start()
+        if jobs:
+            await jobs.start()
         await server.start()
         try:
-            yield Running(address, guard.methods, bool(tokens))
+            yield Running(address, guard.methods)
         finally:
+            stopping.set()
             await checks.enter_graceful_shutdown()
-            await asyncio.gather(jobs.stop(), server.stop(GRACE_SECONDS))
+            await asyncio.gather(server.stop(GRACE_SECONDS), *([jobs.stop()] if jobs else []))
+
+
+def _open_for_writing(models: LoadedModels, stack: AsyncExitStack) -> Jobs:
+    settings = models.settings
+    stack.enter_context(locked(settings.data_dir))
+    models.registry.prepare()
+    store = JobStore(settings.data_dir)
+    stack.callback(store.close)
+    return Jobs(
+        store, Datasets(settings), models, LocalRunner(settings.job_slots or usable_cpus(), settings.worker_nice)
+    )
 
 
 def run(main: Coroutine[Any, Any, None]) -> None:

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
+from dnn.errors import InvalidSetting
 from dnn_server.app import Running, run, serving
 from dnn_server.settings import ServerSettings
 
@@ -32,7 +33,10 @@ class Server:
             self.data_dir = Path(self._data_dir or stack.enter_context(tempfile.TemporaryDirectory(prefix="dnn-")))
             started: Future[Running] = Future()
             stop: Future[None] = Future()
-            main = _serve(ServerSettings(data_dir=self.data_dir, **self._options), started, stop)
+            settings = ServerSettings(data_dir=self.data_dir, **self._options)
+            if settings.workers > 1:
+                raise InvalidSetting("an embedded server is one process: use `dnn serve` for several workers")
+            main = _serve(settings, started, stop)
             thread = threading.Thread(target=run, args=(main,), name="dnn-server", daemon=True)
             thread.start()
             stack.callback(thread.join)

@@ -8,10 +8,15 @@ import grpc
 from dnn_api.names import Address
 from dnn_server.settings import MIB, CannotStart, ServerSettings
 
+REPLICA_CONNECTION_SECONDS = 60
+
 
 def server_options(settings: ServerSettings) -> list[tuple[str, int]]:
+    # A client looks a name up again when a connection ends, and so finds replicas that were added.
+    ageing = [("grpc.max_connection_age_ms", REPLICA_CONNECTION_SECONDS * 1000)] if settings.read_only else []
     return [
-        ("grpc.so_reuseport", 0),  # or a second server would share a used port in silence
+        *ageing,
+        ("grpc.so_reuseport", int(settings.workers > 1)),  # by default a used port is shared in silence
         ("grpc.max_receive_message_length", settings.max_message_mib * MIB),
         # Let clients ping a quiet stream, and find those that have vanished.
         ("grpc.keepalive_permit_without_calls", 1),

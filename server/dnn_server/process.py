@@ -1,32 +1,45 @@
 """A server as a process of its own: logs, signals and BLAS threads."""
 
 import asyncio
-import logging
 import signal
+from collections.abc import Callable
 
 from threadpoolctl import threadpool_limits
 
-from dnn_server.app import run, serving
+from dnn_api.names import Address
+from dnn_server import logs
+from dnn_server.app import Running, run, serving
 from dnn_server.faults import log
 from dnn_server.settings import ServerSettings
 
 
-def serve(settings: ServerSettings) -> None:
+def serve(settings: ServerSettings, on_ready: Callable[[Running], None] | None = None) -> None:
     """Returns after SIGTERM or Ctrl-C."""
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
-    log.setLevel(logging.INFO)
+
+    async def until_signalled() -> None:
+        stop = stop_signal()
+        async with serving(settings) as running:
+            if on_ready:
+                on_ready(running)
+            else:
+                announce(running.address, settings)
+            await stop.wait()
+            log.info("stopping")
+
+    logs.configure(settings.log_format)
     # Calls are many and small, and idle BLAS threads would spin on the CPUs that training uses.
     with threadpool_limits(1, "blas"):
-        run(_until_signalled(settings))
+        run(until_signalled())
 
 
-async def _until_signalled(settings: ServerSettings) -> None:
+def stop_signal() -> asyncio.Event:
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    async with serving(settings) as running:
-        log.info("listening on %s, with data in %s", running.address, settings.data_dir)
-        if running.needs_token:
-            log.info("calls need a token, which `dnn token` prints")
-        await stop.wait()
-        log.info("stopping")
+    return stop
+
+
+def announce(address: Address, settings: ServerSettings) -> None:
+    log.info("listening on %s, with data in %s%s", address, settings.data_dir, " (read-only)" * settings.read_only)
+    if settings.needs_tokens:
+        log.info("calls need a token, which `dnn token` prints")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import platformdirs
 
@@ -28,6 +28,8 @@ def flag(name: str) -> str:
 class ServerSettings:
     listen: str = _setting(DEFAULT_ADDRESS, "HOST:PORT to listen on. Any address but loopback needs tokens.")
     data_dir: Path = _setting(platformdirs.user_data_path("dnn"), "Where models, jobs and datasets are kept.")
+    read_only: bool = _setting(False, "Only serve the models in the data folder, as a replica.")
+    workers: int = _setting(1, "With --read-only: how many processes share the port.", 1, 256)
     job_slots: int = _setting(0, "CPUs for training; a job takes one for each thread. 0 means all usable CPUs.")
     worker_nice: int = _setting(19, "Workers' niceness. At 19 they use only what predictions leave.", 0, 19)
     checkpoint_seconds: float = _setting(2.0, "The least time between a job's checkpoints.")
@@ -38,6 +40,10 @@ class ServerSettings:
     tls_cert: Path | None = _setting(None, "The server's certificate chain (PEM). Turns TLS on.")
     tls_key: Path | None = _setting(None, "The certificate's private key (PEM).")
     tls_client_ca: Path | None = _setting(None, "Admit only clients with a certificate from this CA (PEM).")
+
+    metrics_port: int = _setting(0, "Serve Prometheus metrics on this port. 0 means none.", 0, 65535)
+    metrics_host: str = _setting("127.0.0.1", "The address for metrics, which need no token.")
+    log_format: Literal["text", "json"] = _setting("text", "Of the log on stderr.")
 
     max_dataset_mib: int = _setting(16384, "Limit on one dataset.", 1)
     max_columns: int = _setting(200_000, "Limit on a dataset's columns or pixels.", 1)
@@ -60,6 +66,14 @@ class ServerSettings:
                 object.__setattr__(self, setting.name, Path(value).expanduser().absolute())
         if bool(self.tls_cert) != bool(self.tls_key) or (self.tls_client_ca and not self.tls_cert):
             raise InvalidSetting("TLS needs both --tls-cert and --tls-key")
+        if self.workers > 1 and not self.read_only:
+            raise InvalidSetting(
+                "--workers needs --read-only: one process writes a data folder. For training, see --job-slots"
+            )
+
+    @property
+    def needs_tokens(self) -> bool:
+        return bool(self.admin_token or self.predict_token) or not self.address.is_loopback
 
     @property
     def address(self) -> Address:

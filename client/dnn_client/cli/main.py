@@ -17,6 +17,7 @@ COMMANDS = {
     "demo": ("demo", "Train, evaluate and predict real digits on a temporary server."),
     "serve": ("serve", "Run a server."),
     "token": ("serve", "Print one of this server's tokens."),
+    "health": ("health", "Check that a server is serving."),
     "train": ("train", "Train a model from a table or a folder of pictures."),
     "predict": ("predict", "Predict the rows of a table, or pictures."),
     "evaluate": ("evaluate", "Score a model on data with known answers."),

@@ -40,12 +40,12 @@ def weights(
 def export(
     client: Client,
     model: flags.Model,
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="FILE.safetensors.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="FILE.safetensors or FILE.onnx.")],
     as_json: AsJson = False,
 ) -> None:
-    """`dnn models import` and `dnn.load` read a .safetensors file."""
-    if output.suffix.lower() != ".safetensors":
-        raise InvalidSetting(f"cannot tell the format of {output}: end its name in .safetensors")
+    """`dnn models import` and `dnn.load` read a .safetensors file. An .onnx file includes the preprocessing."""
+    if output.suffix.lower() not in (".safetensors", ".onnx"):
+        raise InvalidSetting(f"cannot tell the format of {output}: end its name in .safetensors or .onnx")
     reference = client.get_model(model).reference
     client.export_model(reference, output)
     show_result(as_json, {"model": reference, "file": str(output)}, f"saved {reference} as {output}")

@@ -35,9 +35,12 @@ def _server_flags(*only: str) -> Any:
 @with_flags(settings=_server_flags())
 def serve(settings: ServerSettings) -> None:
     """It runs until Ctrl-C or SIGTERM. Unfinished jobs go on at the next start."""
-    from dnn_server import process
+    from dnn_server import process, replicas
 
-    process.serve(settings)
+    if settings.workers > 1:
+        replicas.supervise(settings)
+    else:
+        process.serve(settings)
 
 
 @with_flags(settings=_server_flags("data_dir", "admin_token", "predict_token"))

@@ -1,8 +1,9 @@
-"""What every call passes through: parsing, the limit on streams, and the error table."""
+"""What every call passes through: parsing, the limit on streams, the error table and the tally."""
 
 import inspect
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing
+from time import perf_counter
 from typing import Any, NoReturn
 
 import grpc
@@ -15,6 +16,7 @@ from dnn_api.status import to_status
 from dnn_server.faults import public
 from dnn_server.rpc import Context
 from dnn_server.settings import ServerSettings
+from dnn_server.tally import Tally
 
 # By (the client streams, the server streams).
 SHAPES: dict[tuple[bool, bool], Any] = {
@@ -30,6 +32,7 @@ class Guard:
         self.server = server
         self.settings = settings
         self.methods: list[str] = []  # every path that is served
+        self.tallies: dict[str, Tally] = {}  # by method name
         self.streams = 0
 
     def add(self, service: ServiceDescriptor, *servicers: object, name: str = "") -> None:
@@ -39,24 +42,29 @@ class Guard:
         for method in service.methods:
             handler = next(getattr(servicer, method.name) for servicer in servicers if hasattr(servicer, method.name))
             streams = (method.client_streaming, method.server_streaming)
-            guarded = (self._streaming if any(streams) else self._unary)(method, handler)
+            guarded = (self._streaming if any(streams) else self._unary)(
+                method, handler, self.tallies.setdefault(method.name, Tally())
+            )
             serialize = GetMessageClass(method.output_type).SerializeToString
             handlers[method.name] = SHAPES[streams](guarded, response_serializer=serialize)
             self.methods.append(f"/{name}/{method.name}")
         self.server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(name, handlers)])
 
-    def _unary(self, method: MethodDescriptor, handler: Any) -> Any:
+    def _unary(self, method: MethodDescriptor, handler: Any, tally: Tally) -> Any:
         parse = _parser(method)
 
         async def call(content: bytes, context: Context) -> Any:
+            began = perf_counter()
             try:
                 return await handler(parse(content), context)
             except Exception as error:
-                await _abort(method, error, context)
+                await _abort(method, error, context, tally)
+            finally:
+                tally.add(perf_counter() - began)
 
         return call
 
-    def _streaming(self, method: MethodDescriptor, handler: Any) -> Any:
+    def _streaming(self, method: MethodDescriptor, handler: Any, tally: Tally) -> Any:
         parse, yields = _parser(method), inspect.isasyncgenfunction(handler)
 
         async def parse_each(context: Context) -> AsyncIterator[Message]:
@@ -64,6 +72,7 @@ class Guard:
                 yield parse(content)
 
         async def call(content: Any, context: Context) -> Any:
+            began = perf_counter()
             self.streams += 1
             try:
                 self.settings.check("max_streams", self.streams, "the number of open streams")
@@ -74,9 +83,10 @@ class Guard:
                     async for response in responses:
                         await context.write(response)
             except Exception as error:
-                await _abort(method, error, context)
+                await _abort(method, error, context, tally)
             finally:
                 self.streams -= 1
+                tally.add(perf_counter() - began)
 
         return call
 
@@ -94,7 +104,9 @@ def _parser(method: MethodDescriptor) -> Callable[[bytes], Message]:
     return parse
 
 
-async def _abort(method: MethodDescriptor, error: Exception, context: Context) -> NoReturn:
+async def _abort(method: MethodDescriptor, error: Exception, context: Context, tally: Tally) -> NoReturn:
     if isinstance(error, grpc.aio.BaseError):  # the call has been aborted already, or its caller has left
         raise error
-    await context.abort(*to_status(public(error, method.name)))
+    code, message, trailers = to_status(public(error, method.name))
+    tally.errors[code.name] += 1
+    await context.abort(code, message, trailers)

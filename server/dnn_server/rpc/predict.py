@@ -25,6 +25,7 @@ class Predictor:
     def __init__(self, models: LoadedModels) -> None:
         self.models = models
         self.settings = models.settings
+        self.rows = 0
 
     def is_quick(self, loaded: Loaded, rows: int) -> bool:
         return rows * (loaded.model.parameter_count + PRODUCTS_PER_ROW) <= MOST_INLINE_PRODUCTS
@@ -32,7 +33,10 @@ class Predictor:
     def outputs(self, loaded: Loaded, inputs: Inputs, notices: Notices) -> Array:
         rows = count_rows(inputs)
         self.settings.check("max_message_mib", rows * loaded.row_bytes, "the size of the answer")
-        return loaded.model.outputs(inputs, loaded.title, notices)
+        outputs = loaded.model.outputs(inputs, loaded.title, notices)
+        rows = len(outputs)
+        self.rows += rows
+        return outputs
 
 
 def count_rows(inputs: Inputs) -> int:

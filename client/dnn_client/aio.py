@@ -1,0 +1,147 @@
+"""The asyncio client.
+
+Predicting and watching, which a service does many of at once, are native. Everything else reads files
+or is rare, and is the blocking client's own code on a thread.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Coroutine
+from functools import cached_property, wraps
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+import grpc
+
+from dnn.model import Prediction
+from dnn.progress import Epoch
+from dnn_api.errors import Unavailable
+from dnn_api.v1 import dnn_pb2 as pb
+from dnn_client import examples
+from dnn_client.calls import Stub
+from dnn_client.client import GUESS, Client
+from dnn_client.job import Job, Outage
+from dnn_client.reading import Reading
+from dnn_client.results import Event, JobInfo, ModelInfo, Published, join_predictions, to_prediction
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _threaded(
+    method: Callable[Concatenate[Client, P], T],
+) -> Callable[Concatenate["AsyncClient", P], Coroutine[Any, Any, T]]:
+    @wraps(method)
+    async def call(client: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await asyncio.to_thread(method, client._blocking, *args, **kwargs)
+
+    return call
+
+
+def _threaded_job(
+    method: Callable[Concatenate[Client, P], Job],
+) -> Callable[Concatenate["AsyncClient", P], Coroutine[Any, Any, "AsyncJob"]]:
+    @wraps(method)
+    async def call(client: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> "AsyncJob":
+        return AsyncJob(client, await _threaded(method)(client, *args, **kwargs))
+
+    return call
+
+
+class AsyncClient:
+    """`Client`'s arguments, methods, results and errors. Use it within one event loop."""
+
+    def __init__(self, server: str | list[str] | None = None, token: str | None = None, **options: Any) -> None:
+        self._blocking = Client(server, token, **options)
+        self._calls = self._blocking._calls
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._channel.close()
+        self._blocking.close()
+
+    train = _threaded_job(Client.train)
+    job = _threaded_job(Client.job)
+    check_health = _threaded(Client.check_health)
+    list_jobs = _threaded(Client.list_jobs)
+    evaluate = _threaded(Client.evaluate)
+    get_weights = _threaded(Client.get_weights)
+    list_models = _threaded(Client.list_models)
+    set_alias = _threaded(Client.set_alias)
+    delete_alias = _threaded(Client.delete_alias)
+    delete_model = _threaded(Client.delete_model)
+    export_model = _threaded(Client.export_model)
+    import_model = _threaded(Client.import_model)
+
+    async def get_model(self, model: str) -> ModelInfo:
+        return ModelInfo.of((await self._one("GetModel", pb.GetModelRequest(model=model))).model)
+
+    async def predict(self, model: str, x: Any, *, reading: Reading = GUESS) -> Prediction:
+        if request := examples.direct_request(model, x):
+            return to_prediction(await self._one("Predict", request))
+        info, answers = await self.get_model(model), []
+        parts = examples.input_parts(info, x, (), reading, self._calls.reporter)
+        requests = (request for inputs, _ in parts for request in examples.requests(info, inputs))
+        while request := await asyncio.to_thread(next, requests, None):  # which may read a file
+            answers.append(to_prediction(await self._one("Predict", request)))
+        return join_predictions(answers)
+
+    @cached_property
+    def _channel(self) -> Any:
+        """Opened at first use, because it belongs to the loop that is running then."""
+        return self._calls.connection.open(grpc.aio)
+
+    @cached_property
+    def _stub(self) -> Any:
+        return Stub(self._channel)
+
+    async def _one(self, method: str, request: Any) -> Any:
+        with self._calls.connection.explaining():
+            return await getattr(self._stub, method)(
+                request, timeout=self._calls.timeout, metadata=self._calls.connection.metadata
+            )
+
+
+class AsyncJob:
+    """As `Job`, with `async for` and `await`."""
+
+    def __init__(self, client: AsyncClient, job: Job) -> None:
+        self._client, self._job, self.id = client, job, job.id
+
+    async def __aiter__(self) -> AsyncIterator[Epoch]:
+        async for event in self.events():
+            event.raise_for_failure()
+            if event.epoch:
+                yield event.epoch
+
+    async def events(self, after: int = 0) -> AsyncIterator[Event]:
+        calls = self._client._calls
+        outage = Outage(calls, self.id)
+        while True:
+            request = pb.WatchJobRequest(job=self.id, after_sequence=after)
+            call = self._client._stub.WatchJob(request, metadata=calls.connection.metadata)
+            try:
+                with calls.connection.explaining():
+                    async for message in call:
+                        outage.end()
+                        after = message.sequence
+                        yield Event.of(message)
+                return
+            except Unavailable as error:
+                await asyncio.sleep(outage.endure(error))
+            finally:
+                call.cancel()
+
+    async def wait(self) -> Published:
+        async for event in self.events(await asyncio.to_thread(self._job._before_latest)):
+            last = event
+        return last.outcome()
+
+    async def info(self) -> JobInfo:
+        return await asyncio.to_thread(self._job.info)
+
+    async def cancel(self) -> JobInfo:
+        return await asyncio.to_thread(self._job.cancel)

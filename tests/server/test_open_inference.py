@@ -1,0 +1,118 @@
+"""NVIDIA's unmodified client is the reference."""
+
+import subprocess
+import sys
+
+import grpc
+import numpy as np
+import pytest
+import tritonclient.grpc as triton
+from hypothesis import given
+from hypothesis import strategies as st
+from tritonclient.grpc import service_pb2, service_pb2_grpc
+from tritonclient.utils import InferenceServerException, triton_to_np_dtype
+
+from dnn_client import Client
+from tests.models import KINDS, X, publish
+from tests.server.test_malformed import answer, sizes
+
+
+@pytest.fixture
+def peer(server):
+    with triton.InferenceServerClient(server.address) as connected:
+        yield connected
+
+
+def inputs_for(metadata, rows):
+    inputs = []
+    for port in metadata.inputs:
+        array = (rows[port.name][:, None] if isinstance(rows, dict) else rows).astype(triton_to_np_dtype(port.datatype))
+        assert list(port.shape) == [-1, array.shape[1]]
+        inputs.append(triton.InferInput(port.name, array.shape, port.datatype).set_data_from_numpy(array))
+    return inputs
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_metadata_is_enough_to_get_the_services_own_answers(peer, client, name, kind, tmp_path):
+    rows = publish(kind, client, name, tmp_path)
+    metadata, expected = peer.get_model_metadata(name), client.predict(name, rows)
+    result = peer.infer(name, inputs_for(metadata, rows), request_id="abc")
+    assert (result.get_response().id, result.get_response().model_version) == ("abc", "1")
+    if expected.task == "classification":
+        assert [port.name for port in metadata.outputs] == ["label", "probabilities"]
+        assert [label.decode() for label in result.as_numpy("label")] == list(map(str, expected.labels))
+    np.testing.assert_array_equal(result.as_numpy(metadata.outputs[-1].name), expected.outputs)
+
+
+def test_readiness_versions_aliases_and_chosen_outputs(peer, client, model, model_files):
+    client.set_alias(model, "prod")
+    client.import_model(model, model_files[1])
+    assert peer.is_server_live() and peer.is_server_ready() and peer.get_server_metadata().name == "dnn"
+    assert [peer.is_model_ready(model, version) for version in ("", "1", "prod", "3", "beta")] == [True] * 3 + [
+        False
+    ] * 2
+    metadata = peer.get_model_metadata(model)
+    assert (metadata.versions, metadata.inputs[0].datatype) == (["1", "2"], "FP32")
+    for version, number in (("", "2"), ("1", "1"), ("prod", "1")):
+        response = peer.infer(
+            model, inputs_for(metadata, X), version, [triton.InferRequestedOutput("label")]
+        ).get_response()
+        assert (response.model_version, [output.name for output in response.outputs]) == (number, ["label"])
+    with pytest.raises(InferenceServerException, match="has no output 'x'"):
+        peer.infer(model, inputs_for(metadata, X), outputs=[triton.InferRequestedOutput("x")])
+
+
+@pytest.fixture(scope="module")
+def infer(server, tmp_path_factory):
+    with Client(server.address) as client, grpc.insecure_channel(server.address) as channel:
+        for kind in ("classifier", "table"):
+            publish(kind, client, f"oip-{kind}", tmp_path_factory.mktemp("m"))
+        yield service_pb2_grpc.GRPCInferenceServiceStub(channel).ModelInfer
+
+
+def test_typed_contents(infer, client):
+    record = {"size": 0.5, "offset": 10**9, "constant": 1, "town": "Köln", "member": True}
+    contents = [("FP32", "fp32"), ("INT64", "int64"), ("UINT8", "uint"), ("BYTES", "bytes"), ("BOOL", "bool")]
+    inputs = [
+        {
+            "name": name,
+            "datatype": datatype,
+            "shape": [1],
+            "contents": {f"{field}_contents": [value.encode() if field == "bytes" else value]},
+        }
+        for (name, value), (datatype, field) in zip(record.items(), contents, strict=True)
+    ]
+    response = infer(service_pb2.ModelInferRequest(model_name="oip-table", inputs=inputs))
+    assert response.raw_output_contents[1] == client.predict("oip-table", record).probabilities.tobytes()
+
+
+tensors = st.fixed_dictionaries(
+    {
+        "name": st.sampled_from(["input", "town", ""]),
+        "datatype": st.sampled_from(["FP32", "FP16", "BOOL", "INT8", "BYTES", "?"]),
+        "shape": st.lists(sizes, max_size=3),
+    },
+    optional={
+        "contents": st.sampled_from(
+            [{"int_contents": [999] * 4}, {"bytes_contents": [b"\xff"]}, {"fp32_contents": [1] * 4}]
+        )
+    },
+)
+
+
+@given(
+    st.sampled_from(["oip-classifier", "oip-table"]),
+    st.lists(tensors, max_size=2),
+    st.lists(st.binary(max_size=16), max_size=2),
+)
+def test_malformed_requests_are_refused(infer, model, inputs, raws):
+    if response := answer(
+        infer, service_pb2.ModelInferRequest(model_name=model, inputs=inputs, raw_input_contents=raws)
+    ):
+        assert len(response.raw_output_contents) == 2
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_both_clients_load_in_one_process(order):
+    imports = ["import tritonclient.grpc", "from dnn_client import Client; from dnn_server import Server"][::order]
+    assert subprocess.run([sys.executable, "-c", "; ".join(imports)]).returncode == 0
