@@ -1,0 +1,53 @@
+"""Loads a gRPC server with h2load, and confirms that what came back were predictions."""
+
+import re
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import grpc
+import numpy as np
+
+from benchmarks.measuring import on_core
+
+SECONDS = 1.5
+
+
+@dataclass
+class Load:
+    address: str
+    method: str
+    request: bytes
+    body: Path
+    in_flight: int
+    messages: int = 1  # in one call
+
+    def __post_init__(self):
+        self.body.write_bytes((b"\0" + len(self.request).to_bytes(4, "big") + self.request) * self.messages)
+        with grpc.insecure_channel(self.address) as channel:
+            self.reply = next(channel.stream_stream(self.method)(iter([self.request]), timeout=30))
+        self.calls = 4 * self.in_flight
+
+    def rate(self):
+        """Messages a second. Each run sizes the next to take about SECONDS."""
+        per_second = float(re.search(r"([\d.]+) req/s", self._run(on_core(-1), self.calls))[1])
+        self.calls = max(self.in_flight, int(per_second * SECONDS))
+        return per_second * self.messages
+
+    def p99(self):
+        """In milliseconds."""
+        log = self.body.with_suffix(".log")
+        log.unlink(missing_ok=True)
+        self._run([], 5000, f"--log-file={log}")
+        return np.quantile(np.loadtxt(log)[:, 2], 0.99) / 1000
+
+    def _run(self, prefix, calls, *flags):
+        headers = ["-H", "content-type: application/grpc", "-H", "te: trailers"]
+        command = [*prefix, "h2load", "-n", calls, "-m", self.in_flight, "-d", self.body, *headers, *flags]
+        output = subprocess.check_output(
+            [*map(str, command), f"http://{self.address}{self.method}"], text=True, timeout=120
+        )
+        # A gRPC error is an HTTP 200 with no body, so count the bytes.
+        received = int(re.search(r"\((\d+)\) data", output)[1])
+        assert received == calls * self.messages * (5 + len(self.reply)), output
+        return output

@@ -1,0 +1,25 @@
+"""`make bench`, or `make bench ONLY="epochs serving"`. Linux, with two cores or more and nothing else running."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from threadpoolctl import threadpool_info
+
+from benchmarks import growth, serving, training
+
+PARTS = {
+    part.__name__: part
+    for part in (
+        *(training.epochs, training.job_overhead, training.classic, training.late_epochs, training.threads),
+        *(serving.serving, serving.latency),
+        *(growth.rows, growth.reading, growth.catalogue),
+    )
+}
+
+if __name__ == "__main__":
+    for library in threadpool_info():
+        print(f"BLAS: {library['internal_api']} {library['version']}, kernel {library.get('architecture')}")
+    for name in sys.argv[1:] or PARTS:
+        with tempfile.TemporaryDirectory() as scratch:
+            PARTS[name](Path(scratch))

@@ -1,0 +1,137 @@
+"""Training speed."""
+
+import os
+import subprocess
+import sys
+from contextlib import ExitStack
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+import dnn
+from benchmarks.measuring import CORES, ONE_THREAD, judge, mnist, on_core, peer_program, show, take_turns, timed
+from tests.dnn.test_training import trainer
+from tests.support import DNN, ROOT, ServerProcess
+
+PEERS = ("sklearn", "torch", "jax")
+
+
+def small_task():
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((60_000, 32), np.float32)
+    y = (np.tanh(x @ rng.normal(size=(32, 8)) / 4) @ rng.normal(size=(8, 4))).argmax(axis=1)
+    return x[:50_000], y[:50_000], x[50_000:], y[50_000:]
+
+
+def one_epoch(process):
+    print(file=process.stdin, flush=True)
+    return float(process.stdout.readline())
+
+
+def epochs(scratch):
+    digits = (*mnist("train"), *mnist("test"))
+    for sizes, batch, data, over_peers, over_jax in [
+        ((784, 100, 10), 128, digits, 2.3, 1.05),
+        ((784, 512, 256, 10), 256, digits, 1.7, 1.1),
+        ((32, 64, 64, 4), 32, small_task(), 5, None),
+    ]:
+        np.savez(scratch / "data.npz", *data)
+        with ExitStack() as stack:
+            running = {}
+            for name in ("dnn", *PEERS, "products"):
+                python = peer_program(name) if name in PEERS else sys.executable
+                command = [
+                    *on_core(0),
+                    python,
+                    ROOT / "benchmarks/peers/trainer.py",
+                    name,
+                    scratch / "data.npz",
+                    batch,
+                    *sizes,
+                ]
+                pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+                running[name] = stack.enter_context(
+                    subprocess.Popen(map(str, command), env=os.environ | ONE_THREAD, **pipes)
+                )
+            seconds = take_turns({name: partial(one_epoch, process) for name, process in running.items()})
+            accuracy = {name: float(running[name].communicate()[0]) for name in ("dnn", *PEERS)}
+        show(f"An epoch of {'-'.join(map(str, sizes))}", seconds, "seconds")
+        print("  test accuracy: " + ", ".join(f"{name} {value:.2%}" for name, value in accuracy.items()))
+        assert np.ptp(list(accuracy.values())) < 0.02, "the contenders did not do the same work"
+        for peer in ("sklearn", "torch"):
+            judge(f"speed over {peer}", seconds[peer] / seconds["dnn"], least=over_peers)
+        judge("time over JAX's", seconds["dnn"] / seconds["jax"], most=over_jax)
+        judge("time over the products alone", seconds["dnn"] / seconds["products"])
+
+
+def job_overhead(scratch):
+    """Server and worker share one core, so all of the server's work counts."""
+    x, y = mnist("train")
+    settings = {"image": "28x28", "hidden": 100, "epochs": 21, "validation": 0, "threads": 1}
+
+    def job():
+        times = [event.time for event in client.train("m", x, y, **settings).events() if event.epoch]
+        return (times[-1] - times[0]).total_seconds()
+
+    def bare():
+        os.sched_setaffinity(0, CORES[:1])
+        run = iter(trainer(x, y, **settings))
+        next(run)
+        seconds = timed(lambda: list(run))
+        os.sched_setaffinity(0, CORES)
+        return seconds
+
+    with ServerProcess(scratch / "overhead", command=[*on_core(0), *DNN]) as server, server.client() as client:
+        seconds = take_turns({"job": job, "bare loop": bare}, 3)
+    show("20 epochs of 784-100-10", seconds, "seconds")
+    judge("a job's time over the bare loop's", seconds["job"] / seconds["bare loop"], most=1.05)
+
+
+def classic(scratch):
+    x, y = (part[:10_000] for part in mnist("train"))
+    inputs, targets = x / 255 * 0.99 + 0.01, np.eye(10)[y] * 0.98 + 0.01
+    w0, w1 = (np.random.default_rng(0).normal(0, n**-0.5, (m, n)) for n, m in pairwise((784, 100, 10)))
+
+    def plain(w0=w0, w1=w1):
+        for row, target in zip(inputs[:, :, None], targets[:, :, None], strict=True):
+            hidden = 1 / (1 + np.exp(-np.dot(w0, row)))
+            output = 1 / (1 + np.exp(-np.dot(w1, hidden)))
+            error = target - output
+            hidden_error = np.dot(w1.T, error)
+            w1 += 0.1 * np.dot(error * output * (1 - output), hidden.T)
+            w0 += 0.1 * np.dot(hidden_error * hidden * (1 - hidden), row.T)
+
+    run = iter(trainer(x, y, image="28x28", preset="classic", epochs=100))
+    with threadpool_limits(1):
+        seconds = take_turns({"dnn": lambda: timed(lambda: next(run)), "plain float64": lambda: timed(plain)}, 3)
+    show("10,000 classic steps", seconds, "seconds")
+    judge("speed over the plain version", seconds["plain float64"] / seconds["dnn"], least=3)
+
+
+def late_epochs(scratch):
+    x, y = (part[:5000].copy() for part in mnist("train"))
+    x[:, :200] = 0
+    early, late = (iter(trainer(x, y, image="28x28", hidden=100, epochs=300, validation=0)) for _ in range(2))
+    for _ in range(197):
+        next(late)
+    seconds = take_turns(
+        {"epochs 2-6": lambda: timed(lambda: next(early)), "epochs 199-203": lambda: timed(lambda: next(late))}
+    )
+    show("With all-zero columns", seconds, "seconds")
+    judge("a late epoch's time over an early one's", seconds["epochs 199-203"] / seconds["epochs 2-6"], most=1.2)
+
+
+def threads(scratch):
+    x, y = (part[:20_000] for part in mnist("train"))
+    for hidden, batch in (([100], 128), ([512, 256], 128), ([1024, 1024], 256)):
+        settings = {"image": "28x28", "hidden": hidden, "batch_size": batch, "epochs": 1}
+        fits = {f"{count}": partial(timed, partial(dnn.fit, x, y, threads=count, **settings)) for count in (1, 2)}
+        seconds = take_turns(fits, 3)
+        show(
+            f"Hidden {hidden}, by threads; the default is {trainer(x, y, **settings).recipe.threads}",
+            seconds,
+            "seconds",
+        )
+        judge("speed of two threads over one", seconds["1"] / seconds["2"])
