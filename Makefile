@@ -1,19 +1,24 @@
 PYTHON ?= python3
 VENV := .venv
 STUBS_VENV := .venv-stubs
+OUTSIDE := --ignore tests/deploy --ignore tests/cluster
 STUBS_OUT ?= proto
 
-.PHONY: demo test test-full lint stubs bench
+.PHONY: demo test test-full test-cluster lint stubs bench
 
 demo: $(VENV)/.base
 	$(VENV)/bin/dnn demo
 
 test: $(VENV)/.test
-	$(VENV)/bin/pytest -q -n 2 -m "not full" --ignore tests/deploy
+	$(VENV)/bin/pytest -q -n 2 -m "not full" $(OUTSIDE)
 
 # Needs the public data sets (DNN_TEST_DATA, or ../shared/data), grpcurl and Node.js.
 test-full: $(VENV)/.test
-	$(VENV)/bin/pytest -q -m full --ignore tests/deploy
+	$(VENV)/bin/pytest -q -m full $(OUTSIDE)
+
+# A real Ray cluster, in a private network namespace because Ray listens on every interface.
+test-cluster: $(VENV)/.lint
+	unshare --map-root-user --net --pid --fork --mount-proc sh -c 'ip link set lo up && $(VENV)/bin/pytest -q tests/cluster'
 
 lint: $(VENV)/.lint
 	$(VENV)/bin/ruff check .

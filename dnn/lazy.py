@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from importlib import import_module
+from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
@@ -20,10 +21,12 @@ def exports(package: str, modules: Mapping[str, list[str]]) -> Callable[[str], A
     return find
 
 
+def check_extra(package: str, name: str, purpose: str) -> None:
+    """Without importing it."""
+    if find_spec(package) is None:
+        raise MissingExtra(f'{purpose} needs the "{name}" extra: run pip install ".[{name}]" in a clone of dnn')
+
+
 def extra(module: str, name: str, purpose: str) -> ModuleType:
-    try:
-        return import_module(module)
-    except ImportError as error:
-        raise MissingExtra(
-            f'{purpose} needs the "{name}" extra: run pip install ".[{name}]" in a clone of dnn'
-        ) from error
+    check_extra(module.partition(".")[0], name, purpose)
+    return import_module(module)

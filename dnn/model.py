@@ -26,6 +26,7 @@ class Origin:
     job: str = ""
     dataset: str = ""  # the dataset file's SHA-256
     parent: str = ""  # the version that training continued from
+    trial: int = 0  # of the job, if that was a sweep
     created: float = 0.0  # seconds since 1970
     rows: int = 0
     epochs: int = 0  # that were run

@@ -51,7 +51,7 @@ def _build(header: dict[str, Any], weights: dict[str, Array]) -> Model:
         raise ValueError("the weights do not match the layer sizes")
     origin = Origin(**{name: type(blank)(header["origin"][name]) for name, blank in asdict(Origin()).items()})
     texts([origin.job, origin.dataset, origin.parent])
-    if not all(0 <= value < 2**36 for value in (origin.created, origin.rows, origin.epochs, origin.kept_epoch)):
+    if not all(isinstance(value, str) or 0 <= value < 2**36 for value in asdict(origin).values()):
         raise ValueError("the origin is malformed")
     model = Model(
         encoder,

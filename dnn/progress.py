@@ -12,6 +12,7 @@ class Epoch:
     validation_loss: float | None = None
     validation_accuracy: float | None = None
     validation_rmse: float | None = None  # in the target's units
+    validation_standard_error: float | None = None  # of the accuracy or the RMSE
 
 
 @dataclass

@@ -35,15 +35,46 @@ if TYPE_CHECKING:
     from dnn_client.job import Job
     from dnn_client.reading import Reading
     from dnn_client.reporting import DnnWarning, Reporter
-    from dnn_client.results import Event, JobCancelled, JobFailed, JobInfo, ModelInfo, ModelVersions, Published
+    from dnn_client.results import Event, JobCancelled, JobFailed, JobInfo, ModelInfo, ModelVersions, Published, Trial
 
 __all__ = [
-    "AsyncClient", "AsyncJob",
-    "Client", "DamagedFile", "DiskFull", "DnnError", "DnnWarning", "Epoch", "Evaluation", "Event", "Internal",
-    "InvalidInput", "InvalidSetting", "Job", "JobCancelled", "JobFailed", "JobInfo", "LimitExceeded", "MissingExtra",
-    "ModelInfo", "ModelVersions", "NewerFormat", "NotFound", "PermissionDenied", "Prediction", "Published", "ReadOnly",
-    "Reading", "Reporter", "SchemaConflict", "TimedOut", "Tls", "Unauthenticated", "Unavailable", "VersionInUse",
-]  # fmt: skip
+    "AsyncClient",
+    "AsyncJob",
+    "Client",
+    "DamagedFile",
+    "DiskFull",
+    "DnnError",
+    "DnnWarning",
+    "Epoch",
+    "Evaluation",
+    "Event",
+    "Internal",
+    "InvalidInput",
+    "InvalidSetting",
+    "Job",
+    "JobCancelled",
+    "JobFailed",
+    "JobInfo",
+    "LimitExceeded",
+    "MissingExtra",
+    "ModelInfo",
+    "ModelVersions",
+    "NewerFormat",
+    "NotFound",
+    "PermissionDenied",
+    "Prediction",
+    "Published",
+    "ReadOnly",
+    "Reading",
+    "Reporter",
+    "SchemaConflict",
+    "TimedOut",
+    "Tls",
+    "Trial",
+    "Unauthenticated",
+    "Unavailable",
+    "VersionInUse",
+]
 __getattr__ = exports(
     __name__,
     {
@@ -64,6 +95,7 @@ __getattr__ = exports(
             "ModelInfo",
             "ModelVersions",
             "Published",
+            "Trial",
         ],
     },
 )

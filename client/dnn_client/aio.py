@@ -20,7 +20,7 @@ from dnn_client.calls import Stub
 from dnn_client.client import GUESS, Client
 from dnn_client.job import Job, Outage
 from dnn_client.reading import Reading
-from dnn_client.results import Event, JobInfo, ModelInfo, Published, join_predictions, to_prediction
+from dnn_client.results import Event, JobInfo, ModelInfo, Published, Trial, join_predictions, to_prediction
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -64,6 +64,7 @@ class AsyncClient:
         self._blocking.close()
 
     train = _threaded_job(Client.train)
+    sweep = _threaded_job(Client.sweep)
     job = _threaded_job(Client.job)
     check_health = _threaded(Client.check_health)
     list_jobs = _threaded(Client.list_jobs)
@@ -139,6 +140,9 @@ class AsyncJob:
         async for event in self.events(await asyncio.to_thread(self._job._before_latest)):
             last = event
         return last.outcome()
+
+    async def trials(self) -> dict[int, Trial]:
+        return await asyncio.to_thread(self._job.trials)
 
     async def info(self) -> JobInfo:
         return await asyncio.to_thread(self._job.info)

@@ -5,6 +5,7 @@ import os
 import secrets
 import tempfile
 import time
+from collections.abc import Mapping
 from contextlib import closing
 from itertools import groupby, islice
 from pathlib import Path
@@ -15,7 +16,7 @@ import numpy as np
 from dnn import model_file
 from dnn.arrays import Array
 from dnn.dataset import Dataset
-from dnn.errors import InvalidInput
+from dnn.errors import DnnError, InvalidInput, InvalidSetting
 from dnn.evaluation import Evaluation, evaluate
 from dnn.files import replacing, write_atomically
 from dnn.model import Prediction
@@ -92,13 +93,46 @@ class Client:
         `x` is an array, a table, a file or a folder of pictures. The targets are `y`, or the
         `target` columns of `x`. `validation_data` is another such `x`, or a tuple (x, y).
         """
-        request = pb.TrainRequest(
-            name=check_name(name), new_schema=new_schema, request_id=request_id or secrets.token_hex(16)
-        )
+        request = _new_request(name, new_schema, request_id)
         self._prepare(
             request, x, y, target_names(target), validation_data, from_model, reading, parse_settings(settings)
         )
         return self._submit("Train", request)
+
+    def sweep(
+        self,
+        /,
+        name: str,
+        x: Any,
+        y: Any = None,
+        *,
+        target: Targets = None,
+        trials: int | None = None,
+        seconds: float | None = None,
+        space: Mapping[str, Any] | None = None,
+        validation_data: Any = None,
+        new_schema: bool = False,
+        request_id: str | None = None,
+        reading: Reading = GUESS,
+        **settings: Any,
+    ) -> Job:
+        """As `train`, but the job tries many settings and publishes the best.
+
+        `space` maps a setting to a list of choices, or to {"low": ..., "high": ..., "log": True}.
+        """
+        try:
+            request = pb.SweepRequest(train=_new_request(name, new_schema, request_id), trials=trials, seconds=seconds)
+            request.space.update(space or {})
+        except DnnError:
+            raise
+        except (TypeError, ValueError) as error:
+            raise InvalidSetting(
+                f"trials, seconds or the search space has a value of the wrong kind: {error}"
+            ) from None
+        self._prepare(
+            request.train, x, y, target_names(target), validation_data, None, reading, parse_settings(settings)
+        )
+        return self._submit("Sweep", request)
 
     def job(self, job_id: str) -> Job:
         """An existing job."""
@@ -231,3 +265,7 @@ class Client:
                     return Job(self._calls, next(events).job)
             except Unavailable as error:  # it may have been stored; the request's id makes asking again safe
                 time.sleep(outage.endure(error))
+
+
+def _new_request(name: str, new_schema: bool, request_id: str | None) -> pb.TrainRequest:
+    return pb.TrainRequest(name=check_name(name), new_schema=new_schema, request_id=request_id or secrets.token_hex(16))

@@ -38,7 +38,10 @@ SERVICE_CONFIG = {
                 "initialBackoff": "0.05s",
                 "maxBackoff": "1s",
                 "backoffMultiplier": 2,
-                "retryableStatusCodes": ["UNAVAILABLE"],
+                "retryableStatusCodes": [
+                    "UNAVAILABLE",
+                    "CANCELLED",
+                ],  # a stopping server cancels the calls that it has not begun
             },
         }
     ],
@@ -120,8 +123,9 @@ class Connection:
         return Internal(f"the call to {self.server} failed ({code.name}): {details}")
 
     def _advice(self, details: str) -> str:
-        # gRPC reports one address's failure, and "localhost" has two.
-        if "refused" in details and not _accepts(self.addresses[0]):
+        if "refused" in details and len(self.addresses) == 1:
+            details = self._try_again_by_hand()
+        if "refused" in details:
             return "start one with `dnn serve`, or name another with --server or DNN_SERVER"
         if "resolving" in details or "dns" in details:
             return "its name does not resolve"
@@ -140,6 +144,20 @@ class Connection:
             f"clear); {CLIENT_CERTIFICATE}"
         )
 
+    def _try_again_by_hand(self) -> str:
+        """gRPC reports one failure for a name with several addresses, and often it is the idle one's refusal."""
+        import ssl
+
+        try:
+            with socket.create_connection(self.addresses[0], timeout=1) as connection:
+                if self.is_secure:
+                    context = ssl.create_default_context(cafile=self.tls.ca)
+                    context.set_alpn_protocols(["h2"])
+                    context.wrap_socket(connection, server_hostname=self.addresses[0].host).close()
+        except OSError as error:
+            return f"failed to connect: {error}".lower()
+        return "closed"
+
     def _target(self) -> str:
         if len(self.addresses) == 1:
             return f"dns:///{self.addresses[0]}"
@@ -155,14 +173,6 @@ class Connection:
         if not found:
             raise Unavailable(f"cannot reach a dnn server at {self.server}: none of the names resolves")
         return f"ipv{6 if six else 4}:{','.join(found)}"
-
-
-def _accepts(address: Address) -> bool:
-    try:
-        socket.create_connection(address, timeout=1).close()
-    except OSError:
-        return False
-    return True
 
 
 def _read_pem(path: File) -> bytes | None:

@@ -9,7 +9,7 @@ from dnn.progress import Epoch
 from dnn_api.errors import Unavailable
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client.calls import Calls
-from dnn_client.results import Event, JobInfo, Published
+from dnn_client.results import Event, JobInfo, Published, Trial
 
 RETRY_SECONDS = 0.2
 
@@ -71,7 +71,11 @@ class Job:
 
     def epochs_so_far(self) -> list[Epoch]:
         """Without waiting for more."""
-        return [event.epoch for event in islice(self.events(), self._state().sequence) if event.epoch]
+        return [event.epoch for event in self._so_far() if event.epoch]
+
+    def trials(self) -> dict[int, Trial]:
+        """A sweep's trials so far, by their numbers."""
+        return {event.trial.number: event.trial for event in self._so_far() if event.trial}
 
     def info(self) -> JobInfo:
         return JobInfo.of(self._state())
@@ -79,6 +83,9 @@ class Job:
     def cancel(self) -> JobInfo:
         """Returns when the job has stopped. One that had already ended stays as it is."""
         return JobInfo.of(self._calls.one("CancelJob", pb.CancelJobRequest(job=self.id)).job)
+
+    def _so_far(self) -> Iterator[Event]:
+        return islice(self.events(), self._state().sequence)
 
     def _before_latest(self) -> int:
         """Where to watch from, for the outcome alone."""

@@ -36,6 +36,7 @@ class Published:
     version: int
     metrics: dict[str, float]  # of the epoch whose weights were kept
     kept_epoch: int
+    trial: int  # a sweep's winner; 0 for other jobs
 
     @property
     def reference(self) -> str:
@@ -43,12 +44,42 @@ class Published:
 
     @classmethod
     def of(cls, message: pb.Succeeded) -> "Published":
-        return cls(message.name, message.version, dict(sorted(message.metrics.items())), message.kept_epoch)
+        return cls(
+            message.name, message.version, dict(sorted(message.metrics.items())), message.kept_epoch, message.trial
+        )
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One of a sweep's runs. Trial 1 has the default settings."""
+
+    number: int
+    state: str  # running, finished, stopped, diverged or failed
+    settings: dict[str, Any]  # that it varies
+    error: float | None  # when finished: the validation error rate or RMSE
+    standard_error: float | None
+    epochs: int
+    seconds: float
+    message: str  # why it did not finish
+
+    @classmethod
+    def of(cls, trial: pb.Trial) -> "Trial":
+        error, margin = (trial.error, trial.standard_error) if trial.state == "finished" else (None, None)
+        return cls(
+            trial.number,
+            trial.state,
+            read_settings(trial.settings),
+            error,
+            margin,
+            trial.epochs,
+            trial.seconds,
+            trial.message,
+        )
 
 
 @dataclass(frozen=True)
 class Event:
-    """`type` is queued, started, epoch, succeeded, failed or cancelled. `details` are the fields of its message."""
+    """`type` is queued, started, epoch, trial, succeeded, failed or cancelled. `details` are its message's fields."""
 
     type: str
     job: str
@@ -57,6 +88,7 @@ class Event:
     details: dict[str, Any]
     epoch: Epoch | None = None
     published: Published | None = None
+    trial: Trial | None = None
 
     @classmethod
     def of(cls, message: pb.JobEvent) -> "Event":
@@ -65,6 +97,9 @@ class Event:
         if kind == "succeeded":
             published = Published.of(message.succeeded)
             return cls(*common, vars(published) | {"model": published.reference}, published=published)
+        if kind == "trial":
+            trial = Trial.of(message.trial)
+            return cls(*common, vars(trial), trial=trial)
         if kind == "epoch":
             epoch = _epoch(message.epoch)
             details = {key: value for key, value in vars(epoch).items() if value is not None}
@@ -103,6 +138,7 @@ class JobInfo:
     latest_epoch: Epoch | None
     published: Published | None
     message: str  # why it failed, or why it waits
+    ended_trials: int  # of a sweep
 
     @classmethod
     def of(cls, job: pb.Job) -> "JobInfo":
@@ -116,6 +152,7 @@ class JobInfo:
             _epoch(job.latest_epoch) if job.HasField("latest_epoch") else None,
             Published.of(job.succeeded) if job.HasField("succeeded") else None,
             job.failed.message or job.waiting_because,
+            job.ended_trials,
         )
 
 

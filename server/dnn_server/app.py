@@ -14,10 +14,11 @@ from dnn.cpus import usable_cpus
 from dnn_api.names import Address
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_server.access import Access, load_tokens
+from dnn_server.cluster.runner import RayRunner
 from dnn_server.datasets import Datasets
 from dnn_server.folder import locked
 from dnn_server.jobs.manager import Jobs
-from dnn_server.jobs.runner import LocalRunner
+from dnn_server.jobs.runner import LocalRunner, Runner
 from dnn_server.jobs.store import JobStore
 from dnn_server.listening import check_free, listen, server_options
 from dnn_server.loaded import LoadedModels
@@ -48,7 +49,7 @@ async def serving(settings: ServerSettings) -> AsyncIterator[Running]:
         if settings.workers == 1:
             check_free(settings.address)
         models = LoadedModels(Registry(settings.data_dir / "models"), settings)
-        jobs = None if settings.read_only else _open_for_writing(models, stack)
+        jobs = None if settings.read_only else await _open_for_writing(models, stack)
         if not models.registry.root.is_dir():
             raise CannotStart(
                 f"there is no registry {models.registry.root}: give the --data-dir of the server that writes it"
@@ -86,15 +87,16 @@ async def serving(settings: ServerSettings) -> AsyncIterator[Running]:
             await asyncio.gather(server.stop(GRACE_SECONDS), *([jobs.stop()] if jobs else []))
 
 
-def _open_for_writing(models: LoadedModels, stack: AsyncExitStack) -> Jobs:
+async def _open_for_writing(models: LoadedModels, stack: AsyncExitStack) -> Jobs:
     settings = models.settings
     stack.enter_context(locked(settings.data_dir))
     models.registry.prepare()
     store = JobStore(settings.data_dir)
     stack.callback(store.close)
-    return Jobs(
-        store, Datasets(settings), models, LocalRunner(settings.job_slots or usable_cpus(), settings.worker_nice)
-    )
+    runner: Runner = LocalRunner(settings.job_slots or usable_cpus(), settings.worker_nice)
+    if settings.ray:
+        runner = await stack.enter_async_context(RayRunner(settings.ray, settings.job_slots))
+    return Jobs(store, Datasets(settings), models, runner)
 
 
 def run(main: Coroutine[Any, Any, None]) -> None:

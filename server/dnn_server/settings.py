@@ -31,6 +31,7 @@ class ServerSettings:
     read_only: bool = _setting(False, "Only serve the models in the data folder, as a replica.")
     workers: int = _setting(1, "With --read-only: how many processes share the port.", 1, 256)
     job_slots: int = _setting(0, "CPUs for training; a job takes one for each thread. 0 means all usable CPUs.")
+    ray: str = _setting("", "Train on the Ray cluster at this HOST:PORT, of which this machine is a node.")
     worker_nice: int = _setting(19, "Workers' niceness. At 19 they use only what predictions leave.", 0, 19)
     checkpoint_seconds: float = _setting(2.0, "The least time between a job's checkpoints.")
     keep_datasets_hours: float = _setting(24.0, "How long a dataset that no job needs is kept.")
@@ -51,6 +52,7 @@ class ServerSettings:
     max_parameters: int = _setting(100_000_000, "Limit on a model's parameters.", 1)
     max_training_mib: int = _setting(8192, "Limit on one job's estimated memory.", 1)
     max_queued_jobs: int = _setting(1000, "Limit on jobs that have not ended.", 1)
+    max_trials: int = _setting(1000, "Limit on one sweep's trials.", 1)
     max_message_mib: int = _setting(256, "Limit on one request, and on one answer's outputs.", 1, 2047)
     max_streams: int = _setting(2000, "Limit on open streams.", 1)
     max_loaded_mib: int = _setting(2048, "Memory for loaded models. The least recently used go first.", 1)
@@ -66,6 +68,12 @@ class ServerSettings:
                 object.__setattr__(self, setting.name, Path(value).expanduser().absolute())
         if bool(self.tls_cert) != bool(self.tls_key) or (self.tls_client_ca and not self.tls_cert):
             raise InvalidSetting("TLS needs both --tls-cert and --tls-key")
+        if "://" in self.ray:  # streaming generators do not work over Ray's client protocol
+            raise InvalidSetting(
+                "--ray takes the cluster's HOST:PORT, not a ray:// URL: run the server on one of its nodes"
+            )
+        if self.ray and self.read_only:
+            raise InvalidSetting("--ray is for training, which a read-only server does not do")
         if self.workers > 1 and not self.read_only:
             raise InvalidSetting(
                 "--workers needs --read-only: one process writes a data folder. For training, see --job-slots"

@@ -81,7 +81,8 @@ def test_workers_share_a_port_are_replaced_and_go_with_their_supervisor(server, 
         until(lambda: not any(map(is_alive, workers)))
 
 
-def test_calls_are_spread_over_a_list_and_none_fails_when_a_server_dies(server, model):
+@pytest.mark.parametrize("ending", [ServerProcess.kill, ServerProcess.stop])
+def test_calls_are_spread_over_a_list_and_none_fails_when_a_server_ends(server, model, ending):
     ports, done = [free_port(), free_port()], threading.Event()
     first, second = (ServerProcess(server.data_dir, "--read-only", "--metrics-port", port) for port in ports)
 
@@ -96,7 +97,7 @@ def test_calls_are_spread_over_a_list_and_none_fails_when_a_server_dies(server, 
         callers = [pool.submit(call) for _ in range(4)]
         try:
             until(lambda: min(map(rows, ports)) > 300)
-            first.kill()
+            ending(first)
             before = rows(ports[1])
             until(lambda: rows(ports[1]) > before + 900)
         finally:

@@ -203,7 +203,8 @@ def test_every_method_checks_its_bytes_and_its_names(target, method):
         for field in method.input_type.fields
         if field.type == field.TYPE_STRING and not field.is_repeated
     }
-    header = {"header": {"size": 1, "sha256": "0" * 64}} if method.name == "ImportModel" else {}
+    more = {"ImportModel": {"header": {"size": 1, "sha256": "0" * 64}}, "Sweep": {"train": {"name": "../jobs"}}}
+    header = more.get(method.name, {})
     with grpc.insecure_channel(target[2].address) as channel:
         call = channel.stream_stream(f"/dnn.v1.DnnService/{method.name}")
         for content in (b"\xff\xff\xff", message(**texts, **header).SerializeToString()):

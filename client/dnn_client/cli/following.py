@@ -7,22 +7,29 @@ import typer
 
 from dnn.errors import counted
 from dnn.progress import Epoch
-from dnn_client.cli.output import figures, show, to_json
+from dnn_client.cli.leaderboard import leaderboard, trial_line
+from dnn_client.cli.output import figures, show, table_lines, to_json
 from dnn_client.cli.terminal import Terminal
 from dnn_client.job import Job
-from dnn_client.results import Event
+from dnn_client.results import Event, Trial
 
 
 def follow(job: Job, terminal: Terminal, as_json: bool, after: int = 0) -> list[Epoch]:
     """Until the job ends. Raises if it ends without a model."""
-    epochs = []
+    epochs, trials = [], dict[int, Trial]()
     with leaving(job, terminal):
         for event in job.events(after):
             if event.epoch:
                 epochs.append(event.epoch)
             if as_json:
                 show(event_json(event))
+            elif event.trial:
+                trials[event.trial.number] = event.trial
+                _show_trials(trials, event.trial, terminal)
             else:
+                if event.is_last and trials:
+                    for line in table_lines(leaderboard(trials.values())):
+                        terminal.say(line)
                 show_event(event, terminal)
             event.raise_for_failure()
     return epochs
@@ -53,6 +60,14 @@ def epoch_figures(epoch: Epoch) -> dict[str, float]:
     return {name: value for name, value in vars(epoch).items() if isinstance(value, float)}
 
 
+def _show_trials(trials: dict[int, Trial], latest: Trial, terminal: Terminal) -> None:
+    if terminal.is_live:
+        ended = sum(trial.state != "running" for trial in trials.values())
+        terminal.board([f"{counted(ended, 'trial')} ended", *table_lines(leaderboard(trials.values()))])
+    elif latest.state != "running":
+        terminal.say(trial_line(latest))
+
+
 def show_event(event: Event, terminal: Terminal) -> None:
     details = event.details
     if epoch := event.epoch:
@@ -71,5 +86,9 @@ def show_event(event: Event, terminal: Terminal) -> None:
             f"training {networks} {'-'.join(map(str, details['layers']))} on {counted(details['rows'], 'row')}{resumed}"
         )
     elif published := event.published:
+        if published.trial == 1:
+            terminal.say("the defaults win: no trial beat them by more than their standard error")
+        elif published.trial:
+            terminal.say(f"trial {published.trial} wins")
         terminal.say(f"kept epoch {published.kept_epoch}: {figures(published.metrics)}")
         show(published.reference)

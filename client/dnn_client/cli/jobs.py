@@ -3,10 +3,11 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from dnn.errors import InvalidInput
+from dnn.errors import InvalidInput, counted
 from dnn_client.cli import flags
 from dnn_client.cli.following import epoch_figures, follow
 from dnn_client.cli.groups import AsJson, with_flags
+from dnn_client.cli.leaderboard import leaderboard
 from dnn_client.cli.output import figures, settings_text, show, show_result, show_table, tell, to_json, when
 from dnn_client.cli.terminal import terminal_of
 from dnn_client.client import Client
@@ -33,7 +34,7 @@ def list_jobs(
         tell("there are no jobs yet: `dnn train` starts one")
     else:
         rows = [(job.id, _model(job), job.state, _progress(job), when(job.created)) for job in shown]
-        show_table([("job", "model", "state", "epoch", "submitted"), *rows])
+        show_table([("job", "model", "state", "progress", "submitted"), *rows])
     if len(found) > len(shown):
         tell("there are older jobs too: --limit 0 lists all")
 
@@ -60,6 +61,9 @@ def show_job(client: Client, job_id: JobId, plot: flags.Plot = None, as_json: As
             "settings": settings_text(info.settings),
         }
         show_table((name, text) for name, text in facts.items() if text)
+        if info.ended_trials:
+            show()
+            show_table(leaderboard(job.trials().values()))
     if plot:
         if not (epochs := job.epochs_so_far()):
             raise InvalidInput(f"job {job.id} has no epoch to draw")
@@ -91,4 +95,6 @@ def _model(job: JobInfo) -> str:
 
 
 def _progress(job: JobInfo) -> str:
+    if job.ended_trials:
+        return counted(job.ended_trials, "trial")
     return f"{job.latest_epoch.number}/{job.latest_epoch.epochs}" if job.latest_epoch else ""

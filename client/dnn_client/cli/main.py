@@ -19,6 +19,7 @@ COMMANDS = {
     "token": ("serve", "Print one of this server's tokens."),
     "health": ("health", "Check that a server is serving."),
     "train": ("train", "Train a model from a table or a folder of pictures."),
+    "sweep": ("sweep", "Try many settings, and publish the best model."),
     "predict": ("predict", "Predict the rows of a table, or pictures."),
     "evaluate": ("evaluate", "Score a model on data with known answers."),
     "weights": ("models", "Save a model's weights for NumPy."),

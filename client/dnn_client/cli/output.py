@@ -29,12 +29,15 @@ def show_result(as_json: bool, value: Any, line: str) -> None:
     show(to_json(value) if as_json else line)
 
 
-def show_table(rows: Iterable[Sequence[object]], file: TextIO | None = None, indent: str = "") -> None:
+def table_lines(rows: Iterable[Sequence[object]]) -> list[str]:
     cells = [[printable(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
-        print(indent + line.rstrip(), file=file or sys.stdout, flush=True)
+    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in cells]
+
+
+def show_table(rows: Iterable[Sequence[object]], file: TextIO | None = None, indent: str = "") -> None:
+    for line in table_lines(rows):
+        print(indent + line, file=file or sys.stdout, flush=True)
 
 
 def figure(name: str, value: float) -> str:
@@ -50,7 +53,9 @@ def label(name: str) -> str:
 
 
 def figures(values: Mapping[str, float]) -> str:
-    return ", ".join(f"{label(name)} {figure(name, value)}" for name, value in values.items())
+    return ", ".join(
+        f"{label(name)} {figure(name, value)}" for name, value in values.items() if "standard_error" not in name
+    )
 
 
 def settings_text(settings: Mapping[str, Any]) -> str:

@@ -12,6 +12,7 @@ from dnn_client.cli.output import printable, show_table, tell
 from dnn_client.reporting import Reporter, Summary
 
 if TYPE_CHECKING:
+    from rich.live import Live
     from rich.progress import Progress
 
 MOST_COLUMNS_LISTED = 60
@@ -23,6 +24,7 @@ class Terminal(Reporter):
         self.server_flag = "" if server == usual else f" --server {shlex.quote(server)}"  # for commands that we suggest
         self.is_live = sys.stderr.isatty()
         self._bar: Progress | None = None
+        self._board: Live | None = None
         self._stage = ""
         self._updated = 0.0
 
@@ -48,10 +50,29 @@ class Terminal(Reporter):
         self._updated = now
         self._bar.update(self._bar.task_ids[0], completed=done, count=count, note=printable(note))
 
+    def board(self, lines: list[str]) -> None:
+        """Shows the lines in place of the last ones, until `clear`."""
+        from rich.console import Console
+        from rich.live import Live
+        from rich.text import Text
+
+        if self._board is None:
+            self.clear()
+            self._board = Live(
+                console=Console(stderr=True),
+                auto_refresh=False,
+                transient=True,
+                redirect_stdout=False,
+                redirect_stderr=False,
+            )
+            self._board.start()
+        self._board.update(Text("\n".join(lines), no_wrap=True, overflow="ellipsis"), refresh=True)
+
     def clear(self) -> None:
-        if self._bar:
-            self._bar.stop()
-        self._bar, self._stage = None, ""
+        for shown in (self._bar, self._board):
+            if shown:
+                shown.stop()
+        self._bar, self._board, self._stage = None, None, ""
 
     def say(self, line: str) -> None:
         self.clear()

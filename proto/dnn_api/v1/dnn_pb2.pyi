@@ -124,8 +124,20 @@ class TrainRequest(_message.Message):
     from_model: str
     def __init__(self, name: _Optional[str] = ..., request_id: _Optional[str] = ..., inputs: _Optional[_Union[Data, _Mapping]] = ..., targets: _Optional[_Union[Data, _Mapping]] = ..., target_columns: _Optional[_Iterable[str]] = ..., dataset_id: _Optional[str] = ..., validation_dataset_id: _Optional[str] = ..., settings: _Optional[_Union[Settings, _Mapping]] = ..., new_schema: bool = ..., from_model: _Optional[str] = ...) -> None: ...
 
+class SweepRequest(_message.Message):
+    __slots__ = ("train", "trials", "seconds", "space")
+    TRAIN_FIELD_NUMBER: _ClassVar[int]
+    TRIALS_FIELD_NUMBER: _ClassVar[int]
+    SECONDS_FIELD_NUMBER: _ClassVar[int]
+    SPACE_FIELD_NUMBER: _ClassVar[int]
+    train: TrainRequest
+    trials: int
+    seconds: float
+    space: _struct_pb2.Struct
+    def __init__(self, train: _Optional[_Union[TrainRequest, _Mapping]] = ..., trials: _Optional[int] = ..., seconds: _Optional[float] = ..., space: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ...) -> None: ...
+
 class JobEvent(_message.Message):
-    __slots__ = ("job", "sequence", "time", "queued", "started", "epoch", "succeeded", "failed", "cancelled")
+    __slots__ = ("job", "sequence", "time", "queued", "started", "epoch", "succeeded", "failed", "cancelled", "trial")
     JOB_FIELD_NUMBER: _ClassVar[int]
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     TIME_FIELD_NUMBER: _ClassVar[int]
@@ -135,6 +147,7 @@ class JobEvent(_message.Message):
     SUCCEEDED_FIELD_NUMBER: _ClassVar[int]
     FAILED_FIELD_NUMBER: _ClassVar[int]
     CANCELLED_FIELD_NUMBER: _ClassVar[int]
+    TRIAL_FIELD_NUMBER: _ClassVar[int]
     job: str
     sequence: int
     time: _timestamp_pb2.Timestamp
@@ -144,7 +157,8 @@ class JobEvent(_message.Message):
     succeeded: Succeeded
     failed: Failed
     cancelled: Cancelled
-    def __init__(self, job: _Optional[str] = ..., sequence: _Optional[int] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., queued: _Optional[_Union[Queued, _Mapping]] = ..., started: _Optional[_Union[Started, _Mapping]] = ..., epoch: _Optional[_Union[Epoch, _Mapping]] = ..., succeeded: _Optional[_Union[Succeeded, _Mapping]] = ..., failed: _Optional[_Union[Failed, _Mapping]] = ..., cancelled: _Optional[_Union[Cancelled, _Mapping]] = ...) -> None: ...
+    trial: Trial
+    def __init__(self, job: _Optional[str] = ..., sequence: _Optional[int] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., queued: _Optional[_Union[Queued, _Mapping]] = ..., started: _Optional[_Union[Started, _Mapping]] = ..., epoch: _Optional[_Union[Epoch, _Mapping]] = ..., succeeded: _Optional[_Union[Succeeded, _Mapping]] = ..., failed: _Optional[_Union[Failed, _Mapping]] = ..., cancelled: _Optional[_Union[Cancelled, _Mapping]] = ..., trial: _Optional[_Union[Trial, _Mapping]] = ...) -> None: ...
 
 class Queued(_message.Message):
     __slots__ = ("name", "settings", "reason")
@@ -169,23 +183,49 @@ class Started(_message.Message):
     def __init__(self, layers: _Optional[_Iterable[int]] = ..., members: _Optional[int] = ..., rows: _Optional[int] = ..., resumed_after: _Optional[int] = ...) -> None: ...
 
 class Epoch(_message.Message):
-    __slots__ = ("number", "epochs", "loss", "validation_loss", "validation_accuracy", "validation_rmse")
+    __slots__ = ("number", "epochs", "loss", "validation_loss", "validation_accuracy", "validation_rmse", "validation_standard_error")
     NUMBER_FIELD_NUMBER: _ClassVar[int]
     EPOCHS_FIELD_NUMBER: _ClassVar[int]
     LOSS_FIELD_NUMBER: _ClassVar[int]
     VALIDATION_LOSS_FIELD_NUMBER: _ClassVar[int]
     VALIDATION_ACCURACY_FIELD_NUMBER: _ClassVar[int]
     VALIDATION_RMSE_FIELD_NUMBER: _ClassVar[int]
+    VALIDATION_STANDARD_ERROR_FIELD_NUMBER: _ClassVar[int]
     number: int
     epochs: int
     loss: float
     validation_loss: float
     validation_accuracy: float
     validation_rmse: float
-    def __init__(self, number: _Optional[int] = ..., epochs: _Optional[int] = ..., loss: _Optional[float] = ..., validation_loss: _Optional[float] = ..., validation_accuracy: _Optional[float] = ..., validation_rmse: _Optional[float] = ...) -> None: ...
+    validation_standard_error: float
+    def __init__(self, number: _Optional[int] = ..., epochs: _Optional[int] = ..., loss: _Optional[float] = ..., validation_loss: _Optional[float] = ..., validation_accuracy: _Optional[float] = ..., validation_rmse: _Optional[float] = ..., validation_standard_error: _Optional[float] = ...) -> None: ...
+
+class Trial(_message.Message):
+    __slots__ = ("number", "state", "settings", "error", "standard_error", "validation_loss", "curve", "epochs", "seconds", "message")
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    SETTINGS_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    STANDARD_ERROR_FIELD_NUMBER: _ClassVar[int]
+    VALIDATION_LOSS_FIELD_NUMBER: _ClassVar[int]
+    CURVE_FIELD_NUMBER: _ClassVar[int]
+    EPOCHS_FIELD_NUMBER: _ClassVar[int]
+    SECONDS_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    number: int
+    state: str
+    settings: Settings
+    error: float
+    standard_error: float
+    validation_loss: float
+    curve: _containers.RepeatedScalarFieldContainer[float]
+    epochs: int
+    seconds: float
+    message: str
+    def __init__(self, number: _Optional[int] = ..., state: _Optional[str] = ..., settings: _Optional[_Union[Settings, _Mapping]] = ..., error: _Optional[float] = ..., standard_error: _Optional[float] = ..., validation_loss: _Optional[float] = ..., curve: _Optional[_Iterable[float]] = ..., epochs: _Optional[int] = ..., seconds: _Optional[float] = ..., message: _Optional[str] = ...) -> None: ...
 
 class Succeeded(_message.Message):
-    __slots__ = ("name", "version", "metrics", "kept_epoch")
+    __slots__ = ("name", "version", "metrics", "kept_epoch", "trial")
     class MetricsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -197,11 +237,13 @@ class Succeeded(_message.Message):
     VERSION_FIELD_NUMBER: _ClassVar[int]
     METRICS_FIELD_NUMBER: _ClassVar[int]
     KEPT_EPOCH_FIELD_NUMBER: _ClassVar[int]
+    TRIAL_FIELD_NUMBER: _ClassVar[int]
     name: str
     version: int
     metrics: _containers.ScalarMap[str, float]
     kept_epoch: int
-    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., metrics: _Optional[_Mapping[str, float]] = ..., kept_epoch: _Optional[int] = ...) -> None: ...
+    trial: int
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., metrics: _Optional[_Mapping[str, float]] = ..., kept_epoch: _Optional[int] = ..., trial: _Optional[int] = ...) -> None: ...
 
 class Failed(_message.Message):
     __slots__ = ("reason", "message")
@@ -216,7 +258,7 @@ class Cancelled(_message.Message):
     def __init__(self) -> None: ...
 
 class Job(_message.Message):
-    __slots__ = ("id", "name", "state", "settings", "created", "updated", "sequence", "latest_epoch", "succeeded", "failed", "waiting_because")
+    __slots__ = ("id", "name", "state", "settings", "created", "updated", "sequence", "latest_epoch", "succeeded", "failed", "waiting_because", "ended_trials")
     ID_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
@@ -228,6 +270,7 @@ class Job(_message.Message):
     SUCCEEDED_FIELD_NUMBER: _ClassVar[int]
     FAILED_FIELD_NUMBER: _ClassVar[int]
     WAITING_BECAUSE_FIELD_NUMBER: _ClassVar[int]
+    ENDED_TRIALS_FIELD_NUMBER: _ClassVar[int]
     id: str
     name: str
     state: str
@@ -239,7 +282,8 @@ class Job(_message.Message):
     succeeded: Succeeded
     failed: Failed
     waiting_because: str
-    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., state: _Optional[str] = ..., settings: _Optional[_Union[Settings, _Mapping]] = ..., created: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., updated: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., sequence: _Optional[int] = ..., latest_epoch: _Optional[_Union[Epoch, _Mapping]] = ..., succeeded: _Optional[_Union[Succeeded, _Mapping]] = ..., failed: _Optional[_Union[Failed, _Mapping]] = ..., waiting_because: _Optional[str] = ...) -> None: ...
+    ended_trials: int
+    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., state: _Optional[str] = ..., settings: _Optional[_Union[Settings, _Mapping]] = ..., created: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., updated: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., sequence: _Optional[int] = ..., latest_epoch: _Optional[_Union[Epoch, _Mapping]] = ..., succeeded: _Optional[_Union[Succeeded, _Mapping]] = ..., failed: _Optional[_Union[Failed, _Mapping]] = ..., waiting_because: _Optional[str] = ..., ended_trials: _Optional[int] = ...) -> None: ...
 
 class WatchJobRequest(_message.Message):
     __slots__ = ("job", "after_sequence")
@@ -452,7 +496,7 @@ class Model(_message.Message):
     def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., schema: _Optional[_Union[Schema, _Mapping]] = ..., aliases: _Optional[_Iterable[str]] = ..., layers: _Optional[_Iterable[int]] = ..., parameters: _Optional[int] = ..., settings: _Optional[_Union[Settings, _Mapping]] = ..., metrics: _Optional[_Mapping[str, float]] = ..., origin: _Optional[_Union[Origin, _Mapping]] = ...) -> None: ...
 
 class Origin(_message.Message):
-    __slots__ = ("job", "dataset", "parent", "created", "rows", "epochs", "kept_epoch")
+    __slots__ = ("job", "dataset", "parent", "created", "rows", "epochs", "kept_epoch", "trial")
     JOB_FIELD_NUMBER: _ClassVar[int]
     DATASET_FIELD_NUMBER: _ClassVar[int]
     PARENT_FIELD_NUMBER: _ClassVar[int]
@@ -460,6 +504,7 @@ class Origin(_message.Message):
     ROWS_FIELD_NUMBER: _ClassVar[int]
     EPOCHS_FIELD_NUMBER: _ClassVar[int]
     KEPT_EPOCH_FIELD_NUMBER: _ClassVar[int]
+    TRIAL_FIELD_NUMBER: _ClassVar[int]
     job: str
     dataset: str
     parent: str
@@ -467,7 +512,8 @@ class Origin(_message.Message):
     rows: int
     epochs: int
     kept_epoch: int
-    def __init__(self, job: _Optional[str] = ..., dataset: _Optional[str] = ..., parent: _Optional[str] = ..., created: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., rows: _Optional[int] = ..., epochs: _Optional[int] = ..., kept_epoch: _Optional[int] = ...) -> None: ...
+    trial: int
+    def __init__(self, job: _Optional[str] = ..., dataset: _Optional[str] = ..., parent: _Optional[str] = ..., created: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., rows: _Optional[int] = ..., epochs: _Optional[int] = ..., kept_epoch: _Optional[int] = ..., trial: _Optional[int] = ...) -> None: ...
 
 class GetModelRequest(_message.Message):
     __slots__ = ("model",)

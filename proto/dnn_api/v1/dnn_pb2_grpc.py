@@ -47,6 +47,11 @@ class DnnServiceStub(object):
                 request_serializer=dnn__api_dot_v1_dot_dnn__pb2.TrainRequest.SerializeToString,
                 response_deserializer=dnn__api_dot_v1_dot_dnn__pb2.JobEvent.FromString,
                 _registered_method=True)
+        self.Sweep = channel.unary_stream(
+                '/dnn.v1.DnnService/Sweep',
+                request_serializer=dnn__api_dot_v1_dot_dnn__pb2.SweepRequest.SerializeToString,
+                response_deserializer=dnn__api_dot_v1_dot_dnn__pb2.JobEvent.FromString,
+                _registered_method=True)
         self.WatchJob = channel.unary_stream(
                 '/dnn.v1.DnnService/WatchJob',
                 request_serializer=dnn__api_dot_v1_dot_dnn__pb2.WatchJobRequest.SerializeToString,
@@ -144,6 +149,16 @@ class DnnServiceServicer(object):
         """Submits a job, then watches it as WatchJob does. The first event has the job's id. The job
         goes on if the stream drops: resume with WatchJob. A job that fails ends the stream with a
         `failed` event and the status OK.
+        buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
+        buf:lint:ignore RPC_RESPONSE_STANDARD_NAME
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Sweep(self, request, context):
+        """As Train, but the job tries many settings and publishes the best. It has `trial` events in
+        place of `started` and `epoch`.
         buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
         buf:lint:ignore RPC_RESPONSE_STANDARD_NAME
         """
@@ -270,6 +285,11 @@ def add_DnnServiceServicer_to_server(servicer, server):
                     request_deserializer=dnn__api_dot_v1_dot_dnn__pb2.TrainRequest.FromString,
                     response_serializer=dnn__api_dot_v1_dot_dnn__pb2.JobEvent.SerializeToString,
             ),
+            'Sweep': grpc.unary_stream_rpc_method_handler(
+                    servicer.Sweep,
+                    request_deserializer=dnn__api_dot_v1_dot_dnn__pb2.SweepRequest.FromString,
+                    response_serializer=dnn__api_dot_v1_dot_dnn__pb2.JobEvent.SerializeToString,
+            ),
             'WatchJob': grpc.unary_stream_rpc_method_handler(
                     servicer.WatchJob,
                     request_deserializer=dnn__api_dot_v1_dot_dnn__pb2.WatchJobRequest.FromString,
@@ -385,6 +405,33 @@ class DnnService(object):
             target,
             '/dnn.v1.DnnService/Train',
             dnn__api_dot_v1_dot_dnn__pb2.TrainRequest.SerializeToString,
+            dnn__api_dot_v1_dot_dnn__pb2.JobEvent.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Sweep(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/dnn.v1.DnnService/Sweep',
+            dnn__api_dot_v1_dot_dnn__pb2.SweepRequest.SerializeToString,
             dnn__api_dot_v1_dot_dnn__pb2.JobEvent.FromString,
             options,
             channel_credentials,

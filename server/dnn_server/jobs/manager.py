@@ -19,7 +19,7 @@ from dnn_api.v1 import dnn_pb2 as pb
 from dnn_server.datasets import Datasets
 from dnn_server.faults import log, public
 from dnn_server.folder import make_folder, remove
-from dnn_server.jobs.admission import admit
+from dnn_server.jobs.admission import admit, plan_trial
 from dnn_server.jobs.attempts import Interrupted, train
 from dnn_server.jobs.runner import Runner
 from dnn_server.jobs.spec import JobSpec
@@ -27,6 +27,7 @@ from dnn_server.jobs.store import ENDINGS, JobStore
 from dnn_server.jobs.work import PARENT, Work
 from dnn_server.loaded import LoadedModels
 from dnn_server.registry import check_schema
+from dnn_server.sweeps.sweep import Sweep
 
 EVENTS_PER_READ = 200
 LONGEST_REQUEST_ID = 128
@@ -72,7 +73,7 @@ class Jobs:
             spec = JobSpec.from_json(text)
             # It may have died between publishing and saying so.
             published = None
-            if job.latest_epoch.number:
+            if job.latest_epoch.number or job.ended_trials:
                 published = await asyncio.to_thread(self.registry.published_by, spec.name, job.id)
             if published:
                 await self.store.append(job.id, [_succeeded(spec.name, *published)])
@@ -101,9 +102,9 @@ class Jobs:
                 job.training.cancel()
             await asyncio.wait([job.life for job in jobs])
 
-    async def submit(self, request: pb.TrainRequest) -> str:
+    async def submit(self, request: pb.TrainRequest, sweep: pb.SweepRequest | None = None) -> str:
         # Shielded: a job that is in the store must also be running, even if its caller has left.
-        return await asyncio.shield(self._submit(request))
+        return await asyncio.shield(self._submit(request, sweep))
 
     async def watch(self, job_id: str, after: int) -> AsyncIterator[pb.JobEvent]:
         """A cursor on the stored events, so a slow watcher holds nothing up."""
@@ -135,13 +136,13 @@ class Jobs:
             await asyncio.shield(job.life)
         return await self.store.job(job_id)
 
-    async def _submit(self, request: pb.TrainRequest) -> str:
+    async def _submit(self, request: pb.TrainRequest, sweep: pb.SweepRequest | None) -> str:
         check_name(request.name)
         async with self._admitting:
             if earlier := await self._check_room(request):
                 return earlier
         parent = await self.models.get(request.from_model) if request.from_model else None
-        spec = await asyncio.to_thread(admit, request, parent, self.datasets)
+        spec = await asyncio.to_thread(admit, request, sweep, parent, self.datasets)
         async with self._admitting:
             if earlier := await self._check_room(request):
                 return earlier
@@ -197,7 +198,11 @@ class Jobs:
             {"job": job.id, "dataset": spec.dataset, "parent": spec.parent},
             self.settings.checkpoint_seconds,
         )
-        return await train(work, self.runner, partial(self._record, job), self._stopping)
+        record = partial(self._record, job)
+        if not spec.sweep:
+            return await train(work, self.runner, record, self._stopping)
+        sweep = Sweep(spec.sweep, work, partial(plan_trial, spec, self.datasets), self.runner, record, self._stopping)
+        return await sweep.run(await self.store.events(job.id, 0, most=-1))
 
     async def _live(self, job: Unfinished) -> None:
         try:
@@ -251,5 +256,7 @@ class Jobs:
 
 
 def _succeeded(name: str, version: int, model: Model) -> pb.JobEvent:
-    succeeded = pb.Succeeded(name=name, version=version, metrics=model.metrics, kept_epoch=model.origin.kept_epoch)
+    succeeded = pb.Succeeded(
+        name=name, version=version, metrics=model.metrics, kept_epoch=model.origin.kept_epoch, trial=model.origin.trial
+    )
     return pb.JobEvent(succeeded=succeeded)

@@ -16,11 +16,16 @@ from dnn_api.errors import WorkerDied
 from dnn_server.jobs.slots import Slots
 from dnn_server.jobs.work import Report, Work
 
+LONGEST_REPORT = 2**26
 THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
 class Runner(Protocol):
     slots: Slots
+
+    @property
+    def parallel(self) -> int:
+        """How many one-thread runs can make progress at once."""
 
     def run(self, work: Work, stopping: asyncio.Event) -> AsyncGenerator[Report]:
         """The reports of `perform`, with the files that they name in `work.folder`.
@@ -34,12 +39,17 @@ class LocalRunner:
     def __init__(self, slots: int, nice: int) -> None:
         self.nice = nice
         self.slots = Slots(slots)
+        self.parallel = slots
 
     async def run(self, work: Work, stopping: asyncio.Event) -> AsyncGenerator[Report]:
         ours, theirs = socket.socketpair()
         with ours:
             with theirs:
-                process = _spawn(theirs, work.recipe["threads"], self.nice)
+                process = spawn(
+                    theirs, ["dnn_server.worker"], dict.fromkeys(THREAD_VARIABLES, str(work.recipe["threads"]))
+                )
+            with suppress(OSError):  # only root may go below the server's own niceness
+                os.setpriority(os.PRIO_PROCESS, process.pid, self.nice)
             try:
                 async with aclosing(_converse(ours, work, stopping)) as reports:
                     async for report in reports:
@@ -53,22 +63,22 @@ class LocalRunner:
         raise WorkerDied(f"its worker was killed by signal {-status} ({signal.strsignal(-status)}){hint}")
 
 
-def _spawn(connection: socket.socket, threads: int, nice: int) -> subprocess.Popen[bytes]:
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("DNN_")}
+def spawn(
+    connection: socket.socket, module: list[str], variables: dict[str, str], quiet: bool = False
+) -> subprocess.Popen[bytes]:
+    """Runs one of our modules, with the connection as its standard input and without the server's tokens."""
     # Not multiprocessing, which would run an embedding script again. -P keeps the current folder off the path.
-    process = subprocess.Popen(
-        [sys.executable, "-P", "-m", "dnn_server.worker"],
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", *module],
         stdin=connection.fileno(),
         stdout=subprocess.DEVNULL,
-        env=environment | dict.fromkeys(THREAD_VARIABLES, str(threads)),
+        stderr=subprocess.DEVNULL if quiet else None,
+        env={name: value for name, value in os.environ.items() if not name.startswith("DNN_")} | variables,
     )
-    with suppress(OSError):  # only root may go below the server's own niceness
-        os.setpriority(os.PRIO_PROCESS, process.pid, nice)
-    return process
 
 
 async def _converse(connection: socket.socket, work: Work, stopping: asyncio.Event) -> AsyncGenerator[Report]:
-    reader, writer = await asyncio.open_unix_connection(sock=connection.dup(), limit=2**26)
+    reader, writer = await asyncio.open_unix_connection(sock=connection.dup(), limit=LONGEST_REPORT)
 
     async def relay_stop() -> None:
         await stopping.wait()

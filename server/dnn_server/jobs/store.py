@@ -164,7 +164,8 @@ def _apply(event: pb.JobEvent, job: pb.Job) -> bool:
             return False
         job.latest_epoch.CopyFrom(event.epoch)
         return True
-    job.state = "running" if kind == "started" else str(kind)
+    job.state = "running" if kind in ("started", "trial") else str(kind)
+    job.ended_trials += kind == "trial" and event.trial.state != "running"
     job.waiting_because = event.queued.reason
     if kind in ("succeeded", "failed"):
         getattr(job, kind).CopyFrom(getattr(event, kind))

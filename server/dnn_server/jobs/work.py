@@ -23,7 +23,7 @@ REPORT_SECONDS = 0.05  # epochs that end closer together than this share one rep
 CHECKPOINT_SHARE = 0.01  # of the time, at most
 
 # (kind, content). "started" and "epochs" carry figures. "checkpoint" and "model" name a file in the
-# folder. "error" has a reason and a message, and "fault" a traceback.
+# folder. "error" has a reason and a message, "fault" a traceback, and a runner's own "waiting" a reason.
 Report = tuple[str, Any]
 
 
@@ -42,8 +42,12 @@ def perform(work: Work, should_stop: Callable[[], bool]) -> Iterator[Report]:
     try:
         yield from _train(work, should_stop)
     except Exception as error:
-        known = expected(error)
-        yield ("error", (REASONS[type(known)], str(known))) if known else ("fault", traceback.format_exc())
+        yield failure(error)
+
+
+def failure(error: Exception) -> Report:
+    known = expected(error)
+    return ("error", (REASONS[type(known)], str(known))) if known else ("fault", traceback.format_exc())
 
 
 def _train(work: Work, should_stop: Callable[[], bool]) -> Iterator[Report]:

@@ -20,6 +20,10 @@ class JobHandlers:
         async for event in self.jobs.watch(await self.jobs.submit(request), 0):
             yield event
 
+    async def Sweep(self, request: pb.SweepRequest, context: Context) -> AsyncIterator[pb.JobEvent]:
+        async for event in self.jobs.watch(await self.jobs.submit(request.train, request), 0):
+            yield event
+
     async def WatchJob(self, request: pb.WatchJobRequest, context: Context) -> AsyncIterator[pb.JobEvent]:
         if request.after_sequence < 0:
             raise InvalidInput("after_sequence cannot be negative: 0 watches from the first event")

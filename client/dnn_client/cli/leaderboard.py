@@ -1,0 +1,52 @@
+"""A sweep's trials, best first."""
+
+import shlex
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from dnn_client.cli.output import figure
+from dnn_client.results import Trial
+
+MOST_ROWS = 10
+SWITCHES = {"bias": ("--no-bias", "--bias"), "keep_best": ("--keep-last", "--keep-best")}
+
+
+def leaderboard(trials: Iterable[Trial]) -> list[tuple[str, ...]]:
+    """The best, the defaults wherever they stand, and whatever is running."""
+    trials = list(trials)
+    finished = sorted(
+        (trial for trial in trials if trial.error is not None), key=lambda trial: (trial.error, trial.number)
+    )
+    shown = [trial for rank, trial in enumerate(finished) if rank < MOST_ROWS or not trial.settings]
+    shown += [trial for trial in trials if trial.state == "running"][:MOST_ROWS]
+    return [("trial", "validation error", "settings"), *((str(t.number), _result(t), _settings(t)) for t in shown)]
+
+
+def trial_line(trial: Trial) -> str:
+    result = f"validation error {_result(trial)}" if trial.error is not None else f"{trial.state}, {trial.message}"
+    return f"trial {trial.number}: {result} ({_settings(trial)})"
+
+
+def as_flags(settings: Mapping[str, Any]) -> list[str]:
+    words = []
+    for name, value in settings.items():
+        if name in SWITCHES:
+            words.append(SWITCHES[name][value])
+        else:
+            text = (
+                ("x" if name == "image" else ",").join(map(str, value)) or "0"
+                if isinstance(value, tuple)
+                else str(value)
+            )
+            words += [f"--{name.replace('_', '-')}", text]
+    return words
+
+
+def _result(trial: Trial) -> str:
+    if trial.error is None:
+        return trial.state
+    return f"{figure('error', trial.error)} +-{trial.standard_error:.2g}"
+
+
+def _settings(trial: Trial) -> str:
+    return shlex.join(as_flags(trial.settings)) or "the defaults"

@@ -1,0 +1,120 @@
+"""Training as Ray tasks, behind the interface of the local workers."""
+
+import asyncio
+import json
+import socket
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from dataclasses import asdict
+from itertools import count
+from typing import Any, Self
+
+from dnn.lazy import check_extra
+from dnn_api.errors import WorkerDied
+from dnn_server.faults import log
+from dnn_server.jobs.runner import LONGEST_REPORT, spawn
+from dnn_server.jobs.slots import Slots
+from dnn_server.jobs.work import Report, Work
+
+SUBMITTED = 256  # tasks at once, unless --job-slots says otherwise; Ray decides which of them run
+CONNECT_SECONDS, SILENCE_SECONDS, RECONNECT_SECONDS = 30, 10, 2
+PENDING_SECONDS = 5  # a task that has not started by then is reported as waiting
+
+
+class RayRunner:
+    def __init__(self, address: str, slots: int) -> None:
+        check_extra("ray", "ray", "training on a Ray cluster")
+        self.address = address
+        self.slots = Slots(slots or SUBMITTED)
+        self._cpus = 0
+        self._driver: asyncio.StreamWriter | None = None  # while the cluster answers
+        self._inboxes: dict[int, asyncio.Queue[Report]] = {}
+        self._numbers = count(1)
+
+    async def __aenter__(self) -> Self:
+        self._connector = asyncio.create_task(self._stay_connected())
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._connector.cancel()
+        await asyncio.wait([self._connector])
+
+    @property
+    def parallel(self) -> int:
+        return max(1, min(self._cpus, self.slots.count))
+
+    async def run(self, work: Work, stopping: asyncio.Event) -> AsyncGenerator[Report]:
+        number, inbox = next(self._numbers), asyncio.Queue[Report]()
+        self._inboxes[number] = inbox
+        stopper = asyncio.create_task(stopping.wait())
+        stopper.add_done_callback(lambda _: inbox.put_nowait(("stop", None)))
+        inbox.put_nowait(("connected", None) if self._driver else ("lost", None))
+        is_pending = False
+        try:
+            while True:
+                try:
+                    async with asyncio.timeout(PENDING_SECONDS if is_pending else None):
+                        kind, content = await inbox.get()
+                except TimeoutError:
+                    kind, content = "waiting", "it waits for a free CPU on the Ray cluster"
+                is_pending = kind == "connected"
+                if kind == "stop":  # its last checkpoint is already here
+                    return
+                if kind == "died":
+                    raise WorkerDied(f"its Ray task ended ({content})")
+                if kind == "connected":
+                    self._order(number, asdict(work))
+                elif kind == "lost":
+                    yield "waiting", f"the Ray cluster at {self.address} cannot be reached; the job goes on when it can"
+                else:
+                    yield kind, content
+        finally:
+            stopper.cancel()
+            del self._inboxes[number]
+            self._order(number, None)
+
+    def _order(self, number: int, work: dict[str, Any] | None) -> None:
+        if self._driver and not self._driver.is_closing():
+            self._driver.write(json.dumps([number, work]).encode() + b"\n")
+
+    def _set_driver(self, driver: asyncio.StreamWriter | None) -> None:
+        if driver is not self._driver:
+            self._driver = driver
+            for inbox in self._inboxes.values():
+                inbox.put_nowait(("connected" if driver else "lost", None))
+
+    async def _stay_connected(self) -> None:
+        while True:
+            ours, theirs = socket.socketpair()
+            with theirs:
+                process = spawn(
+                    theirs, ["dnn_server.cluster.driver", self.address], {"RAY_USAGE_STATS_ENABLED": "0"}, quiet=True
+                )
+            reader, writer = await asyncio.open_unix_connection(sock=ours, limit=LONGEST_REPORT)
+            try:
+                why = await self._dispatch(reader, writer)
+            finally:
+                self._set_driver(None)
+                process.kill()
+                writer.close()
+                await asyncio.to_thread(process.wait)
+            log.warning("cannot reach the Ray cluster at %s (%s); trying again", self.address, why)
+            await asyncio.sleep(RECONNECT_SECONDS)
+
+    async def _dispatch(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> str:
+        """Until the cluster is lost. Returns why."""
+        with suppress(TimeoutError, ConnectionError):
+            async with asyncio.timeout(CONNECT_SECONDS) as silence:
+                while (line := await reader.readline()).endswith(b"\n"):
+                    number, kind, content = json.loads(line)
+                    if kind == "lost":
+                        return str(content)
+                    if kind == "cpus":
+                        silence.reschedule(asyncio.get_running_loop().time() + SILENCE_SECONDS)
+                        if not self._driver:
+                            log.info("connected to the Ray cluster at %s, which has %d CPUs", self.address, content)
+                        self._cpus = content
+                        self._set_driver(writer)
+                    elif inbox := self._inboxes.get(number):
+                        inbox.put_nowait((kind, content))
+        return "it does not answer"
