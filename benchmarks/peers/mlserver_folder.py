@@ -10,7 +10,7 @@ from sklearn.neural_network import MLPClassifier
 
 weights, folder, grpc_port, http_port = sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]), int(sys.argv[4])
 w0, b0, w1, b1 = np.load(weights).values()
-model = MLPClassifier([100]).partial_fit(np.zeros((10, 784), np.float32), range(10), range(10))
+model = MLPClassifier([100]).partial_fit(np.zeros((10, 784), np.float32), range(10), classes=range(10))
 model.coefs_, model.intercepts_ = [np.ascontiguousarray(w0.T / 255), np.ascontiguousarray(w1.T)], [b0, b1]
 folder.mkdir()
 joblib.dump(model, folder / "model.joblib")
