@@ -18,7 +18,9 @@ def sklearn(x, y, sizes, batch):
     from sklearn.neural_network import MLPClassifier
 
     sklearn.set_config(assume_finite=True)
-    model = MLPClassifier(sizes[1:-1], batch_size=batch, alpha=0, learning_rate_init=RATE, random_state=np.random.RandomState(0))
+    model = MLPClassifier(
+        sizes[1:-1], batch_size=batch, alpha=0, learning_rate_init=RATE, random_state=np.random.RandomState(0)
+    )
     classes = np.arange(sizes[-1])
     return lambda: model.partial_fit(x, y, classes=classes), model.predict
 

@@ -38,10 +38,8 @@ SERVICE_CONFIG = {
                 "initialBackoff": "0.05s",
                 "maxBackoff": "1s",
                 "backoffMultiplier": 2,
-                "retryableStatusCodes": [
-                    "UNAVAILABLE",
-                    "CANCELLED",
-                ],  # a stopping server cancels the calls that it has not begun
+                # A stopping server cancels the calls that it has not begun.
+                "retryableStatusCodes": ["UNAVAILABLE", "CANCELLED"],
             },
         }
     ],
@@ -123,22 +121,22 @@ class Connection:
         return Internal(f"the call to {self.server} failed ({code.name}): {details}")
 
     def _advice(self, details: str) -> str:
-        if "refused" in details and len(self.addresses) == 1:
+        if "resolving" in details or "dns" in details:
+            return "its name does not resolve"
+        if len(self.addresses) == 1 and "last error" in details:
             details = self._try_again_by_hand()
         if "refused" in details:
             return "start one with `dnn serve`, or name another with --server or DNN_SERVER"
-        if "resolving" in details or "dns" in details:
-            return "its name does not resolve"
         if "timeout" in details or "timed out" in details or "unreachable" in details:
             return "it does not answer; check the address and any firewall"
         if not self.is_secure:
             return "it closed the connection; if it uses TLS, write grpcs://HOST:PORT (and give --client-ca)"
-        if "failed to connect" not in details:
-            return f"it closed the connection; {CLIENT_CERTIFICATE}"
-        if "peer name" in details or "hostname" in details:
+        if "mismatch" in details or "hostname" in details:
             return "its TLS certificate is for another host name; use a name that the certificate lists"
         if "verify" in details:
             return "its TLS certificate is not trusted; give its authority's certificate with --client-ca"
+        if "handshake" not in details:
+            return f"it closed the connection; {CLIENT_CERTIFICATE}"
         return (
             "the TLS handshake failed. If it has no TLS, write grpc://HOST:PORT (the token then travels in the "
             f"clear); {CLIENT_CERTIFICATE}"
@@ -149,13 +147,17 @@ class Connection:
         import ssl
 
         try:
-            with socket.create_connection(self.addresses[0], timeout=1) as connection:
+            connection = socket.create_connection(self.addresses[0], timeout=1)
+        except OSError as error:
+            return str(error).lower()
+        with connection:
+            try:
                 if self.is_secure:
                     context = ssl.create_default_context(cafile=self.tls.ca)
                     context.set_alpn_protocols(["h2"])
                     context.wrap_socket(connection, server_hostname=self.addresses[0].host).close()
-        except OSError as error:
-            return f"failed to connect: {error}".lower()
+            except OSError as error:
+                return f"handshake: {error}".lower()
         return "closed"
 
     def _target(self) -> str:
