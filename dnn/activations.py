@@ -7,10 +7,12 @@ import numpy as np
 
 from dnn.arrays import Array
 
+HALF = np.array(0.5, np.float32)  # converting a Python float takes as long as a small layer does
+
 
 class Activation(NamedTuple):
     apply: Callable[[Array], object]  # z <- f(z)
-    slope: Callable[[Array, Array], object]  # out <- f'(z), given a = f(z)
+    apply_with_slope: Callable[[Array, Array], object]  # slope <- f'(z), then z <- f(z)
     gain: float  # weights start with standard deviation gain / sqrt(fan_in)
 
 
@@ -18,34 +20,37 @@ def relu(z: Array) -> None:
     np.maximum(z, 0, out=z)
 
 
-def relu_slope(a: Array, out: Array) -> None:
-    np.greater(a, 0, out=out)
+def relu_with_slope(z: Array, slope: Array) -> None:
+    np.greater(z, 0, out=slope)
+    z *= slope  # several times faster than a maximum with a scalar
 
 
 def sigmoid(z: Array) -> None:
     # 1 / (1 + exp(-z)) = (1 + tanh(z / 2)) / 2, which cannot overflow.
-    z *= 0.5
+    z *= HALF
     np.tanh(z, out=z)
-    z *= 0.5
-    z += 0.5
+    z *= HALF
+    z += HALF
 
 
-def sigmoid_slope(a: Array, out: Array) -> None:
-    np.subtract(1, a, out=out)
-    out *= a
+def sigmoid_with_slope(z: Array, slope: Array) -> None:
+    sigmoid(z)
+    np.subtract(1, z, out=slope)
+    slope *= z
 
 
 def tanh(z: Array) -> None:
     np.tanh(z, out=z)
 
 
-def tanh_slope(a: Array, out: Array) -> None:
-    np.multiply(a, a, out=out)
-    np.subtract(1, out, out=out)
+def tanh_with_slope(z: Array, slope: Array) -> None:
+    tanh(z)
+    np.multiply(z, z, out=slope)
+    np.subtract(1, slope, out=slope)
 
 
 ACTIVATIONS = {
-    "relu": Activation(relu, relu_slope, 2**0.5),
-    "sigmoid": Activation(sigmoid, sigmoid_slope, 1.0),
-    "tanh": Activation(tanh, tanh_slope, 1.0),
+    "relu": Activation(relu, relu_with_slope, 2**0.5),
+    "sigmoid": Activation(sigmoid, sigmoid_with_slope, 1.0),
+    "tanh": Activation(tanh, tanh_with_slope, 1.0),
 }

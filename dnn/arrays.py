@@ -1,7 +1,9 @@
+import math
 from collections.abc import Iterator
 from typing import Any
 
-from numpy.typing import NDArray
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
 
@@ -13,3 +15,10 @@ def blocks(rows: int, width: int, values: int = BLOCK_VALUES) -> Iterator[slice]
     """Slices that cover `rows` rows of `width` values each, about `values` values at a time."""
     step = max(1, values // max(1, width))
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+
+
+def aligned(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Array:
+    """Zeros that start on a cache line, so that no vector load straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + 64, np.uint8)
+    return raw[-raw.ctypes.data % 64 :][:size].view(dtype).reshape(shape)

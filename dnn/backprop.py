@@ -7,7 +7,7 @@ makes sums over a few classes run along the long axis.
 import numpy as np
 
 from dnn.activations import ACTIVATIONS
-from dnn.arrays import Array
+from dnn.arrays import Array, aligned
 from dnn.network import Network
 
 
@@ -15,22 +15,23 @@ class Backprop:
     def __init__(self, network: Network, gradient: Array, rows: int, dropout: float, rng: np.random.Generator) -> None:
         self.network = network
         self.gradients = network.split(gradient)
-        self.activation = ACTIVATIONS[network.activation]
+        self.activate = ACTIVATIONS[network.activation].apply_with_slope
         self.dropout = dropout
         self.rng = rng
         hidden = network.sizes[1:-1]
-        self.padded = [np.ones((size + network.bias, rows), gradient.dtype) for size in hidden]
+        self.padded = [aligned((size + network.bias, rows), gradient.dtype) for size in hidden]
+        for padded in self.padded:
+            padded[-1] = 1
         self.units = [padded[:size] for padded, size in zip(self.padded, hidden, strict=True)]
-        self.slopes = [np.empty_like(units) for units in self.units]
-        self.deltas = [np.empty((size, rows), gradient.dtype) for size in network.sizes[1:]]
+        self.slopes = [aligned(units.shape, gradient.dtype) for units in self.units]
+        self.deltas = [aligned((size, rows), gradient.dtype) for size in network.sizes[1:]]
 
     def forward(self, x: Array, logits: Array) -> None:
         """x is (rows, inputs + bias), ending in a column of ones; logits is (outputs, rows)."""
         a = x.T
         for index, units in enumerate(self.units):
             np.matmul(self.network.layers[index], a, out=units)
-            self.activation.apply(units)
-            self.activation.slope(units, self.slopes[index])
+            self.activate(units, self.slopes[index])
             if self.dropout:
                 self._drop(units, self.slopes[index], mask=self.deltas[index])
             a = self.padded[index]

@@ -56,11 +56,12 @@ def compact(array: Array) -> Array:
     return array.astype(np.float64, copy=False)
 
 
-def check_finite(tensor: Array) -> None:
-    if tensor.dtype.kind != "f" or not tensor.size:
-        return
-    if float(tensor.min()) >= -LARGEST_NUMBER and float(tensor.max()) <= LARGEST_NUMBER:
-        return
+def check_finite(tensor: Array) -> float:
+    """Returns the largest magnitude."""
+    if not tensor.size:
+        return 0.0
+    if (largest := max(-float(tensor.min()), float(tensor.max()))) <= LARGEST_NUMBER:
+        return largest
     for rows in blocks(len(tensor), tensor[0].size):
         part = tensor[rows].reshape(rows.stop - rows.start, -1).astype(np.float64)
         for row, feature in np.argwhere(~(np.abs(part) <= LARGEST_NUMBER))[:1]:
@@ -70,6 +71,7 @@ def check_finite(tensor: Array) -> None:
                 f"row {rows.start + row + 1}, feature {feature + 1} is {what}: a tensor takes finite "
                 "numbers only, so replace the value or leave the row out (named columns may have gaps)"
             )
+    return largest
 
 
 def check_column(name: str, column: Column) -> None:

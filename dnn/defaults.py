@@ -97,6 +97,7 @@ def _for_digits(rows: int) -> dict[str, Any]:
         "hidden": (512, 256),
         "prepare": "ink",
         "distortion": 1.0,
+        "weight_decay": 0.01,
         "dropout": 0.0,
         "batch_size": _batch_size(rows, 128),
         "epochs": _between(10, min(700_000 + 20 * rows, 1000 * rows) / rows, 1000),

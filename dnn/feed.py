@@ -9,6 +9,7 @@ from dnn.dataset import Dataset
 from dnn.model import Encoder
 from dnn.notices import Notices
 from dnn.schema.targets import Target
+from dnn.schema.tensors import TensorEncoder
 
 CACHE_BYTES = 96 * 2**20
 
@@ -19,9 +20,10 @@ class Feed:
         self.width = encoder.width
         self.target = target
         self.targets = target.read(data.targets)
-        # Encoding is repeated every epoch only where keeping its result would take much memory.
+        # Encoding is repeated every epoch where it costs little, or its result would take much memory.
         self.cache: Array | None = None
-        if 4 * self.rows * (self.width + 1) <= CACHE_BYTES:
+        is_light = isinstance(encoder, TensorEncoder) and encoder.is_light
+        if not is_light and 4 * self.rows * (self.width + 1) <= CACHE_BYTES:
             self.cache = np.ones((self.rows, self.width + 1), np.float32)
             for block in blocks(self.rows, self.width):
                 self.fill(block, self.cache[block, :-1])

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from dnn.activations import ACTIVATIONS
-from dnn.arrays import Array
+from dnn.arrays import Array, aligned
 
 
 def parameter_count(sizes: Sequence[int], bias: bool) -> int:
@@ -26,7 +26,7 @@ class Network:
         self.activation = activation
         self.bias = bias
         if parameters is None:
-            parameters = np.zeros(parameter_count(sizes, bias), np.float32)
+            parameters = aligned((parameter_count(sizes, bias),))
         self.parameters = parameters
         self.layers = self.split(parameters)
         self.weights = [layer[:, :inputs] for layer, inputs in zip(self.layers, sizes, strict=False)]

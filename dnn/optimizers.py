@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dnn.arrays import Array, blocks
+from dnn.arrays import Array, aligned, blocks
 
 WARM_UP = 0.05
 
@@ -22,18 +22,17 @@ SCHEDULES: dict[str, Callable[[float], float]] = {"cosine": cosine, "constant": 
 
 
 class Optimizer:
-    """Holds `moments`, one row for each running average. A step may overwrite the gradient."""
+    """Holds `moments`, a vector for each running average. A step may overwrite the gradient."""
 
     MOMENTS: int
 
     def __init__(self, parameters: Array, gradient: Array, momentum: float, weight_decay: float) -> None:
         self.momentum = momentum
         self.weight_decay = weight_decay
-        self.moments = np.zeros((self.MOMENTS, len(parameters)), parameters.dtype)
+        self.moments = [aligned(parameters.shape, parameters.dtype) for _ in range(self.MOMENTS)]
         # A step makes many passes, so it takes the vectors in pieces that stay in the cache.
         self.pieces = [
-            (parameters[piece], gradient[piece], *self.moments[:, piece])
-            for piece in blocks(len(parameters), 2 + self.MOMENTS)
+            [vector[piece] for vector in (parameters, gradient, *self.moments)] for piece in blocks(len(parameters), 4)
         ]
 
     def step(self, rate: float, number: int) -> None:
@@ -46,7 +45,7 @@ class Optimizer:
                     values *= np.abs(values) > 1e-25
 
     def state(self) -> dict[str, Array]:
-        return {"moments": self.moments}
+        return {f"moment.{index}": moment for index, moment in enumerate(self.moments)}
 
     def _update(self, rate: float, number: int) -> None:
         raise NotImplementedError

@@ -72,7 +72,7 @@ class Recipe:
     learning_rate: float = _setting(0.003, "a finite number above 0", float, lambda v: 0 < v < float("inf"))
     schedule: str = _choice("cosine", "cosine", "constant")
     momentum: float = _fraction(0.9)
-    weight_decay: float = _setting(0.01, "a number from 0 to 100", float, lambda v: 0 <= v <= 100)
+    weight_decay: float = _setting(0.0, "a number from 0 to 100", float, lambda v: 0 <= v <= 100)
     dropout: float = _fraction(0.0)
     sparsity: float = _setting(0.0, "a number from 0 to 100", float, lambda v: 0 <= v <= 100)
     distortion: float = _setting(0.0, "a number from 0 to 3", float, lambda v: 0 <= v <= 3)

@@ -11,7 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from dnn import archive
-from dnn.arrays import BLOCK_VALUES, Array
+from dnn.arrays import Array
 from dnn.dataset import Dataset, as_inputs, as_targets
 from dnn.distortion import Distorter
 from dnn.errors import Diverged, InvalidInput
@@ -35,7 +35,10 @@ CHECKPOINT_FORMAT = 1
 # A run has diverged when its loss is this many times the untrained network's: in an epoch, or at the end.
 BLOWN_UP, ENDED_WORSE = 30, 3
 SAMPLE_ROWS = 2000  # on which those two are compared
-BLOCK_PRODUCTS = 2**28  # rows x parameters: keeps a block short, so that a run can stop at once
+# Rows are fetched several batches at a time, to spread that cost; but few enough that a run can stop at once.
+FETCHED_VALUES = 2**19  # rows x (inputs + outputs)
+BLOCK_PRODUCTS = 2**30  # rows x parameters
+BLOCK_STEPS = 1024
 
 
 class Trainer:
@@ -68,8 +71,8 @@ class Trainer:
         self.learners = [self._learner(network, len(rows)) for network, rows in zip(networks, self.orders, strict=True)]
         self.best = np.array([network.parameters for network in networks])
         self.distorter = Distorter(recipe.image[0], recipe.image[1], recipe.distortion) if recipe.distortion else None
-        most_rows = min(BLOCK_VALUES // (sizes[0] + sizes[-1]), BLOCK_PRODUCTS // networks[0].parameters.size)
-        batches = max(1, most_rows // recipe.batch_size)
+        most_rows = min(FETCHED_VALUES // (sizes[0] + sizes[-1]), BLOCK_PRODUCTS // networks[0].parameters.size)
+        batches = min(max(1, most_rows // recipe.batch_size), BLOCK_STEPS)
         self.block_rows = len(data) if recipe.optimizer == "pso" else batches * recipe.batch_size
         self.sample = self.orders[0][:: -(-len(data) // SAMPLE_ROWS)].copy()
         self.untrained_loss = max(1.0, self._sample_loss(networks[0]))

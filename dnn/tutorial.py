@@ -1,6 +1,7 @@
 """The tutorials' class, under the tutorials' names, on the engine's classic rule."""
 
 from collections.abc import Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from dnn.arrays import Array
 from dnn.dataset import as_inputs, check_finite
 from dnn.errors import InvalidInput, InvalidSetting, counted
-from dnn.learners.classic import classic_step
+from dnn.learners.classic import classic_steps
 from dnn.losses import SigmoidSquaredError
 from dnn.network import Network
 from dnn.recipe import Recipe, parse_settings
@@ -38,7 +39,7 @@ class neuralNetwork:
         y = _rows(targets_list, len(self.weights[-1]), "target")
         if len(x) != len(y):
             raise InvalidInput(f"there are {counted(len(x), 'row')} of inputs and {len(y):,} of targets")
-        classic_step(self.weights, x.T, y.T, self.learningrate)
+        classic_steps(self.weights, x, y, max(1, len(x)), repeat(self.learningrate))
 
     def query(self, inputs_list: Any) -> Array:
         """Prints and returns the outputs: a column for each row of inputs, as in the tutorials."""

@@ -1,5 +1,8 @@
 """The tutorials' update rule. It is not the true gradient: see docs/digits.md."""
 
+from collections.abc import Iterator
+from itertools import count
+
 import numpy as np
 
 from dnn.activations import sigmoid
@@ -8,22 +11,37 @@ from dnn.network import Network
 from dnn.optimizers import SCHEDULES
 from dnn.recipe import Recipe
 
+ROWS_AT_ONCE = 64  # whose changes to the first layer are gathered into one product
 
-def classic_step(layers: list[Array], x: Array, y: Array, rate: float) -> float:
-    """One step on x (inputs, rows) and y (outputs, rows). Returns the summed squared error before it."""
-    activations = [x]
-    for weights in layers:
-        activations.append(weights @ activations[-1])
-        sigmoid(activations[-1])
-    error = y - activations[-1]
-    squared_error = float(np.vdot(error, error))
-    for index in reversed(range(len(layers))):
-        a = activations[index + 1]
-        change = rate * error * a * (1 - a)
-        if index:
+
+def classic_steps(layers: list[Array], x: Array, y: Array, batch_size: int, rates: Iterator[float]) -> float:
+    """A step for each batch of x (rows, inputs) and y (rows, outputs). Returns the squared errors' sum.
+
+    The first layer is the large one, and changing it for each row would take most of the time. So it is
+    changed once, at the end. Until then, (W + sum c x^T) x' = W x' + sum c (x . x') gives its outputs.
+    """
+    first = x @ layers[0].T
+    changes = np.empty_like(first)
+    squared_error = 0.0
+    for start, rate in zip(range(0, len(x), batch_size), rates, strict=False):
+        batch = slice(start, start + batch_size)
+        a = first[batch] + x[batch].dot(x[:start].T).dot(changes[:start])
+        sigmoid(a)
+        below = []
+        for weights in layers[1:]:
+            below.append(a)
+            a = a.dot(weights.T)
+            sigmoid(a)
+        error = y[batch] - a
+        squared_error += float(np.vdot(error, error))
+        error *= rate
+        for weights in reversed(layers[1:]):
+            change = error * (a - a * a)
             # E(l-1) = W(l)^T E(l): from the weights before the step, and without the sigmoid's slope.
-            error = layers[index].T @ error
-        layers[index] += np.dot(change, activations[index].T)
+            error, a = error.dot(weights), below.pop()
+            weights += change.T.dot(a)
+        changes[batch] = error * (a - a * a)
+    layers[0] += changes.T @ x
     return squared_error
 
 
@@ -36,13 +54,13 @@ class Classic:
 
     def learn(self, x: Array, y: Array) -> float:
         recipe, schedule = self.recipe, SCHEDULES[self.recipe.schedule]
-        total, step = 0.0, int(self.steps[0])
-        for start in range(0, len(x), recipe.batch_size):
-            batch = slice(start, start + recipe.batch_size)
-            step += 1
-            rate = recipe.learning_rate * schedule((step - 0.5) / self.total_steps)
-            total += classic_step(self.network.layers, x[batch].T, y[:, batch], rate)
-        self.steps[0] = step
+        steps = count(int(self.steps[0]) + 1)
+        rates = (recipe.learning_rate * schedule((step - 0.5) / self.total_steps) for step in steps)
+        total, rows = 0.0, max(1, ROWS_AT_ONCE // recipe.batch_size) * recipe.batch_size
+        for start in range(0, len(x), rows):
+            part = slice(start, start + rows)
+            total += classic_steps(self.network.layers, x[part], y.T[part], recipe.batch_size, rates)
+        self.steps[0] = next(steps) - 1
         return total / len(y)
 
     def state(self) -> dict[str, Array]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dnn.arrays import Array
+from dnn.arrays import Array, aligned
 from dnn.backprop import Backprop
 from dnn.learners.gates import Gates
 from dnn.losses import Loss
@@ -19,7 +19,7 @@ class Descent:
         self.total_steps = recipe.steps(rows)
         self.rng = rng
         self.steps = np.zeros(1, np.int64)
-        self.gradient = np.empty_like(network.parameters)
+        self.gradient = aligned(network.parameters.shape, network.parameters.dtype)
         rule = AdamW if recipe.optimizer == "adam" else Sgd
         self.gates = Gates(network, self.gradient, rule, recipe, rows) if recipe.sparsity else None
         self.optimizer = self.gates or rule(network.parameters, self.gradient, recipe.momentum, recipe.weight_decay)

@@ -44,5 +44,9 @@ class Gates:
         np.multiply(self.weights, self.scales, out=self.product)
 
     def state(self) -> dict[str, Array]:
-        moments = {f"moments.{index}": optimizer.moments for index, optimizer in enumerate(self.optimizers)}
+        moments = {
+            f"{index}.{name}": moment
+            for index, optimizer in enumerate(self.optimizers)
+            for name, moment in optimizer.state().items()
+        }
         return {"weights": self.weights, "scales": self.scales, **moments}

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -59,33 +60,31 @@ class TensorEncoder:
         spread = np.sqrt(sum(np.square(x[part] - mean).sum(axis=0) for part in parts) / len(rows))
         return cls(width, mean, np.divide(1, spread, out=np.zeros(width), where=spread > 0))
 
+    @cached_property
+    def is_light(self) -> bool:
+        """Whether all features share a scaling that is exact enough in float32, as pixels do."""
+        return len(self.scale) == 1 and 1e-3 < self.scale[0] <= 1 and abs(self.offset[0] * self.scale[0]) < 0.1
+
     def bind(self, inputs: Inputs, who: str, notices: Notices) -> tuple[int, Fill]:
         """Checks the inputs, and returns their row count and their encoder."""
         x = self._matrix(inputs, who)
-        check_finite(x)
-        if self.white and x.size:
-            self._check_pixels(x, who, notices)
-        shift, shared = self.offset.any(), len(self.scale) == 1
-        small_integers = x.dtype.itemsize <= 2 and x.dtype.kind != "f"
-        scale32 = self.scale.astype(np.float32) if shared else None
+        largest = 255.0 if x.dtype == np.uint8 and self.white != 1 else check_finite(x)
+        if self.white and (largest > 2 * self.white or 0 < largest <= 1 < self.white):
+            notices.notes.append(f"{who} takes pixels from 0 to {self.white:g}, and these seem to be on another scale")
+
+        def fill_lightly(rows: Array | slice, out: Array) -> None:
+            out[...] = x[rows]
+            if offset := float(self.offset[0]):
+                out -= offset
+            out *= float(self.scale[0])
 
         def fill(rows: Array | slice, out: Array) -> None:
-            if small_integers and scale32 is not None and not shift:
-                np.multiply(x[rows], scale32, out=out)
-            else:
-                # In float64, or an offset of 1e9 would swallow the differences.
-                scaled = x[rows] - self.offset
-                scaled *= self.scale
-                out[...] = scaled.clip(-FARTHEST, FARTHEST, out=scaled)
+            # In float64, or an offset of 1e9 would swallow the differences.
+            scaled = x[rows] - self.offset
+            scaled *= self.scale
+            out[...] = scaled.clip(-FARTHEST, FARTHEST, out=scaled)
 
-        return len(x), fill
-
-    def _check_pixels(self, x: Array, who: str, notices: Notices) -> None:
-        if x.dtype == np.uint8 and self.white == 255:
-            return
-        high = float(x.max())
-        if high > 2 * self.white or (0 < high <= 1 < self.white):
-            notices.notes.append(f"{who} takes pixels from 0 to {self.white:g}, and these seem to be on another scale")
+        return len(x), fill_lightly if self.is_light and largest <= FARTHEST else fill
 
     def _matrix(self, inputs: Inputs, who: str) -> Array:
         if not isinstance(inputs, np.ndarray):
