@@ -118,7 +118,7 @@ def serving(scratch):
                     PREDICT,
                     ours("table", {name: cells[:1] for name, cells in table.items()}),
                 )
-            loads = {name: Load(*call, scratch / name, in_flight) for name, call in wanted.items()}
+            loads = {name: Load(*call, scratch / f"{name}.body", in_flight) for name, call in wanted.items()}
             if rows == 1:
                 loads["stream"] = Load(at["dnn"], f"{PREDICT}Stream", one, scratch / "stream", in_flight, messages=50)
             _check_labels(loads, model.predict(x[:rows]).labels.tolist())

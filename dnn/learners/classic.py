@@ -20,29 +20,28 @@ def classic_steps(layers: list[Array], x: Array, y: Array, batch_size: int, rate
     The first layer is the large one, and changing it for each row would take most of the time. So it is
     changed once, at the end. Until then, (W + sum c x^T) x' = W x' + sum c (x . x') gives its outputs.
     """
+    y = np.ascontiguousarray(y)
     first = x @ layers[0].T
-    changes = np.empty_like(first)
-    squared_error = 0.0
+    overlaps = x @ x[: (len(x) - 1) // batch_size * batch_size].T  # of each row with those before the last batch
+    changes, errors = np.empty_like(first), np.empty_like(y)
     for start, rate in zip(range(0, len(x), batch_size), rates, strict=False):
         batch = slice(start, start + batch_size)
-        a = first[batch] + x[batch].dot(x[:start].T).dot(changes[:start])
+        a = first[batch] + overlaps[batch, :start].dot(changes[:start])
         sigmoid(a)
         below = []
         for weights in layers[1:]:
             below.append(a)
             a = a.dot(weights.T)
             sigmoid(a)
-        error = y[batch] - a
-        squared_error += float(np.vdot(error, error))
-        error *= rate
+        error = np.subtract(y[batch], a, errors[batch]) * rate
         for weights in reversed(layers[1:]):
             change = error * (a - a * a)
             # E(l-1) = W(l)^T E(l): from the weights before the step, and without the sigmoid's slope.
             error, a = error.dot(weights), below.pop()
             weights += change.T.dot(a)
-        changes[batch] = error * (a - a * a)
+        np.multiply(error, a - a * a, changes[batch])
     layers[0] += changes.T @ x
-    return squared_error
+    return float(np.vdot(errors, errors))
 
 
 class Classic:

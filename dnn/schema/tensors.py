@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
@@ -99,7 +99,7 @@ class TensorEncoder:
         return inputs.reshape(shape[0], self.width)
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"offset": self.offset.tolist(), "scale": self.scale.tolist(), "image": list(self.image)}
+        return asdict(self) | {"offset": self.offset.tolist(), "scale": self.scale.tolist(), "image": list(self.image)}
 
     @classmethod
     def from_json(cls, spec: dict[str, Any]) -> "TensorEncoder":
