@@ -14,7 +14,8 @@ BLOCK_VALUES = 2**17
 def blocks(rows: int, width: int, values: int = BLOCK_VALUES) -> Iterator[slice]:
     """Slices that cover `rows` rows of `width` values each, about `values` values at a time."""
     step = max(1, values // max(1, width))
-    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+    for start in range(0, rows, step):
+        yield slice(start, min(start + step, rows))
 
 
 def aligned(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Array:

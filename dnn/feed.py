@@ -22,7 +22,7 @@ class Feed:
         self.targets = target.read(data.targets)
         # Encoding is repeated every epoch where it costs little, or its result would take much memory.
         self.cache: Array | None = None
-        is_light = isinstance(encoder, TensorEncoder) and encoder.is_light
+        is_light = isinstance(encoder, TensorEncoder) and encoder.light
         if not is_light and 4 * self.rows * (self.width + 1) <= CACHE_BYTES:
             self.cache = np.ones((self.rows, self.width + 1), np.float32)
             for block in blocks(self.rows, self.width):

@@ -10,7 +10,7 @@ from dnn.arrays import Array
 
 class Loss(Protocol):
     def outputs(self, z: Array) -> Array:
-        """What the network answers."""
+        """What the network answers. z may have a first axis for a stack of networks."""
 
     def total(self, z: Array, y: Array) -> float:
         """The loss, summed over the rows."""
@@ -23,8 +23,8 @@ class SoftmaxCrossEntropy:
     """One class out of several: log(sum(exp(z))) - y.z"""
 
     def outputs(self, z: Array) -> Array:
-        p: Array = np.exp(z - z.max(axis=0))
-        p /= p.sum(axis=0)
+        p: Array = np.exp(z - np.maximum.reduce(z, -2, keepdims=True))
+        p /= np.add.reduce(p, -2, keepdims=True)
         return p
 
     def total(self, z: Array, y: Array) -> float:

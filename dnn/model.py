@@ -73,7 +73,7 @@ class Prediction:
 class Model:
     encoder: Encoder
     target: Target
-    networks: list[Network]  # whose answers are averaged
+    ensemble: Network  # a stack of one or more, whose answers are averaged
     recipe: Recipe
     layout: list[str] = field(default_factory=list)  # the training file's columns, for files with no header
     metrics: dict[str, float] = field(default_factory=dict)
@@ -91,17 +91,18 @@ class Model:
     def outputs(self, inputs: Inputs, who: str, notices: Notices) -> Array:
         """Probabilities or values, (rows, outputs). Errors and notices call the model `who`."""
         rows, fill = self.encoder.bind(inputs, who, notices)
-        loss = self.target.loss
+        members = len(self.networks)
         outputs = np.empty((self.target.width, rows), np.float32)
-        for block in blocks(rows, max(self.networks[0].sizes), 2**18):
+        for block in blocks(rows, max(self.ensemble.sizes), 2**18):
             x = np.empty((block.stop - block.start, self.encoder.width), np.float32)
             fill(block, x)
-            outputs[:, block] = loss.outputs(self.networks[0].logits(x))
-            for network in self.networks[1:]:
-                outputs[:, block] += loss.outputs(network.logits(x))
-        if len(self.networks) > 1:
-            outputs /= len(self.networks)
+            answers = self.target.loss.outputs(self.ensemble.logits(x))
+            outputs[:, block] = answers[0] if members == 1 else np.add.reduce(answers) / members
         return self.target.decode(outputs)
+
+    @cached_property
+    def networks(self) -> list[Network]:
+        return [self.ensemble.with_parameters(parameters) for parameters in self.ensemble.parameters]
 
     @property
     def weights(self) -> dict[str, Array]:
@@ -115,9 +116,9 @@ class Model:
                     named[f"{prefix}layers.{index}.bias"] = network.biases[index]
         return named
 
-    @cached_property
+    @property
     def parameter_count(self) -> int:
-        return sum(network.parameters.size for network in self.networks)
+        return self.ensemble.parameters.size
 
     @property
     def signature(self) -> Signature:

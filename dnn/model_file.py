@@ -56,7 +56,7 @@ def _build(header: dict[str, Any], weights: dict[str, Array]) -> Model:
     model = Model(
         encoder,
         target,
-        [Network(sizes, recipe.activation, recipe.bias) for _ in range(recipe.members)],
+        Network(sizes, recipe.activation, recipe.bias, np.zeros(stored, np.float32).reshape(recipe.members, -1)),
         recipe,
         texts(header["layout"]),
         {text(name): float(value) for name, value in header["metrics"].items()},

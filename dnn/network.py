@@ -17,6 +17,8 @@ class Network:
     """Each layer is an (outputs, inputs + 1) matrix whose last column is the bias.
 
     With a 1 appended to its input, a layer's forward pass and its gradient are one product each.
+    Given (members, parameters), it is a stack of networks that answer together, and every array
+    gains that first axis.
     """
 
     def __init__(
@@ -29,15 +31,15 @@ class Network:
             parameters = aligned((parameter_count(sizes, bias),))
         self.parameters = parameters
         self.layers = self.split(parameters)
-        self.weights = [layer[:, :inputs] for layer, inputs in zip(self.layers, sizes, strict=False)]
-        self.biases = [layer[:, -1] for layer in self.layers] if bias else []
+        self.weights = [layer[..., :inputs] for layer, inputs in zip(self.layers, sizes, strict=False)]
+        self.biases = [layer[..., -1] for layer in self.layers] if bias else []
 
     def split(self, flat: Array) -> list[Array]:
         """A view for each layer of a vector that is laid out as the parameters are."""
         layers, start = [], 0
         for inputs, outputs in pairwise(self.sizes):
             end = start + outputs * (inputs + self.bias)
-            layers.append(flat[start:end].reshape(outputs, -1))
+            layers.append(flat[..., start:end].reshape(*flat.shape[:-1], outputs, -1))
             start = end
         return layers
 
@@ -57,7 +59,8 @@ class Network:
         for index, weights in enumerate(self.weights):
             if index:
                 activate(a)
-            a = weights @ a
+            # BLAS is slow to transpose, so it is given the smaller matrix for that.
+            a = (x @ weights.mT).mT if not index and len(x) > self.sizes[1] else weights @ a
             if self.bias:
-                a += self.biases[index][:, None]
+                a += self.biases[index][..., None]
         return a

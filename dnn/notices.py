@@ -1,6 +1,5 @@
 """What a caller should know about an answer that is not an error."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 
 from dnn.errors import counted, listed
@@ -10,18 +9,22 @@ from dnn.errors import counted, listed
 class Notices:
     """Kept as counts, so that the parts of a large prediction add up to one notice."""
 
-    unseen: Counter[str] = field(default_factory=Counter)  # cells with an unknown category, by column
+    unseen: dict[str, int] = field(default_factory=dict)  # cells with an unknown category, by column
     notes: list[str] = field(default_factory=list)
+
+    def count_unseen(self, column: str, cells: int) -> None:
+        self.unseen[column] = self.unseen.get(column, 0) + cells
 
     def add(self, texts: list[str], unseen: dict[str, int]) -> None:
         """Takes in another part's `texts()` and `unseen`."""
-        self.unseen.update(unseen)
+        for column, cells in unseen.items():
+            self.count_unseen(column, cells)
         self.notes += [text for text in texts[: -1 if unseen else None] if text not in self.notes]
 
     def texts(self) -> list[str]:
         if not self.unseen:
             return self.notes
-        cells = counted(self.unseen.total(), "cell")
+        cells = counted(sum(self.unseen.values()), "cell")
         return [
             *self.notes,
             f"{cells} in {listed(sorted(self.unseen))} had an unseen category, which counts as unknown",

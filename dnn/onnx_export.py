@@ -122,7 +122,7 @@ def _spellings(encoder: TableEncoder, item: Field) -> tuple[list[str], list[int]
     spelled = {case(word) for word in (*words, *GAP_WORDS, "NaN", *encoder.missing) for case in cases}
     keys = sorted({before + word + after for word in spelled for before in ("", " ") for after in ("", " ")})
     column = Column.of_texts(keys).without(encoder.missing)
-    return keys, encoder.look_up(item.name, column.levels)[column.values].tolist()
+    return keys, np.array(encoder.look_up(item.name, column.levels))[column.values].tolist()
 
 
 def _network(graph: _Graph, model: Model, network: Network, a: str) -> str:

@@ -59,7 +59,7 @@ PARSERS: dict[str, Callable[[str], float]] = {
 EXPECTED = {NUMBER: "a finite number", BOOLEAN: "true or false", DATE: "a date such as 2025-04-03"}
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Column:
     """Numbers, booleans (0 or 1) and dates (seconds since 1970) are NaN where missing.
 
@@ -74,10 +74,12 @@ class Column:
         return len(self.values)
 
     @classmethod
-    def of_texts(cls, texts: Iterable[str]) -> "Column":
+    def of_texts(cls, texts: Iterable[str], picks: Array | Sequence[int] | None = None) -> "Column":
+        """A cell for each text or, given `picks`, for each index into the texts. The pick -1 is a gap."""
         codes = {"": -1}
         values = [codes.setdefault(text.strip(), len(codes) - 1) for text in texts]
-        return cls(CATEGORY, np.array(values, np.int32), list(codes)[1:])
+        cells = np.array(values, np.int32) if picks is None else np.array([*values, -1], np.int32).take(picks)
+        return cls(CATEGORY, cells, list(codes)[1:])
 
     @classmethod
     def of(cls, values: Any) -> "Column":
@@ -128,8 +130,7 @@ class Column:
 
     def relabel(self, levels: Iterable[str]) -> "Column":
         """A category with each level renamed. Equal names merge, and "" is missing."""
-        renamed = Column.of_texts([*levels, ""])
-        return Column(CATEGORY, renamed.values[self.values], renamed.levels)
+        return Column.of_texts(levels, self.values)
 
     def convert(self, kind: str, name: str) -> "Column":
         if kind == self.kind:

@@ -96,20 +96,18 @@ class Trainer:
 
     def model(self, origin: Origin | None = None) -> Model:
         at = self.position
-        networks = [
-            learner.network.with_parameters((best if self._restores_best() else learner.network.parameters).copy())
-            for learner, best in zip(self.learners, self.best, strict=True)
-        ]
-        for network in networks:
-            if not (
-                np.isfinite(network.parameters).all() and self._sample_loss(network) < ENDED_WORSE * self.untrained_loss
-            ):
-                raise self._diverged("the loss ended far above where it began")
+        latest = [learner.network.parameters for learner in self.learners]
+        ensemble = self.learners[0].network.with_parameters(np.array(self.best if self._restores_best() else latest))
+        worst = np.max([self._sample_loss(ensemble.with_parameters(member)) for member in ensemble.parameters])
+        if not (
+            np.isfinite(ensemble.parameters).all() and worst < ENDED_WORSE * self.untrained_loss
+        ):
+            raise self._diverged("the loss ended far above where it began")
         metrics = {name: value for name, value in at.kept.items() if isinstance(value, float)}
         origin = replace(
             origin or Origin(), created=time.time(), rows=self.feed.rows, epochs=at.epoch, kept_epoch=at.kept["number"]
         )
-        return Model(self.encoder, self.target, networks, self.recipe, self.layout, metrics, origin)
+        return Model(self.encoder, self.target, ensemble, self.recipe, self.layout, metrics, origin)
 
     def save(self, path: Path) -> None:
         header = {"position": asdict(self.position), "rng": self.rng.bit_generator.state}

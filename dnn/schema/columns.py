@@ -13,11 +13,12 @@ import numpy as np
 
 from dnn.archive import text, texts
 from dnn.arrays import Array
-from dnn.dataset import check_column, check_finite
+from dnn.dataset import LARGEST_NUMBER, check_column, check_finite
 from dnn.errors import InvalidInput, counted, listed
 from dnn.notices import Notices
 from dnn.schema.tensors import Fill
 from dnn.table import (
+    BOOLEAN,
     CATEGORY,
     DATE,
     GAP_WORDS,
@@ -53,7 +54,7 @@ class Scale:
 
     @classmethod
     def fit(cls, values: Array, bins: int) -> "Scale":
-        present = values[~np.isnan(values)]
+        present = values[~np.isnan(values)].astype(np.float64)
         if not len(present):
             return cls(0.0, 0.0, [], False)
         low, lower, median, upper, high = np.quantile(present, [0, 0.25, 0.5, 0.75, 1]).tolist()
@@ -134,25 +135,35 @@ class TableEncoder:
         """Checks the inputs, and returns their row count and their encoder."""
         table = self._select(inputs, who)
         count = row_count(table)
-        numeric, categories = [], []
+        # Each call to NumPy costs as much as a row, so the columns are stacked, and then handled at once.
+        numeric, codes, starts, slots = {}, [], [], list[int]()
         for item in self.fields:
-            check_column(item.name, table[item.name])
-            column = table[item.name].without(self.missing).convert(item.kind, item.name)
+            name, column = item.name, table[item.name]
+            if column.kind != item.kind or item.kind in (BOOLEAN, DATE):
+                check_column(name, column)
+            column = column.without(self.missing).convert(item.kind, name)
             if item.kind != CATEGORY:
-                numeric.append(column)
+                numeric[name] = column
                 continue
-            slots = self.look_up(item.name, column.levels)
-            categories.append((slots, column.values))
-            if unseen := np.count_nonzero(slots[column.values] == UNSEEN):
-                notices.unseen[item.name] += int(unseen)
+            found = self.look_up(name, column.levels)
+            if UNSEEN in found and (unseen := np.count_nonzero(np.array(found)[column.values] == UNSEEN)):
+                notices.count_unseen(name, int(unseen))
+            codes.append(column.values)
+            starts.append([len(slots) + 1])
+            slots += [found.pop(), *found]  # the gap first, because its code is -1
+        slot_at = np.array(slots, np.intp)
 
         def fill(rows: Array | slice, out: Array) -> None:
             if numeric:
-                parts = [part for column in numeric for part in _numbers(column.kind, column.values[rows])]
-                self._fill_numbers(np.array(parts).T, out)
-            if categories:
+                parts = [part for column in numeric.values() for part in _numbers(column.kind, column.values[rows])]
+                x = np.array(parts, np.float64).T
+                if np.fmax.reduce(np.abs(x), None, initial=0) > LARGEST_NUMBER:
+                    for name, column in numeric.items():
+                        check_column(name, column)
+                self._fill_numbers(x, out)
+            if codes:
                 out[:, self.numbers_width :] = 0
-                hot = np.array([slots[codes[rows]] for slots, codes in categories])
+                hot = slot_at[np.array([each[rows] for each in codes]) + starts]
                 known = hot >= 0
                 out[known.nonzero()[1], hot[known]] = 1
 
@@ -160,18 +171,18 @@ class TableEncoder:
 
     def _fill_numbers(self, x: Array, out: Array) -> None:
         gaps = np.isnan(x)
-        x = np.where(gaps, self.medians, x)
+        np.copyto(x, self.medians, where=gaps)
         scaled_end = x.shape[1]
         bins_end = scaled_end + len(self.bin_sources)
         with np.errstate(over="ignore"):
             z = ((x - self.medians) / self.spreads).clip(-FARTHEST_SCALED, FARTHEST_SCALED)
-            out[:, :scaled_end] = z / np.sqrt(1 + np.square(z / SOFT_LIMIT))
+            out[:, :scaled_end] = z / np.hypot(1, z / SOFT_LIMIT)
             # 0 below a bin, 1 above it and linear within; shifted so that the median is all zeros.
-            within = ((x[:, self.bin_sources] - self.bin_starts) / self.bin_widths).clip(0, 1)
+            within = ((x.take(self.bin_sources, 1) - self.bin_starts) / self.bin_widths).clip(0.0, 1.0)
         out[:, scaled_end:bins_end] = within - self.bin_shifts
-        out[:, bins_end : self.numbers_width] = gaps[:, self.gap_sources]
+        out[:, bins_end : self.numbers_width] = gaps.take(self.gap_sources, 1)
 
-    def look_up(self, name: str, levels: Sequence[str]) -> Array:
+    def look_up(self, name: str, levels: Sequence[str]) -> list[int]:
         """The input for each level, and last the one for a gap."""
         slots = self.slots[name]
         gap = slots.get("", RARE)
@@ -179,7 +190,7 @@ class TableEncoder:
         for key in map(fold, levels):
             slot = slots.get(key)
             found.append(slots.get(_other_spelling(key), UNSEEN) if slot is None else slot)
-        return np.array([*found, gap], np.intp)
+        return [*found, gap]
 
     def _select(self, inputs: Inputs, who: str) -> Table:
         names = [item.name for item in self.fields]
@@ -189,6 +200,8 @@ class TableEncoder:
                 raise InvalidInput(f"{who} takes {counted(len(names), 'feature')}, got {x.shape[-1]}: {listed(names)}")
             check_finite(x)
             return {name: Column(NUMBER, values) for name, values in zip(names, x.T, strict=True)}
+        if all(name in inputs for name in names):
+            return {name: inputs[name] for name in names}
         found = {name: find_column(inputs, name) for name in names}
         if absent := [name for name, match in found.items() if match is None]:
             raise InvalidInput(f"{who} needs columns that the input lacks: {listed(absent)}")
@@ -217,10 +230,10 @@ class TableEncoder:
 
 
 def _numbers(kind: str, values: Array) -> list[Array]:
-    """A column as float64 numbers. A date is its moment, day of the year, weekday and time of day."""
-    values = values.astype(np.float64, copy=False)
+    """A column as numbers. A date is its moment, day of the year, weekday and time of day."""
     if kind != DATE:
         return [values]
+    values = values.astype(np.float64, copy=False)
     days = np.floor(values / DAY)
     dates = np.nan_to_num(days).astype(np.int64).astype("datetime64[D]")
     day_of_year = (dates - dates.astype("datetime64[Y]")).astype(np.float64) + 0 * days

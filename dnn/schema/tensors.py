@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -61,9 +61,10 @@ class TensorEncoder:
         return cls(width, mean, np.divide(1, spread, out=np.zeros(width), where=spread > 0))
 
     @cached_property
-    def is_light(self) -> bool:
-        """Whether all features share a scaling that is exact enough in float32, as pixels do."""
-        return len(self.scale) == 1 and 1e-3 < self.scale[0] <= 1 and abs(self.offset[0] * self.scale[0]) < 0.1
+    def light(self) -> tuple[float, float] | None:
+        """(scale, shift), if all features share a scaling that is exact enough in float32, as pixels do."""
+        scale, shift = float(self.scale[0]), float(self.offset[0] * self.scale[0])
+        return (scale, shift) if len(self.scale) == 1 and 1e-3 < scale <= 1 and abs(shift) < 0.1 else None
 
     def bind(self, inputs: Inputs, who: str, notices: Notices) -> tuple[int, Fill]:
         """Checks the inputs, and returns their row count and their encoder."""
@@ -71,20 +72,25 @@ class TensorEncoder:
         largest = 255.0 if x.dtype == np.uint8 and self.white != 1 else check_finite(x)
         if self.white and (largest > 2 * self.white or 0 < largest <= 1 < self.white):
             notices.notes.append(f"{who} takes pixels from 0 to {self.white:g}, and these seem to be on another scale")
+        is_light = self.light and largest <= FARTHEST
+        return len(x), partial(self._fill_lightly if is_light else self._fill, x)
 
-        def fill_lightly(rows: Array | slice, out: Array) -> None:
+    def _fill(self, x: Array, rows: Array | slice, out: Array) -> None:
+        # In float64, or an offset of 1e9 would swallow the differences.
+        scaled = x[rows] - self.offset
+        scaled *= self.scale
+        out[...] = scaled.clip(-FARTHEST, FARTHEST, out=scaled)
+
+    def _fill_lightly(self, x: Array, rows: Array | slice, out: Array) -> None:
+        assert self.light
+        scale, shift = self.light
+        if x.dtype == out.dtype:
+            np.multiply(x[rows], scale, out=out)
+        else:  # converting and multiplying at once is slower
             out[...] = x[rows]
-            if offset := float(self.offset[0]):
-                out -= offset
-            out *= float(self.scale[0])
-
-        def fill(rows: Array | slice, out: Array) -> None:
-            # In float64, or an offset of 1e9 would swallow the differences.
-            scaled = x[rows] - self.offset
-            scaled *= self.scale
-            out[...] = scaled.clip(-FARTHEST, FARTHEST, out=scaled)
-
-        return len(x), fill_lightly if self.is_light and largest <= FARTHEST else fill
+            out *= scale
+        if shift:
+            out -= shift
 
     def _matrix(self, inputs: Inputs, who: str) -> Array:
         if not isinstance(inputs, np.ndarray):

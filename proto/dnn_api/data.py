@@ -19,7 +19,7 @@ MOST_TYPED_CELLS = 10_000_000  # in `rows` or `records`, where each becomes a Py
 
 def read_raw(content: bytes, dtype: np.dtype[Any], shape: Sequence[int]) -> Array:
     """An array over `content`. The shape is checked against the bytes, so it cannot cause an allocation."""
-    if not 1 <= len(shape) <= 3 or not all(0 <= size < 2**31 for size in shape):
+    if not 1 <= len(shape) <= 3 or not 0 <= min(shape) <= max(shape) < 2**31:
         raise InvalidInput(f"a tensor's shape is one to three sizes, none negative, got {quoted(list(shape[:8]))}")
     if len(content) != (size := math.prod(shape) * dtype.itemsize) or 0 in shape[1:]:
         raise InvalidInput(
@@ -111,19 +111,18 @@ def _read_rows(rows: Sequence[Sequence[Value]], what: str, names: Sequence[str])
 def _read_columns(columns: Sequence[pb.Column]) -> Table:
     table = {}
     for column in columns:
-        name, texts, kind = column.name, column.texts, column.kind
+        name, kind, numbers, texts, codes = column.name, column.kind, column.numbers, column.texts, column.codes
         if name in table:
             raise InvalidInput(f"column {quoted(name)} is given twice")
-        if (kind and kind not in KINDS) or (column.numbers and (texts or column.codes or kind == CATEGORY)):
+        if (kind and kind not in KINDS) or (numbers and (texts or codes or kind == CATEGORY)):
             raise InvalidInput(f"column {quoted(name)} must hold either texts, or numbers of a known kind")
-        if not (texts or column.codes):
-            table[name] = Column(kind if kind and kind != CATEGORY else NUMBER, np.array(column.numbers[:], np.float64))
+        if not (texts or codes):
+            table[name] = Column(kind if kind and kind != CATEGORY else NUMBER, np.array(numbers[:], np.float64))
             continue
-        table[name] = Column.of_texts(texts)
-        if column.codes:
-            if not -1 <= min(column.codes) <= max(column.codes) < len(texts):
-                raise InvalidInput(f"column {quoted(name)} has a code that is neither -1 nor one of its texts")
-            table[name] = Column(CATEGORY, np.append(table[name].values, -1)[column.codes[:]], table[name].levels)
+        picks = codes[:]
+        if picks and not -1 <= min(picks) <= max(picks) < len(texts):
+            raise InvalidInput(f"column {quoted(name)} has a code that is neither -1 nor one of its texts")
+        table[name] = Column.of_texts(texts[:], picks or None)
     return table
 
 

@@ -12,6 +12,8 @@ from dnn_server.app import Running, run, serving
 from dnn_server.faults import log
 from dnn_server.settings import ServerSettings
 
+REUSED_BYTES = 8 * 2**20
+
 
 def serve(settings: ServerSettings, on_ready: Callable[[Running], None] | None = None) -> None:
     """Returns after SIGTERM or Ctrl-C."""
@@ -27,6 +29,9 @@ def serve(settings: ServerSettings, on_ready: Callable[[Running], None] | None =
             log.info("stopping")
 
     logs.configure(settings.log_format)
+    # Once glibc has freed a block of some size, it keeps smaller ones for reuse. Otherwise every copy of
+    # a large request is new pages from the kernel, which takes a third of the call's time.
+    bytes(REUSED_BYTES)
     # Calls are many and small, and idle BLAS threads would spin on the CPUs that training uses.
     with threadpool_limits(1, "blas"):
         run(until_signalled())

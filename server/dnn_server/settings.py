@@ -10,6 +10,7 @@ from dnn.errors import DnnError, InvalidSetting, LimitExceeded
 from dnn_api.names import DEFAULT_ADDRESS, Address
 
 MIB = 2**20
+NICEST = 19
 
 
 class CannotStart(DnnError):
@@ -32,7 +33,7 @@ class ServerSettings:
     workers: int = _setting(1, "With --read-only: how many processes share the port.", 1, 256)
     job_slots: int = _setting(0, "CPUs for training; a job takes one for each thread. 0 means all usable CPUs.")
     ray: str = _setting("", "Train on the Ray cluster at this HOST:PORT, of which this machine is a node.")
-    worker_nice: int = _setting(19, "Workers' niceness. At 19 they use only what predictions leave.", 0, 19)
+    worker_nice: int = _setting(NICEST, f"Workers' niceness. At {NICEST} they use only idle CPU time.", 0, NICEST)
     checkpoint_seconds: float = _setting(2.0, "The least time between a job's checkpoints.")
     keep_datasets_hours: float = _setting(24.0, "How long a dataset that no job needs is kept.")
 

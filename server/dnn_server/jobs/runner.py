@@ -15,6 +15,7 @@ from typing import Protocol
 from dnn_api.errors import WorkerDied
 from dnn_server.jobs.slots import Slots
 from dnn_server.jobs.work import Report, Work
+from dnn_server.settings import NICEST
 
 LONGEST_REPORT = 2**26
 THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
@@ -48,8 +49,7 @@ class LocalRunner:
                 process = spawn(
                     theirs, ["dnn_server.worker"], dict.fromkeys(THREAD_VARIABLES, str(work.recipe["threads"]))
                 )
-            with suppress(OSError):  # only root may go below the server's own niceness
-                os.setpriority(os.PRIO_PROCESS, process.pid, self.nice)
+            _lower_priority(process.pid, self.nice)
             try:
                 async with aclosing(_converse(ours, work, stopping)) as reports:
                     async for report in reports:
@@ -61,6 +61,14 @@ class LocalRunner:
             raise WorkerDied(f"its worker exited with status {status}")
         hint = ", as when memory runs out" if -status == signal.SIGKILL else ""
         raise WorkerDied(f"its worker was killed by signal {-status} ({signal.strsignal(-status)}){hint}")
+
+
+def _lower_priority(pid: int, nice: int) -> None:
+    with suppress(OSError):  # only root may go below the server's own niceness
+        os.setpriority(os.PRIO_PROCESS, pid, nice)
+        if nice == NICEST and sys.platform == "linux":
+            # However nice it is, an ordinary process finishes its time slice before a prediction can run.
+            os.sched_setscheduler(pid, os.SCHED_IDLE, os.sched_param(0))
 
 
 def spawn(

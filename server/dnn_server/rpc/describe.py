@@ -23,7 +23,7 @@ def describe(loaded: Loaded, aliases: dict[str, int]) -> pb.Model:
     message.MergeFrom(
         pb.Model(
             aliases=[alias for alias, version in aliases.items() if version == loaded.version],
-            layers=model.networks[0].sizes,
+            layers=model.ensemble.sizes,
             parameters=model.parameter_count,
             settings=write_settings(asdict(model.recipe)),
             metrics=model.metrics,

@@ -31,11 +31,9 @@ class Predictor:
         return rows * (loaded.model.parameter_count + PRODUCTS_PER_ROW) <= MOST_INLINE_PRODUCTS
 
     def outputs(self, loaded: Loaded, inputs: Inputs, notices: Notices) -> Array:
-        rows = count_rows(inputs)
-        self.settings.check("max_message_mib", rows * loaded.row_bytes, "the size of the answer")
+        self.settings.check("max_message_mib", count_rows(inputs) * loaded.row_bytes, "the size of the answer")
         outputs = loaded.model.outputs(inputs, loaded.title, notices)
-        rows = len(outputs)
-        self.rows += rows
+        self.rows += len(outputs)
         return outputs
 
 
@@ -64,11 +62,12 @@ class PredictHandlers:
 
     async def _answer(self, model: str, data: pb.Data, response: pb.PredictResponse) -> None:
         loaded = await self.predictor.models.get(model)
-        if data.HasField("tensor") or data.ByteSize() <= MOST_INLINE_BYTES:
+        is_tensor = data.HasField("tensor")
+        if is_tensor or data.ByteSize() <= MOST_INLINE_BYTES:
             inputs = wire.read(data, "inputs", loaded.columns)
         else:
             inputs = await asyncio.to_thread(wire.read, data, "inputs", loaded.columns)
-        raw = data.HasField("tensor") or bool(data.columns)
+        raw = is_tensor or bool(data.columns)
         if self.predictor.is_quick(loaded, count_rows(inputs) * (1 if raw else 10)):
             self._fill(loaded, inputs, raw, response)
         else:
