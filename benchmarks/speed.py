@@ -6,7 +6,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_info
 
-from benchmarks import growth, serving, training
+from benchmarks import coordination, growth, serving, training
 
 PARTS = {
     part.__name__: part
@@ -14,6 +14,7 @@ PARTS = {
         *(training.epochs, training.job_overhead, training.classic, training.late_epochs, training.threads),
         *(serving.serving, serving.latency),
         *(growth.rows, growth.reading, growth.catalogue),
+        coordination.coordination,
     )
 }
 

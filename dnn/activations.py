@@ -7,7 +7,8 @@ import numpy as np
 
 from dnn.arrays import Array
 
-HALF = np.array(0.5, np.float32)  # converting a Python float takes as long as a small layer does
+# Converting a Python number takes as long as the arithmetic on a small layer does.
+ZERO, HALF = np.array(0, np.float32), np.array(0.5, np.float32)
 
 
 class Activation(NamedTuple):
@@ -17,11 +18,11 @@ class Activation(NamedTuple):
 
 
 def relu(z: Array) -> None:
-    np.maximum(z, 0, out=z)
+    np.maximum(z, ZERO, out=z)
 
 
 def relu_with_slope(z: Array, slope: Array) -> None:
-    np.greater(z, 0, out=slope)
+    np.greater(z, ZERO, out=slope)
     z *= slope  # several times faster than a maximum with a scalar
 
 

@@ -60,7 +60,8 @@ def check_finite(tensor: Array) -> float:
     """Returns the largest magnitude."""
     if not tensor.size:
         return 0.0
-    if (largest := max(-float(tensor.min()), float(tensor.max()))) <= LARGEST_NUMBER:
+    largest = max(-float(np.minimum.reduce(tensor, None)), float(np.maximum.reduce(tensor, None)))
+    if largest <= LARGEST_NUMBER:
         return largest
     for rows in blocks(len(tensor), tensor[0].size):
         part = tensor[rows].reshape(rows.stop - rows.start, -1).astype(np.float64)

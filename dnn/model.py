@@ -91,14 +91,18 @@ class Model:
     def outputs(self, inputs: Inputs, who: str, notices: Notices) -> Array:
         """Probabilities or values, (rows, outputs). Errors and notices call the model `who`."""
         rows, fill = self.encoder.bind(inputs, who, notices)
-        members = len(self.networks)
         outputs = np.empty((self.target.width, rows), np.float32)
         for block in blocks(rows, max(self.ensemble.sizes), 2**18):
             x = np.empty((block.stop - block.start, self.encoder.width), np.float32)
             fill(block, x)
-            answers = self.target.loss.outputs(self.ensemble.logits(x))
-            outputs[:, block] = answers[0] if members == 1 else np.add.reduce(answers) / members
+            outputs[:, block] = self._average(x)
         return self.target.decode(outputs)
+
+    def _average(self, x: Array) -> Array:
+        if (members := len(self.networks)) == 1:
+            return self.target.loss.outputs(self.networks[0].logits(x))
+        total: Array = np.add.reduce(self.target.loss.outputs(self.ensemble.logits(x)))
+        return total / members
 
     @cached_property
     def networks(self) -> list[Network]:

@@ -99,9 +99,7 @@ class Trainer:
         latest = [learner.network.parameters for learner in self.learners]
         ensemble = self.learners[0].network.with_parameters(np.array(self.best if self._restores_best() else latest))
         worst = np.max([self._sample_loss(ensemble.with_parameters(member)) for member in ensemble.parameters])
-        if not (
-            np.isfinite(ensemble.parameters).all() and worst < ENDED_WORSE * self.untrained_loss
-        ):
+        if not (np.isfinite(ensemble.parameters).all() and worst < ENDED_WORSE * self.untrained_loss):
             raise self._diverged("the loss ended far above where it began")
         metrics = {name: value for name, value in at.kept.items() if isinstance(value, float)}
         origin = replace(
