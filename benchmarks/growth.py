@@ -48,7 +48,7 @@ def rows(scratch):
     with ServerProcess(scratch / "rows") as server, server.client() as client:
         client.train("digits", x, y, image="28x28", hidden=100, epochs=1).wait()
         before = memory_mb(server.process.pid)
-        micros = take_turns({"60,000 rows": partial(per_row, 1), "600,000 rows": partial(per_row, 10)}, 3)
+        micros = take_turns({"60,000 rows": partial(per_row, 1), "600,000 rows": partial(per_row, 10)})
         show("Training time a row", micros, "microseconds")
         judge("at ten times the rows", micros["600,000 rows"] / micros["60,000 rows"], most=1.2)
         judge("the worker's private memory, MiB", worker["10x"], most=300)
@@ -66,9 +66,8 @@ def reading(scratch):
     file = scratch / "mnist.csv"
     file.write_bytes(gzip.decompress((PUBLIC_DATA / "mnist/mnist_train.csv.gz").read_bytes()))
     read = partial(for_training, file, None, [], {"image": (28, 28)}, Reading(), Reporter())
-    seconds = take_turns(
-        {"dnn": partial(timed, read), "np.loadtxt": partial(timed, partial(np.loadtxt, file, delimiter=","))}, 3
-    )
+    loadtxt = partial(np.loadtxt, file, np.uint8, delimiter=",")  # told the type, it is at its fastest
+    seconds = take_turns({"dnn": partial(timed, read), "np.loadtxt": partial(timed, loadtxt)})
     show("Reading the MNIST CSV", seconds, "seconds")
     judge("time over np.loadtxt's", seconds["dnn"] / seconds["np.loadtxt"], most=2)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from dnn.activations import ACTIVATIONS
 from dnn.arrays import Array, aligned
+from dnn.courtesy import give_way
 from dnn.network import Network
 
 
@@ -35,6 +36,7 @@ class Backprop:
             if self.dropout:
                 self._drop(units, self.slopes[index], mask=self.deltas[index])
             a = self.padded[index]
+            give_way()
         np.matmul(self.network.layers[-1], a, out=logits)
 
     def backward(self, x: Array) -> None:
@@ -45,6 +47,7 @@ class Backprop:
             np.matmul(delta, self.padded[index - 1].T, out=self.gradients[index])
             delta = np.matmul(self.network.weights[index].T, delta, out=self.deltas[index - 1])
             delta *= self.slopes[index - 1]
+            give_way()
         np.matmul(delta, x, out=self.gradients[0])
 
     def _drop(self, units: Array, slopes: Array, mask: Array) -> None:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from dnn.arrays import Array, blocks
+from dnn.courtesy import give_way
 
 # Standard deviations at strength 1. Lengths are shares of half the image's side.
 ROTATION = 0.13
@@ -36,6 +37,7 @@ class Distorter:
         mix *= self.strength * self.halves
         for rows in blocks(len(images), 6 * images.shape[1]):
             images[rows] = self._sample(images[rows], mix[:, rows] @ self.fields + self.pixels)
+            give_way()
 
     def _sample(self, images: Array, points: Array) -> Array:
         """Bilinear interpolation at points (2, rows, pixels). Beyond an edge, the edge goes on."""

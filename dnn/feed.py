@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from dnn.arrays import Array, blocks
+from dnn.courtesy import give_way
 from dnn.dataset import Dataset
 from dnn.model import Encoder
 from dnn.notices import Notices
@@ -38,6 +39,7 @@ class Feed:
             self.fill(rows, x[:, :-1])
         else:
             self.cache.take(rows, axis=0, out=x, mode="clip")
+        give_way()
         return x, self.target.expand(self.targets[rows])
 
     def in_blocks(self, rows: Array, widest_layer: int) -> Iterator[tuple[Array, Array]]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from dnn.activations import sigmoid
 from dnn.arrays import Array
+from dnn.courtesy import give_way
 from dnn.network import Network
 from dnn.optimizers import SCHEDULES
 from dnn.recipe import Recipe
@@ -59,6 +60,7 @@ class Classic:
         for start in range(0, len(x), rows):
             part = slice(start, start + rows)
             total += classic_steps(self.network.layers, x[part], y.T[part], recipe.batch_size, rates)
+            give_way()
         self.steps[0] = next(steps) - 1
         return total / len(y)
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from dnn.arrays import Array, aligned
 from dnn.backprop import Backprop
+from dnn.courtesy import give_way
 from dnn.learners.gates import Gates
 from dnn.losses import Loss
 from dnn.network import Network
@@ -38,6 +39,7 @@ class Descent:
             backprop.backward(inputs)
             if self.gates:
                 self.gates.chain(noise=float(np.linalg.norm(backprop.deltas[-1])) * len(inputs) ** 0.5)
+            give_way()
             step += 1
             self.optimizer.step(recipe.learning_rate * schedule((step - 0.5) / self.total_steps), step)
         self.steps[0] = step

@@ -10,6 +10,7 @@ import os
 import secrets
 import shutil
 import threading
+from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -54,8 +55,9 @@ class Registry:
         make_folder(self.root)
         remove(self.root / ".drafts")
 
-    def names(self) -> list[str]:
-        return sorted(filter(NAME.fullmatch, os.listdir(self.root)))
+    def names(self, after: str) -> Iterator[str]:
+        entries = sorted(os.listdir(self.root))
+        return filter(NAME.fullmatch, entries[bisect_right(entries, after) :])
 
     def listing(self, name: str) -> Listing:
         found: dict[str, set[str]] = {"safetensors": set(), "deleted": set(), "alias": set()}

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from dnn.arrays import Array
 from dnn.dataset import compact
 from dnn.errors import InvalidInput, counted
 from dnn.table import GAP_WORDS, NUMBER, Column, fold
@@ -54,7 +55,7 @@ def read_delimited(stream: Stream, reading: Reading, expected: Expected, reporte
     check_decoded(list(islice(text, line)), 1, stream.source, text.encoding)
     parser = _Parser(Sheet(stream.source, {}, np.zeros(0), "line", layout.named, notation), layout.names, separator)
     as_text = wanted_as_text(layout.names, expected)
-    plain = {index for index, cells in enumerate(sampled) if parser.numbers(cells) is not None}
+    plain = {index for index, cells in enumerate(sampled) if parser.numbers(list(set(cells))) is not None}
     parser.numeric, parser.all_plain = plain - as_text, len(plain) == len(layout.names)
     lines = text.readlines(PART_CHARACTERS)
     while True:
@@ -120,18 +121,23 @@ class _Parser:
         """The fast path. None if anything in these lines needs a closer look."""
         if self.separator == " " or (not self.blank.notation.has_plain_numbers and any("." in line for line in lines)):
             return None
-        try:
-            matrix = np.loadtxt(lines, delimiter=self.separator, comments=None, ndmin=2) if lines[0].strip() else None
-        except ValueError:
-            return None
-        if matrix is None or matrix.shape != (len(lines), len(self.names)) or not np.abs(matrix).max() <= 2**53:
+        matrix = self._load(lines) if lines[0].strip() else None
+        if matrix is None or matrix.shape != (len(lines), len(self.names)):
             return None
         return [
             Column(NUMBER, values)
             if index in self.numeric
             else Column.of_texts(line.split(self.separator, index + 1)[index] for line in lines)
-            for index, values in enumerate(np.ascontiguousarray(compact(matrix).T))
+            for index, values in enumerate(np.ascontiguousarray(matrix.T))
         ]
+
+    def _load(self, lines: list[str]) -> Array | None:
+        # Whole numbers parse ten times as fast as others, and a wrong guess soon fails.
+        for dtype in (np.uint8, np.int32, np.float64):
+            with suppress(ValueError):
+                matrix = np.loadtxt(lines, dtype, delimiter=self.separator, comments=None, ndmin=2)
+                return compact(matrix) if dtype is not np.float64 or np.abs(matrix).max() <= 2**53 else None
+        return None
 
     def _check_quote(self, row: list[str], number: int) -> None:
         """Two stray quotes in one column would swallow the rows between them, and still leave a whole row."""

@@ -156,7 +156,8 @@ def join(sheets: Sequence[Sheet]) -> Sheet:
     columns = {}
     for name in dict.fromkeys(name for sheet in sheets for name in sheet.columns):
         parts = [sheet.columns.get(name) or Column(NUMBER, np.full(len(sheet), np.nan)) for sheet in sheets]
-        kinds = {part.kind for part in parts if not part.gaps().all()} or {NUMBER}
+        if len(kinds := {part.kind for part in parts}) > 1:
+            kinds = {part.kind for part in parts if not part.gaps().all()} or {NUMBER}
         if len(kinds) == 1 and CATEGORY not in kinds and all(part.kind != CATEGORY for part in parts):
             columns[name] = Column(kinds.pop(), np.concatenate([part.values for part in parts]))
             continue

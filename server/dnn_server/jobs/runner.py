@@ -67,8 +67,7 @@ def _lower_priority(pid: int, nice: int) -> None:
     with suppress(OSError):  # only root may go below the server's own niceness
         os.setpriority(os.PRIO_PROCESS, pid, nice)
         if nice == NICEST and sys.platform == "linux":
-            # However nice it is, an ordinary process finishes its time slice before a prediction can run.
-            os.sched_setscheduler(pid, os.SCHED_IDLE, os.sched_param(0))
+            os.sched_setscheduler(pid, os.SCHED_IDLE, os.sched_param(0))  # see dnn.courtesy
 
 
 def spawn(

@@ -60,7 +60,7 @@ class ModelReaders:
                 yield pb.ExportModelResponse(chunk=chunk)
 
     def _page(self, after: str, most: int) -> list[pb.ModelVersions]:
-        listings = ((name, self.registry.listing(name)) for name in self.registry.names() if name > after)
+        listings = ((name, self.registry.listing(name)) for name in self.registry.names(after))
         return [
             pb.ModelVersions(
                 name=name, versions=listing.versions, aliases=self.registry.aliases(name) if listing.aliases else {}
