@@ -3,6 +3,8 @@
 import warnings
 from dataclasses import dataclass, field
 
+AS_ASKED = "as asked"  # why a column that the user named is left out
+
 
 class DnnWarning(UserWarning):
     """Something was skipped or assumed."""
@@ -30,6 +32,5 @@ class Reporter:
         warnings.warn(text, DnnWarning, stacklevel=2)
 
     def summary(self, summary: Summary) -> None:
-        if summary.left_out:
-            reasons = ", ".join(f"{name!r} ({why})" for name, why in summary.left_out.items())
+        if reasons := ", ".join(f"{name!r} ({why})" for name, why in summary.left_out.items() if why != AS_ASKED):
             self.notice(f"left out {reasons}; name a column in Reading(kinds=...) to keep it")

@@ -54,7 +54,9 @@ def file_format(
     decimal: Annotated[str | None, Option(metavar=".|,", help="The decimal mark.")] = None,
     date_order: Annotated[str | None, Option(metavar="dmy|mdy", help="How to read 03/04/2025.")] = None,
     sheet: Annotated[str | None, Option(help="The workbook's sheet.")] = None,
-    missing: Annotated[list[str] | None, Option(help="Another marker for a missing cell. May be repeated.")] = None,
+    missing: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="Another marker for a missing cell. May be repeated.")
+    ] = None,
     max_expansion: Annotated[
         int, Option(help="Limit on a file's unpacked size over its packed size.")
     ] = Reading.max_expansion,

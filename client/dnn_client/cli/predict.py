@@ -27,7 +27,7 @@ def predict(
     reading: Reading,
     model: flags.Model,
     inputs: Annotated[
-        list[str], Argument(metavar="INPUT...", help="Tables (- for stdin), or pictures and folders of them.")
+        list[str], Argument(metavar="INPUT", help="Tables (- for stdin), or pictures and folders of them.")
     ],
     output: Annotated[Path | None, Option("--output", "-o", help="Write here, and not to stdout.")] = None,
     keep: Annotated[

@@ -45,8 +45,7 @@ def sweep(
     as_json: AsJson = False,
 ) -> None:
     """Trial 1 has the default settings, and wins unless another beats it by more than its standard error.
-
-    Only the winner is published. A setting that you give is the same in every trial.
+    A setting that you give is the same in every trial.
     """
     job = client.sweep(
         name,

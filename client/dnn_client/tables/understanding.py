@@ -8,7 +8,7 @@ from dnn.dataset import Dataset
 from dnn.errors import InvalidInput, InvalidSetting, counted, listed, quoted
 from dnn.table import CATEGORY, KINDS, Column, Inputs, fold
 from dnn_client.reading import Reading
-from dnn_client.reporting import Reporter, Summary
+from dnn_client.reporting import AS_ASKED, Reporter, Summary
 from dnn_client.tables.guessing import guess_kind, reason_to_leave_out
 from dnn_client.tables.sheet import Sheet
 from dnn_client.tables.targets import guess_task, read_targets, report_left_out, report_odd_labels, with_targets
@@ -29,7 +29,7 @@ def understand(
     report_odd_labels(targets, reporter)
 
     others = [name for name in sheet.columns if name not in names and name not in ignored]
-    summary = Summary(len(sheet), task, names, "", left_out=dict.fromkeys(ignored, "as asked"))
+    summary = Summary(len(sheet), task, names, "", left_out=dict.fromkeys(ignored, AS_ASKED))
     inputs: Inputs
     if sheet.tensor is not None or image:
         inputs = sheet.matrix(others) if sheet.tensor is None else sheet.tensor

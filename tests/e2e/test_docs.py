@@ -1,0 +1,62 @@
+"""Runs each page's `sh` and `python` blocks in order, against a new server.
+
+Blocks that install something, never end or need other machines are marked `bash`, and are not run.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import fields
+from pathlib import Path
+
+import pytest
+
+from dnn_api.errors import REASONS, TimedOut
+from dnn_api.names import DEFAULT_ADDRESS
+from dnn_server import Server
+from dnn_server.settings import ServerSettings, flag
+from tests.support import ROOT, require
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+
+def text_of(page):
+    return page.read_text("utf-8")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(text_of(page))], ids=lambda page: page.stem)
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    require("grpcurl -" not in text_of(page) or shutil.which("grpcurl"), "grpcurl")
+    for folder in ("examples", "client"):
+        (tmp_path / folder).symlink_to(ROOT / folder)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    with Server() as server:
+        monkeypatch.setenv("DNN_SERVER", server.address)
+        variables = {}
+        for language, code in BLOCK.findall(text_of(page).replace(DEFAULT_ADDRESS, server.address)):
+            if language == "sh":
+                subprocess.run(["bash", "-euo", "pipefail", "-c", code], check=True)
+            else:
+                exec(code, variables)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text_of(page)):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", text_of(target), re.MULTILINE)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+def test_every_limit_and_error_is_stated():
+    for limit in (setting for setting in fields(ServerSettings) if setting.name.startswith("max_")):
+        assert f"| `{flag(limit.name)}` | {limit.default:,} |" in text_of(ROOT / "docs/promises.md")
+    for kind, reason in REASONS.items():
+        assert kind is TimedOut or reason in text_of(ROOT / "docs/grpc.md")
