@@ -3,9 +3,10 @@
 import math
 import numbers
 import re
+import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -24,7 +25,7 @@ PLAIN_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 
 def fold(text: str) -> str:
     """The form in which column names and categories are compared."""
-    return " ".join(text.casefold().split())
+    return " ".join(unicodedata.normalize("NFC", text.casefold()).split())
 
 
 def number_text(value: float) -> str:
@@ -83,7 +84,7 @@ class Column:
 
     @classmethod
     def of(cls, values: Any) -> "Column":
-        """From an array or a list. None and NaN are missing; a mix of types is text."""
+        """From an array or a list. None and NaN are missing; a duration is seconds; a mix of types is text."""
         if isinstance(values, Column):
             return values
         if isinstance(values, np.ndarray):
@@ -94,8 +95,10 @@ class Column:
             if values.dtype.kind == "M":
                 since = values.astype("datetime64[us]") - np.datetime64(0, "us")
                 return cls(DATE, since / np.timedelta64(1, "s"))
+            if values.dtype.kind == "m":
+                return cls(NUMBER, values / np.timedelta64(1, "s"))
             values = values.tolist()
-        cells = [None if _is_gap(value) else value for value in values]
+        cells = [None if _is_gap(v) else v.total_seconds() if isinstance(v, timedelta) else v for v in values]
         kinds = {_kind_of(cell) for cell in cells if cell is not None} or {NUMBER}
         if len(kinds) > 1 or kinds == {CATEGORY}:
             return cls.of_texts(map(_text_of, cells))

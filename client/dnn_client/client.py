@@ -236,12 +236,14 @@ class Client:
         """Reads and uploads the data, and completes the request."""
         self.list_jobs(1)  # before a long read, find out that the server is there and will take a job
         if from_model:
+            if reading.ignore or reading.kinds:
+                raise InvalidSetting("a continued model keeps its columns: leave out --ignore and the columns' kinds")
             schema = self.get_model(from_model)
             request.from_model = schema.reference
             data = examples.like(schema, x, y, target, reading, self.reporter)
             self.reporter.summary(Summary(len(data), schema.task, schema.targets, f"the inputs of {schema.reference}"))
         else:
-            data, settings, schema = examples.for_training(x, y, target, settings, reading, self.reporter)
+            data, settings, schema, reading = examples.for_training(x, y, target, settings, reading, self.reporter)
         if validation_data is not None:
             x, y = validation_data if isinstance(validation_data, tuple) else (validation_data, None)
             request.validation_dataset_id = self._upload(examples.like(schema, x, y, target, reading, self.reporter))

@@ -19,7 +19,7 @@ from dnn_client.pictures import sources as pictures
 from dnn_client.reading import Reading
 from dnn_client.reporting import Reporter
 from dnn_client.results import ImageInfo, ModelInfo
-from dnn_client.tables.frames import to_targets
+from dnn_client.tables.frames import is_table, to_targets
 from dnn_client.tables.matching import Matcher
 from dnn_client.tables.sheet import Expected, Sheet, join
 from dnn_client.tables.sources import read_parts, read_whole
@@ -36,8 +36,8 @@ def target_names(target: Targets) -> list[str]:
 
 def for_training(
     x: Any, y: Any, target: list[str], settings: Mapping[str, Any], reading: Reading, reporter: Reporter
-) -> tuple[Dataset, dict[str, Any], ModelInfo]:
-    """The dataset, the settings with what was understood, and the schema that validation data must follow."""
+) -> tuple[Dataset, dict[str, Any], ModelInfo, Reading]:
+    """The dataset, the settings with what was understood, and the schema and reading for validation data."""
     image = None
     if _is_path(x) and Path(x).is_dir():
         sheet, image = pictures.training_folder(Path(x), settings, reading, reporter)
@@ -52,7 +52,8 @@ def for_training(
         sheet = sheet.with_tensor_as_columns()
     data, settings = understand(sheet, target, settings, reading, reporter)
     data.check()
-    return data, settings, _schema_of(data, settings, image)
+    order = sheet.notation.date_order or sheet.notation.dotted_order
+    return data, settings, _schema_of(data, settings, image), replace(reading, date_order=order)
 
 
 def like(model: ModelInfo, x: Any, y: Any, target: list[str], reading: Reading, reporter: Reporter) -> Dataset:
@@ -144,6 +145,8 @@ def _with_y(sheet: Sheet, y: Any) -> tuple[Sheet, list[str]]:
     targets = to_targets(y)
     if row_count(targets) != len(sheet):
         raise InvalidInput(f"there are {counted(len(sheet), 'row')} of inputs and {row_count(targets):,} of targets")
+    if not (is_table(y) or hasattr(y, "to_list")):  # the names are ours, and must not displace a column
+        targets = {f"{name}_" if name in sheet.columns else name: column for name, column in targets.items()}
     labels = [name for name, column in targets.items() if column.kind == CATEGORY and len(targets) == 1]
     return replace(sheet, columns=sheet.columns | targets, declared=[*sheet.declared, *labels]), list(targets)
 

@@ -47,6 +47,8 @@ def plot_epochs(epochs: Sequence[Epoch], title: str, path: Path) -> None:
             axes[0].plot(numbers, losses, label=label, marker=marker, markersize=3)
         if 0 < 30 * min(curves["training"]) < max(curves["training"]):
             axes[0].set_yscale("log")
+            if max(curves["training"]) < 1000 * min(curves["training"]):
+                axes[0].yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
             axes[0].yaxis.set_major_formatter("{x:g}")
             axes[0].yaxis.set_minor_formatter(ticker.NullFormatter())
         axes[0].set_ylabel("loss")

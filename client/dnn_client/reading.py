@@ -18,7 +18,7 @@ class Reading:
     header: bool | None = None
     skip_lines: int | None = None  # title lines above the table
     decimal: str | None = None  # "." or ","
-    date_order: str | None = None  # "dmy" or "mdy"
+    date_order: str | None = None  # "dmy", "mdy" or "ymd"
     sheet: str | None = None  # of a workbook
     missing: Sequence[str] = ()  # more markers for a missing cell
     kinds: Mapping[str, str] = field(default_factory=dict)  # column -> number, category, boolean or date
@@ -36,8 +36,8 @@ class Reading:
             raise InvalidSetting(f"the separator must be one character or the word tab, got {quoted(self.separator)}")
         if self.decimal not in (None, ".", ","):
             raise InvalidSetting(f"the decimal mark must be . or , got {quoted(self.decimal)}")
-        if self.date_order not in (None, "dmy", "mdy"):
-            raise InvalidSetting(f"the date order must be dmy or mdy, got {quoted(self.date_order)}")
+        if self.date_order not in (None, "dmy", "mdy", "ymd"):
+            raise InvalidSetting(f"the date order must be dmy, mdy or ymd, got {quoted(self.date_order)}")
         if (self.skip_lines or 0) < 0:
             raise InvalidSetting("the number of lines to skip cannot be negative")
         try:

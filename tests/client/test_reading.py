@@ -14,7 +14,8 @@ import pytest
 from dnn.table import seconds
 from dnn_client import InvalidInput, LimitExceeded, Reading
 from dnn_client.examples import for_training
-from dnn_client.tables.notation import read_date, read_number
+from dnn_client.tables.dates import read_date
+from dnn_client.tables.numbers import read_number
 from tests.conftest import Recorder
 
 NAMES = ["town", "income", "rooms", "owner", "since", "churned"]
@@ -86,6 +87,9 @@ FORMS = {
     "returns": text(end="\r"),
     "no last newline": text().rstrip(),
     "titles": "Customers, by town\nExported 2025\n\n" + text(),
+    "full titles": "Report,,,,,\nFrom,2025-01-01,To,2025-03-31,By,me\n" + text(),
+    "a total": text() + "Total,244149,,,,b\n",
+    "two files joined": text().replace("\nKöln", "\n" + ",".join(NAMES) + "\nKöln", 2),
     "padded title": "Customers,,,,,\n,,,,,\n" + text(),
     "empty rows": text().replace("\n", "\n\n  \n,,,,,\n", 3),
     "trailing separator": text(trail=[""]),
@@ -112,6 +116,7 @@ FORMS = {
     "records": RECORDS,
     "records of text": list(csv.DictReader(io.StringIO(text()))),
     "columns": FRAME.to_dict("list"),
+    "columns by index": FRAME.to_dict(),
 }
 
 
@@ -128,6 +133,8 @@ def test_the_same_table_with_no_header(tmp_path):
     ("content", "message", "option", "first"),
     [
         ("x,y\n03/04/2025,a\n05/06/2025,b\n", "line 2.*ambiguous.*--date-order", {"date_order": "mdy"}, "2025-03-04"),
+        ("x,y\n24-03-15,a\n24-04-20,b\n", "line 2.*--date-order dmy or ymd", {"date_order": "ymd"}, "2024-03-15"),
+        ("x,y\n1.500 €,a\n2.500 €,b\n", "line 2.*ambiguous.*--decimal", {"decimal": ","}, "1500"),
         ('x,y\n"1,234",a\n"5,678",b\n', "line 2.*ambiguous.*--decimal", {"decimal": ","}, "1.234"),
         ("x;y\n1.234;a\n5.678;b\n", "line 2.*ambiguous.*--decimal", {"decimal": ","}, "1234"),
         ("x,y\n1.5,a\n2.5,b\noops,a\n4.5,b\n", "line 4, column 'x': 'oops'.*--missing", {"missing": ["oops"]}, "1.5"),
@@ -148,7 +155,9 @@ def test_doubt_is_an_error_that_names_the_flag_that_settles_it(content, message,
         ("x,z,y\n1,2,3,a\n", "line 2 has 4 cells"),
         ('x,z,y\n1,2,a\n3,4,"b\n4,5,a\n', "line 3 opens a quote"),
         ('x,z,y\n1,"p,a\n2,q,b\n3,r",a\n4,s,b\n', "line 2 opens a quote"),
-        ("x,x,y\n1,2,a\n", "two columns called 'x'"),
+        ('x,z,y\n1,p,a\n2,",b\n3,",a\n4,s,b\n', "line 3 opens a quote"),
+        ("x,y,y\n1,2,a\n", "two columns called 'y'"),
+        ("x,y\n" + "1,1000\n2,2000\n" * 9 + "3,tbd\n" * 2, "line 20, column 'y': 'tbd'"),
         ("x,y\n", "no rows"),
         ("", "is empty"),
         ("x,z\n1,2\n", "no column 'y'; it has 'x', 'z'"),
@@ -275,3 +284,50 @@ def test_numbers_as_people_write_them(written, value):
 )
 def test_dates_as_people_write_them(written, hours):
     assert read_date(written, "dmy") == seconds(date(2025, 4, 3)) + 3600 * hours
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("word", ["€", "São", "5 € Köln", "Île", "½"])
+@pytest.mark.parametrize("rows", [1, 30])
+def test_a_few_letters_settle_the_encoding(word, encoding, rows, tmp_path):
+    data = read(("c;y\n" + f"{word};1\n" * rows).encode(encoding), tmp_path, "y", kinds={"c": "category"})
+    assert data.inputs["c"].levels == [word]
+
+
+def test_a_typed_number_is_not_read_with_the_decimal_mark_of_the_text_beside_it(tmp_path):
+    frame = pd.DataFrame({"x": [1.125, "2,5", 3.25], "y": list("aba")})
+    for source in (frame, frame.to_json(), saved(lambda file: frame.to_excel(file, index=False))):
+        assert read(source, tmp_path, "y").inputs["x"].texts() == ["1.125", "2.5", "3.25"]
+
+
+def test_dotted_dates_have_an_order_of_their_own(tmp_path):
+    data = read("us,de,y\n03/25/2024,08.06.2024,a\n03/04/2024,09.06.2024,b\n", tmp_path, "y")
+    assert [texts for _, texts in cells(data)[:2]] == [["2024-03-25", "2024-03-04"], ["2024-06-08", "2024-06-09"]]
+
+
+@pytest.mark.parametrize(
+    ("values", "kind", "first"),
+    [
+        ([f"2024-{month:02}" for month in range(1, 13)], "date", "2024-01-01"),
+        ([f"{hour}:30" for hour in range(24)], "date", "1970-01-01T00:30:00"),
+        (pd.to_timedelta(np.arange(1, 31) ** 2, "min"), "number", "60"),
+        (range(0, 200, 2), "number", "0"),
+    ],
+)
+def test_a_column_whose_values_all_differ_may_still_be_a_feature(values, kind, first, tmp_path):
+    frame = pd.DataFrame({"dose": values, "other": "a", "y": ["a", "b"] * (len(values) // 2)})
+    column = read(frame, tmp_path, "y").inputs["dose"]
+    assert (column.kind, column.texts()[0]) == (kind, first)
+
+
+def test_a_second_column_of_one_name_is_kept(tmp_path):
+    assert list(read("x,x,y\n1,2,a\n3,4,b\n", tmp_path, "y").inputs) == ["x", "x.1"]
+
+
+def test_a_real_line_break_in_a_cell_is_no_stray_quote(tmp_path):
+    content = 'x,z,y\n1,"Main St, 3\nBonn, DE",a\n2,q,b\n'
+    assert len(read(content, tmp_path, "y")) == 2
+
+
+def test_a_header_of_years(tmp_path):
+    assert list(read("country,2021,2022\nPeru,1.5,2.5\nChad,2.5,3.5\n", tmp_path, "2022").inputs) == ["country", "2021"]

@@ -125,6 +125,23 @@ def test_a_validation_file_is_what_gets_scored(cli, name):
     assert scores["baseline"]["rmse"] == pytest.approx(BIRDS[BIRDS.year == 2009].body_mass_g.std(ddof=0))
 
 
+def test_a_validation_file_has_the_date_order_of_the_training_file(client, name, tmp_path):
+    for file, days in (("past", range(1, 29)), ("future", range(1, 9))):
+        (tmp_path / file).write_text("day,y\n" + "".join(f"{day:02}/04/2024,{day % 2}\n" for day in days))
+    job = client.train(name, tmp_path / "past", target="y", validation_data=tmp_path / "future", **QUICK)
+    assert "validation_accuracy" in job.wait().metrics
+
+
+def test_a_category_matches_in_either_unicode_form():
+    model = dnn.fit({"town": ["K\u00f6ln", "Bonn"]}, [0, 1], **QUICK)
+    assert model.predict({"town": ["Ko\u0308ln"]}).notices == []
+
+
+def test_a_feature_called_target_is_kept_beside_y(client, name):
+    client.train(name, {"target": [1.5, 2.5], "z": [1, 2]}, [0, 1], **QUICK).wait()
+    assert list(client.get_model(name).columns) == ["target", "z"]
+
+
 def test_the_validation_score_of_noise_is_chance():
     rng = np.random.default_rng(0)
     x, y = {str(index): rng.normal(size=600) for index in range(20)}, rng.integers(2, size=600)

@@ -32,14 +32,14 @@ def evaluate(
     for text in evaluation.notices:
         terminal.notice(text)
     reference = f"{evaluation.prediction.model}:{evaluation.prediction.version}"
+    if plot:
+        plot_evaluation(evaluation, reference, plot)
     if as_json:
         parts = "classes" if evaluation.task == CLASSIFICATION else "targets"
         about = {"model": reference, "task": evaluation.task, "rows": evaluation.rows}
         show(to_json({**about, **evaluation.metrics, "baseline": evaluation.baseline, parts: evaluation.details}))
     else:
         show_evaluation(evaluation, reference)
-    if plot:
-        plot_evaluation(evaluation, reference, plot)
 
 
 def show_evaluation(evaluation: Evaluation, reference: str) -> None:

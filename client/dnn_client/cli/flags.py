@@ -52,7 +52,7 @@ def file_format(
     header: Annotated[bool | None, Option("--header/--no-header", help="Whether the first row has names.")] = None,
     skip_lines: Annotated[int | None, Option(help="The number of title lines above the table.")] = None,
     decimal: Annotated[str | None, Option(metavar=".|,", help="The decimal mark.")] = None,
-    date_order: Annotated[str | None, Option(metavar="dmy|mdy", help="How to read 03/04/2025.")] = None,
+    date_order: Annotated[str | None, Option(metavar="dmy|mdy|ymd", help="How to read 03/04/2025.")] = None,
     sheet: Annotated[str | None, Option(help="The workbook's sheet.")] = None,
     missing: Annotated[
         list[str] | None, Option(metavar="TEXT", help="Another marker for a missing cell. May be repeated.")

@@ -9,7 +9,7 @@ from dnn.model import Prediction
 from dnn.schema.targets import MULTILABEL
 from dnn.table import Column
 from dnn_client.cli.output import printable, to_json
-from dnn_client.tables.notation import is_number
+from dnn_client.tables.numbers import is_number
 
 Kept = Mapping[str, Sequence[str]]
 

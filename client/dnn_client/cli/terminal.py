@@ -82,7 +82,8 @@ class Terminal(Reporter):
         self.say(f"note: {text}")
 
     def summary(self, summary: Summary) -> None:
-        self.say(f"{counted(summary.rows, 'row')}: {summary.task} of {listed(summary.targets)} from {summary.inputs}")
+        targets = "column " * summary.targets[0].isdecimal() + listed(summary.targets)
+        self.say(f"{counted(summary.rows, 'row')}: {summary.task} of {targets} from {summary.inputs}")
         kinds = list(summary.kinds.items())
         if len(kinds) > MOST_COLUMNS_LISTED:
             by_kind: dict[str, list[str]] = {}

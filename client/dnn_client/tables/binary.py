@@ -18,7 +18,7 @@ from dnn_client.reporting import Reporter
 from dnn_client.tables.documents import paired_arrays
 from dnn_client.tables.frames import to_sheet
 from dnn_client.tables.layout import find_layout
-from dnn_client.tables.sheet import Expected, Sheet
+from dnn_client.tables.sheet import Expected, Sheet, typed_notation
 
 PARQUET_ROWS = 2**15
 LAYOUT_ROWS = 1000
@@ -102,4 +102,5 @@ def _read_workbook(content: bytes, source: str, reading: Reading, expected: Expe
     ]
     layout = find_layout(list(zip(*texts, strict=True)), source, reading, expected, reporter)
     columns = {name: Column.of(column[layout.first :]) for name, column in zip(layout.names, grid, strict=False)}
-    return Sheet(source, columns, np.array(list(rows)[layout.first :]), named=layout.named)
+    lines = np.array(list(rows)[layout.first :])
+    return Sheet(source, columns, lines, named=layout.named, notation=typed_notation(grid, columns.values()))

@@ -18,7 +18,8 @@ from dnn.table import GAP_WORDS, NUMBER, Column, fold
 from dnn_client.reading import Reading
 from dnn_client.reporting import Reporter
 from dnn_client.tables.layout import MOST_TITLES, find_layout, usual_width
-from dnn_client.tables.notation import Notation, is_number
+from dnn_client.tables.notation import Notation
+from dnn_client.tables.numbers import is_number
 from dnn_client.tables.sheet import Expected, Sheet, wanted_as_text
 from dnn_client.tables.streams import Stream, check_decoded
 
@@ -46,8 +47,8 @@ def read_delimited(stream: Stream, reading: Reading, expected: Expected, reporte
     numbered = list(_rows(head, separator))
     rows = [row for _, row in numbered]
     layout = find_layout(rows, stream.source, reading, expected, reporter)
-    body = [row for row in rows[layout.first :] if len(row) >= len(layout.names)]
-    notation = Notation(reading.decimal, reading.date_order, usually_point=separator != ";")
+    body = [row for row in rows[layout.first :] if len(row) >= len(layout.names) and row != layout.names]
+    notation = Notation(reading.decimal, reading.date_order, reading.date_order, usually_point=separator != ";")
     sampled = list(zip(*body, strict=False))[: len(layout.names)]
     notation.settle(sampled)
 
@@ -64,7 +65,9 @@ def read_delimited(stream: Stream, reading: Reading, expected: Expected, reporte
         yield sheet
         line += used
         if not (lines := text.readlines(PART_CHARACTERS)):
-            return
+            break
+    if parser.emptied_within:
+        reporter.notice(f"{stream.source}: passed over {counted(parser.emptied_within, 'empty row')} within the table")
 
 
 class _Parser:
@@ -72,6 +75,8 @@ class _Parser:
         self.blank, self.names, self.separator = blank, names, separator
         self.numeric: set[int] = set()  # columns that need not be kept as text
         self.all_plain = False
+        self.header = names if blank.named and len(names) > 1 else None
+        self.emptied = self.emptied_within = 0  # rows of separators alone: all so far, and those with data below
 
     def parse(self, lines: list[str], more: Iterator[str], before: int) -> tuple[Sheet, int]:
         """The rows that start in `lines`, and how many lines they took: a quoted cell may run on into `more`."""
@@ -87,12 +92,19 @@ class _Parser:
                 row = [END]
             if row and row[-1].endswith(END):
                 raise InvalidInput(f"{self.blank.source}, line {number} opens a quote that is never closed")
-            if not any(map(str.strip, row)):
+            if not any(map(str.strip, row)) and (
+                width > 1 or lines[number - before - 1].strip() != '""'
+            ):  # alone on its line, "" is a gap
+                self.emptied += len(row) == width > 1
                 continue
+            if row == self.header:  # where files were joined
+                continue
+            self.emptied_within = self.emptied
             if len(row) != width and (len(row) < width or any(map(str.strip, row[width:]))):
                 raise InvalidInput(
                     f"{self.blank.source}, line {number} has {counted(len(row), 'cell')}, and the table has "
-                    f"{counted(width, 'column')}: see its column {min(len(row), width) + 1}, or name the --separator"
+                    f"{counted(width, 'column')}: see its column {min(len(row), width) + 1}. Correct or remove "
+                    "the line, or name the --separator"
                 )
             if reader.line_num > number - before:
                 self._check_quote(row, number)
@@ -141,11 +153,12 @@ class _Parser:
 
     def _check_quote(self, row: list[str], number: int) -> None:
         """Two stray quotes in one column would swallow the rows between them, and still leave a whole row."""
-        gaps = len(self.names) - 1
-        for cell in row:
+        gaps, separator = len(self.names) - 1, self.separator
+        for index, cell in enumerate(row):
             inner = cell.split("\n")
-            pieces = [inner[0] + inner[-1], *inner[1:-1]]
-            if gaps > 1 and len(inner) > 2 and all(piece.count(self.separator) == gaps for piece in pieces):
+            fits = [line.count(separator) for line in inner] == [gaps - index, *[gaps] * (len(inner) - 2), index]
+            # A real address can fit too, but its commas have spaces after them.
+            if gaps and fits and ((gaps > 1 and len(inner) > 2) or f"{separator} " not in cell):
                 raise InvalidInput(f"{self.blank.source}, line {number} opens a quote that takes in the rows below it")
 
     def _sheet(self, columns: list[Column], lines: Sequence[int]) -> Sheet:

@@ -91,7 +91,4 @@ def _to_sheet(content: Any, source: str) -> Sheet:
     nested = [value for value in content.values() if isinstance(value, list) and value and isinstance(value[0], dict)]
     if len(nested) == 1:  # records in an envelope
         return _to_sheet(nested[0], source)
-    if all(isinstance(value, dict) and all(map(str.isdecimal, value)) for value in content.values()):  # pandas' default
-        index = dict.fromkeys(key for column in content.values() for key in column)
-        content = {name: [column.get(key) for key in index] for name, column in content.items()}
     return to_sheet(content, source)

@@ -9,7 +9,7 @@ import numpy as np
 from dnn.dataset import as_inputs, as_targets
 from dnn.errors import InvalidInput
 from dnn.table import Column
-from dnn_client.tables.sheet import Sheet, header_names, positions
+from dnn_client.tables.sheet import Sheet, header_names, positions, typed_notation
 
 
 def is_table(data: Any) -> bool:
@@ -20,8 +20,13 @@ def is_table(data: Any) -> bool:
 
 
 def to_sheet(data: Any, source: str = "the data") -> Sheet:
+    if type(data).__name__ == "LazyFrame":
+        raise InvalidInput(f"{source} is a lazy frame: call its .collect() first")
     if not is_table(data):
         return _from_rows(data, source)
+    if isinstance(data, Mapping) and data and all(map(_is_indexed, data.values())):  # pandas' to_dict and to_json
+        index = dict.fromkeys(key for column in data.values() for key in column)
+        data = {name: [column.get(key) for key in index] for name, column in data.items()}
     if isinstance(data, Mapping) and not any(map(_is_sequence, data.values())):
         data = [data]  # one record
     if isinstance(data, list | tuple):
@@ -36,7 +41,8 @@ def to_sheet(data: Any, source: str = "the data") -> Sheet:
         raise InvalidInput(f"{source} mixes columns with single values")
     declared = [name for name, values in series.items() if _is_categorical(values)]
     columns = {name: to_column(values) for name, values in series.items()}
-    return replace(Sheet.of(source, columns), declared=declared)
+    notation = typed_notation(series.values(), columns.values())
+    return replace(Sheet.of(source, columns), declared=declared, notation=notation)
 
 
 def to_targets(y: Any) -> dict[str, Column]:
@@ -51,7 +57,7 @@ def to_column(values: Any) -> Column:
     if isinstance(values, np.ndarray | list | tuple | Column):
         return Column.of(values)
     array = np.asarray(values) if hasattr(values, "dtype") and not _is_categorical(values) else None
-    if array is not None and array.ndim == 1 and array.dtype.kind in "biufM":
+    if array is not None and array.ndim == 1 and array.dtype.kind in "biufMm":
         return Column.of(array)
     return Column.of(values.to_pylist() if hasattr(values, "to_pylist") else list(values))
 
@@ -68,7 +74,7 @@ def _from_rows(data: Any, source: str) -> Sheet:
         if cells.ndim != 2 or any(map(_is_sequence, cells.flat)):
             raise
     columns = dict(zip(positions(cells.shape[1]), map(Column.of, cells.T), strict=True))
-    return Sheet.of(source, columns, named=False)
+    return replace(Sheet.of(source, columns, named=False), notation=typed_notation(cells.T, columns.values()))
 
 
 def _labels(data: Any) -> Sequence[Any]:
@@ -77,6 +83,10 @@ def _labels(data: Any) -> Sequence[Any]:
 
 def _is_sequence(value: Any) -> bool:
     return hasattr(value, "__len__") and not isinstance(value, str | bytes | Mapping)
+
+
+def _is_indexed(value: Any) -> bool:
+    return isinstance(value, Mapping) and all(str(key).isdecimal() for key in value)
 
 
 def _is_categorical(values: Any) -> bool:

@@ -7,14 +7,15 @@ import numpy as np
 from dnn.errors import quoted
 from dnn.schema.targets import MOST_WHOLE_CLASSES
 from dnn.table import BOOLEAN, CATEGORY, DATE, NUMBER, Column, fold
-from dnn_client.tables.notation import is_date, is_number
+from dnn_client.tables.dates import is_date
+from dnn_client.tables.numbers import is_number
 from dnn_client.tables.sheet import SHEET_GAPS
 
 TRUTH_PAIRS = ({"true", "false"}, {"yes", "no"}, {"y", "n"}, {"t", "f"})
 ZERO_PADDED = re.compile(r"0[0-9]+")
 INDEX_NAME = re.compile(r"unnamed: 0(\.\d)?|index|row ?names?|level 0|#|__index_level_\d__")
-ID_NAME = re.compile(r"(.* )?(id|uuid|guid|key)|id .*")
-COUNTER_NAME = re.compile(r"(.* )?(number|no\.?|nr\.?|num|row)")
+ID_NAME = re.compile(r"(.* )?((customer|user|client|order|account|product|row)?id|uuid|guid|key)|id .*")
+COUNTER_NAME = re.compile(r"(.* )?(number|no\.?|nr\.?|num|row|phone|\w*nummer)")
 TIME_NAME = re.compile(r"(.* )?(year|month|week|day|hour|time|timestamp|age|t|x)s?( .*)?")
 TEXT_NAME = re.compile(r"(.* )?(comment|note|remark|description)s?")
 FEW_ROWS = 20  # in fewer, values that all differ say nothing
@@ -65,12 +66,14 @@ def reason_to_leave_out(name: str, column: Column) -> str | None:
         return _reason_for_text(words, column, len(present))
     if column.kind != NUMBER or not _are_whole(column):
         return None
-    rows, distinct = len(present), len(np.unique(present))
+    rows, steps = len(present), np.diff(np.unique(present).astype(np.float64))
+    distinct = len(steps) + 1
     if distinct == rows and (INDEX_NAME.fullmatch(words) or INDEX_NAME.fullmatch(name)):
         return "an exported index"
     if rows >= FEW_ROWS and not TIME_NAME.fullmatch(words):
         # Measurements this dense would repeat: about rows^2 / (2 range) pairs of them.
-        too_distinct = distinct == rows and rows**2 >= 20 * (float(present.max()) - float(present.min()))
+        too_distinct = distinct == rows and rows**2 >= 20 * steps.sum()
+        too_distinct = too_distinct and not steps.min() == steps.max() > 1  # 0, 5, 10... is an experiment's grid
         if too_distinct or (COUNTER_NAME.fullmatch(words) and distinct >= max(FEW_ROWS, 0.4 * rows)):
             return "a row id"
     return None

@@ -8,7 +8,8 @@ from dnn.errors import InvalidInput, counted, listed
 from dnn.table import fold
 from dnn_client.reading import Reading
 from dnn_client.reporting import Reporter
-from dnn_client.tables.notation import is_date, is_number
+from dnn_client.tables.dates import is_date
+from dnn_client.tables.numbers import is_number
 from dnn_client.tables.sheet import SHEET_GAPS, Expected, header_names, positions
 
 Row = Sequence[str]
@@ -27,8 +28,9 @@ def find_layout(rows: Sequence[Row], source: str, reading: Reading, expected: Ex
     """`rows` are stripped, and none is blank."""
     if not rows:
         raise InvalidInput(f"{source} is empty")
-    known = {fold(name) for name in expected.names if not name.isdecimal()}
     width = usual_width(rows)
+    last = max([width, *expected.widths])  # a number up to this is a position, and not a name
+    known = {fold(name) for name in expected.names if not (name.isdecimal() and int(name) <= last)}
     start = 0 if reading.skip_lines is not None else _count_titles(rows, width, known)
     if start:
         titles = [" ".join(filter(None, row)) for row in rows[:start]]
@@ -37,16 +39,25 @@ def find_layout(rows: Sequence[Row], source: str, reading: Reading, expected: Ex
         )
     top, body = list(rows[start]), rows[start + 1 :]
     named = reading.header if reading.header is not None else _is_header(top, body, known)
+    by_position = expected.names and not known and not expected.widths
+    if (
+        named
+        and reading.header is None
+        and by_position
+        and not any(_is_value(cell) for row in body[:5] for cell in row)
+    ):
+        named = None  # words above words, in a file whose user counts its columns
     if named is None:
         raise InvalidInput(
-            f"{source}: the first row ({listed(top)}) may be a header or data: give --header or --no-header"
+            f"{source}: the first row ({listed(top)}) may be a header or data: give --header, --no-header "
+            "or --skip-lines"
         )
     if not named:
         width = len(top) if len(top) in expected.widths else _filled_width(rows[start:], len(top))
         return Layout(start, positions(width), False)
     if _lacks_index_name(top, body):
         top.insert(0, "")
-    return Layout(start + 1, header_names(top[: _filled_width([top, *body], len(top))], source), True)
+    return Layout(start + 1, header_names(top[: _filled_width([top, *body], len(top))], source, known), True)
 
 
 def usual_width(rows: Sequence[Row]) -> int:
@@ -63,6 +74,10 @@ def _filled_width(rows: Sequence[Row], width: int) -> int:
 
 def _count_titles(rows: Sequence[Row], width: int, known: set[str]) -> int:
     filled = _filled_width(rows[-ROWS_TO_COMPARE:], width)
+    for index, row in enumerate(rows[:MOST_TITLES]):
+        cells = list(filter(None, row))
+        if len(cells) >= max(2, filled - 1) and len(known.intersection(map(fold, cells))) > len(known) / 2:
+            return index
     for index, row in enumerate(rows[: min(MOST_TITLES, len(rows) - 1)]):
         cells = list(filter(None, row))
         if len(row) >= width - 1 and sum(fold(cell) in known for cell in cells) > (len(cells) < filled - 1):

@@ -1,113 +1,19 @@
-"""Numbers and dates as people write them. How a file writes them is settled once for the file."""
+"""How a file writes its numbers and dates, which is settled once for the file."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, field
 
 from dnn.errors import quoted
-from dnn.table import PLAIN_NUMBER, seconds
+from dnn_client.tables.dates import ISO_DATE, is_date, read_date, read_digits, readings
+from dnn_client.tables.numbers import is_number, read_number
 
-MINUS = "\N{MINUS SIGN}\N{EN DASH}"
-CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|PLN)"
-DRESSED = re.compile(
-    rf"(?P<open>\()?(?P<sign>[-+{MINUS}])?\s?(?:{CURRENCY}\s?)?(?P<inner>[-(])?\s?"
-    rf"(?P<digits>[0-9.,][0-9.,'\u2019\s]*?)(?P<exponent>[eE][+-]?[0-9]+)?"
-    rf"\s?(?:(?P<percent>%)|{CURRENCY})?(?P<close>[-)])?"
-)
-# By decimal mark: plain digits, or groups of three (or of two, as in India) with one separator.
-DIGITS = {
-    mark: re.compile(
-        rf"(?P<whole>[0-9]*|[1-9][0-9]{{0,2}}(?P<group>[{other}'\u2019\s])(?:(?:[0-9]{{2}},)+|(?:[0-9]{{3}}(?P=group))*)[0-9]{{3}})"
-        rf"(?:[{mark}](?P<fraction>[0-9]*))?"
-    )
-    for mark, other in (".,", ",.")
-}
-MONTHS = (
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-)
-DATE = re.compile(
-    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    r"(?P<a>[0-9]{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?P<mark>[-/. ]) ?(?P<b>[0-9]{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?"
-    r"(?:(?P=mark)|[,.] ) ?(?P<c>[0-9]{1,4})"
-    r"(?:(?:,? |t)(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2}(?:\.[0-9]+)?))?"
-    r" ?(?P<half>[ap]m)?(?: ?(?:z|utc|gmt))?)?"
-)
-ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([T ].+)?")
+DOTTED = re.compile(r"[0-9]+\.")
 
 
 class Unreadable(ValueError):
     """The cell is of the right kind, but ambiguous, or written unlike the rest of its file."""
-
-
-def read_number(text: str, mark: str) -> float | None:
-    """With any grouping, currency, percent sign or accountant's minus."""
-    if mark == "." and PLAIN_NUMBER.fullmatch(text):
-        value = float(text)
-    else:
-        dressed = DRESSED.fullmatch(text) if len(text) < 64 else None
-        digits = dressed and DIGITS[mark].fullmatch(dressed["digits"])
-        if not dressed or not digits or not (digits["whole"] or digits["fraction"]):
-            return None
-        if ("(" in (dressed["open"], dressed["inner"])) != (dressed["close"] == ")"):
-            return None
-        whole = digits["whole"].replace(digits["group"] or " ", "")
-        exponent = int((dressed["exponent"] or "e0")[1:]) - 2 * bool(dressed["percent"])
-        negative = dressed["close"] or dressed["inner"] or dressed["sign"] not in (None, "+")
-        value = float(f"{'-' if negative else ''}{whole}.{digits['fraction'] or 0}e{exponent}")
-    return value if math.isfinite(value) else None
-
-
-def read_date(text: str, order: str) -> float | None:
-    """Seconds since 1970. `order` matters only where the day and the month are both numbers, and come first."""
-    try:
-        if ISO_DATE.fullmatch(text):
-            return seconds(datetime.fromisoformat(text))
-    except (ValueError, OverflowError):
-        pass  # perhaps with a time such as "9:30 PM"
-    if len(text) > 64 or not (match := DATE.fullmatch(" ".join(text.lower().split()))):
-        return None
-    a, b, c = match["a"], match["b"], match["c"]
-    if a.isdigit() and len(a) == 4:
-        year, month, day = a, b, c
-    else:
-        year, month, day = (c, a, b) if a.isalpha() or (order == "mdy" and b.isdigit()) else (c, b, a)
-    named = [number for number, name in enumerate(MONTHS, 1) if name.startswith(month)]
-    # "1.2.10" is likelier a version than a date.
-    if len(year) not in (2, 4) or (
-        not named and (match["mark"] == " " or (match["mark"] == "." and len(a + b + c) < 6))
-    ):
-        return None
-    hour = int(match["hour"] or 0)
-    if match["half"]:
-        hour = hour % 12 + 12 * (match["half"] == "pm")
-    try:
-        full_year = int(year) if len(year) == 4 else int(year) + (2000 if int(year) < 69 else 1900)
-        moment = datetime(full_year, named[0] if named else int(month), int(day), hour, int(match["minute"] or 0))
-    except ValueError:
-        return None
-    return seconds(moment) + float(match["second"] or 0)
-
-
-def is_number(text: str) -> bool:
-    return read_number(text, ".") is not None or read_number(text, ",") is not None
-
-
-def is_date(text: str) -> bool:
-    return read_date(text, "dmy") is not None or read_date(text, "mdy") is not None
 
 
 @dataclass
@@ -116,14 +22,15 @@ class Notation:
 
     decimal: str | None = None
     date_order: str | None = None
+    dotted_order: str | None = None  # of dates such as 3.4.2025, which may stand beside American ones
     usually_point: bool = True  # false in a file with semicolons, where 1.234 may well be a thousand
+    typed: set[str] = field(default_factory=set)  # cells that the source held as numbers, among text
 
     def settle(self, columns: Iterable[Iterable[str]]) -> None:
         """Takes what is still open from the cells that can be read only one way."""
-        marks: Counter[str] = Counter()
-        orders: Counter[str] = Counter()
+        marks, orders, dotted = Counter[str](), Counter[str](), Counter[str]()
         for column in columns:
-            cells = [cell for cell in dict.fromkeys(column) if cell]
+            cells = [cell for cell in dict.fromkeys(column) if cell and cell not in self.typed]
             some = cells[:: max(1, len(cells) // 20)]
             if not self.decimal and sum(map(is_number, some)) > len(some) / 3:
                 for cell in cells:
@@ -132,26 +39,29 @@ class Notation:
                         marks.update(fits if len(fits) == 1 else ())
                         if marks.total() > 1000:
                             break
-            if not self.date_order and sum(map(is_date, some)) > len(some) / 3:
+            if not (self.date_order and self.dotted_order) and sum(map(is_date, some)) > len(some) / 3:
                 for cell in cells:
-                    if not ISO_DATE.fullmatch(cell):
-                        fits = [order for order in ("dmy", "mdy") if read_date(cell, order) is not None]
-                        orders.update(fits if len(fits) == 1 else ())
-        self.decimal = self.decimal or max(marks, key=marks.__getitem__, default=None)
-        self.date_order = self.date_order or max(orders, key=orders.__getitem__, default=None)
+                    if not ISO_DATE.fullmatch(cell) and len(fits := list(readings(cell))) == 1:
+                        (dotted if DOTTED.match(cell) else orders).update(fits)
+        self.decimal = self.decimal or _commonest(marks)
+        self.date_order = self.date_order or _commonest(orders)
+        self.dotted_order = self.dotted_order or _commonest(dotted)
 
     @property
     def has_plain_numbers(self) -> bool:
         return self.decimal == "." or (self.decimal is None and self.usually_point)
 
     def number(self, text: str) -> float | None:
+        if text in self.typed:
+            return read_number(text, ".")
         value = read_number(text, self.decimal or ".")
         if value is None and is_number(text):
             raise Unreadable(
-                f"{quoted(text)} does not have the decimal mark {self.decimal or '.'!r} that the start of the file "
-                "implies: correct it, or name the mark with --decimal"
+                f"{quoted(text)} does not have the file's decimal mark {self.decimal or '.'!r}: correct it, "
+                "or name the other with --decimal"
             )
-        doubtful = self.decimal is None and ("," in text or ("." in text and not self.usually_point))
+        is_european = not self.usually_point or text.endswith("€")
+        doubtful = self.decimal is None and ("," in text or ("." in text and is_european))
         if doubtful and value is not None and (other := read_number(text, ",")) not in (None, value):
             raise Unreadable(
                 f"{quoted(text)} is ambiguous: give --decimal . for {value:g}, or --decimal , for {other:g}"
@@ -159,19 +69,20 @@ class Notation:
         return value
 
     def date(self, text: str) -> float | None:
-        if compact := re.fullmatch("([12][0-9]{3})([01][0-9])([0-3][0-9])", text):  # never guessed to be a date
-            text = "-".join(compact.groups())
-        # Nobody writes the month first with dots.
-        order = self.date_order or ("dmy" if re.match(r"[0-9]+\.", text) else None)
-        value = read_date(text, order or "dmy")
-        if order is None and value != (other := read_date(text, "mdy")):
-            if value is None or other is None:
-                return other if value is None else value
-            raise Unreadable(
-                f"{quoted(text)} is ambiguous: give --date-order dmy if the day comes first, or --date-order mdy"
-            )
+        if text.isdecimal():
+            return read_digits(text)
+        order = self.dotted_order or "dmy" if DOTTED.match(text) else self.date_order
+        if order is None:
+            if len(set((values := readings(text)).values())) > 1:
+                raise Unreadable(f"{quoted(text)} is ambiguous: give --date-order {' or '.join(values)}")
+            return next(iter(values.values()), None)
+        value = read_date(text, order)
         if value is None and is_date(text):
             raise Unreadable(
                 f"{quoted(text)} is not in the order {order} of the other dates: correct it, or give --date-order"
             )
         return value
+
+
+def _commonest(votes: Counter[str]) -> str | None:
+    return max(votes, key=votes.__getitem__, default=None)

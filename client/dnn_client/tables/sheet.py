@@ -1,7 +1,8 @@
 """Rows as a source holds them, before any column has been given a kind."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from dnn.table import (
     Column,
     find_column,
     fold,
+    number_text,
     parse_boolean,
     row_count,
 )
@@ -125,18 +127,31 @@ class Sheet:
         return value
 
 
+def typed_notation(sources: Iterable[Any], columns: Iterable[Column]) -> Notation:
+    """Notes the real numbers in columns that also hold text, so that no decimal mark is applied to them."""
+    mixed = (cells for cells, column in zip(sources, columns, strict=False) if column.kind == CATEGORY)
+    mixed = (cells for cells in mixed if not isinstance(cells, Column))
+    return Notation(typed={number_text(cell) for cells in mixed for cell in cells if isinstance(cell, float)})
+
+
 def used_levels(column: Column) -> list[int]:
     """The codes that occur in a category, in the order of its levels."""
     return [code for code in np.unique(column.values).tolist() if code >= 0]
 
 
-def header_names(cells: Sequence[str], source: str) -> list[str]:
-    """A blank cell is called by its position, as pandas calls it."""
-    names = [" ".join(cell.split()) or f"Unnamed: {index}" for index, cell in enumerate(cells)]
-    if len(set(names)) < len(names):
-        twice = next(name for index, name in enumerate(names) if name in names[:index])
-        raise InvalidInput(f"{source} has two columns called {quoted(twice)}: rename one, or give --no-header")
-    return names
+def header_names(cells: Sequence[str], source: str, needed: Collection[str] | None = None) -> list[str]:
+    """As pandas has it, a blank cell is called by its position, and a second "x" is "x.1".
+
+    A name may not come twice if it is `needed` (None means all), unless its second is needed too.
+    """
+    names: dict[str, None] = {}
+    for index, cell in enumerate(cells):
+        name = " ".join(cell.split()) or f"Unnamed: {index}"
+        free = next(each for count in range(len(cells)) if (each := f"{name}.{count}" if count else name) not in names)
+        if free != name and (needed is None or (fold(name) in needed and fold(free) not in needed)):
+            raise InvalidInput(f"{source} has two columns called {quoted(name)}: rename one")
+        names[free] = None
+    return list(names)
 
 
 def positions(count: int) -> list[str]:

@@ -56,10 +56,9 @@ def read_whole(data: Any, reading: Reading, expected: Expected, reporter: Report
         raise InvalidInput(f"{parts[0].source if parts else data} has no rows of data")
     sheet = join(parts)
     # All of a column may show the order of its dates where the first megabyte did not.
-    dates = Notation(".", sheet.notation.date_order)
+    dates = replace(sheet.notation, decimal=".")
     dates.settle(column.levels for column in sheet.columns.values())
-    sheet.notation.date_order = dates.date_order
-    return sheet
+    return replace(sheet, notation=replace(dates, decimal=sheet.notation.decimal))
 
 
 def _is_json(path: str, stream: Stream) -> bool:
@@ -78,8 +77,9 @@ def _parquet(path: str, stream: Stream, reading: Reading) -> Iterator[Sheet]:
 
 def _with_notation(sheets: Iterator[Sheet], reading: Reading) -> Iterator[Sheet]:
     """Typed formats can hold numbers and dates as text, too."""
-    notation = Notation(reading.decimal, reading.date_order)
+    notation = Notation(reading.decimal, reading.date_order, reading.date_order)
     for index, sheet in enumerate(sheets):
+        notation.typed |= sheet.notation.typed
         if not index:
             notation.settle(column.levels for column in sheet.columns.values())
         yield replace(sheet, notation=notation)

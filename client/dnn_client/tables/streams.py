@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import math
 import sys
 import zlib
 from collections.abc import Callable, Iterator
@@ -16,7 +17,7 @@ from dnn_client.reporting import Reporter
 
 SAMPLE_BYTES = 2**20  # what a file's encoding, separator, header and decimal mark are settled from
 # Left to choose among all encodings, the library garbles Windows-1252.
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+NARROW_ENCODINGS, WIDE_ENCODINGS = ["utf_8", "cp1252"], ["utf_16", "utf_16_le", "utf_16_be"]
 
 
 class _Replay(io.RawIOBase):
@@ -55,7 +56,12 @@ class Stream:
             end = max(sample.rfind(b"\n"), sample.rfind(b"\r"))
             sample = sample[: end - end % 2 * (b"\0" in sample)] if end > 0 else sample
         if not encoding:
-            match = from_bytes(sample, cp_isolation=ENCODINGS, threshold=1).best()
+            is_wide = sample.count(0) > len(sample) / 10
+            matches = from_bytes(
+                sample, cp_isolation=WIDE_ENCODINGS if is_wide else NARROW_ENCODINGS, threshold=math.inf
+            )
+            # Valid UTF-8 is no accident, however little it looks like prose.
+            match = next((each for each in matches if each.encoding == "utf_8"), matches.best())
             if match is None:
                 raise InvalidInput(f"{self.source} is not text in UTF-8, UTF-16 or Windows-1252: name its --encoding")
             encoding = match.encoding

@@ -68,6 +68,7 @@ def _are_labels(column: Column) -> bool:
     return (
         len(levels) <= MOST_WHOLE_CLASSES
         and not any(mark in level for level in levels for mark in ".,%")
+        and not any(level.isdecimal() and len(level) > 2 for level in levels)
         and any(level.isalpha() and count > 1 for level, count in levels.items())
     )
 

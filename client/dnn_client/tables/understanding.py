@@ -1,12 +1,15 @@
 """From a sheet to training data: the targets, each column's kind, and what is left out."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from dnn.dataset import Dataset
 from dnn.errors import InvalidInput, InvalidSetting, counted, listed, quoted
-from dnn.table import CATEGORY, KINDS, Column, Inputs, fold
+from dnn.table import CATEGORY, DATE, KINDS, Column, Inputs, fold
 from dnn_client.reading import Reading
 from dnn_client.reporting import AS_ASKED, Reporter, Summary
 from dnn_client.tables.guessing import guess_kind, reason_to_leave_out
@@ -14,12 +17,14 @@ from dnn_client.tables.sheet import Sheet
 from dnn_client.tables.targets import guess_task, read_targets, report_left_out, report_odd_labels, with_targets
 
 LABEL_NAMES = ("label", "class", "target", "digit", "y")
+TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt):?")
 
 
 def understand(
     sheet: Sheet, target: Sequence[str], settings: Mapping[str, Any], reading: Reading, reporter: Reporter
 ) -> tuple[Dataset, dict[str, Any]]:
     """The dataset, and the settings with the task and any image size filled in."""
+    sheet = _without_total(sheet, reporter)
     image = settings.get("image") or _preset_image(sheet, settings)
     ignored = [sheet.find(name) for name in reading.ignore]
     names = list(dict.fromkeys(map(sheet.find, target))) or _default_targets(sheet, ignored, image)
@@ -41,6 +46,17 @@ def understand(
     reporter.summary(summary)
     layout = [name for name in sheet.columns if sheet.tensor is None and not (image and name in ignored)]
     return Dataset(inputs, targets, layout, reading.missing), {**settings, "task": task, "image": image or None}
+
+
+def _without_total(sheet: Sheet, reporter: Reporter) -> Sheet:
+    """A last row that begins with "Total", where no other does, sums up the table and is no example."""
+    first = next(iter(sheet.columns.values()), None)
+    if first is None or first.kind != CATEGORY or sheet.tensor is not None or (code := first.values[-1]) < 0:
+        return sheet
+    if not TOTAL.fullmatch(fold(word := first.levels[code])) or (others := first.values != code).sum() < len(first) - 1:
+        return sheet
+    reporter.notice(f"{sheet.source}: left out {sheet.unit} {sheet.lines[-1]}, which is the {quoted(word)}")
+    return sheet.take(others)
 
 
 def _preset_image(sheet: Sheet, settings: Mapping[str, Any]) -> tuple[int, ...]:
@@ -86,6 +102,8 @@ def _choose_columns(sheet: Sheet, names: list[str], reading: Reading, summary: S
         columns[name] = column
         gaps = int(column.gaps().sum())
         notes = [counted(len(column.levels), "value") * (kind == CATEGORY), f"{gaps:,} missing" * bool(gaps), remark]
+        if kind == DATE and gaps < len(column):  # which shows how they were read
+            notes.insert(0, " to ".join(Column(DATE, np.nanquantile(column.values, [0, 1])).texts()))
         summary.kinds[name] = ", ".join([kind, *filter(None, notes)])
     if not columns:
         reasons = "".join(f"; {quoted(name)}: {why}" for name, why in list(summary.left_out.items())[:5])
