@@ -12,7 +12,7 @@ from dnn import archive
 from dnn.archive import text, texts
 from dnn.arrays import Array, blocks
 from dnn.errors import InvalidInput, counted, quoted
-from dnn.table import BOOLEAN, CATEGORY, DATE, KINDS, Column, Inputs, Table, row_count
+from dnn.table import BOOLEAN, CATEGORY, DATE, KINDS, Column, Inputs, Table, row_count, unmasked
 
 FORMAT = 1
 # Squares and sums of anything larger overflow float64.
@@ -25,12 +25,12 @@ def as_inputs(data: Any) -> Inputs:
     if isinstance(data, Mapping):
         return {str(name): Column.of(values) for name, values in data.items()}
     try:
-        array = np.asarray(data)
+        array = np.asarray(unmasked(data))
     except ValueError as error:
         raise InvalidInput("the rows differ in length: give every row the same number of values") from error
     if array.dtype.kind not in "biuf":
         raise InvalidInput("an array must hold numbers only: give text and gaps as named columns")
-    return array
+    return array[..., 0] if array.ndim == 4 and array.shape[-1] == 1 else array  # images with one channel
 
 
 def as_targets(data: Any) -> dict[str, Column]:

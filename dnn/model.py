@@ -1,8 +1,10 @@
 """A whole model: schema, networks and provenance. It takes raw values and is never changed."""
 
+from concurrent.futures import CancelledError
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -88,11 +90,16 @@ class Model:
             target.task, target.names, target.labels, outputs, notices=notices.texts(), unseen=dict(notices.unseen)
         )
 
-    def outputs(self, inputs: Inputs, who: str, notices: Notices) -> Array:
-        """Probabilities or values, (rows, outputs). Errors and notices call the model `who`."""
+    def outputs(self, inputs: Inputs, who: str, notices: Notices, abandoned: Event | None = None) -> Array:
+        """Probabilities or values, (rows, outputs). Errors and notices call the model `who`.
+
+        Another thread may set `abandoned`, to end the work with CancelledError.
+        """
         rows, fill = self.encoder.bind(inputs, who, notices)
         outputs = np.empty((self.target.width, rows), np.float32)
         for block in blocks(rows, max(self.ensemble.sizes), 2**18):
+            if abandoned and abandoned.is_set():
+                raise CancelledError
             x = np.empty((block.stop - block.start, self.encoder.width), np.float32)
             fill(block, x)
             outputs[:, block] = self._average(x)
@@ -126,7 +133,7 @@ class Model:
 
     @property
     def signature(self) -> Signature:
-        task, targets, encoder = self.target.task, len(self.target.names), self.encoder
+        task, targets, encoder = self.target.task, tuple(self.target.names), self.encoder
         if isinstance(encoder, TensorEncoder):
             return Signature(task, targets, encoder.width, encoder.image, encoder.white)
         return Signature(task, targets, len(encoder.fields), columns=tuple((f.name, f.kind) for f in encoder.fields))

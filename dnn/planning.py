@@ -9,7 +9,7 @@ import numpy as np
 from dnn import defaults
 from dnn.arrays import BLOCK_VALUES
 from dnn.dataset import Dataset
-from dnn.errors import InvalidSetting
+from dnn.errors import InvalidInput, InvalidSetting, counted
 from dnn.learners import swarm
 from dnn.model import Model
 from dnn.network import parameter_count
@@ -17,8 +17,9 @@ from dnn.notices import Notices
 from dnn.recipe import Recipe, parse_settings
 from dnn.schema.columns import TableEncoder
 from dnn.schema.signature import Signature
-from dnn.schema.targets import Target, infer_task
+from dnn.schema.targets import CLASSIFICATION, Target, infer_task
 from dnn.schema.tensors import image_shape, white_level
+from dnn.table import Table
 
 # What a continued model cannot change.
 INHERITED = ("preset", "task", "image", "prepare", "hidden", "activation", "bias", "members", "bins")
@@ -40,6 +41,10 @@ def plan(
     data.check()
     if validation is not None:
         validation.check()
+        if isinstance(data.inputs, np.ndarray) and validation.features != data.features:
+            raise InvalidInput(
+                f"the validation data has {counted(validation.features, 'feature')}, not {data.features:,}"
+            )
         if given.get("validation"):
             raise InvalidSetting("give a validation fraction or validation data, not both")
         given["validation"] = 0.0
@@ -51,7 +56,7 @@ def plan(
     else:
         given["image"] = image_shape(data.inputs, given.get("image", ()))
         given["task"] = given.get("task") or infer_task(data.targets)
-        target = Target.fit(data.targets, slice(None), given["task"], classic=False)
+        target = _outline(data.targets, given["task"])
     recipe = Recipe(**defaults.choose(data, given, target.width))
     _check_together(recipe, given, data, has_validation=validation is not None)
 
@@ -70,15 +75,25 @@ def plan(
     batch = len(data) if recipe.optimizer == "pso" else min(recipe.batch_size, len(data))
     # Parameters, gradient, two moments, the best so far, and three copies while they are saved.
     floats = recipe.members * (8 * parameters + 6 * batch * sum(sizes) + 4 * len(data)) + 16 * BLOCK_VALUES
+    floats += 6 * len(data) * len(data.targets)  # the targets in float64, while they are scaled
     return Plan(recipe, signature, target.width, recipe.members * parameters, 4 * floats)
+
+
+def _outline(targets: Table, task: str) -> Target:
+    """Checks every row, a column at a time. Its scaling is not the real one."""
+    if task == CLASSIFICATION:
+        return Target.fit(targets, slice(None), task, classic=False)
+    for name, column in targets.items():
+        Target.fit({name: column}, slice(1), task, classic=False)
+    return Target.fit({name: column.take(slice(1)) for name, column in targets.items()}, slice(1), task, classic=False)
 
 
 def _signature(data: Dataset, recipe: Recipe) -> Signature:
     if isinstance(data.inputs, np.ndarray):
         white = white_level(data.inputs) if recipe.image else 0
-        return Signature(recipe.task, len(data.targets), data.features, recipe.image, white)
+        return Signature(recipe.task, tuple(data.targets), data.features, recipe.image, white)
     columns = tuple((name, column.kind) for name, column in data.inputs.items())
-    return Signature(recipe.task, len(data.targets), data.features, columns=columns)
+    return Signature(recipe.task, tuple(data.targets), data.features, columns=columns)
 
 
 def _inherit(parent: Model, given: dict[str, Any]) -> dict[str, Any]:

@@ -87,7 +87,7 @@ class Column:
         """From an array or a list. None and NaN are missing; a duration is seconds; a mix of types is text."""
         if isinstance(values, Column):
             return values
-        if isinstance(values, np.ndarray):
+        if isinstance(values := unmasked(values), np.ndarray):
             if values.ndim != 1:
                 raise InvalidInput(f"a column must have one dimension, got shape {values.shape}")
             if values.dtype.kind in "biuf":
@@ -170,6 +170,12 @@ class Column:
 
 Table = Mapping[str, Column]
 Inputs = Array | Table
+
+
+def unmasked(values: Any) -> Any:
+    """A masked array of numbers, with NaN where it was masked. Anything else as it is."""
+    is_masked = isinstance(values, np.ndarray) and hasattr(values, "filled") and values.dtype.kind in "biuf"
+    return values.astype(np.float64).filled(np.nan) if is_masked else values
 
 
 def marker_numbers(markers: Iterable[str]) -> list[float]:

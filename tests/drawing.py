@@ -1,7 +1,7 @@
 """MNIST digits redrawn as people's own pictures come."""
 
 import numpy as np
-from PIL import Image, ImageFilter
+from PIL import Image, ImageFilter, ImageOps
 
 
 def stroke(digit, rng, thin=False):
@@ -61,6 +61,11 @@ def tight(ink):
     return ink[ink.any(axis=1)][:, (ink > 0.1).any(axis=0)]
 
 
+def on_desk(ink, rng):
+    page = paint(ink, (20, 20, 90), (235, 230, 220))
+    return ImageOps.expand(page, int(len(ink) * rng.uniform(0.05, 0.3)), (90, 60, 40))
+
+
 WHITE, BLACK = (255, 255, 255), (0, 0, 0)
 STYLES = {
     "dark.png": lambda ink, rng: paint(ink, BLACK, WHITE),
@@ -80,6 +85,8 @@ STYLES = {
     "rotated.jpg": lambda ink, rng: rotated(ink),
     "thin.png": lambda ink, rng: paint(ink, BLACK, WHITE),
     "tight.png": lambda ink, rng: paint(np.pad(tight(ink), 4), BLACK, WHITE),
+    "cropped.png": lambda ink, rng: paint(tight(ink), BLACK, WHITE),
+    "desk.jpg": on_desk,
 }
 
 

@@ -141,6 +141,9 @@ class AsyncJob:
             last = event
         return last.outcome()
 
+    async def epochs_so_far(self) -> list[Epoch]:
+        return await asyncio.to_thread(self._job.epochs_so_far)
+
     async def trials(self) -> dict[int, Trial]:
         return await asyncio.to_thread(self._job.trials)
 

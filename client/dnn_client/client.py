@@ -245,7 +245,9 @@ class Client:
         else:
             data, settings, schema, reading = examples.for_training(x, y, target, settings, reading, self.reporter)
         if validation_data is not None:
-            x, y = validation_data if isinstance(validation_data, tuple) else (validation_data, None)
+            is_pair = isinstance(validation_data, tuple | list) and len(validation_data) == 2
+            is_pair = is_pair and (y is not None or isinstance(validation_data, tuple))
+            x, y = validation_data if is_pair else (validation_data, None)
             request.validation_dataset_id = self._upload(examples.like(schema, x, y, target, reading, self.reporter))
         request.dataset_id = self._upload(data)
         request.settings.CopyFrom(write_settings(settings))

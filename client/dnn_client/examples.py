@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dnn.arrays import blocks
-from dnn.dataset import Dataset, check_finite
+from dnn.dataset import Dataset, as_inputs, check_finite
 from dnn.errors import InvalidInput, counted
 from dnn.table import CATEGORY, Column, Inputs, row_count, take_rows
 from dnn_api import data as wire
@@ -114,7 +114,7 @@ def direct_request(model: str, x: Any) -> pb.PredictRequest | None:
     if x.nbytes > CHUNK_BYTES or len(x) > DIRECT_ROWS:
         return None
     request = pb.PredictRequest(model=model)
-    wire.write(x, request.inputs)
+    wire.write(as_inputs(x), request.inputs)
     return request
 
 

@@ -161,6 +161,7 @@ class ImageInfo:
     shape: tuple[int, int]  # height, width
     white: float = 255
     ink_box: float = 0  # the share of the frame that ink is fitted into; 0 if pictures are only resized
+    dark_ink: bool = False  # on white, and not light on black
 
 
 @dataclass(frozen=True)
@@ -205,7 +206,9 @@ class ModelInfo:
             schema.task,
             schema.features,
             {column.name: column.kind for column in schema.columns},
-            ImageInfo((image.height, image.width), image.white, image.ink_box) if schema.HasField("image") else None,
+            ImageInfo((image.height, image.width), image.white, image.ink_box, image.dark_ink)
+            if schema.HasField("image")
+            else None,
             list(schema.targets),
             list(schema.classes),
             list(schema.layout),

@@ -10,7 +10,7 @@ from dnn.table import fold
 @dataclass(frozen=True)
 class Signature:
     task: str
-    targets: int
+    targets: tuple[str, ...]
     features: int
     image: tuple[int, ...] = ()
     white: float = 0  # an image's brightest possible pixel
@@ -18,14 +18,18 @@ class Signature:
 
     @classmethod
     def from_json(cls, spec: dict[str, Any]) -> "Signature":
-        return replace(cls(**spec), image=tuple(spec["image"]), columns=tuple(map(tuple, spec["columns"])))
+        lists: dict[str, Any] = {name: tuple(spec[name]) for name in ("targets", "image")}
+        return replace(cls(**spec | lists), columns=tuple(map(tuple, spec["columns"])))
 
     def change_to(self, new: "Signature") -> str | None:
         """In words, what would break this signature's callers. None if nothing would."""
         if new.task != self.task:
             return f"its task is {self.task}, not {new.task}"
-        if new.targets != self.targets:
-            return f"it has {counted(self.targets, 'target')}, not {new.targets}"
+        if len(new.targets) != len(self.targets):
+            return f"it has {counted(len(self.targets), 'target')}, not {len(new.targets)}"
+        places = {fold(name): place for place, name in enumerate(self.targets)}
+        if any(places.get(fold(name), place) != place for place, name in enumerate(new.targets)):
+            return f"it answers its targets in the order {listed(self.targets)}"
         if not (self.columns and new.columns):
             return None if new._inputs() == self._inputs() else f"it takes {self._inputs()}, not {new._inputs()}"
         old_kinds, new_kinds = ({fold(name): kind for name, kind in s.columns} for s in (self, new))

@@ -39,6 +39,7 @@ class TensorEncoder:
     image: tuple[int, ...] = ()
     white: float = 0
     ink_box: float = 0  # the share of the frame that ink is fitted into; 0 if pictures are only resized
+    dark_ink: bool = False  # on white, and not light on black
 
     @classmethod
     def fit(cls, tensor: Array, rows: Array, recipe: Recipe) -> "TensorEncoder":
@@ -47,7 +48,9 @@ class TensorEncoder:
         if recipe.image:
             white = white_level(x)
             sample = x[rows[:: -(-len(rows) // 500)]].reshape(-1, *recipe.image) / white
-            return cls(width, *_as_pixels(white, classic), recipe.image, white, ink_box(sample, recipe))
+            dark_ink = bool(np.median(sample[:, [0, -1]]) > 0.5)
+            box = ink_box(1 - sample if dark_ink else sample, recipe)
+            return cls(width, *_as_pixels(white, classic), recipe.image, white, box, dark_ink and box > 0)
         parts = [rows[block] for block in blocks(len(rows), width)]
         low = np.min([x[part].min(axis=0) for part in parts], axis=0).astype(np.float64)
         high = np.max([x[part].max(axis=0) for part in parts], axis=0).astype(np.float64)
@@ -116,7 +119,7 @@ class TensorEncoder:
             raise ValueError("the scaling does not match the inputs")
         if image and (len(image) != 2 or min(image) < 1 or math.prod(image) != width or not 0 <= box <= 1):
             raise ValueError("the image size does not match the inputs")
-        return cls(width, offset, scale, image, white, box)
+        return cls(width, offset, scale, image, white, box, bool(spec["dark_ink"]))
 
 
 def image_shape(inputs: Inputs, given: tuple[int, ...]) -> tuple[int, ...]:

@@ -14,7 +14,8 @@ from dnn_api.v1 import dnn_pb2 as pb
 
 DTYPES = {name: np.dtype(name).newbyteorder("<") for name in ("float32", "float64", "uint8", "int16", "int32", "int64")}
 DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
-MOST_TYPED_CELLS = 10_000_000  # in `rows` or `records`, where each becomes a Python object
+# In one message. Each becomes a Python object while it is read.
+MOST_VALUES, MOST_NUMBERS = 2_000_000, 20_000_000
 
 
 def read_raw(content: bytes, dtype: np.dtype[Any], shape: Sequence[int]) -> Array:
@@ -63,7 +64,7 @@ def form(data: pb.Data, what: str) -> str:
     """Which of the fields is set."""
     present = data.ListFields()
     if len(present) != 1:
-        raise InvalidInput(f"{what} must have exactly one of rows, records, values, tensor and columns")
+        raise InvalidInput(f"{what} must have exactly one of rows, records, values, tensor and columns, not empty")
     return str(present[0][0].name)
 
 
@@ -74,12 +75,13 @@ def read(data: pb.Data, what: str, names: Sequence[str] = ()) -> Inputs:
         return read_tensor(data.tensor)
     if kind == "columns":
         return _read_columns(data.columns)
+    check_counts(len(getattr(data, kind)))
     if kind == "records":
         keys = sorted({key for record in data.records for key in record.fields})
         if names:
             wanted = set(map(fold, names))
             keys = [key for key in keys if fold(key) in wanted]
-        _check_cells(len(data.records), len(keys))
+        check_counts(len(data.records) * len(keys))
         cells = [record.fields for record in data.records]
         return {key: Column.of([_cell(row[key]) if key in row else None for row in cells]) for key in keys}
     rows = [[value] for value in data.values] if kind == "values" else [row.values for row in data.rows]
@@ -96,22 +98,26 @@ def read_targets(data: pb.Data) -> Any:
 
 def _read_rows(rows: Sequence[Sequence[Value]], what: str, names: Sequence[str]) -> Inputs:
     width = len(names or rows[0])
+    check_counts(len(rows) * width)
     for number, row in enumerate(rows, 1):
         if len(row) != width:
             like = f"the model's columns are {listed(names)}" if names else f"row 1 has {width}"
             raise InvalidInput(f"row {number} of {what} has {counted(len(row), 'value')}, and {like}")
-    _check_cells(len(rows), width)
     cells = [[_cell(value) for value in row] for row in rows]
-    if not names and all(type(cell) is float for row in cells for cell in row):
-        return np.array(cells)
+    if not names and all(
+        type(cell) is float or (type(cell) is bool and what == "inputs") for row in cells for cell in row
+    ):
+        return np.array(cells, np.float64)
     names = names or [str(position + 1) for position in range(width)]
     return {name: Column.of(column) for name, column in zip(names, zip(*cells, strict=True), strict=True)}
 
 
 def _read_columns(columns: Sequence[pb.Column]) -> Table:
-    table = {}
+    table, all_texts, all_numbers = {}, 0, 0
     for column in columns:
         name, kind, numbers, texts, codes = column.name, column.kind, column.numbers, column.texts, column.codes
+        all_texts, all_numbers = all_texts + len(texts) + 1, all_numbers + len(numbers) + len(codes)
+        check_counts(all_texts, all_numbers)
         if name in table:
             raise InvalidInput(f"column {quoted(name)} is given twice")
         if (kind and kind not in KINDS) or (numbers and (texts or codes or kind == CATEGORY)):
@@ -133,6 +139,9 @@ def _cell(value: Value) -> Any:
     return None if kind in (None, "null_value") else getattr(value, kind)
 
 
-def _check_cells(rows: int, columns: int) -> None:
-    if rows * columns > MOST_TYPED_CELLS:
-        raise LimitExceeded(f"rows and records take at most {MOST_TYPED_CELLS:,} cells: send a tensor or columns")
+def check_counts(values: int, numbers: int = 0) -> None:
+    if values > MOST_VALUES or numbers > MOST_NUMBERS:
+        raise LimitExceeded(
+            f"a message takes at most {MOST_VALUES:,} cells of rows, records or text, and {MOST_NUMBERS:,} numbers "
+            "outside a raw tensor: send fewer rows at a time"
+        )

@@ -8,7 +8,6 @@ from typing import Any
 
 import grpc
 import uvloop
-from grpc_health.v1 import health, health_pb2
 
 from dnn.cpus import usable_cpus
 from dnn_api.names import Address
@@ -23,7 +22,7 @@ from dnn_server.jobs.store import JobStore
 from dnn_server.listening import check_free, listen, server_options
 from dnn_server.loaded import LoadedModels
 from dnn_server.registry import Registry
-from dnn_server.rpc import open_inference
+from dnn_server.rpc import health, open_inference
 from dnn_server.rpc.guard import Guard
 from dnn_server.rpc.jobs import JobHandlers
 from dnn_server.rpc.models import ModelReaders, ModelWriters
@@ -34,7 +33,6 @@ from dnn_server.settings import CannotStart, ServerSettings
 
 GRACE_SECONDS = 7  # for running calls, once the server is told to stop
 SERVICE = pb.DESCRIPTOR.services_by_name["DnnService"]
-HEALTH = health_pb2.DESCRIPTOR.services_by_name["Health"]
 
 
 @dataclass(frozen=True)
@@ -59,15 +57,13 @@ async def serving(settings: ServerSettings) -> AsyncIterator[Running]:
         server = grpc.aio.server(
             interceptors=[access] if settings.needs_tokens else [], options=server_options(settings)
         )
-        guard, checks = Guard(server, settings), health.aio.HealthServicer()
+        guard = Guard(server, settings)
         writers = [JobHandlers(jobs), ModelWriters(models, jobs.datasets.incoming)] if jobs else [Refusals()]
         guard.add(SERVICE, PredictHandlers(predictor), ModelReaders(models, access), *writers)
         inference = open_inference.OpenInferenceHandlers(predictor, is_ready=lambda: not stopping.is_set())
         guard.add(open_inference.SERVICE, inference, name=open_inference.STANDARD_NAME)
-        guard.add(HEALTH, checks)
-        add_reflection(guard, SERVICE, HEALTH)
-        for name in (SERVICE.full_name, open_inference.STANDARD_NAME):
-            await checks.set(name, health_pb2.HealthCheckResponse.SERVING)
+        guard.add(health.SERVICE, health.HealthHandlers([SERVICE.full_name, open_inference.STANDARD_NAME], stopping))
+        add_reflection(guard, SERVICE, health.SERVICE)
         if settings.metrics_port:
             from dnn_server.metrics import Metrics, published
 
@@ -83,7 +79,6 @@ async def serving(settings: ServerSettings) -> AsyncIterator[Running]:
             yield Running(address, guard.methods)
         finally:
             stopping.set()
-            await checks.enter_graceful_shutdown()
             await asyncio.gather(server.stop(GRACE_SECONDS), *([jobs.stop()] if jobs else []))
 
 

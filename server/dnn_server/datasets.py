@@ -10,20 +10,21 @@ from pathlib import Path
 from dnn.dataset import Dataset
 from dnn.files import sync, write_atomically
 from dnn_api.errors import NotFound
-from dnn_server.folder import make_folder, remove
+from dnn_server.folder import make_folder, named, remove
 from dnn_server.settings import ServerSettings
-from dnn_server.uploads import check_sha256
+from dnn_server.uploads import UPLOAD, check_sha256
 
 SHORTEST_KEEP = 60  # seconds: from an upload to the job that uses it
+DATASET_OR_DRAFT = r"\.?[0-9a-f]{64}\.safetensors(\.\w+\.draft)?"
 
 
 class Datasets:
     def __init__(self, settings: ServerSettings) -> None:
         self.settings = settings
         self.root = make_folder(settings.data_dir / "datasets", 0o700)
-        self.incoming = settings.data_dir / "incoming"
-        remove(self.incoming)
-        make_folder(self.incoming, 0o700)
+        self.incoming = make_folder(settings.data_dir / "incoming", 0o700)
+        for path in named(self.incoming, UPLOAD):
+            remove(path)
 
     def path(self, dataset: str) -> Path:
         return self.root / f"{check_sha256(dataset)}.safetensors"
@@ -36,6 +37,14 @@ class Datasets:
         except FileNotFoundError:
             raise NotFound(f"there is no dataset {dataset}: upload it (again)") from None
         return path
+
+    def verified_size(self, dataset: str) -> int:
+        """A damaged file is dropped, so that its owner uploads it again."""
+        with self.use(dataset).open("rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() == dataset:
+                return file.tell()
+        remove(self.path(dataset))
+        raise NotFound(f"dataset {dataset} was damaged: upload it again")
 
     def adopt(self, upload: Path, dataset: str) -> None:
         self.check_columns(Dataset.open(upload))
@@ -59,7 +68,7 @@ class Datasets:
     def clean(self, needed: Collection[str]) -> None:
         """Removes what no job needs and nobody has used lately, with any draft that a crash left."""
         oldest = time.time() - max(SHORTEST_KEEP, 3600 * self.settings.keep_datasets_hours)
-        for path in self.root.iterdir():
+        for path in named(self.root, DATASET_OR_DRAFT):
             with suppress(FileNotFoundError):
                 if path.stem not in needed and path.stat().st_mtime < oldest:
                     remove(path)

@@ -1,6 +1,7 @@
 """The data folder, which one writing server holds at a time."""
 
 import fcntl
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +18,11 @@ def make_folder(path: Path, mode: int = 0o777) -> Path:
         path.mkdir(mode, exist_ok=True)
         sync(path.parent)
     return path
+
+
+def named(folder: Path, pattern: str) -> list[Path]:
+    """The entries with names that the server gives. A user may keep files of their own in the data folder."""
+    return [path for path in folder.iterdir() if re.fullmatch(pattern, path.name)]
 
 
 def remove(path: Path) -> None:

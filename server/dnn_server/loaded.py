@@ -28,6 +28,7 @@ class Loaded:
     version: int
     model: Model
     size: int  # bytes in memory, roughly
+    stamp: tuple[int, ...]  # of its file
 
     @cached_property
     def title(self) -> str:
@@ -63,6 +64,7 @@ class LoadedModels:
         self.models: OrderedDict[Key, Loaded] = OrderedDict()  # least recently used first
         self.size = 0
         self._resolved: dict[str, tuple[Key, int, float]] = {}
+        self._few_at_once = asyncio.Semaphore(2)  # a model is counted only once it has been read
         self._loading: dict[Key, asyncio.Task[Loaded]] = {}
 
     async def get(self, reference: str) -> Loaded:
@@ -93,12 +95,15 @@ class LoadedModels:
             self._resolved.clear()
         reference = Reference.parse(text)
         key = (reference.name, self.registry.resolve(reference))
+        if key in self.models and self.models[key].stamp != self.registry.stamp(*key):
+            self.forget(key[0], [key[1]])
         self._resolved[text] = (key, changes, now + RECHECK_SECONDS)
         return key
 
     async def _load(self, key: Key) -> Loaded:
         try:
-            loaded = await asyncio.to_thread(self._read, *key)
+            async with self._few_at_once:
+                loaded = await asyncio.to_thread(self._read, *key)
         finally:
             del self._loading[key]
         self.models[key] = loaded
@@ -108,11 +113,8 @@ class LoadedModels:
         return loaded
 
     def _read(self, name: str, version: int) -> Loaded:
-        try:
-            file_size = self.registry.path(name, version).stat().st_size
-        except FileNotFoundError:
-            file_size = 0  # the registry words the error
+        file_size, *_ = stamp = self.registry.stamp(name, version)
         self.settings.check("max_loaded_mib", file_size, f"the size of model {name}:{version}")
         model = self.registry.load(name, version)
         weights = 4 * model.parameter_count
-        return Loaded(name, version, model, weights + BYTES_PER_HEADER_BYTE * max(0, file_size - weights))
+        return Loaded(name, version, model, weights + BYTES_PER_HEADER_BYTE * max(0, file_size - weights), stamp)

@@ -40,7 +40,7 @@ class Metrics(Collector):
         yield from (calls, errors, latency)
         yield CounterMetricFamily("dnn_denied", "Calls refused for their token.", self.access.denied)
         yield CounterMetricFamily("dnn_predicted_rows", "Rows predicted.", self.predictor.rows)
-        yield GaugeMetricFamily("dnn_open_streams", "Streams that are open.", self.guard.streams)
+        yield GaugeMetricFamily("dnn_open_streams", "Streams that are open.", sum(self.guard.streams.values()))
         yield GaugeMetricFamily("dnn_loaded_models", "Models in memory.", len(models.models))
         yield GaugeMetricFamily("dnn_loaded_model_bytes", "Their estimated memory.", models.size)
         if self.jobs:

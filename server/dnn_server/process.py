@@ -1,7 +1,9 @@
 """A server as a process of its own: logs, signals and BLAS threads."""
 
 import asyncio
+import os
 import signal
+import threading
 from collections.abc import Callable
 
 from threadpoolctl import threadpool_limits
@@ -13,6 +15,7 @@ from dnn_server.faults import log
 from dnn_server.settings import ServerSettings
 
 REUSED_BYTES = 8 * 2**20
+LATEST_EXIT_SECONDS = 9
 
 
 def serve(settings: ServerSettings, on_ready: Callable[[Running], None] | None = None) -> None:
@@ -27,6 +30,10 @@ def serve(settings: ServerSettings, on_ready: Callable[[Running], None] | None =
                 announce(running.address, settings)
             await stop.wait()
             log.info("stopping")
+            # A thread that is deep in NumPy cannot be stopped, and what is stored survives any exit.
+            last_resort = threading.Timer(LATEST_EXIT_SECONDS, os._exit, [0])
+            last_resort.daemon = True
+            last_resort.start()
 
     logs.configure(settings.log_format)
     # Once glibc has freed a block of some size, it keeps smaller ones for reuse. Otherwise every copy of

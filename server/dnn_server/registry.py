@@ -17,7 +17,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from dnn import archive, model_file
-from dnn.errors import DamagedFile, NewerFormat, check_format, listed
+from dnn.errors import DamagedFile, InvalidInput, NewerFormat, check_format, listed
 from dnn.files import sync, write_atomically
 from dnn.model import Model
 from dnn.schema.signature import Signature
@@ -51,9 +51,19 @@ class Registry:
         self._lock = threading.Lock()
 
     def prepare(self) -> None:
-        """For the writing server, at its start: removes the drafts that a crash left."""
+        """For the writing server, at its start: finishes what a crash interrupted."""
         make_folder(self.root)
         remove(self.root / ".drafts")
+        for tombstone in self.root.glob("*/[1-9]*.deleted"):
+            with suppress(OSError):
+                if tombstone.stat().st_size:
+                    self._empty(tombstone)
+
+    def check_usable(self, name: str) -> None:
+        if (self.root / name).is_file():
+            raise InvalidInput(
+                f"a stray file in the server's registry is called {name}: remove it, or use another name"
+            )
 
     def names(self, after: str) -> Iterator[str]:
         entries = sorted(os.listdir(self.root))
@@ -98,6 +108,14 @@ class Registry:
     def path(self, name: str, version: int) -> Path:
         return self.root / name / f"{version}.safetensors"
 
+    def stamp(self, name: str, version: int) -> tuple[int, int, int]:
+        """(size, inode, time), which change if the file is replaced, as by a restore. Zeros if it is gone."""
+        try:
+            status = self.path(name, version).stat()
+        except FileNotFoundError:
+            return 0, 0, 0
+        return status.st_size, status.st_ino, status.st_mtime_ns
+
     def load(self, name: str, version: int) -> Model:
         try:
             return model_file.load(self.path(name, version), f"model {name}:{version}")
@@ -113,6 +131,7 @@ class Registry:
 
     def publish(self, name: str, file: Path, signature: Signature, new_schema: bool) -> int:
         """Copies a model file in as the next version. A crash at any point leaves it whole or absent."""
+        self.check_usable(name)
         # A copy, because the registry may be a volume of its own.
         draft = make_folder(self.root / ".drafts") / secrets.token_hex(8)
         try:
@@ -178,7 +197,7 @@ class Registry:
 
     def _readable(self, name: str) -> Iterator[tuple[int, Model]]:
         for version in reversed(self.listing(name).versions):
-            with suppress(DamagedFile, NewerFormat, NotFound):
+            with suppress(DamagedFile, NewerFormat, NotFound, OSError):
                 yield version, self.load(name, version)
 
     def _alias_path(self, name: str, alias: str) -> Path:

@@ -14,6 +14,7 @@ from dnn_api.errors import TimedOut
 from dnn_api.v1 import dnn_pb2 as pb
 
 SHA256 = re.compile("[0-9a-f]{64}")
+UPLOAD = r"[0-9a-f]{16}\.upload"
 STALL_SECONDS = 300
 
 Piece = pb.UploadDatasetRequest | pb.ImportModelRequest

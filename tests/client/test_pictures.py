@@ -60,6 +60,18 @@ def test_the_cli_names_each_file_and_saves_what_the_model_saw(cli, digits):
     assert np.corrcoef(np.asarray(Image.open(cli.folder / "seen.png")).ravel(), X[0].ravel())[0, 1] > 0.8
 
 
+def test_the_cli_takes_a_folder_and_never_writes_over_an_input(cli, digits):
+    (cli.folder / "scans").mkdir()
+    redraw(X[:3], "dark.png", cli.folder / "scans")
+    assert [row["prediction"] for row in cli.lines("predict", digits, "scans")] == Y[:3].tolist()
+    assert "also an input" in cli.error("predict", digits, "scans/0_dark.png", "-o", "scans/0_dark.png")
+
+
+def test_a_model_of_dark_ink_is_given_dark_ink(client, name, tmp_path):
+    client.train(name, 255 - X[100:], Y[100:], preset="digits", hidden=50, epochs=30).wait()
+    assert (client.predict(name, redraw(X[:20], "light.bmp", tmp_path)).labels == Y[:20]).mean() > 0.7
+
+
 def test_training_from_a_folder_of_writing(client, name, tmp_path):
     rows = np.flatnonzero(Y < 2)[:60]
     save_folder(tmp_path, 255 - X[rows], np.where(Y[rows], "one", "zero"))
@@ -108,6 +120,7 @@ def test_a_model_of_numbers_takes_no_picture(client, model):
         client.predict(model, Image.new("L", (2, 2)))
 
 
+@pytest.mark.full
 def test_plots_are_drawn_with_labels_as_text(cli, name):
     labels = ["$5 to $10", r"$\bad{$", "_x"]
     (cli.folder / "d.csv").write_text(

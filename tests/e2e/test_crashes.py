@@ -17,6 +17,7 @@ import dnn
 from dnn.dataset import Dataset, as_targets
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client import JobFailed, Unavailable
+from dnn_server.process import LATEST_EXIT_SECONDS
 from tests.conftest import Recorder
 from tests.server.test_predict import tensor
 from tests.support import (
@@ -90,6 +91,7 @@ def test_a_job_that_keeps_killing_its_worker_fails_and_the_next_runs(tmp_path):
         assert following.wait().version == 1
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("victim", ["worker", "server"])
 def test_deaths_after_a_checkpoint_or_with_the_server_do_not_count(victim, tmp_path):
     with ServerProcess(tmp_path, "--checkpoint-seconds", 0 if victim == "worker" else 1000) as server:
@@ -110,6 +112,7 @@ def test_deaths_after_a_checkpoint_or_with_the_server_do_not_count(victim, tmp_p
                     kill_worker(server)
 
 
+@pytest.mark.full
 def test_a_damaged_checkpoint_starts_the_job_over(undisturbed, tmp_path):
     with ServerProcess(tmp_path) as server, server.client(reporter=Recorder()) as client:
         job = client.train("m", *DATA, **LONG)
@@ -140,6 +143,7 @@ main()
 """
 
 
+@pytest.mark.full
 def test_a_kill_at_any_step_of_a_save_publishes_exactly_one_whole_version(tmp_path):
     expected = dnn.fit(*blobs(), **QUICK).weights
     for steps in count():
@@ -175,7 +179,18 @@ def test_sigterm_turns_health_off_and_lets_a_running_prediction_finish(tmp_path,
         assert next(health).status == health_pb2.HealthCheckResponse.NOT_SERVING
         told.set()
         assert [len(answer.prediction.labels) for answer in answers] == [120]
-        assert server.process.wait(10) == 0  # though the health stream is still open
+        assert server.process.wait(10) == 0
+
+
+@pytest.mark.full
+def test_an_abandoned_prediction_does_not_hold_up_the_exit(tmp_path):
+    dnn.fit(*blobs(), hidden=[2000, 2000], epochs=1).save(tmp_path / "large")
+    with ServerProcess(tmp_path / "data") as server, server.client() as client:
+        client.import_model("m", tmp_path / "large")
+        request = pb.PredictRequest(model="m", inputs=tensor(np.zeros((2_000_000, 4), np.uint8)))  # minutes of work
+        assert refusal(lambda: stub_of(server.address).Predict(request, timeout=1))[0] == "DEADLINE_EXCEEDED"
+        server.process.terminate()
+        assert server.process.wait(LATEST_EXIT_SECONDS - 1) == 0
 
 
 @pytest.mark.parametrize("ending", ["closed", "cancelled", "altered"])
@@ -209,16 +224,21 @@ def test_clean_up_takes_leftovers_and_old_datasets_that_no_job_needs(tmp_path):
         for path in tmp_path.rglob("*.safetensors"):
             os.utime(path, (0, 0))
         leftovers = [
-            tmp_path / "incoming" / "x.upload",
-            tmp_path / "jobs" / "gone",
+            tmp_path / "incoming" / f"{'0' * 16}.upload",
+            tmp_path / "jobs" / ("0" * 12),
             tmp_path / "models" / ".drafts" / "x",
         ]
-        for path in leftovers:
+        own = [tmp_path / folder / "mine.csv" for folder in ("incoming", "jobs", "datasets")]
+        tombstone = tmp_path / "models" / "done" / "7.deleted"
+        for path in (*leftovers, *own, tombstone):
             path.write_text("x")
+            os.utime(path, (0, 0))
         server.start()
         until(lambda: not unused.exists())
         assert not any(path.exists() for path in leftovers)
-        assert len(list((tmp_path / "datasets").iterdir())) == 1
+        assert all(path.exists() for path in own)
+        assert tombstone.read_text() == ""
+        assert len(list(tmp_path.glob("datasets/*.safetensors"))) == 1
         assert next(iter(client.job(job.id))).number == 1
         assert client.get_model("done").version == 1
 

@@ -3,11 +3,13 @@
 import hashlib
 
 import numpy as np
+import pytest
 import safetensors.numpy
 
 from dnn_api.v1 import dnn_pb2 as pb
 
 
+@pytest.mark.full
 def test_a_200_mb_dataset_a_20_mb_layer_and_60_000_rows(client, stub, name):
     rng = np.random.default_rng(0)
     x = rng.random((64_000, 784), np.float32)

@@ -8,6 +8,8 @@ from contextlib import ExitStack
 import grpc
 import numpy as np
 import pytest
+from grpc_health.v1.health_pb2 import HealthCheckRequest
+from grpc_health.v1.health_pb2_grpc import HealthStub
 
 import dnn
 from dnn import archive
@@ -57,6 +59,8 @@ def test_queued_jobs_and_open_streams(capped):
         with pytest.raises(LimitExceeded, match="--max-queued-jobs"):
             client.train("m", *XOR)
         for _ in range(5):
+            next(health := HealthStub(grpc.insecure_channel(capped.address)).Watch(HealthCheckRequest()))
+            stack.callback(health.cancel)
             next(watcher := stub.WatchJob(pb.WatchJobRequest(job=jobs[0].id)))
             stack.callback(watcher.cancel)
         code, message = refusal(lambda: stub.WatchJob(pb.WatchJobRequest(job=jobs[0].id), timeout=5))
@@ -70,6 +74,11 @@ def test_a_message_and_its_answer(capped):
             request = pb.PredictRequest(model="wide", inputs=tensor(np.zeros((rows, 1), np.uint8)))
             assert refusal(lambda r=request: stub_of(capped.address).Predict(r, timeout=5))[0] == "RESOURCE_EXHAUSTED"
         assert len(client.predict("wide", np.zeros((2**15, 1))).labels) == 2**15
+
+
+def test_cells_are_counted_before_they_are_read(stub, model):
+    inputs = pb.Data.FromString(b"\x1a\x00" * 2_000_001)  # empty values
+    assert "at most 2,000,000 cells" in refusal(lambda: stub.Predict(pb.PredictRequest(model=model, inputs=inputs)))[1]
 
 
 def test_files_that_lie_about_their_size_or_shape(capped, model_files, tmp_path):
@@ -119,6 +128,7 @@ def test_a_fault_is_logged_and_the_caller_gets_only_its_id(tmp_path, caplog):
     assert "FileNotFoundError" in caplog.text
 
 
+@pytest.mark.full
 def test_idle_stalled_and_cancelled_watchers_cost_little(tmp_path, model_files):
     with ServerProcess(tmp_path, "--job-slots", 1) as server, server.client() as client:
         client.import_model("m", model_files[0])

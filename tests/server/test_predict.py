@@ -80,3 +80,8 @@ def test_health_and_reflection(server):
         mirror = ProtoReflectionDescriptorDatabase(channel)
         assert "dnn.v1.DnnService" in mirror.get_services()
         assert mirror.FindFileContainingSymbol("dnn.v1.DnnService").package == "dnn.v1"
+
+
+def test_a_masked_value_is_refused_as_a_gap_is(client, model):
+    with pytest.raises(InvalidInput, match="feature 2 is NaN"):
+        client.predict(model, np.ma.array([[1.0, 0, 0, 0]], mask=[[0, 1, 0, 0]]))

@@ -9,7 +9,7 @@ import dnn
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client import Client, DamagedFile, InvalidInput, NewerFormat, NotFound, SchemaConflict, VersionInUse
 from dnn_server import Server
-from tests.support import QUICK, blobs, refusal, stub_of
+from tests.support import QUICK, blobs, refusal, same_weights, stub_of, until
 
 X = blobs()[0][:5]
 
@@ -141,3 +141,33 @@ def test_no_prediction_fails_or_mixes_versions_while_the_registry_changes(client
         finally:
             done.set()
     assert all(len(caller.result()) > 1 for caller in callers)
+
+
+def test_a_file_that_a_restore_replaces_is_read_again(server, client, model, model_files, tmp_path):
+    client.predict(model, X)
+    shutil.copy(model_files[1], tmp_path / "restored")
+    shutil.move(tmp_path / "restored", server.data_dir / "models" / model / "1.safetensors")
+    expected = dnn.load(model_files[1]).predict(X).probabilities
+    until(lambda: np.array_equal(client.predict(model, X).probabilities, expected))
+
+
+def test_a_damaged_dataset_is_uploaded_again(server, client, name):
+    data = blobs(seed=41)
+    client.train(name, *data, **QUICK).wait()
+    file = server.data_dir / "datasets" / f"{client.get_model(name).origin['dataset']}.safetensors"
+    file.write_bytes(file.read_bytes()[:-600] + bytes(600))
+    client.train(name, *data, **QUICK).wait()
+    assert same_weights(client.get_weights(f"{name}:1"), client.get_weights(f"{name}:2"))
+
+
+def test_targets_in_another_order_would_break_callers(client, name):
+    table = {"x": [1.5, 2.5], "low": [0.1, 0.2], "high": [10.5, 20.5]}
+    client.train(name, table, target=["low", "high"], **QUICK).wait()
+    with pytest.raises(SchemaConflict, match="order 'low', 'high'"):
+        client.train(name, table, target=["high", "low"], **QUICK)
+
+
+def test_a_stray_file_under_a_models_name_is_named(server, client, name):
+    (server.data_dir / "models" / name).touch()
+    with pytest.raises(InvalidInput, match="stray file"):
+        client.train(name, *blobs(), **QUICK)

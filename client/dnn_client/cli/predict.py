@@ -48,7 +48,9 @@ def predict(
         raise InvalidInput("give either tables or pictures, not both")
     if save_seen and kinds != {True}:
         raise InvalidSetting("--save-seen is for pictures")
-    sources: list[Any] = [inputs] if kinds == {True} else list(inputs)
+    if output and output.is_file() and any(Path(item).exists() and output.samefile(item) for item in inputs):
+        raise InvalidSetting(f"{output} is also an input: write to another file, and copy columns with --keep")
+    sources: list[Any] = [list(map(Path, inputs))] if kinds == {True} else list(inputs)
     on_screen, notices, first = not output and sys.stdout.isatty(), Notices(), True
     with _writer(output) as write:
         for source in sources:

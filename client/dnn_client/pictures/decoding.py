@@ -49,7 +49,7 @@ def _to_rgba(image: Image.Image) -> Array:
     factor = -(-max(image.size) // LONGEST_SIDE)
     if image.mode.startswith(("I", "F")):  # Pillow's own conversion clips these at 255
         values = np.nan_to_num(np.asarray(image.convert("F").reduce(factor)))
-        white = 65535 if values.max() > 255 or image.mode.startswith("I;16") else 255 if values.max() > 1 else 1
+        white = next((most for most in (1, 255, 4095) if values.max() <= most), 65535)  # scanners store 12 bits in 16
         values = (values / white).clip(0, 1)
         return np.dstack([values, values, values, np.ones_like(values)])
     if image.mode in ("L", "RGB") and "transparency" not in image.info:

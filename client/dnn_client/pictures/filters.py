@@ -1,6 +1,7 @@
 """The few image filters that finding ink needs, on 2-D arrays."""
 
 import numpy as np
+from PIL import Image, ImageFilter
 
 from dnn.arrays import Array
 
@@ -23,6 +24,10 @@ def close(values: Array, radius: int) -> Array:
     """Fills dark features that are narrower than the square. Slopes and shadows' edges stay."""
     padded = np.pad(values, radius, mode="edge")
     return -dilate(-dilate(padded, radius), radius)[radius:-radius, radius:-radius]
+
+
+def median(values: Array, radius: int) -> Array:
+    return np.asarray(Image.fromarray(values).filter(ImageFilter.MedianFilter(2 * radius + 1)))
 
 
 def blur(values: Array) -> Array:

@@ -4,17 +4,23 @@ import numpy as np
 
 from dnn.arrays import Array
 from dnn_client.pictures.decoding import LUMA, resize
-from dnn_client.pictures.filters import blur, bounds, close, dilate, label_regions
+from dnn_client.pictures.filters import blur, bounds, close, dilate, label_regions, median
 
 FAINTEST = 0.06  # contrast with the paper
 SMALLEST = 0.015  # of the picture's side; a smaller mark is dust
 STROKE = 0.115  # of the writing's size: thinner lines are thickened to this, which is usual in MNIST
+WIDEST, FINER = 0.4, 0.08  # of the picture's side: the widest stroke, at a first and a second look
 GRID = 64  # cells along the longer side, where a coarse view will do
 DETAIL = 5  # strokes are thickened at this many times the final size
 
 
 def find_ink(rgba: Array) -> Array | None:
     """The ink's strength from 0 to 1, cropped to the writing. None for a blank page."""
+    ink = _ink_on_page(rgba)
+    return None if ink is None else _cropped(ink)
+
+
+def _ink_on_page(rgba: Array) -> Array | None:
     colour, opacity = rgba[..., :3], rgba[..., 3]
     solid = opacity > opacity.max() / 2
     if solid.all():
@@ -54,9 +60,54 @@ def stroke_width(ink: Array) -> float:
 
 
 def _ink_on_paper(colour: Array) -> Array | None:
-    shade = _darkest_view(colour)
+    """The writing. A first look allows the thickest strokes, and what it finds may call for a second."""
+    side, shade = max(colour.shape[:2]), _darkest_view(colour, WIDEST)
+    ink = _ink_in(shade, WIDEST)
+    if ink is None:  # blank, unless strong ink leaves hardly any paper to compare it with
+        return _with_margin(shade) if np.ptp(np.quantile(shade, [0.3, 0.9])) > 0.8 else None
+    crossings = _edge_crossings(ink)
+    if crossings.reshape(2, 2).min(axis=1).max() >= 3 and _breadth(ink) < 0.03:  # a tilted notebook's lines alone
+        return None
+    # What was found may be a sheet on a desk, or a shadow that is paler than the pen.
+    if _is_solid(ink) or np.ptp(np.quantile(shade[ink > 0.3], [0.03, 0.5])) > 0.25:
+        finer = _ink_in(_darkest_view(colour, FINER), FINER)
+        if finer is not None and _breadth(finer) < 0.22 and max(_cropped(finer).shape) > 0.08 * side:
+            return finer
+    if crossings.any():  # cropped so tightly that a stroke along an edge may have passed for a shadow
+        whole = _with_margin(shade)
+        if whole is not None and stroke_width(whole) < 1.5 * stroke_width(ink):
+            return whole
+    return ink
+
+
+def _with_margin(shade: Array) -> Array | None:
+    return _ink_in(np.pad(shade, _radius(shade, WIDEST), constant_values=np.quantile(shade, 0.9)), WIDEST)
+
+
+def _is_solid(ink: Array) -> bool:
+    return _breadth(ink) > 0.28 or bool((_cropped(ink) > 0.2).mean() > 0.65)
+
+
+def _breadth(ink: Array) -> float:
+    """The strokes' width, as a share of the writing's size."""
+    return stroke_width(cropped := _cropped(ink)) / int(max(cropped.shape))
+
+
+def _edge_crossings(ink: Array) -> Array:
+    """How many marks come close to the top, the bottom, the left and the right."""
+    near = 1 + max(ink.shape) // 20
+    edges = (ink[:near].max(0), ink[-near:].max(0), ink[:, :near].max(1), ink[:, -near:].max(1))
+    return np.array([(np.diff((edge > 0.3).astype(int), prepend=0) > 0).sum() for edge in edges])
+
+
+def _cropped(ink: Array) -> Array:
+    return ink[bounds(ink > 0.05)]
+
+
+def _ink_in(shade: Array, widest: float) -> Array | None:
+    """Dark marks no wider than a share of the side."""
     smooth = blur(shade) if max(shade.shape) > GRID else shade
-    paper = close(smooth, max(2, max(shade.shape) // 5))
+    paper = close(smooth, _radius(shade, widest))
     if _contrast(paper - smooth) < max(FAINTEST, 4 * _noise(paper - smooth)):
         return None
     # Light multiplies, so ink is a share of the paper's brightness. The constant calms the noise in shadows.
@@ -78,7 +129,7 @@ def _noise(darkness: Array) -> float:
     return float(np.ptp(np.quantile(darkness, [0.1, 0.4])))
 
 
-def _darkest_view(colour: Array) -> Array:
+def _darkest_view(colour: Array, widest: float) -> Array:
     """Grey or one colour channel, inverted or not: the view in which thin features are darkest."""
     views = [colour @ LUMA]
     if np.ptp(colour[::4, ::4], axis=2).max() > FAINTEST:
@@ -86,10 +137,10 @@ def _darkest_view(colour: Array) -> Array:
     scores = {}
     for index, view in enumerate(views):
         small = resize(view, _scaled(view.shape, min(1, 2 * GRID / max(view.shape))))
-        relief = small - _lighting(small)
+        relief = small - (_lighting(small) if widest == WIDEST else median(small, 2 * _radius(small, widest)))
         for sign in (1, -1):
             # The paper inside a loop is a thin feature too, but it does not stand out from the page.
-            thin = close(sign * small, max(2, max(small.shape) // 5)) - sign * small
+            thin = close(sign * small, _radius(small, widest)) - sign * small
             scores[index, sign] = (np.minimum(thin, -sign * relief).clip(0) ** 3).sum() * (1 if index else 3)
     index, sign = max(scores, key=scores.__getitem__)
     return np.asarray(views[index] if sign > 0 else 1 - views[index])
@@ -108,12 +159,13 @@ def _lighting(view: Array) -> Array:
 
 
 def _without_ruling(darkness: Array) -> Array:
-    """Takes out a notebook's lines: three or more that each run across the whole page."""
+    """Takes out a notebook's lines: three or more that each run across the whole page, and any margin."""
+    lines, is_ruled = [], False
     for axis in (0, 1):
         across = np.quantile(darkness, 0.2, axis=axis, keepdims=True)
-        if (np.diff((across.ravel() > FAINTEST).astype(int)) > 0).sum() >= 3:
-            darkness = darkness - across.clip(0)
-    return darkness
+        is_ruled = is_ruled or (np.diff((across.ravel() > FAINTEST).astype(int)) > 0).sum() >= 3
+        lines.append(across.clip(0))
+    return darkness - np.maximum(*lines) if is_ruled else darkness
 
 
 def _writing(ink: Array) -> Array | None:
@@ -134,8 +186,11 @@ def _writing(ink: Array) -> Array | None:
             break
         chosen |= joining
     ink = ink * dilate(kept, 1).repeat(cell, axis=0).repeat(cell, axis=1)[: ink.shape[0], : ink.shape[1]]
-    cropped: Array = ink[bounds(ink > 0.05)]
-    return cropped if max(cropped.shape) >= max(4, SMALLEST * max(ink.shape)) else None
+    return ink if max(_cropped(ink).shape) >= max(4, SMALLEST * max(ink.shape)) else None
+
+
+def _radius(view: Array, widest: float) -> int:
+    return max(2, int(max(view.shape) * widest / 2))
 
 
 def _scaled(shape: tuple[int, ...], scale: float) -> tuple[int, int]:

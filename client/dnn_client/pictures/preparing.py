@@ -22,6 +22,7 @@ def prepare(picture: Path | Image.Image, image: ImageInfo, reading: Reading) -> 
         pixels = resize(grey(rgba), image.shape)
     elif (ink := find_ink(rgba)) is not None:
         pixels = frame(ink, image.shape, image.ink_box)
+        pixels = 1 - pixels if image.dark_ink else pixels
     else:
         raise InvalidInput(
             f"{picture if isinstance(picture, Path) else 'the picture'} is blank: no writing was found in it"

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dnn.arrays import Array
-from dnn.errors import InvalidInput, counted, listed
+from dnn.errors import InvalidInput, counted, listed, quoted
 from dnn.schema.ink import MNIST_BOX
 from dnn.table import Column
 from dnn_client.reading import Reading
@@ -17,22 +17,8 @@ from dnn_client.reporting import Reporter
 from dnn_client.results import ImageInfo, ModelInfo
 from dnn_client.tables.sheet import Sheet
 
-SUFFIXES = {
-    ".png",
-    ".jpg",
-    ".jpeg",
-    ".jfif",
-    ".bmp",
-    ".gif",
-    ".tif",
-    ".tiff",
-    ".webp",
-    ".avif",
-    ".heic",
-    ".pbm",
-    ".pgm",
-    ".ppm",
-}
+SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif", ".heic"}
+SUFFIXES |= {".pbm", ".pgm", ".ppm"}
 CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
 DEFAULT_SHAPE = (28, 28)
 PICTURES_PER_PART = 256
@@ -43,7 +29,8 @@ def are_pictures(x: Any) -> bool:
     """A path of a picture or a folder, a Pillow image, or a list of those."""
     first = x[0] if isinstance(x, list | tuple) and x else x
     if isinstance(first, str | os.PathLike):
-        return Path(first).suffix.lower() in SUFFIXES or (first is x and Path(first).is_dir())
+        may_be_folder = first is x or isinstance(first, Path)  # a list of strings may be a row of cells
+        return Path(first).suffix.lower() in SUFFIXES or (may_be_folder and Path(first).is_dir())
     return hasattr(first, "getexif")
 
 
@@ -117,6 +104,10 @@ def _labelled(folder: Path, reporter: Reporter) -> tuple[list[Path], list[str]]:
         raise InvalidInput(f"{folder} needs a subfolder of pictures for each label, such as {folder / 'cat' / '1.png'}")
     if loose := [path.name for path in found if path.parent == folder]:
         reporter.notice(f"passed over {counted(len(loose), 'picture')} in no label's subfolder: {listed(loose, 3)}")
+    if deep := [path.relative_to(folder) for path in pictures if path.parent.parent != folder]:
+        reporter.notice(
+            f"{quoted(deep[0])} has the label {quoted(deep[0].parts[0])}: if that is wrong, name a folder further down"
+        )
     return pictures, [os.fsencode(path.relative_to(folder).parts[0]).decode(errors="replace") for path in pictures]
 
 

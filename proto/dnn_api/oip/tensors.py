@@ -9,7 +9,7 @@ from dnn.arrays import Array
 from dnn.errors import InvalidInput, counted, listed, quoted
 from dnn.ports import TEXT
 from dnn.table import Column, Inputs, find_column
-from dnn_api.data import read_raw
+from dnn_api.data import check_counts, read_raw
 from dnn_api.oip import open_inference_pb2 as oip
 
 DATATYPES = {"float32": "FP32", "float64": "FP64", TEXT: "BYTES"}
@@ -68,6 +68,7 @@ def _read(tensor: oip.ModelInferRequest.InferInputTensor, raw: bytes | None) -> 
     if raw is not None and tensor.HasField("contents"):
         raise InvalidInput(f"input {name} has both raw and typed contents")
     if datatype == "BYTES":
+        check_counts(len(tensor.contents.bytes_contents))
         try:
             texts = [item.decode() for item in (tensor.contents.bytes_contents if raw is None else _split(raw, name))]
         except UnicodeDecodeError:
@@ -79,13 +80,14 @@ def _read(tensor: oip.ModelInferRequest.InferInputTensor, raw: bytes | None) -> 
         return np.array(texts, object)
     dtype, field = NUMBERS[datatype]
     if raw is None:
-        values = getattr(tensor.contents, field)[:] if field else []
+        values = getattr(tensor.contents, field) if field else []
+        check_counts(0, len(values))
         if len(values) != math.prod(shape[:4]):
             raise InvalidInput(
                 f"input {name} has {counted(len(values), 'value')} in {field or 'its contents'}, which is not its shape"
             )
         try:
-            raw = np.array(values, dtype).tobytes()
+            raw = np.array(values[:], dtype).tobytes()
         except OverflowError:
             raise InvalidInput(f"input {name} has a value that does not fit {datatype}") from None
     return read_raw(raw, np.dtype(dtype), shape)
@@ -97,6 +99,7 @@ def _split(raw: bytes, name: str) -> list[bytes]:
         start = end + 4
         end = start + int.from_bytes(raw[end:start], "little")
         items.append(raw[start:end])
+        check_counts(len(items))
     if end > len(raw):
         raise InvalidInput(f"input {name} ends in the middle of a text")
     return items

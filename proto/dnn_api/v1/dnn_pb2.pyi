@@ -455,16 +455,18 @@ class ColumnSchema(_message.Message):
     def __init__(self, name: _Optional[str] = ..., kind: _Optional[str] = ..., common_values: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ImageSchema(_message.Message):
-    __slots__ = ("height", "width", "white", "ink_box")
+    __slots__ = ("height", "width", "white", "ink_box", "dark_ink")
     HEIGHT_FIELD_NUMBER: _ClassVar[int]
     WIDTH_FIELD_NUMBER: _ClassVar[int]
     WHITE_FIELD_NUMBER: _ClassVar[int]
     INK_BOX_FIELD_NUMBER: _ClassVar[int]
+    DARK_INK_FIELD_NUMBER: _ClassVar[int]
     height: int
     width: int
     white: float
     ink_box: float
-    def __init__(self, height: _Optional[int] = ..., width: _Optional[int] = ..., white: _Optional[float] = ..., ink_box: _Optional[float] = ...) -> None: ...
+    dark_ink: bool
+    def __init__(self, height: _Optional[int] = ..., width: _Optional[int] = ..., white: _Optional[float] = ..., ink_box: _Optional[float] = ..., dark_ink: bool = ...) -> None: ...
 
 class Model(_message.Message):
     __slots__ = ("name", "version", "schema", "aliases", "layers", "parameters", "settings", "metrics", "origin")

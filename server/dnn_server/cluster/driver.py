@@ -12,7 +12,6 @@ import socket
 import sys
 import threading
 import time
-from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -39,14 +38,15 @@ class Driver:
             self.server.sendall(json.dumps([run, kind, content]).encode() + b"\n")
 
     def listen(self) -> None:
-        with suppress(OSError):
+        try:
             for run, work in map(json.loads, self.server.makefile("rb")):
                 if work:
                     self.tasks[run] = None
                     threading.Thread(target=self.relay, args=(run, Work(**work)), daemon=True).start()
                 elif (task := self.tasks.pop(run, None)) is not None:
                     ray.cancel(task)
-        os._exit(1)  # the server is gone, and Ray ends a driver's tasks with it
+        finally:  # the server is gone, or will start another driver. Ray ends a driver's tasks with it.
+            os._exit(1)
 
     def beat(self) -> None:
         while True:

@@ -85,24 +85,29 @@ class RayRunner:
 
     async def _stay_connected(self) -> None:
         while True:
-            ours, theirs = socket.socketpair()
-            with theirs:
-                process = spawn(
-                    theirs, ["dnn_server.cluster.driver", self.address], {"RAY_USAGE_STATS_ENABLED": "0"}, quiet=True
-                )
-            reader, writer = await asyncio.open_unix_connection(sock=ours, limit=LONGEST_REPORT)
             try:
-                why = await self._dispatch(reader, writer)
-            finally:
-                self._set_driver(None)
-                process.kill()
-                writer.close()
-                await asyncio.to_thread(process.wait)
+                why = await self._connect()
+            except (OSError, ValueError) as error:
+                why = str(error)
             log.warning("cannot reach the Ray cluster at %s (%s); trying again", self.address, why)
             await asyncio.sleep(RECONNECT_SECONDS)
 
-    async def _dispatch(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> str:
+    async def _connect(self) -> str:
         """Until the cluster is lost. Returns why."""
+        ours, theirs = socket.socketpair()
+        with theirs:
+            module = ["dnn_server.cluster.driver", self.address]
+            process = spawn(theirs, module, {"RAY_USAGE_STATS_ENABLED": "0"}, quiet=True)
+        reader, writer = await asyncio.open_unix_connection(sock=ours, limit=LONGEST_REPORT)
+        try:
+            return await self._dispatch(reader, writer)
+        finally:
+            self._set_driver(None)
+            process.kill()
+            writer.close()
+            await asyncio.to_thread(process.wait)
+
+    async def _dispatch(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> str:
         with suppress(TimeoutError, ConnectionError):
             async with asyncio.timeout(CONNECT_SECONDS) as silence:
                 while (line := await reader.readline()).endswith(b"\n"):

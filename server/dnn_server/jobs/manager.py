@@ -12,13 +12,13 @@ from pathlib import Path
 from dnn import model_file
 from dnn.errors import InvalidSetting, quoted
 from dnn.model import Model
-from dnn_api.errors import REASONS, Unavailable
+from dnn_api.errors import REASONS, NotFound, Unavailable
 from dnn_api.names import check_name
 from dnn_api.settings import write_settings
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_server.datasets import Datasets
 from dnn_server.faults import log, public
-from dnn_server.folder import make_folder, remove
+from dnn_server.folder import make_folder, named, remove
 from dnn_server.jobs.admission import admit, plan_trial
 from dnn_server.jobs.attempts import Interrupted, train
 from dnn_server.jobs.runner import Runner
@@ -29,6 +29,7 @@ from dnn_server.loaded import LoadedModels
 from dnn_server.registry import check_schema
 from dnn_server.sweeps.sweep import Sweep
 
+ID_BYTES = 6
 EVENTS_PER_READ = 200
 LONGEST_REQUEST_ID = 128
 STOP_SECONDS = 6  # for workers to save a checkpoint
@@ -82,7 +83,7 @@ class Jobs:
                     with suppress(sqlite3.OperationalError):  # a full disk must not keep the models from serving
                         await self.store.append(job.id, [pb.JobEvent(queued=pb.Queued(reason="the server restarted"))])
                 self._launch(Unfinished(job.id, spec))
-        for folder in self.root.iterdir():
+        for folder in named(self.root, f"[0-9a-f]{{{2 * ID_BYTES}}}"):
             if folder.name not in self.unfinished:
                 remove(folder)
         self._cleaner = asyncio.create_task(self._clean_datasets())
@@ -116,6 +117,8 @@ class Jobs:
             else:
                 events = await self.store.events(job_id, after, EVENTS_PER_READ)
             for event in events:
+                if job and event.WhichOneof("event") in ENDINGS:
+                    await asyncio.shield(job.life)  # so that a job which is seen to have ended holds nothing
                 yield event
                 after = event.sequence
             if events:
@@ -147,7 +150,7 @@ class Jobs:
             if earlier := await self._check_room(request):
                 return earlier
             await self._check_schema(spec)
-            job = Unfinished(secrets.token_hex(6), spec)
+            job = Unfinished(secrets.token_hex(ID_BYTES), spec)
             settings = write_settings(spec.recipe)
             try:
                 folder = await asyncio.to_thread(make_folder, self.root / job.id)
@@ -178,6 +181,7 @@ class Jobs:
 
     async def _check_schema(self, spec: JobSpec) -> None:
         """Against the version that will be the newest when this job ends. Publishing checks again."""
+        self.registry.check_usable(spec.name)
         if not spec.new_schema:
             ahead = [job.spec.signature for job in self.unfinished.values() if job.spec.name == spec.name]
             current = ahead[-1] if ahead else await asyncio.to_thread(self.registry.signature, spec.name)
@@ -220,12 +224,12 @@ class Jobs:
         await self._end(job, ending)
 
     def _publish(self, spec: JobSpec, file: Path) -> pb.JobEvent:
+        self.settings.check("max_loaded_mib", file.stat().st_size, "the trained model's size")
         model = model_file.load(file, "the trained model")
         return _succeeded(spec.name, self.registry.publish(spec.name, file, model.signature, spec.new_schema), model)
 
     async def _end(self, job: Unfinished, ending: pb.JobEvent) -> None:
         kind = str(ending.WhichOneof("event"))
-        await asyncio.to_thread(remove, self.root / job.id)
         while True:
             try:
                 await self.store.append(job.id, [ending])
@@ -234,7 +238,12 @@ class Jobs:
                 log.warning("job %s cannot be recorded as %s yet: %s", job.id, kind, public(error, f"job {job.id}"))
                 if self._stopping.is_set():
                     return
+                await asyncio.to_thread(remove, self.root / job.id)  # which may make room
                 await asyncio.sleep(2)
+        await asyncio.to_thread(remove, self.root / job.id)
+        for dataset in filter(None, (job.spec.dataset, job.spec.validation)):
+            with suppress(NotFound, OSError):
+                self.datasets.use(dataset)
         del self.unfinished[job.id]
         job.wake()
         self.endings[kind] += 1

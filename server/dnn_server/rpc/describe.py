@@ -52,5 +52,9 @@ def _schema(model: Model) -> pb.Schema:
         schema.missing.extend(encoder.missing)
     elif encoder.image:
         height, width = encoder.image
-        schema.image.CopyFrom(pb.ImageSchema(height=height, width=width, white=encoder.white, ink_box=encoder.ink_box))
+        schema.image.CopyFrom(
+            pb.ImageSchema(
+                height=height, width=width, white=encoder.white, ink_box=encoder.ink_box, dark_ink=encoder.dark_ink
+            )
+        )
     return schema

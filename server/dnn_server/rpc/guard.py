@@ -13,6 +13,7 @@ from google.protobuf.message_factory import GetMessageClass
 
 from dnn.errors import InvalidInput
 from dnn_api.status import to_status
+from dnn_server.access import OPEN
 from dnn_server.faults import public
 from dnn_server.rpc import Context
 from dnn_server.settings import ServerSettings
@@ -33,7 +34,8 @@ class Guard:
         self.settings = settings
         self.methods: list[str] = []  # every path that is served
         self.tallies: dict[str, Tally] = {}  # by method name
-        self.streams = 0
+        # Counted apart, so that callers with no token cannot use up the others' streams.
+        self.streams = {"guarded": 0, "open": 0}
 
     def add(self, service: ServiceDescriptor, *servicers: object, name: str = "") -> None:
         """Serves each of the service's methods from the first servicer that has it."""
@@ -66,6 +68,7 @@ class Guard:
 
     def _streaming(self, method: MethodDescriptor, handler: Any, tally: Tally) -> Any:
         parse, yields = _parser(method), inspect.isasyncgenfunction(handler)
+        pool = "open" if f"/{method.containing_service.full_name}/{method.name}" in OPEN else "guarded"
 
         async def parse_each(context: Context) -> AsyncIterator[Message]:
             while isinstance(content := await context.read(), bytes):
@@ -73,9 +76,9 @@ class Guard:
 
         async def call(content: Any, context: Context) -> Any:
             began = perf_counter()
-            self.streams += 1
+            self.streams[pool] += 1
             try:
-                self.settings.check("max_streams", self.streams, "the number of open streams")
+                self.settings.check("max_streams", self.streams[pool], "the number of open streams")
                 request = parse_each(context) if method.client_streaming else parse(content)
                 if not yields:
                     return await handler(request, context)
@@ -85,7 +88,7 @@ class Guard:
             except Exception as error:
                 await _abort(method, error, context, tally)
             finally:
-                self.streams -= 1
+                self.streams[pool] -= 1
                 tally.add(perf_counter() - began)
 
         return call

@@ -51,7 +51,7 @@ class JobHandlers:
         return pb.UploadDatasetResponse(dataset_id=first.header.sha256)
 
     async def GetDataset(self, request: pb.GetDatasetRequest, context: Context) -> pb.GetDatasetResponse:
-        return pb.GetDatasetResponse(size=self.datasets.use(request.dataset_id).stat().st_size)
+        return pb.GetDatasetResponse(size=await asyncio.to_thread(self.datasets.verified_size, request.dataset_id))
 
 
 def _job_id(text: str) -> str:

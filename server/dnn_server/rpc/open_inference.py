@@ -1,19 +1,19 @@
 """The Open Inference Protocol (KServe v2)."""
 
-import asyncio
 from collections.abc import Callable
+from functools import partial
 
+from dnn.arrays import Array
 from dnn.errors import DamagedFile, InvalidInput, LimitExceeded, NewerFormat, listed
 from dnn.notices import Notices
 from dnn.ports import Port, input_ports, output_ports, properties
-from dnn.table import Inputs
 from dnn_api.errors import NotFound
 from dnn_api.names import check_name
 from dnn_api.oip import open_inference_pb2 as oip
 from dnn_api.oip.tensors import DATATYPES, read_inputs, write_texts
 from dnn_server.loaded import Loaded
 from dnn_server.rpc import Context
-from dnn_server.rpc.predict import MOST_INLINE_BYTES, Predictor, count_rows
+from dnn_server.rpc.predict import MOST_INLINE_BYTES, Predictor
 
 SERVICE = oip.DESCRIPTOR.services_by_name["GRPCInferenceService"]
 STANDARD_PACKAGE = "inference"
@@ -58,38 +58,32 @@ class OpenInferenceHandlers:
 
     async def ModelInfer(self, request: oip.ModelInferRequest, context: Context) -> oip.ModelInferResponse:
         loaded = await self.models.get(_reference(request.model_name, request.model_version))
-        is_one_raw_tensor = (
-            not loaded.columns
-            and request.raw_input_contents
-            and request.inputs
-            and request.inputs[0].datatype != "BYTES"
-        )
-        if is_one_raw_tensor or request.ByteSize() <= MOST_INLINE_BYTES:
-            inputs = read_inputs(request, loaded.columns)
-        else:
-            inputs = await asyncio.to_thread(read_inputs, request, loaded.columns)
-        if self.predictor.is_quick(loaded, count_rows(inputs)):
-            return self._answer(request, loaded, inputs)
-        return await asyncio.to_thread(self._answer, request, loaded, inputs)
-
-    def _answer(self, request: oip.ModelInferRequest, loaded: Loaded, inputs: Inputs) -> oip.ModelInferResponse:
         ports = {port.name: port for port in output_ports(loaded.model)}
         wanted = dict.fromkeys(output.name for output in request.outputs) or ports
         if unknown := wanted.keys() - ports.keys():
             raise InvalidInput(f"{loaded.title} has no output {listed(unknown)}; it has {listed(ports)}")
-        notices = Notices()
-        outputs = self.predictor.outputs(loaded, inputs, notices)
+        is_raw_numbers = len(request.inputs) == len(request.raw_input_contents) == 1 and not loaded.columns
         response = oip.ModelInferResponse(model_name=loaded.name, model_version=str(loaded.version), id=request.id)
-        for name in wanted:
-            port = ports[name]
-            response.outputs.add(name=name, datatype=DATATYPES[port.dtype], shape=[len(outputs), *port.shape[1:]])
-            if name == "label":
-                response.raw_output_contents.append(write_texts(loaded.model.target.classes, outputs.argmax(axis=1)))
-            else:
-                response.raw_output_contents.append(outputs.astype(port.dtype, copy=False).tobytes())
-        if texts := notices.texts():
-            response.parameters["notices"].string_param = "; ".join(texts)
+        await self.predictor.answer(
+            loaded,
+            partial(read_inputs, request, loaded.columns),
+            (is_raw_numbers and request.inputs[0].datatype != "BYTES") or request.ByteSize() <= MOST_INLINE_BYTES,
+            partial(_write, response, loaded, [ports[name] for name in wanted]),
+        )
         return response
+
+
+def _write(
+    response: oip.ModelInferResponse, loaded: Loaded, ports: list[Port], outputs: Array, notices: Notices
+) -> None:
+    for port in ports:
+        response.outputs.add(name=port.name, datatype=DATATYPES[port.dtype], shape=[len(outputs), *port.shape[1:]])
+        if port.name == "label":
+            response.raw_output_contents.append(write_texts(loaded.model.target.classes, outputs.argmax(axis=1)))
+        else:
+            response.raw_output_contents.append(outputs.astype(port.dtype, copy=False).tobytes())
+    if texts := notices.texts():
+        response.parameters["notices"].string_param = "; ".join(texts)
 
 
 def _reference(name: str, version: str) -> str:

@@ -1,11 +1,15 @@
 """Predictions, one call at a time or over a stream."""
 
 import asyncio
-from collections.abc import AsyncIterator
+import threading
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 
 from dnn.arrays import Array
+from dnn.cpus import usable_cpus
 from dnn.notices import Notices
 from dnn.table import Inputs, row_count
 from dnn_api import data as wire
@@ -17,6 +21,9 @@ from dnn_server.rpc import Context
 MOST_INLINE_PRODUCTS = 30_000_000
 MOST_INLINE_BYTES = 8192  # of values that must be read one by one
 PRODUCTS_PER_ROW = 5000  # what a row costs even in the smallest model
+AS_ROWS = 3  # how many times larger an answer is as rows than as a tensor
+
+Write = Callable[[Array, Notices], None]
 
 
 class Predictor:
@@ -26,18 +33,36 @@ class Predictor:
         self.models = models
         self.settings = models.settings
         self.rows = 0
+        # Threads of their own, or large predictions could hold up checkpoints and publishing.
+        self.threads = ThreadPoolExecutor(max(2, usable_cpus()), "dnn-predict")
 
-    def is_quick(self, loaded: Loaded, rows: int) -> bool:
-        return rows * (loaded.model.parameter_count + PRODUCTS_PER_ROW) <= MOST_INLINE_PRODUCTS
+    async def answer(
+        self, loaded: Loaded, read: Callable[[], Inputs], is_quick_to_read: bool, write: Write, bulk: int = 1
+    ) -> None:
+        """Reads the inputs, and writes their outputs. `bulk` is the answer's size over a raw tensor's."""
+        inputs = read() if is_quick_to_read else None
+        products = (loaded.model.parameter_count + PRODUCTS_PER_ROW) * bulk
+        if inputs is not None and _count_rows(inputs) * products <= MOST_INLINE_PRODUCTS:
+            return self._run(loaded, inputs, write, bulk, None)
+        abandoned = threading.Event()
 
-    def outputs(self, loaded: Loaded, inputs: Inputs, notices: Notices) -> Array:
-        self.settings.check("max_message_mib", count_rows(inputs) * loaded.row_bytes, "the size of the answer")
-        outputs = loaded.model.outputs(inputs, loaded.title, notices)
+        def work() -> None:
+            self._run(loaded, read() if inputs is None else inputs, write, bulk, abandoned)
+
+        try:
+            await asyncio.wrap_future(self.threads.submit(work))
+        finally:
+            abandoned.set()
+
+    def _run(self, loaded: Loaded, inputs: Inputs, write: Write, bulk: int, abandoned: threading.Event | None) -> None:
+        self.settings.check("max_message_mib", _count_rows(inputs) * loaded.row_bytes * bulk, "the size of the answer")
+        notices = Notices()
+        outputs = loaded.model.outputs(inputs, loaded.title, notices, abandoned)
         self.rows += len(outputs)
-        return outputs
+        write(outputs, notices)
 
 
-def count_rows(inputs: Inputs) -> int:
+def _count_rows(inputs: Inputs) -> int:
     return 1 if isinstance(inputs, np.ndarray) and inputs.ndim == 1 else row_count(inputs)
 
 
@@ -63,29 +88,27 @@ class PredictHandlers:
     async def _answer(self, model: str, data: pb.Data, response: pb.PredictResponse) -> None:
         loaded = await self.predictor.models.get(model)
         is_tensor = data.HasField("tensor")
-        if is_tensor or data.ByteSize() <= MOST_INLINE_BYTES:
-            inputs = wire.read(data, "inputs", loaded.columns)
-        else:
-            inputs = await asyncio.to_thread(wire.read, data, "inputs", loaded.columns)
         raw = is_tensor or bool(data.columns)
-        if self.predictor.is_quick(loaded, count_rows(inputs) * (1 if raw else 10)):
-            self._fill(loaded, inputs, raw, response)
-        else:
-            await asyncio.to_thread(self._fill, loaded, inputs, raw, response)
+        await self.predictor.answer(
+            loaded,
+            partial(wire.read, data, "inputs", loaded.columns),
+            is_tensor or data.ByteSize() <= MOST_INLINE_BYTES,
+            partial(_write, response, loaded, raw),
+            1 if raw else AS_ROWS,
+        )
 
-    def _fill(self, loaded: Loaded, inputs: Inputs, raw: bool, response: pb.PredictResponse) -> None:
-        notices = Notices()
-        outputs = self.predictor.outputs(loaded, inputs, notices)
-        classes = loaded.model.target.classes
-        response.MergeFromString(loaded.answer_start)
-        if texts := notices.texts():
-            response.notices.extend(texts)
-            response.unseen.update(notices.unseen)
-        if classes:
-            response.labels.extend([classes[index] for index in outputs.argmax(axis=1).tolist()])
-        data = response.probabilities if classes else response.values
-        if raw:
-            wire.write_tensor(outputs, data.tensor)
-        else:
-            for row in outputs.tolist():
-                data.rows.add().extend(row)
+
+def _write(response: pb.PredictResponse, loaded: Loaded, raw: bool, outputs: Array, notices: Notices) -> None:
+    classes = loaded.model.target.classes
+    response.MergeFromString(loaded.answer_start)
+    if texts := notices.texts():
+        response.notices.extend(texts)
+        response.unseen.update(notices.unseen)
+    if classes:
+        response.labels.extend([classes[index] for index in outputs.argmax(axis=1).tolist()])
+    data = response.probabilities if classes else response.values
+    if raw:
+        wire.write_tensor(outputs, data.tensor)
+    else:
+        for row in outputs.tolist():
+            data.rows.add().extend(row)

@@ -129,6 +129,8 @@ class Sweep:
         except _Stop as reason:
             trial.state, trial.message = "stopped", str(reason)
         except (Diverged, InvalidSetting, InvalidInput, LimitExceeded, WorkerDied) as error:
+            if number == DEFAULTS and isinstance(error, InvalidInput):  # other settings would not help
+                raise
             trial.state, trial.message = "diverged" if isinstance(error, Diverged) else "failed", str(error)
         trial.seconds = time.monotonic() - began
         await self._log(trial)
@@ -147,6 +149,8 @@ class Sweep:
 
     def _keep(self, trial: pb.Trial, file: Path) -> None:
         metrics = model_file.load(file).metrics
+        if "validation_loss" not in metrics:
+            raise InvalidInput("a sweep compares validation scores, and no class has a row to spare for them")
         trial.state, trial.standard_error = "finished", metrics["validation_standard_error"]
         trial.error = metrics["validation_rmse"] if "validation_rmse" in metrics else 1 - metrics["validation_accuracy"]
         sync(file.replace(self._model(trial.number)).parent)
