@@ -46,11 +46,18 @@ def test_the_standard_error_matches_a_bootstrap():
 
 
 def test_poor_trials_stop_early_and_diverged_ones_end_nothing(client, name):
-    job = client.sweep(name, *RINGS, trials=14, space={"learning_rate": [1e-6, 0.03, 1e9]}, **SMALL)
+    space = {"learning_rate": [1e-6, 0.03, 1e9], "weight_decay": {"low": 0.001, "high": 0.009}}
+    job = client.sweep(name, *RINGS, trials=14, space=space, **SMALL)
     job.wait()
-    by_state = {trial.state: trial for trial in job.trials().values()}
-    assert by_state.keys() == {"finished", "stopped", "diverged"}
-    assert by_state["stopped"].epochs < 30
+    assert {trial.state for trial in job.trials().values()} == {"finished", "stopped", "diverged"}
+    assert any(trial.state == "stopped" and 0 < trial.epochs < 30 for trial in job.trials().values())
+
+
+def test_a_trial_that_would_repeat_another_is_not_run():
+    with Server(job_slots=1) as server, Client(server.address) as client:
+        job = client.sweep("m", *RINGS, trials=3, space={"dropout": [0.1]}, **SMALL)
+        job.wait()
+        assert (job.trials()[3].epochs, job.trials()[3].message) == (0, "it would repeat trial 2")
 
 
 def test_the_printed_command_repeats_the_winner(cli, client, name):
@@ -58,35 +65,8 @@ def test_the_printed_command_repeats_the_winner(cli, client, name):
     (cli.folder / "space.toml").write_text(
         "epochs = {low = 20, high = 40}\nhidden = [[16], [8, 8]]\nlearning-rate = [0.02]\n"
     )
-    fixed = (
-        "--members",
-        "1",
-        "--bins",
-        "0",
-        "--batch-size",
-        "200",
-        "--optimizer",
-        "adam",
-        "--sparsity",
-        "0",
-        "--activation",
-        "sigmoid",
-        "--token",
-        "hush",
-    )
-    done = cli.run(
-        "sweep",
-        "rings.csv",
-        "--name",
-        name,
-        "--target",
-        "ring",
-        "--trials=4",
-        "--space",
-        "space.toml",
-        "--no-bias",
-        *fixed,
-    )
+    fixed = "--members 1 --bins 0 --batch-size 200 --sparsity 0 --activation sigmoid --no-bias --token hush"
+    done = cli.run(*shlex.split(f"sweep rings.csv --name {name} --target ring --trials=4 --space space.toml {fixed}"))
     assert done.stdout == f"{name}:1\n", done.stderr
     assert "the defaults" in done.stderr
     assert "hush" not in done.stderr

@@ -120,6 +120,10 @@ class Sweep:
                     await self.record([event])
 
         try:
+            if twins := [
+                other for other, known in self.trials.items() if other < number and known.settings == trial.settings
+            ]:
+                raise _Stop(f"it would repeat trial {twins[0]}")
             recipe = asdict((await asyncio.to_thread(self.plan, varied)).recipe) if varied else self.work.recipe
             work = replace(
                 self.work, folder=str(make_folder(folder)), recipe=recipe, origin=self.work.origin | {"trial": number}
