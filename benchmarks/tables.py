@@ -52,11 +52,13 @@ def our_error(client, start, table, **options):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=0)
-    trials, ratios = parser.parse_args().trials, []
+    parser.add_argument("tables", nargs="*", default=list(TARGETS), help="some of the six")
+    arguments = parser.parse_args()
+    trials, ratios = arguments.trials, []
     first, second = ("sweep", "defaults") if trials else ("dnn", "trees")
     print(f"{'table':<10}{first:>10}{second:>10}{'ratio':>8}{'seconds':>9}")
     with Server() as server, Client(server.address) as client:
-        for table in TARGETS:
+        for table in arguments.tables:
             if trials:
                 (ours, seconds), (other, _) = (
                     our_error(client, client.sweep, table, trials=trials),

@@ -80,7 +80,7 @@ def _sweep(
         )
     settings.check("max_trials", request.trials, "the number of trials")
     space = parse_space(_plain(request.space), given) or default_space(
-        planned.recipe, given, bool(planned.signature.columns)
+        planned.recipe, given, bool(planned.signature.columns), rows
     )
     if not space:
         raise InvalidSetting("every setting that a sweep would vary is given: leave some out, or give a search space")

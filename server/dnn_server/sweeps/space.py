@@ -11,9 +11,13 @@ Space = dict[str, Any]
 # These would change the validation rows or the schema, and scores would not compare.
 FIXED = ("seed", "validation", "members", "task", "image", "prepare", "preset", "threads")
 MOST_CHOICES = 100
+FEW_ROWS = 10_000
+SMALL_TABLE_LAYERS = [[256], [128, 128], [256, 256], [128, 128, 128]]
+TABLE_LAYERS = [[64], [256], [64, 64], [128, 128], [256, 128], [128, 128, 128]]
+TENSOR_LAYERS = [[128], [256, 128], [512, 256], [256, 256, 256]]
 
 
-def default_space(recipe: Recipe, given: Mapping[str, Any], is_table: bool) -> Space:
+def default_space(recipe: Recipe, given: Mapping[str, Any], is_table: bool, rows: int) -> Space:
     """Around the defaults for this data. A setting that the user gave stays as it is."""
 
     def around(value: float, down: float, up: float) -> dict[str, Any]:
@@ -23,18 +27,19 @@ def default_space(recipe: Recipe, given: Mapping[str, Any], is_table: bool) -> S
             "log": True,
         }
 
-    space: Space = {"epochs": around(recipe.epochs, 2, 3)}
+    is_cheap = is_table and rows < FEW_ROWS  # and so can afford longer and wider trials
+    space: Space = {"epochs": around(recipe.epochs, 1, 5) if is_cheap else around(recipe.epochs, 2, 3)}
     if recipe.optimizer == "pso":
         space |= {"hidden": [[4], [8], [16]], "activation": ["tanh", "relu"]}
     else:
         space |= {
             "learning_rate": around(recipe.learning_rate, 4, 6),
-            "hidden": [[64], [256], [64, 64], [128, 128], [256, 128], [128, 128, 128]]
-            if is_table
-            else [[128], [256, 128], [512, 256], [256, 256, 256]],
+            "hidden": SMALL_TABLE_LAYERS if is_cheap else TABLE_LAYERS if is_table else TENSOR_LAYERS,
         }
     if recipe.optimizer in ("adam", "sgd"):
         space |= {"dropout": {"low": 0.0, "high": 0.4}, "weight_decay": around(recipe.weight_decay or 0.01, 20, 5)}
+    if is_cheap and recipe.optimizer in ("adam", "sgd"):
+        space["batch_size"] = [32, 64, 128, 256]
     if recipe.sparsity:
         space["sparsity"] = around(recipe.sparsity, 20, 4)
     if recipe.bins:
