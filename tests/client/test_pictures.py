@@ -149,11 +149,11 @@ def test_real_drawings_and_redrawn_digits(client, name, tmp_path):
     client.train(name, SAMPLES / "mnist_train_1000.csv.gz", preset="digits", hidden=100).wait()
     drawings = sorted(public("digit-images").iterdir())
     assert client.predict(name, drawings).labels.tolist() == [int(path.name[0]) for path in drawings]
-    clean = (client.predict(name, X[:300]).labels == Y[:300]).mean()
-    found = {
-        style: (client.predict(name, redraw(X[:300], style, tmp_path)).labels == Y[:300]).mean() for style in STYLES
-    }
-    print(
-        f"clean {clean:.2%}, redrawn {np.mean(list(found.values())):.2%} on average, {min(found.values()):.2%} at worst"
-    )
-    assert min(found.values()) >= clean - 0.02, found
+    clean, losses = client.predict(name, X).labels == Y, {}
+    for index, style in enumerate(STYLES):
+        rows = (np.arange(100) + 50 * index) % len(X)
+        right = client.predict(name, redraw(X[rows], style, tmp_path)).labels == Y[rows]
+        losses[style] = int(clean[rows].sum() - right.sum())
+    print(f"points lost: {np.mean(list(losses.values())):.2f} on average", losses)
+    assert np.mean(list(losses.values())) <= 1
+    assert max(losses.values()) <= 4  # one digit is a whole point

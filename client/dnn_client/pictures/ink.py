@@ -61,23 +61,30 @@ def stroke_width(ink: Array) -> float:
 
 def _ink_on_paper(colour: Array) -> Array | None:
     """The writing. A first look allows the thickest strokes, and what it finds may call for a second."""
-    side, shade = max(colour.shape[:2]), _darkest_view(colour, WIDEST)
+    shade = _darkest_view(colour, WIDEST)
     ink = _ink_in(shade, WIDEST)
-    if ink is None:  # blank, unless strong ink leaves hardly any paper to compare it with
-        return _with_margin(shade) if np.ptp(np.quantile(shade, [0.3, 0.9])) > 0.8 else None
+    if ink is None:  # blank, unless strong ink or a desk leaves too little paper to compare with
+        spread = np.ptp(np.quantile(shade, [0.3, 0.9]))
+        return _with_margin(shade) if spread > 0.8 else _finer(colour) if spread > 0.25 else None
     crossings = _edge_crossings(ink)
     if crossings.reshape(2, 2).min(axis=1).max() >= 3 and _breadth(ink) < 0.03:  # a tilted notebook's lines alone
         return None
     # What was found may be a sheet on a desk, or a shadow that is paler than the pen.
-    if _is_solid(ink) or np.ptp(np.quantile(shade[ink > 0.3], [0.03, 0.5])) > 0.25:
-        finer = _ink_in(_darkest_view(colour, FINER), FINER)
-        if finer is not None and _breadth(finer) < 0.22 and max(_cropped(finer).shape) > 0.08 * side:
-            return finer
+    is_doubtful = _is_solid(ink) or np.ptp(np.quantile(shade[ink > 0.3], [0.03, 0.5])) > 0.25
+    if is_doubtful and (finer := _finer(colour)) is not None:
+        return finer
     if crossings.any():  # cropped so tightly that a stroke along an edge may have passed for a shadow
         whole = _with_margin(shade)
         if whole is not None and stroke_width(whole) < 1.5 * stroke_width(ink):
             return whole
     return ink
+
+
+def _finer(colour: Array) -> Array | None:
+    """Thin strokes alone, unless they are only the corners of a thick one."""
+    ink = _ink_in(_darkest_view(colour, FINER), FINER)
+    is_writing = ink is not None and _breadth(ink) < 0.22 and max(_cropped(ink).shape) > FINER * max(ink.shape)
+    return ink if is_writing else None
 
 
 def _with_margin(shade: Array) -> Array | None:
