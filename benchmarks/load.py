@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.measuring import on_core
 
-SECONDS = 0.7
+SECONDS = 2
 
 
 @dataclass

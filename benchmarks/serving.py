@@ -122,7 +122,7 @@ def serving(scratch):
             if rows == 1:
                 loads["stream"] = Load(at["dnn"], f"{PREDICT}Stream", one, scratch / "stream", in_flight, messages=50)
             _check_labels(loads, model.predict(x[:rows]).labels.tolist())
-            _judge_rates(rows, in_flight, take_turns({name: load.rate for name, load in loads.items()}, 11))
+            _judge_rates(rows, in_flight, take_turns({name: load.rate for name, load in loads.items()}, 7))
 
 
 def _starting(start):

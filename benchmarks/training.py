@@ -70,7 +70,7 @@ def epochs(scratch):
 def job_overhead(scratch):
     """Server and worker share one core, so all of the server's work counts."""
     x, y = mnist("train")
-    settings = {"image": "28x28", "hidden": 100, "epochs": 21, "validation": 0, "threads": 1}
+    settings = {"image": "28x28", "hidden": 100, "epochs": 11, "validation": 0, "threads": 1}
 
     def job():
         times = [event.time for event in client.train("m", x, y, **settings).events() if event.epoch]
@@ -85,8 +85,8 @@ def job_overhead(scratch):
         return seconds
 
     with ServerProcess(scratch / "overhead", command=[*on_core(0), *DNN]) as server, server.client() as client:
-        seconds = take_turns({"job": job, "bare loop": bare}, 3)
-    show("20 epochs of 784-100-10", seconds, "seconds")
+        seconds = take_turns({"job": job, "bare loop": bare}, 9)
+    show("10 epochs of 784-100-10", seconds, "seconds")
     judge("a job's time over the bare loop's", seconds["job"] / seconds["bare loop"], most=1.05)
 
 
