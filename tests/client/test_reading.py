@@ -294,6 +294,12 @@ def test_a_few_letters_settle_the_encoding(word, encoding, rows, tmp_path):
     assert data.inputs["c"].levels == [word]
 
 
+def test_utf_16_with_hardly_any_latin_letters(tmp_path):
+    word = "北京市朝阳区" * 9
+    data = read(("c\ty\n" + f"{word}\t1\n" * 9).encode("utf-16"), tmp_path, "y", kinds={"c": "category"})
+    assert data.inputs["c"].levels == [word]
+
+
 def test_a_typed_number_is_not_read_with_the_decimal_mark_of_the_text_beside_it(tmp_path):
     frame = pd.DataFrame({"x": [1.125, "2,5", 3.25], "y": list("aba")})
     for source in (frame, frame.to_json(), saved(lambda file: frame.to_excel(file, index=False))):

@@ -5,6 +5,7 @@ import io
 import math
 import sys
 import zlib
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -56,7 +57,7 @@ class Stream:
             end = max(sample.rfind(b"\n"), sample.rfind(b"\r"))
             sample = sample[: end - end % 2 * (b"\0" in sample)] if end > 0 else sample
         if not encoding:
-            is_wide = sample.count(0) > len(sample) / 10
+            is_wide = sample.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or sample.count(0) > len(sample) / 10
             matches = from_bytes(
                 sample, cp_isolation=WIDE_ENCODINGS if is_wide else NARROW_ENCODINGS, threshold=math.inf
             )
