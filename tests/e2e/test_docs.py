@@ -27,22 +27,27 @@ def text_of(page):
     return page.read_text("utf-8")
 
 
-@pytest.mark.full
-@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(text_of(page))], ids=lambda page: page.stem)
-def test_the_examples_run(page, tmp_path, monkeypatch):
-    require("grpcurl -" not in text_of(page) or shutil.which("grpcurl"), "grpcurl")
-    for folder in ("examples", "client"):
-        (tmp_path / folder).symlink_to(ROOT / folder)
-    monkeypatch.chdir(tmp_path)
+def run_examples(blocks, folder, monkeypatch):
+    require(all("grpcurl -" not in code for _, code in blocks) or shutil.which("grpcurl"), "grpcurl")
+    for name in ("examples", "client"):
+        (folder / name).symlink_to(ROOT / name)
+    monkeypatch.chdir(folder)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     with Server() as server:
         monkeypatch.setenv("DNN_SERVER", server.address)
         variables = {}
-        for language, code in BLOCK.findall(text_of(page).replace(DEFAULT_ADDRESS, server.address)):
+        for language, written in blocks:
+            code = written.replace(DEFAULT_ADDRESS, server.address)
             if language == "sh":
                 subprocess.run(["bash", "-euo", "pipefail", "-c", code], check=True)
             else:
                 exec(code, variables)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(text_of(page))], ids=lambda page: page.stem)
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    run_examples(BLOCK.findall(text_of(page)), tmp_path, monkeypatch)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
