@@ -28,7 +28,8 @@ lint: $(VENV)/.lint
 
 stubs: $(STUBS_VENV)/.ready
 	$(STUBS_VENV)/bin/python -m grpc_tools.protoc -Iproto --python_out=$(STUBS_OUT) --pyi_out=$(STUBS_OUT) \
-		--grpc_python_out=$(STUBS_OUT) dnn_api/v1/dnn.proto
+		--grpc_python_out=$(STUBS_OUT) --plugin=$(STUBS_VENV)/bin/protoc-gen-mypy_grpc \
+		--mypy_grpc_out=quiet:$(STUBS_OUT) dnn_api/v1/dnn.proto
 	$(STUBS_VENV)/bin/python -m grpc_tools.protoc -Iproto --python_out=$(STUBS_OUT) --pyi_out=$(STUBS_OUT) \
 		dnn_api/oip/open_inference.proto
 
@@ -62,4 +63,4 @@ $(VENV)/.lint: $(VENV)/.test
 	touch $@
 
 # The generator's version becomes every user's minimum. These stubs load on protobuf 6 and 7.
-NEEDS_stubs := grpcio-tools==1.76.0
+NEEDS_stubs := grpcio-tools==1.76.0 mypy-protobuf==5.1.0

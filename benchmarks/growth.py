@@ -13,10 +13,8 @@ import numpy as np
 import dnn
 from benchmarks.measuring import judge, mnist, show, take_turns, timed
 from dnn_api.v1 import dnn_pb2 as pb
-from dnn_client import Reading, Reporter
-from dnn_client.examples import for_training
 from dnn_server.jobs.store import JobStore
-from tests.support import DNN, PUBLIC_DATA, QUICK, XOR, ServerProcess, environment, memory_mb, stub_of
+from tests.support import DNN, PUBLIC_DATA, QUICK, XOR, ServerProcess, environment, memory_mb, read_dataset, stub_of
 
 
 def peak_mb(command, variables):
@@ -65,7 +63,7 @@ def rows(scratch):
 def reading(scratch):
     file = scratch / "mnist.csv"
     file.write_bytes(gzip.decompress((PUBLIC_DATA / "mnist/mnist_train.csv.gz").read_bytes()))
-    read = partial(for_training, file, None, [], {"image": (28, 28)}, Reading(), Reporter())
+    read = partial(read_dataset, file, settings={"image": (28, 28)})
     loadtxt = partial(np.loadtxt, file, np.uint8, delimiter=",")  # told the type, it is at its fastest
     seconds = take_turns({"dnn": partial(timed, read), "np.loadtxt": partial(timed, loadtxt)})
     show("Reading the MNIST CSV", seconds, "seconds")

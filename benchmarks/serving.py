@@ -23,7 +23,7 @@ from benchmarks.measuring import (
     show,
     take_turns,
 )
-from dnn.dataset import as_inputs
+from dnn.data.frames import to_sheet
 from dnn_api import data as wire
 from dnn_api.oip import open_inference_pb2 as oip
 from dnn_api.v1 import dnn_pb2 as pb
@@ -37,7 +37,7 @@ PREDICT, INFER = "/dnn.v1.DnnService/Predict", "/inference.GRPCInferenceService/
 
 def ours(model, inputs):
     request = pb.PredictRequest(model=model)
-    wire.write(as_inputs(inputs), request.inputs)
+    wire.write(inputs if isinstance(inputs, np.ndarray) else to_sheet(inputs).columns, request.inputs)
     return request.SerializeToString()
 
 

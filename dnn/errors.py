@@ -2,9 +2,18 @@
 
 from collections.abc import Iterable
 
+from dnn.options import as_python, spell
+
 
 class DnnError(Exception):
-    """The root of every error that the engine, the server and the client raise."""
+    """The root of every error that the engine, the server and the client raise.
+
+    Its text spells options as Python does. `template` is the message before that, for other doors.
+    """
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(spell(message, as_python))
+        self.template = message
 
 
 class InvalidInput(DnnError, ValueError):

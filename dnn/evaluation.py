@@ -1,19 +1,22 @@
 """How good predictions are against the truth, beside the score of a constant guess."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
-from dnn.arrays import Array
+from dnn._system.arrays import Array
+from dnn.data.table import Column, Inputs, Table, row_count
+from dnn.encoding.targets import TASKS, class_indices, match_targets
 from dnn.errors import InvalidInput, counted, listed
-from dnn.model import Prediction
-from dnn.schema.targets import CLASSIFICATION, MULTILABEL, class_indices, match_targets, target_matrix
-from dnn.table import Column, Table, row_count
+from dnn.matching import join_tables
+from dnn.prediction import Prediction
+from dnn.schema import CLASSIFICATION
 
 SMALLEST_PROBABILITY = 1e-15
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Evaluation:
     """`baseline` has the figures of always guessing these rows' commonest class, or their mean."""
 
@@ -24,14 +27,19 @@ class Evaluation:
     details: dict[str, dict[str, float]]  # for each class, or each of several targets
     prediction: Prediction
     truth: Array  # class indices (-1 for a label that the model lacks), or (rows, targets)
-    notices: list[str] = field(default_factory=list)
+    notices: list[str]
 
     def confusion(self) -> Array:
         """Row counts, [true class, predicted class]."""
-        outputs, known = self.prediction.outputs, self.truth >= 0
-        size = outputs.shape[1]
-        pairs = self.truth[known] * size + outputs.argmax(axis=1)[known]
+        assert self.prediction.choices is not None
+        size, known = len(self.prediction.class_names), self.truth >= 0
+        pairs = self.truth[known] * size + self.prediction.choices[known]
         return np.bincount(pairs, minlength=size * size).reshape(size, size)
+
+
+def evaluate_parts(parts: Iterable[tuple[Inputs, Table]], predict: Callable[[Inputs], Prediction]) -> Evaluation:
+    predictions, truths = zip(*((predict(inputs), truth) for inputs, truth in parts), strict=True)
+    return evaluate(Prediction.join(predictions), join_tables(truths))
 
 
 def evaluate(prediction: Prediction, truth: Table) -> Evaluation:
@@ -40,20 +48,26 @@ def evaluate(prediction: Prediction, truth: Table) -> Evaluation:
         raise InvalidInput(f"cannot evaluate {counted(rows, 'row')} against {counted(row_count(truth), 'target')}")
     if prediction.task == CLASSIFICATION:
         return _classification(prediction, next(iter(truth.values())))
-    y, outputs = target_matrix(truth, prediction.task), prediction.outputs.astype(np.float64)
-    figures = _binary if prediction.task == MULTILABEL else _regression
-    details = {name: figures(outputs[:, index], y[:, index]) for index, name in enumerate(prediction.targets)}
-    guesses = [figures(np.full(rows, column.mean()), column) for column in y.T]
-    metrics = _mean(list(details.values()))
+    y, outputs, choices = (
+        TASKS[prediction.task].matrix(truth),
+        prediction.outputs.astype(np.float64),
+        prediction.choices,
+    )
+    means = np.broadcast_to(y.mean(axis=0), y.shape)
+    if choices is None:
+        scores, guesses = (list(map(_regression, values.T, y.T)) for values in (outputs, means))
+    else:
+        scores = list(map(_binary, outputs.T, choices.T, y.T))
+        guesses = list(map(_binary, means.T, means.T.round(), y.T))
     return Evaluation(
-        prediction.task,
-        rows,
-        metrics,
-        _mean(guesses),
-        details if len(details) > 1 else {},
-        prediction,
-        y,
-        prediction.notices,
+        task=prediction.task,
+        rows=rows,
+        metrics=_mean(scores),
+        baseline=_mean(guesses),
+        details=dict(zip(prediction.targets, scores, strict=True)) if len(scores) > 1 else {},
+        prediction=prediction,
+        truth=y,
+        notices=prediction.notices,
     )
 
 
@@ -68,12 +82,12 @@ def auc(scores: Array, positive: Array) -> float | None:
 
 
 def _classification(prediction: Prediction, column: Column) -> Evaluation:
-    assert prediction.classes is not None
-    classes, p = Column.of(prediction.classes).texts(), prediction.outputs
+    classes, p, predicted = prediction.class_names, prediction.outputs, prediction.choices
+    assert predicted is not None
     if (gaps := column.gaps()).any():
         raise InvalidInput(f"row {gaps.argmax() + 1} has no label: leave it out")
     truth, unknown = class_indices(column, classes)
-    known, predicted, rows = truth >= 0, p.argmax(axis=1), len(truth)
+    known, rows = truth >= 0, len(truth)
     if not known.any():
         raise InvalidInput(f"none of the labels ({listed(unknown)}) is a class of the model ({listed(classes)})")
     notices = list(prediction.notices)
@@ -98,11 +112,20 @@ def _classification(prediction: Prediction, column: Column) -> Evaluation:
     areas = [auc(p[:, index], truth == index) for index in range(len(classes) == 2, len(classes))]
     if defined := [area for area in areas if area is not None]:
         metrics["auc"], baseline["auc"] = float(np.mean(defined)), 0.5
-    return Evaluation(CLASSIFICATION, rows, metrics, baseline, details, prediction, truth, notices)
+    return Evaluation(
+        task=CLASSIFICATION,
+        rows=rows,
+        metrics=metrics,
+        baseline=baseline,
+        details=details,
+        prediction=prediction,
+        truth=truth,
+        notices=notices,
+    )
 
 
-def _binary(p: Array, y: Array) -> dict[str, float]:
-    figures = {"accuracy": float(((p > 0.5) == y).mean()), "log_loss": _log_loss(np.where(y == 1, p, 1 - p))}
+def _binary(p: Array, chosen: Array, y: Array) -> dict[str, float]:
+    figures = {"accuracy": float((chosen == y).mean()), "log_loss": _log_loss(np.where(y == 1, p, 1 - p))}
     return figures if (area := auc(p, y == 1)) is None else figures | {"auc": area}
 
 

@@ -1,29 +1,31 @@
-"""A whole model: schema, networks and provenance. It takes raw values and is never changed."""
+"""A whole model: schema, codecs, networks and provenance. It reads its own inputs, and is never changed."""
 
-from concurrent.futures import CancelledError
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from threading import Event
 from typing import Any
 
 import numpy as np
 
-from dnn.arrays import Array, blocks
-from dnn.dataset import as_inputs
-from dnn.network import Network
-from dnn.notices import Notices
+from dnn._system.arrays import Array, blocks
+from dnn.data.reading import GUESS, Reading
+from dnn.data.reporting import Reporter
+from dnn.data.table import Inputs, row_count
+from dnn.data.targets import TargetNames, target_names
+from dnn.encoding.encoder import Encoder
+from dnn.encoding.targets import Target
+from dnn.evaluation import Evaluation, evaluate_parts
+from dnn.matching import Matcher
+from dnn.nn.network import Network
+from dnn.paths import resolve
+from dnn.prediction import Notices, Prediction
 from dnn.recipe import Recipe
-from dnn.schema.columns import TableEncoder
-from dnn.schema.signature import Signature
-from dnn.schema.targets import CLASSIFICATION, MULTILABEL, Target
-from dnn.schema.tensors import TensorEncoder
-from dnn.table import Inputs
+from dnn.schema import Schema
 
-Encoder = TensorEncoder | TableEncoder
+WARNING = Reporter()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Origin:
     job: str = ""
     dataset: str = ""  # the dataset file's SHA-256
@@ -34,82 +36,55 @@ class Origin:
     epochs: int = 0  # that were run
     kept_epoch: int = 0  # whose weights these are
 
-
-@dataclass(frozen=True)
-class Prediction:
-    """The answers for some rows. What a task does not have is None.
-
-    classification: `labels` (rows,), and `probabilities` (rows, classes) in the order of `classes`.
-    multilabel: `values` (rows, targets), each the probability of a 1, and 0/1 `labels` of that shape.
-    regression: `values` in the original units, (rows,) for one target and else (rows, targets).
-    """
-
-    task: str
-    targets: list[str]
-    labels: Array | None = None
-    probabilities: Array | None = None
-    classes: Array | None = None
-    values: Array | None = None
-    notices: list[str] = field(default_factory=list)
-    unseen: dict[str, int] = field(default_factory=dict)  # cells with an unknown category, by column
-    model: str = ""  # the name and version that answered, if a server did
-    version: int = 0
-
-    @classmethod
-    def of(cls, task: str, targets: list[str], classes: Array, outputs: Array, **rest: Any) -> "Prediction":
-        if task == CLASSIFICATION:
-            return cls(task, targets, classes[outputs.argmax(axis=1)], outputs, classes, **rest)
-        values = outputs[:, 0] if len(targets) == 1 else outputs
-        labels = (values > 0.5).astype(np.int64) if task == MULTILABEL else None
-        return cls(task, targets, labels, values=values, **rest)
-
-    @property
-    def outputs(self) -> Array:
-        """The probabilities or the values, always as (rows, outputs)."""
-        outputs = self.values if self.probabilities is None else self.probabilities
-        assert outputs is not None
-        return outputs if outputs.ndim == 2 else outputs[:, None]
+    def __post_init__(self) -> None:
+        if not all(isinstance(value, str) or 0 <= value < 2**36 for value in vars(self).values()):
+            raise ValueError("the origin is malformed")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Model:
     encoder: Encoder
     target: Target
     ensemble: Network  # a stack of one or more, whose answers are averaged
     recipe: Recipe
-    layout: list[str] = field(default_factory=list)  # the training file's columns, for files with no header
     metrics: dict[str, float] = field(default_factory=dict)
     origin: Origin = Origin()
 
-    def predict(self, inputs: Any) -> Prediction:
-        """`inputs` is an array of rows, or a dict of columns."""
-        notices = Notices()
-        outputs = self.outputs(as_inputs(inputs), "the model", notices)
-        target = self.target
-        return Prediction.of(
-            target.task, target.names, target.labels, outputs, notices=notices.texts(), unseen=dict(notices.unseen)
-        )
+    @property
+    def schema(self) -> Schema:
+        return self.encoder.schema
 
-    def outputs(self, inputs: Inputs, who: str, notices: Notices, abandoned: Event | None = None) -> Array:
-        """Probabilities or values, (rows, outputs). Errors and notices call the model `who`.
+    def predict(self, inputs: Any, *, reading: Reading = GUESS, reporter: Reporter = WARNING) -> Prediction:
+        """`inputs` is an array, a table, one record, a file, or pictures. A string is a path."""
+        return self.answer(resolve(inputs, reporter), reading, reporter)
 
-        Another thread may set `abandoned`, to end the work with CancelledError.
-        """
-        rows, fill = self.encoder.bind(inputs, who, notices)
-        outputs = np.empty((self.target.width, rows), np.float32)
-        for block in blocks(rows, max(self.ensemble.sizes), 2**18):
-            if abandoned and abandoned.is_set():
-                raise CancelledError
-            x = np.empty((block.stop - block.start, self.encoder.width), np.float32)
-            fill(block, x)
-            outputs[:, block] = self._average(x)
-        return self.target.decode(outputs)
+    def evaluate(
+        self,
+        x: Any,
+        y: Any = None,
+        *,
+        target: TargetNames = None,
+        reading: Reading = GUESS,
+        reporter: Reporter = WARNING,
+    ) -> Evaluation:
+        """The truth is `y`, or the model's target columns in `x`, or those that `target` names."""
+        matcher = Matcher(self.schema, reading, target_names(target))
+        parts = matcher.labelled_parts(resolve(x, reporter, labelled=y is None), y, reporter)
+        return evaluate_parts(parts, lambda inputs: self._answer(inputs, reporter))
 
-    def _average(self, x: Array) -> Array:
-        if (members := len(self.networks)) == 1:
-            return self.target.loss.outputs(self.networks[0].logits(x))
-        total: Array = np.add.reduce(self.target.loss.outputs(self.ensemble.logits(x)))
-        return total / members
+    def save(self, path: str | Path) -> None:
+        from dnn.formats.model_file import save
+
+        save(self, path)
+
+    def answer(self, data: Any, reading: Reading, reporter: Reporter) -> Prediction:
+        """As `predict`, for anything that `dnn.data` reads. It opens no path."""
+        matcher = self._matcher if reading is GUESS else Matcher(self.schema, reading)
+        return Prediction.join([self._answer(inputs, reporter) for inputs in matcher.parts(data, reporter)])
+
+    def published_as(self, name: str, version: int) -> "Model":
+        """The same model, under the name that its answers and errors give."""
+        return replace(self, encoder=Encoder(replace(self.schema, name=name, version=version), self.encoder.codecs))
 
     @cached_property
     def networks(self) -> list[Network]:
@@ -131,14 +106,34 @@ class Model:
     def parameter_count(self) -> int:
         return self.ensemble.parameters.size
 
-    @property
-    def signature(self) -> Signature:
-        task, targets, encoder = self.target.task, tuple(self.target.names), self.encoder
-        if isinstance(encoder, TensorEncoder):
-            return Signature(task, targets, encoder.width, encoder.image, encoder.white)
-        return Signature(task, targets, len(encoder.fields), columns=tuple((f.name, f.kind) for f in encoder.fields))
+    @cached_property
+    def _matcher(self) -> Matcher:
+        return Matcher(self.schema)
 
-    def save(self, path: str | Path) -> None:
-        from dnn.model_file import save
+    def _answer(self, inputs: Inputs, reporter: Reporter) -> Prediction:
+        schema, rows, notices = self.schema, row_count(inputs), Notices()
+        fill = self.encoder.bind(inputs, notices)
+        outputs = np.empty((self.target.width, rows), np.float32)
+        for block in blocks(rows, max(self.ensemble.sizes), 2**18):
+            reporter.progress("predicting", block.start, rows)
+            x = np.empty((block.stop - block.start, self.encoder.width), np.float32)
+            fill(block, x)
+            outputs[:, block] = self._average(x)
+        decoded = self.target.decode(outputs)
+        return Prediction(
+            task=schema.task,
+            targets=schema.targets,
+            class_names=schema.classes,
+            label_type=schema.label_type,
+            outputs=decoded,
+            choices=self.target.choose(decoded),
+            noticed=notices,
+            model=schema.name,
+            version=schema.version,
+        )
 
-        save(self, path)
+    def _average(self, x: Array) -> Array:
+        if (members := len(self.networks)) == 1:
+            return self.target.loss.outputs(self.networks[0].logits(x))
+        total: Array = np.add.reduce(self.target.loss.outputs(self.ensemble.logits(x)))
+        return total / members

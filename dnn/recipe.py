@@ -1,37 +1,41 @@
-"""Every training setting, with the values it may take. `dnn.planning` picks the defaults."""
+"""Every training setting, with its help and the values that it may take. `dnn.training` picks the defaults."""
 
 import difflib
+import math
 import numbers
 import operator
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
-from typing import Any
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
 
 from dnn.errors import InvalidSetting, quoted
+from dnn.options import Help, declared
 
-Parser = Callable[[Any], Any]
-
-
-def _setting(default: Any, expects: str, parse: Parser, valid: Callable[[Any], bool] = lambda _: True) -> Any:
-    return field(default=default, metadata={"expects": expects, "parse": parse, "valid": valid})
+DATA, NETWORK, LEARNING, VALIDATION = "The task", "The network", "Learning", "Validation"
 
 
-def _choice(default: str, *choices: str) -> Any:
-    return _setting(default, f"one of {', '.join(choices)}", str, lambda value: value in choices)
+class Rule(NamedTuple):
+    expects: str
+    parse: Callable[[Any], Any]
+    is_valid: Callable[[Any], bool] = lambda _: True
+    choices: tuple[str, ...] = ()
 
 
-def _whole(default: int, low: int, high: int) -> Any:
-    expects = f"a whole number from {low:,} to {high:,}"
-    return _setting(default, expects, operator.index, lambda value: low <= value <= high)
+def _setting(default: Any, rule: Rule, group: str, text: str, metavar: str | None = None, opposite: str = "") -> Any:
+    return declared(default, Help(group, text, metavar or "|".join(rule.choices) or None, opposite), rule=rule)
 
 
-def _fraction(default: float) -> Any:
-    return _setting(default, "at least 0 and less than 1", float, lambda value: 0 <= value < 1)
+def _one_of(*choices: str) -> Rule:
+    return Rule(f"one of {', '.join(choices)}", str, choices.__contains__, choices)
 
 
-def _switch(default: bool) -> Any:
-    return _setting(default, "true or false", {True: True, False: False}.__getitem__)
+def _whole(low: int, high: int) -> Rule:
+    return Rule(f"a whole number from {low:,} to {high:,}", operator.index, lambda value: low <= value <= high)
+
+
+def _up_to(high: int) -> Rule:
+    return Rule(f"a number from 0 to {high}", float, lambda value: 0 <= value <= high)
 
 
 def _sizes(value: Any) -> tuple[int, ...]:
@@ -46,41 +50,52 @@ def _hidden(value: Any) -> tuple[int, ...]:
     return () if sizes == (0,) else sizes
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """The complete settings of one run. A model stores its recipe."""
+FRACTION = Rule("at least 0 and less than 1", float, lambda value: 0 <= value < 1)
+POSITIVE = Rule("a finite number above 0", float, lambda value: 0 < value < math.inf)
+SWITCH = Rule("true or false", {True: True, False: False}.__getitem__)
+SHAPE = Rule("a height and a width, such as 28x28", _sizes, lambda v: not v or (len(v) == 2 and min(v) > 0))
+LAYERS = Rule(
+    "positive layer sizes such as 256,128 (at most 1,000 layers), or 0 for no hidden layer",
+    _hidden,
+    lambda sizes: len(sizes) <= 1000 and all(0 < size < 2**31 for size in sizes),
+)
+TASK = _one_of("classification", "multilabel", "regression")
 
-    preset: str = _choice("none", "none", "classic", "digits")
-    task: str = _choice("classification", "classification", "multilabel", "regression")
-    image: tuple[int, ...] = _setting(
-        (), "a height and a width, such as 28x28", _sizes, lambda v: not v or (len(v) == 2 and min(v) > 0)
-    )
-    prepare: str = _choice("auto", "auto", "ink", "plain")
-    hidden: tuple[int, ...] = _setting(
-        (256, 128),
-        "positive layer sizes such as 256,128 (at most 1,000 layers), or 0 for no hidden layer",
-        _hidden,
-        lambda sizes: len(sizes) <= 1000 and all(0 < size < 2**31 for size in sizes),
-    )
-    activation: str = _choice("relu", "relu", "sigmoid", "tanh")
-    bias: bool = _switch(True)
-    members: int = _whole(1, 1, 64)
-    bins: int = _whole(0, 0, 256)
-    optimizer: str = _choice("adam", "adam", "sgd", "pso", "classic")
-    epochs: int = _whole(20, 1, 10_000_000)
-    batch_size: int = _whole(128, 1, 2**31 - 1)
-    learning_rate: float = _setting(0.003, "a finite number above 0", float, lambda v: 0 < v < float("inf"))
-    schedule: str = _choice("cosine", "cosine", "constant")
-    momentum: float = _fraction(0.9)
-    weight_decay: float = _setting(0.0, "a number from 0 to 100", float, lambda v: 0 <= v <= 100)
-    dropout: float = _fraction(0.0)
-    sparsity: float = _setting(0.0, "a number from 0 to 100", float, lambda v: 0 <= v <= 100)
-    distortion: float = _setting(0.0, "a number from 0 to 3", float, lambda v: 0 <= v <= 3)
-    validation: float = _fraction(0.1)
-    patience: int = _whole(0, 0, 10_000_000)
-    keep_best: bool = _switch(True)
-    seed: int = _whole(0, 0, 2**53)
-    threads: int = _whole(1, 1, 256)
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """The complete settings of one run. A stored recipe that lacks a setting has the default given here."""
+
+    preset: str = _setting("none", _one_of("none", "classic", "digits"), DATA, "A set of defaults. Flags override it.")
+    task: str = _setting("classification", TASK, DATA, "classification, multilabel or regression.", "KIND")
+    image: tuple[int, ...] = _setting((), SHAPE, DATA, "Each row is an image of this size, such as 28x28.", "HxW")
+    prepare: str = _setting("auto", _one_of("auto", "ink", "plain"), DATA, "Crop and centre ink, or only resize.")
+
+    hidden: tuple[int, ...] = _setting((256, 128), LAYERS, NETWORK, "Layers, such as 256,128. 0 for none.", "SIZES")
+    activation: str = _setting("relu", _one_of("relu", "sigmoid", "tanh"), NETWORK, "Of the hidden layers.")
+    bias: bool = _setting(True, SWITCH, NETWORK, "Whether layers have biases.")
+    members: int = _setting(1, _whole(1, 64), NETWORK, "How many networks to average.")
+    bins: int = _setting(0, _whole(0, 256), NETWORK, "Quantile bins for each number in a table. 0 for none.")
+
+    optimizer: str = _setting("adam", _one_of("adam", "sgd", "pso", "classic"), LEARNING, "pso is a particle swarm.")
+    epochs: int = _setting(20, _whole(1, 10_000_000), LEARNING, "Passes over the data.")
+    batch_size: int = _setting(128, _whole(1, 2**31 - 1), LEARNING, "Rows in one step.")
+    learning_rate: float = _setting(0.003, POSITIVE, LEARNING, "Its peak, under the schedule.")
+    schedule: str = _setting("cosine", _one_of("cosine", "constant"), LEARNING, "Of the learning rate.")
+    momentum: float = _setting(0.9, FRACTION, LEARNING, "SGD's momentum, or Adam's beta1.")
+    weight_decay: float = _setting(0.0, _up_to(100), LEARNING, "Decoupled, as in AdamW.")
+    dropout: float = _setting(0.0, FRACTION, LEARNING, "The share of hidden units dropped in each step.")
+    sparsity: float = _setting(0.0, _up_to(100), LEARNING, "How hard weak inputs are turned off. 0 for not at all.")
+    distortion: float = _setting(0.0, _up_to(3), LEARNING, "Strength of random image distortions. 1 suits digits.")
+    seed: int = _setting(0, _whole(0, 2**53), LEARNING, "Of all randomness. 0 unless it is given.")
+    threads: int = _setting(1, _whole(1, 256), LEARNING, "BLAS threads.")
+
+    validation: float = _setting(0.1, FRACTION, VALIDATION, "The share of rows held out. 0 for none.", "FRACTION")
+    patience: int = _setting(0, _whole(0, 10_000_000), VALIDATION, "Stop after this many epochs with no gain.")
+    keep_best: bool = _setting(True, SWITCH, VALIDATION, "Which epoch's weights to keep.", opposite="keep_last")
+
+    def __post_init__(self) -> None:
+        vars(self).update(parse_settings(vars(self)))
 
     def steps(self, rows: int) -> int:
         return self.epochs * -(-rows // self.batch_size)
@@ -88,7 +103,7 @@ class Recipe:
 
 def parse_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Checks the settings that a user gave, and returns them in their proper types. None means unset."""
-    rules = {setting.name: setting.metadata for setting in fields(Recipe)}
+    rules = {setting.name: setting.metadata["rule"] for setting in fields(Recipe)}
     parsed = {}
     for name, value in settings.items():
         if name not in rules:
@@ -99,10 +114,10 @@ def parse_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
             continue
         rule = rules[name]
         try:
-            parsed[name] = rule["parse"](value)
-            valid = rule["valid"](parsed[name])
+            parsed[name] = rule.parse(value)
+            valid = rule.is_valid(parsed[name])
         except (TypeError, ValueError, KeyError, OverflowError):
             valid = False
         if not valid:
-            raise InvalidSetting(f"{name.replace('_', ' ')} must be {rule['expects']}, got {quoted(value)}")
+            raise InvalidSetting(f"{name.replace('_', ' ')} must be {rule.expects}, got {quoted(value)}")
     return parsed

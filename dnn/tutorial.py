@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from dnn.arrays import Array
-from dnn.dataset import as_inputs, check_finite
+from dnn._system.arrays import Array
+from dnn.data.dataset import check_finite
+from dnn.data.frames import to_tensor
 from dnn.errors import InvalidInput, InvalidSetting, counted
-from dnn.learners.classic import classic_steps
-from dnn.losses import SigmoidSquaredError
-from dnn.network import Network
+from dnn.nn.losses import SigmoidSquaredError
+from dnn.nn.network import Network
 from dnn.recipe import Recipe, parse_settings
+from dnn.training.learners.classic import classic_steps
 
 
 class neuralNetwork:
@@ -51,8 +52,9 @@ class neuralNetwork:
 
 
 def _rows(values: Any, width: int, noun: str) -> Array:
-    rows = as_inputs(values)
-    if not isinstance(rows, np.ndarray) or (rows := np.atleast_2d(rows)).shape[1:] != (width,):
-        raise InvalidInput(f"the network takes rows of {counted(width, noun)}, got shape {np.shape(values)}")
+    rows = to_tensor(values)
+    if rows is None or (rows := np.atleast_2d(rows)).shape[1:] != (width,):
+        found = "no array of numbers" if rows is None else f"shape {rows.shape}"
+        raise InvalidInput(f"the network takes rows of {counted(width, noun)}, got {found}")
     check_finite(rows)
     return rows.astype(np.float32)

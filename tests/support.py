@@ -14,8 +14,11 @@ import grpc
 import numpy as np
 import pytest
 
+from dnn.data.dataset import Dataset
+from dnn.data.frames import to_targets
+from dnn.training.fitting import read_training_data
 from dnn_api.v1.dnn_pb2_grpc import DnnServiceStub
-from dnn_client import Client
+from dnn_client import Client, Reading, Reporter
 
 ROOT = Path(__file__).parent.parent
 PUBLIC_DATA = Path(os.environ.get("DNN_TEST_DATA", ROOT.parent / "shared" / "data"))
@@ -42,6 +45,15 @@ def blobs(rows=120, features=4, classes=3, seed=0):
     rng = np.random.default_rng(seed)
     y = np.arange(rows) % classes
     return (rng.normal(0, 4, (classes, features))[y] + rng.normal(size=(rows, features))).astype(np.float32), y
+
+
+def dataset(x, y):
+    return Dataset(inputs=np.asarray(x), targets=to_targets(y))
+
+
+def read_dataset(x, y=None, target=None, reporter=None, settings=None, **options):
+    reading = {"reading": Reading(**options), "reporter": reporter or Reporter(), "settings": settings or {}}
+    return read_training_data(x, y, target=target, validation_data=None, parent=None, **reading).data
 
 
 def mnist(path):

@@ -100,11 +100,12 @@ def products(x, y, sizes, batch):
 
 def dnn(x, y, sizes, batch):
     """The worker's own loop, on data in the compact type in which it was uploaded."""
-    from dnn.dataset import Dataset, as_targets
-    from dnn.planning import plan
-    from dnn.training import Trainer
+    from dnn.data.dataset import Dataset
+    from dnn.data.frames import to_targets
+    from dnn.training.planning import plan
+    from dnn.training.trainer import Trainer
 
-    data = Dataset(x, as_targets(y))
+    data = Dataset(inputs=x, targets=to_targets(y))
     settings = {"hidden": sizes[1:-1], "batch_size": batch, "learning_rate": RATE, "schedule": "constant"}
     trainer = Trainer(data, plan(data, settings | {"validation": 0, "epochs": 1000, "threads": 1}).recipe)
     epochs = iter(trainer)

@@ -5,22 +5,29 @@ or is rare, and is the blocking client's own code on a thread.
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from functools import cached_property, wraps
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 import grpc
 
-from dnn.model import Prediction
-from dnn.progress import Epoch
+from dnn.data.reading import GUESS, Reading
+from dnn.matching import Matcher
+from dnn.paths import resolve
+from dnn.prediction import Prediction
+from dnn.training.progress import Epoch
 from dnn_api.errors import Unavailable
+from dnn_api.models import read_prediction
 from dnn_api.v1 import dnn_pb2 as pb
-from dnn_client import examples
-from dnn_client.calls import Stub
-from dnn_client.client import GUESS, Client
+from dnn_api.v1.dnn_pb2_grpc import DnnServiceStub
+from dnn_client.calls import Request, Response
+from dnn_client.client import Client
 from dnn_client.job import Job, Outage
-from dnn_client.reading import Reading
-from dnn_client.results import Event, JobInfo, ModelInfo, Published, Trial, join_predictions, to_prediction
+from dnn_client.predicting import direct_request, requests
+from dnn_client.results import Event, JobInfo, ModelInfo, Published, Trial
+
+if TYPE_CHECKING:
+    from dnn_api.v1.dnn_pb2_grpc import DnnServiceAsyncStub
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -78,32 +85,35 @@ class AsyncClient:
     import_model = _threaded(Client.import_model)
 
     async def get_model(self, model: str) -> ModelInfo:
-        return ModelInfo.of((await self._one("GetModel", pb.GetModelRequest(model=model))).model)
+        return ModelInfo.of((await self._one(self._stub.GetModel, pb.GetModelRequest(model=model))).model)
 
     async def predict(self, model: str, x: Any, *, reading: Reading = GUESS) -> Prediction:
-        if request := examples.direct_request(model, x):
-            return to_prediction(await self._one("Predict", request))
-        info, answers = await self.get_model(model), []
-        parts = examples.input_parts(info, x, (), reading, self._calls.reporter)
-        requests = (request for inputs, _ in parts for request in examples.requests(info, inputs))
-        while request := await asyncio.to_thread(next, requests, None):  # which may read a file
-            answers.append(to_prediction(await self._one("Predict", request)))
-        return join_predictions(answers)
+        if request := direct_request(model, x, reading):
+            return read_prediction(await self._one(self._stub.Predict, request))
+        info, reporter, answers = await self.get_model(model), self._calls.reporter, []
+
+        def read() -> Iterator[pb.PredictRequest]:
+            for inputs in Matcher(info, reading).parts(resolve(x, reporter), reporter):
+                yield from requests(info, inputs)
+
+        unsent = read()
+        while request := await asyncio.to_thread(next, unsent, None):  # which may read a file
+            answers.append(read_prediction(await self._one(self._stub.Predict, request)))
+        return Prediction.join(answers)
 
     @cached_property
-    def _channel(self) -> Any:
+    def _channel(self) -> grpc.aio.Channel:
         """Opened at first use, because it belongs to the loop that is running then."""
-        return self._calls.connection.open(grpc.aio)
+        channel: grpc.aio.Channel = self._calls.connection.open(grpc.aio)
+        return channel
 
     @cached_property
-    def _stub(self) -> Any:
-        return Stub(self._channel)
+    def _stub(self) -> "DnnServiceAsyncStub":
+        return DnnServiceStub(self._channel)
 
-    async def _one(self, method: str, request: Any) -> Any:
+    async def _one(self, method: "grpc.aio.UnaryUnaryMultiCallable[Request, Response]", request: Request) -> Response:
         with self._calls.connection.explaining():
-            return await getattr(self._stub, method)(
-                request, timeout=self._calls.timeout, metadata=self._calls.connection.metadata
-            )
+            return await method(request, timeout=self._calls.timeout, metadata=self._calls.connection.metadata)
 
 
 class AsyncJob:

@@ -2,70 +2,74 @@
 
 import hashlib
 from collections.abc import Generator, Iterator
-from typing import Any
+from typing import TypeVar
 
 import grpc
 
+from dnn.data.reporting import Reporter
 from dnn_api.errors import Unavailable
 from dnn_api.names import CHUNK_BYTES
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_api.v1.dnn_pb2_grpc import DnnServiceStub
 from dnn_client.connection import Connection
-from dnn_client.reporting import Reporter
 
-Stub: Any = DnnServiceStub  # generated without types
+Request = TypeVar("Request")
+Response = TypeVar("Response")
+Piece = TypeVar("Piece", pb.UploadDatasetRequest, pb.ImportModelRequest)
+PageRequest = TypeVar("PageRequest", pb.ListJobsRequest, pb.ListModelsRequest)
+Page = TypeVar("Page", pb.ListJobsResponse, pb.ListModelsResponse)
 
 
 class Calls:
+    """Each call takes one of the methods of `stub`."""
+
     def __init__(self, connection: Connection, timeout: float, reconnect_seconds: float, reporter: Reporter) -> None:
         self.connection = connection
         self.timeout = timeout
         self.reconnect_seconds = reconnect_seconds
         self.reporter = reporter
-        self.channel = connection.open(grpc)
-        self.stub = Stub(self.channel)
+        self.channel: grpc.Channel = connection.open(grpc)
+        self.stub: DnnServiceStub = DnnServiceStub(self.channel)
 
-    def one(self, method: str, request: Any) -> Any:
-        """A request that is an iterator is an upload, which may take as long as it needs."""
-        timeout = None if isinstance(request, Iterator) else self.timeout
+    def one(self, method: "grpc.UnaryUnaryMultiCallable[Request, Response]", request: Request) -> Response:
         with self.connection.explaining():
-            return getattr(self.stub, method)(request, timeout=timeout, metadata=self.connection.metadata)
+            return method(request, timeout=self.timeout, metadata=self.connection.metadata)
 
-    def many(self, method: str, request: Any) -> Generator[Any]:
-        call = getattr(self.stub, method)(request, metadata=self.connection.metadata)
+    def many(self, method: "grpc.UnaryStreamMultiCallable[Request, Response]", request: Request) -> Generator[Response]:
+        call = method(request, metadata=self.connection.metadata)
         try:
             with self.connection.explaining():
                 yield from call
         finally:
             call.cancel()
 
-    def check_health(self) -> None:
-        from grpc_health.v1 import health_pb2, health_pb2_grpc
-
-        with self.connection.explaining():
-            answer = health_pb2_grpc.HealthStub(self.channel).Check(
-                health_pb2.HealthCheckRequest(), timeout=self.timeout
-            )
-        if answer.status != answer.SERVING:
-            raise Unavailable(f"the server at {self.connection.server} is shutting down")
-
-    def pages(self, method: str, request: Any) -> Iterator[Any]:
+    def pages(self, method: "grpc.UnaryUnaryMultiCallable[PageRequest, Page]", request: PageRequest) -> Iterator[Page]:
         while True:
             yield (page := self.one(method, request))
             if not page.next_page_token:
                 return
             request.page_token = page.next_page_token
 
-    def upload(self, method: str, first: Any, content: bytes) -> Any:
-        """`first` is the opening message, with its header."""
+    def upload(
+        self, method: "grpc.StreamUnaryMultiCallable[Piece, Response]", first: Piece, content: bytes
+    ) -> Response:
+        """`first` is the opening message, with its header. It may take as long as it needs."""
 
-        def pieces() -> Iterator[Any]:
+        def pieces() -> Iterator[Piece]:
             yield first
             for start in range(0, len(content), CHUNK_BYTES):
                 yield type(first)(chunk=content[start : start + CHUNK_BYTES])
                 self.reporter.progress("uploading", min(start + CHUNK_BYTES, len(content)), len(content))
 
-        return self.one(method, pieces())
+        with self.connection.explaining():
+            return method(pieces(), metadata=self.connection.metadata)
+
+    def check_health(self) -> None:
+        from grpc_health.v1 import health_pb2, health_pb2_grpc
+
+        answer = self.one(health_pb2_grpc.HealthStub(self.channel).Check, health_pb2.HealthCheckRequest())
+        if answer.status != answer.SERVING:
+            raise Unavailable(f"the server at {self.connection.server} is shutting down")
 
 
 def file_header(content: bytes) -> pb.FileHeader:

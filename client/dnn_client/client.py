@@ -11,33 +11,38 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, Self
 
+import grpc
 import numpy as np
 
-from dnn import model_file
-from dnn.arrays import Array
-from dnn.dataset import Dataset
+from dnn._system.arrays import Array
+from dnn._system.files import replacing, write_atomically
+from dnn.data.dataset import Dataset
+from dnn.data.reading import GUESS, Reading
+from dnn.data.reporting import Reporter
+from dnn.data.table import Inputs
+from dnn.data.targets import TargetNames, target_names
 from dnn.errors import DnnError, InvalidInput, InvalidSetting
-from dnn.evaluation import Evaluation, evaluate
-from dnn.files import replacing, write_atomically
-from dnn.model import Prediction
-from dnn.onnx_export import to_onnx
+from dnn.evaluation import Evaluation, evaluate_parts
+from dnn.formats import dataset_file, model_file
+from dnn.formats.onnx_file import to_onnx
+from dnn.matching import Matcher
+from dnn.paths import file_at, resolve
+from dnn.prediction import Prediction
 from dnn.recipe import parse_settings
-from dnn.table import Inputs
+from dnn.training.fitting import read_training_data
 from dnn_api.errors import NotFound, Unavailable
+from dnn_api.models import read_prediction
 from dnn_api.names import Reference, check_name
 from dnn_api.settings import write_settings
 from dnn_api.v1 import dnn_pb2 as pb
-from dnn_client import examples
-from dnn_client.calls import Calls, file_header
+from dnn_api.v1.dnn_pb2_grpc import DnnServiceStub
+from dnn_client.calls import Calls, Request, file_header
 from dnn_client.connection import Connection, Tls
-from dnn_client.examples import Targets, target_names
 from dnn_client.job import Job, Outage
-from dnn_client.reading import Reading
-from dnn_client.reporting import Reporter, Summary
-from dnn_client.results import JobInfo, ModelInfo, ModelVersions, join_predictions, to_prediction
+from dnn_client.predicting import direct_request, requests
+from dnn_client.results import JobInfo, ModelInfo, ModelVersions
 
 File = str | os.PathLike[str]
-GUESS = Reading()
 
 
 class Client:
@@ -59,6 +64,7 @@ class Client:
     ) -> None:
         self.reporter = reporter or Reporter()
         self._calls = Calls(Connection(server, token, tls), timeout, reconnect_seconds, self.reporter)
+        self._stub: DnnServiceStub = self._calls.stub
 
     def __enter__(self) -> Self:
         return self
@@ -80,7 +86,7 @@ class Client:
         x: Any,
         y: Any = None,
         *,
-        target: Targets = None,
+        target: TargetNames = None,
         validation_data: Any = None,
         from_model: str | None = None,
         new_schema: bool = False,
@@ -94,10 +100,8 @@ class Client:
         `target` columns of `x`. `validation_data` is another such `x`, or a tuple (x, y).
         """
         request = _new_request(name, new_schema, request_id)
-        self._prepare(
-            request, x, y, target_names(target), validation_data, from_model, reading, parse_settings(settings)
-        )
-        return self._submit("Train", request)
+        self._prepare(request, x, y, target, validation_data, from_model, reading, parse_settings(settings))
+        return self._submit(self._stub.Train, request)
 
     def sweep(
         self,
@@ -106,7 +110,7 @@ class Client:
         x: Any,
         y: Any = None,
         *,
-        target: Targets = None,
+        target: TargetNames = None,
         trials: int | None = None,
         seconds: float | None = None,
         space: Mapping[str, Any] | None = None,
@@ -129,10 +133,8 @@ class Client:
             raise InvalidSetting(
                 f"trials, seconds or the search space has a value of the wrong kind: {error}"
             ) from None
-        self._prepare(
-            request.train, x, y, target_names(target), validation_data, None, reading, parse_settings(settings)
-        )
-        return self._submit("Sweep", request)
+        self._prepare(request.train, x, y, target, validation_data, None, reading, parse_settings(settings))
+        return self._submit(self._stub.Sweep, request)
 
     def job(self, job_id: str) -> Job:
         """An existing job."""
@@ -142,62 +144,62 @@ class Client:
 
     def list_jobs(self, limit: int | None = None) -> list[JobInfo]:
         """Newest first."""
-        pages = self._calls.pages("ListJobs", pb.ListJobsRequest(page_size=min(limit or 1000, 1000)))
+        pages = self._calls.pages(self._stub.ListJobs, pb.ListJobsRequest(page_size=min(limit or 1000, 1000)))
         return list(islice((JobInfo.of(job) for page in pages for job in page.jobs), limit))
 
     def predict(self, model: str, x: Any, *, reading: Reading = GUESS) -> Prediction:
         """`x` is an array, a table, one record, a file, or pictures. One version answers all of it."""
-        if request := examples.direct_request(model, x):
-            return to_prediction(self._calls.one("Predict", request))
+        if request := direct_request(model, x, reading):
+            return self._predict(request)
         info = self.get_model(model)
-        parts = examples.input_parts(info, x, (), reading, self.reporter)
-        return join_predictions([self.predict_inputs(info, inputs) for inputs, _ in parts])
+        parts = Matcher(info, reading).parts(resolve(x, self.reporter), self.reporter)
+        return Prediction.join([self.predict_inputs(info, inputs) for inputs in parts])
 
     def predict_inputs(self, model: ModelInfo, inputs: Inputs) -> Prediction:
         """For inputs that are already in the model's own form."""
-        calls = (self._calls.one("Predict", request) for request in examples.requests(model, inputs))
-        return join_predictions(list(map(to_prediction, calls)))
+        return Prediction.join(list(map(self._predict, requests(model, inputs))))
 
     def evaluate(
-        self, model: str, x: Any, y: Any = None, *, target: Targets = None, reading: Reading = GUESS
+        self, model: str, x: Any, y: Any = None, *, target: TargetNames = None, reading: Reading = GUESS
     ) -> Evaluation:
         """The truth is `y`, or the model's target columns in `x`, or those that `target` names."""
-        info, predictions, truths = self.get_model(model), [], []
-        for inputs, truth in examples.labelled_parts(info, x, y, target_names(target), reading, self.reporter):
-            predictions.append(self.predict_inputs(info, inputs))
-            truths.append(truth)
-        return evaluate(join_predictions(predictions), examples.join_tables(truths))
+        info = self.get_model(model)
+        matcher = Matcher(info, reading, target_names(target))
+        parts = matcher.labelled_parts(resolve(x, self.reporter, labelled=y is None), y, self.reporter)
+        return evaluate_parts(parts, lambda inputs: self.predict_inputs(info, inputs))
 
     def get_weights(self, model: str) -> dict[str, Array]:
         """`layers.K.weight`, shaped (outputs, inputs), and `layers.K.bias`."""
         weights = {}
-        pieces = self._calls.many("GetWeights", pb.GetWeightsRequest(model=model))
+        pieces = self._calls.many(self._stub.GetWeights, pb.GetWeightsRequest(model=model))
         for (name, shape), group in groupby(pieces, lambda piece: (piece.name, tuple(piece.shape))):
             content = bytearray().join(piece.chunk for piece in group)
             weights[name] = np.frombuffer(content, "<f4", math.prod(shape)).reshape(shape)
         return weights
 
     def get_model(self, model: str) -> ModelInfo:
-        return ModelInfo.of(self._calls.one("GetModel", pb.GetModelRequest(model=model)).model)
+        return ModelInfo.of(self._calls.one(self._stub.GetModel, pb.GetModelRequest(model=model)).model)
 
     def list_models(self) -> list[ModelVersions]:
         return [
             ModelVersions(model.name, list(model.versions), dict(sorted(model.aliases.items())))
-            for page in self._calls.pages("ListModels", pb.ListModelsRequest(page_size=1000))
+            for page in self._calls.pages(self._stub.ListModels, pb.ListModelsRequest(page_size=1000))
             for model in page.models
         ]
 
     def set_alias(self, model: str, alias: str) -> int:
         """Points NAME@alias at the given version, and returns its number."""
-        return int(self._calls.one("SetAlias", pb.SetAliasRequest(model=model, alias=alias)).version)
+        return self._calls.one(self._stub.SetAlias, pb.SetAliasRequest(model=model, alias=alias)).version
 
     def delete_alias(self, name: str, alias: str) -> None:
-        self._calls.one("DeleteAlias", pb.DeleteAliasRequest(name=Reference.parse(name).name, alias=alias))
+        self._calls.one(self._stub.DeleteAlias, pb.DeleteAliasRequest(name=Reference.parse(name).name, alias=alias))
 
     def delete_model(self, model: str, *, all_versions: bool = False) -> list[int]:
         """Deletes "NAME:3", or every version of "NAME". Returns the numbers."""
         return list(
-            self._calls.one("DeleteModel", pb.DeleteModelRequest(model=model, all_versions=all_versions)).versions
+            self._calls.one(
+                self._stub.DeleteModel, pb.DeleteModelRequest(model=model, all_versions=all_versions)
+            ).versions
         )
 
     def export_model(self, model: str, path: File) -> None:
@@ -208,26 +210,27 @@ class Client:
                 write_atomically(Path(path), to_onnx(model_file.load(own)))
             return
         with replacing(Path(path)) as file:
-            for piece in self._calls.many("ExportModel", pb.ExportModelRequest(model=model)):
+            for piece in self._calls.many(self._stub.ExportModel, pb.ExportModelRequest(model=model)):
                 file.write(piece.chunk)
 
     def import_model(self, name: str, path: File, *, new_schema: bool = False) -> int:
         """Publishes a model file as the name's next version, and returns its number."""
-        try:
-            content = Path(path).read_bytes()
-        except OSError as error:
-            raise InvalidInput(f"cannot read {path}: {str(error.strerror).lower()}") from None
+        with file_at(path).open() as file:
+            content = file.read()
         if not content:
             raise InvalidInput(f"{path} is empty")
         first = pb.ImportModelRequest(name=name, new_schema=new_schema, header=file_header(content))
-        return int(self._calls.upload("ImportModel", first, content).version)
+        return self._calls.upload(self._stub.ImportModel, first, content).version
+
+    def _predict(self, request: pb.PredictRequest) -> Prediction:
+        return read_prediction(self._calls.one(self._stub.Predict, request))
 
     def _prepare(
         self,
         request: pb.TrainRequest,
         x: Any,
         y: Any,
-        target: list[str],
+        target: TargetNames,
         validation_data: Any,
         from_model: str | None,
         reading: Reading,
@@ -235,33 +238,32 @@ class Client:
     ) -> None:
         """Reads and uploads the data, and completes the request."""
         self.list_jobs(1)  # before a long read, find out that the server is there and will take a job
-        if from_model:
-            if reading.ignore or reading.kinds:
-                raise InvalidSetting("a continued model keeps its columns: leave out --ignore and the columns' kinds")
-            schema = self.get_model(from_model)
-            request.from_model = schema.reference
-            data = examples.like(schema, x, y, target, reading, self.reporter)
-            self.reporter.summary(Summary(len(data), schema.task, schema.targets, f"the inputs of {schema.reference}"))
-        else:
-            data, settings, schema, reading = examples.for_training(x, y, target, settings, reading, self.reporter)
-        if validation_data is not None:
-            is_pair = isinstance(validation_data, tuple | list) and len(validation_data) == 2
-            is_pair = is_pair and (y is not None or isinstance(validation_data, tuple))
-            x, y = validation_data if is_pair else (validation_data, None)
-            request.validation_dataset_id = self._upload(examples.like(schema, x, y, target, reading, self.reporter))
+        parent = self.get_model(from_model) if from_model else None
+        data, validation, settings = read_training_data(
+            x,
+            y,
+            target=target,
+            validation_data=validation_data,
+            parent=parent,
+            settings=settings,
+            reading=reading,
+            reporter=self.reporter,
+        )
+        request.from_model = parent.reference if parent else ""
+        request.validation_dataset_id = "" if validation is None else self._upload(validation)
         request.dataset_id = self._upload(data)
         request.settings.CopyFrom(write_settings(settings))
 
     def _upload(self, data: Dataset) -> str:
-        content = data.to_bytes()
+        content = dataset_file.to_bytes(data)
         header = file_header(content)
         try:
-            self._calls.one("GetDataset", pb.GetDatasetRequest(dataset_id=header.sha256))
+            self._calls.one(self._stub.GetDataset, pb.GetDatasetRequest(dataset_id=header.sha256))
         except NotFound:
-            self._calls.upload("UploadDataset", pb.UploadDatasetRequest(header=header), content)
+            self._calls.upload(self._stub.UploadDataset, pb.UploadDatasetRequest(header=header), content)
         return header.sha256
 
-    def _submit(self, method: str, request: Any) -> Job:
+    def _submit(self, method: "grpc.UnaryStreamMultiCallable[Request, pb.JobEvent]", request: Request) -> Job:
         outage = Outage(self._calls, "")
         while True:
             try:

@@ -12,6 +12,7 @@ from typing import Any
 import grpc
 
 from dnn.errors import DnnError, InvalidSetting, LimitExceeded, quoted
+from dnn.options import option
 from dnn_api.errors import Internal, TimedOut, Unavailable
 from dnn_api.names import DEFAULT_ADDRESS, Address, check_token
 from dnn_api.status import from_trailers
@@ -55,7 +56,9 @@ OPTIONS: list[tuple[str, Any]] = [
     ("grpc.keepalive_time_ms", 30_000),  # finds a server that has vanished under a quiet stream
     ("grpc.http2.max_pings_without_data", 0),
 ]
-CLIENT_CERTIFICATE = "if it wants a client certificate, give --client-cert and --client-key"
+USE_TLS = f"write grpcs://HOST:PORT (and give {option('tls.ca')})"
+TRUST = f"give its authority's certificate with {option('tls.ca')}"
+CLIENT_CERTIFICATE = f"if it wants a client certificate, give {option('tls.cert')} and {option('tls.key')}"
 File = str | os.PathLike[str] | None
 
 
@@ -94,7 +97,7 @@ class Connection:
         if not self.is_secure:
             return library.insecure_channel(self._target(), options)
         if bool(self.tls.cert) != bool(self.tls.key):
-            raise InvalidSetting("mutual TLS needs both --client-cert and --client-key")
+            raise InvalidSetting(f"mutual TLS needs both {option('tls.cert')} and {option('tls.key')}")
         credentials = grpc.ssl_channel_credentials(*map(_read_pem, (self.tls.ca, self.tls.key, self.tls.cert)))
         return library.secure_channel(self._target(), credentials, options)
 
@@ -121,20 +124,25 @@ class Connection:
         return Internal(f"the call to {self.server} failed ({code.name}): {details}")
 
     def _advice(self, details: str) -> str:
+        """From gRPC's own account, which alone knows of any proxy and of the authorities that it trusts."""
         if "resolving" in details or "dns" in details:
             return "its name does not resolve"
-        if len(self.addresses) == 1 and "last error" in details:
-            details = self._try_again_by_hand()
         if "refused" in details:
-            return "start one with `dnn serve`, or name another with --server or DNN_SERVER"
+            advice = f"start one with `dnn serve`, or name another with {option('server')} or DNN_SERVER"
+            # gRPC reports one failure for a name with several addresses, and often it is the idle one's refusal.
+            return (
+                advice if all(address.is_numeric for address in self.addresses) else f"{advice}. {self._if_running()}"
+            )
         if "timeout" in details or "timed out" in details or "unreachable" in details:
             return "it does not answer; check the address and any firewall"
+        if "proxy" in details:
+            return f"the HTTP proxy did not let the call through ({quoted(details.rpartition('last error: ')[2], 200)})"
         if not self.is_secure:
-            return "it closed the connection; if it uses TLS, write grpcs://HOST:PORT (and give --client-ca)"
+            return f"it closed the connection; if it uses TLS, {USE_TLS}"
         if "mismatch" in details or "hostname" in details:
             return "its TLS certificate is for another host name; use a name that the certificate lists"
         if "verify" in details:
-            return "its TLS certificate is not trusted; give its authority's certificate with --client-ca"
+            return f"its TLS certificate is not trusted; {TRUST}"
         if "handshake" not in details:
             return f"it closed the connection; {CLIENT_CERTIFICATE}"
         return (
@@ -142,23 +150,10 @@ class Connection:
             f"clear); {CLIENT_CERTIFICATE}"
         )
 
-    def _try_again_by_hand(self) -> str:
-        """gRPC reports one failure for a name with several addresses, and often it is the idle one's refusal."""
-        import ssl
-
-        try:
-            connection = socket.create_connection(self.addresses[0], timeout=1)
-        except OSError as error:
-            return str(error).lower()
-        with connection:
-            try:
-                if self.is_secure:
-                    context = ssl.create_default_context(cafile=self.tls.ca)
-                    context.set_alpn_protocols(["h2"])
-                    context.wrap_socket(connection, server_hostname=self.addresses[0].host).close()
-            except OSError as error:
-                return f"handshake: {error}".lower()
-        return "closed"
+    def _if_running(self) -> str:
+        if not self.is_secure:
+            return f"If it is running and uses TLS, {USE_TLS}"
+        return f"If it is running, TLS may have failed: {TRUST}; {CLIENT_CERTIFICATE}"
 
     def _target(self) -> str:
         if len(self.addresses) == 1:

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 from itertools import islice
 
-from dnn.progress import Epoch
+from dnn.training.progress import Epoch
 from dnn_api.errors import Unavailable
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client.calls import Calls
@@ -28,7 +28,7 @@ class Outage:
             self.calls.reporter.notice(f"lost the server; trying again for {self.calls.reconnect_seconds:g} seconds")
         if time.monotonic() - self.began >= self.calls.reconnect_seconds:
             later = f". Job {self.job} goes on when the server is back: `dnn jobs watch {self.job}`" if self.job else ""
-            raise Unavailable(f"{error}{later}") from None
+            raise Unavailable(f"{error.template}{later}") from None
         return RETRY_SECONDS
 
     def end(self) -> None:
@@ -57,7 +57,9 @@ class Job:
         outage = Outage(self._calls, self.id)
         while True:
             try:
-                for message in self._calls.many("WatchJob", pb.WatchJobRequest(job=self.id, after_sequence=after)):
+                for message in self._calls.many(
+                    self._calls.stub.WatchJob, pb.WatchJobRequest(job=self.id, after_sequence=after)
+                ):
                     outage.end()
                     after = message.sequence
                     yield Event.of(message)
@@ -82,7 +84,7 @@ class Job:
 
     def cancel(self) -> JobInfo:
         """Returns when the job has stopped. One that had already ended stays as it is."""
-        return JobInfo.of(self._calls.one("CancelJob", pb.CancelJobRequest(job=self.id)).job)
+        return JobInfo.of(self._calls.one(self._calls.stub.CancelJob, pb.CancelJobRequest(job=self.id)).job)
 
     def _so_far(self) -> Iterator[Event]:
         return islice(self.events(), self._state().sequence)
@@ -95,5 +97,4 @@ class Job:
             return 0  # watching waits for the server
 
     def _state(self) -> pb.Job:
-        job: pb.Job = self._calls.one("GetJob", pb.GetJobRequest(job=self.id)).job
-        return job
+        return self._calls.one(self._calls.stub.GetJob, pb.GetJobRequest(job=self.id)).job

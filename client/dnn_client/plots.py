@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from dnn._system.files import replacing
+from dnn._system.lazy import extra
 from dnn.errors import InvalidSetting
 from dnn.evaluation import Evaluation
-from dnn.files import replacing
-from dnn.lazy import extra
-from dnn.progress import Epoch
-from dnn.schema.targets import CLASSIFICATION, MULTILABEL
-from dnn.table import Column
+from dnn.schema import CLASSIFICATION
+from dnn.training.progress import Epoch
 
 FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 MOST_CLASSES, MOST_PANELS, MOST_POINTS = 30, 6, 5000
@@ -63,7 +62,7 @@ def plot_evaluation(evaluation: Evaluation, title: str, path: Path) -> None:
     """The confusion matrix, or predicted against actual."""
     prediction = evaluation.prediction
     if evaluation.task == CLASSIFICATION:
-        counts, labels = evaluation.confusion(), Column.of(prediction.classes).texts()
+        counts, labels = evaluation.confusion(), prediction.class_names
         shown = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:MOST_CLASSES])
         title += f": accuracy {evaluation.metrics['accuracy']:.2%}"
         title += f" (the {MOST_CLASSES} commonest classes)" * (len(labels) > MOST_CLASSES)
@@ -74,10 +73,11 @@ def plot_evaluation(evaluation: Evaluation, title: str, path: Path) -> None:
     names = prediction.targets[:MOST_PANELS]
     title += f" (the first {MOST_PANELS} targets)" * (len(prediction.targets) > MOST_PANELS)
     with _figure(path, title, len(names), (4.6, 4.6)) as axes:
-        for panel, name, actual, predicted in zip(axes, names, evaluation.truth.T, prediction.outputs.T, strict=False):
+        for index, (panel, name) in enumerate(zip(axes, names, strict=True)):
+            actual, predicted = evaluation.truth[:, index], prediction.outputs[:, index]
             panel.set_title(_short(name))
-            if evaluation.task == MULTILABEL:
-                pairs = 2 * actual.astype(int) + (predicted > 0.5)
+            if prediction.choices is not None:
+                pairs = 2 * actual.astype(int) + prediction.choices[:, index]
                 _confusion(panel, np.bincount(pairs, minlength=4).reshape(2, 2), ["0", "1"])
                 continue
             every = -(-len(actual) // MOST_POINTS)

@@ -4,14 +4,11 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-import numpy as np
-
 from dnn.errors import DnnError
-from dnn.model import Prediction
-from dnn.notices import Notices
-from dnn.progress import Epoch
-from dnn.schema.targets import typed_labels
-from dnn_api.data import read_tensor
+from dnn.schema import Schema
+from dnn.training.progress import Epoch
+from dnn_api.errors import to_template
+from dnn_api.models import read_schema
 from dnn_api.settings import read_settings
 from dnn_api.v1 import dnn_pb2 as pb
 
@@ -64,16 +61,16 @@ class Trial:
 
     @classmethod
     def of(cls, trial: pb.Trial) -> "Trial":
-        error, margin = (trial.error, trial.standard_error) if trial.state == "finished" else (None, None)
+        is_finished = trial.state == "finished"
         return cls(
-            trial.number,
-            trial.state,
-            read_settings(trial.settings),
-            error,
-            margin,
-            trial.epochs,
-            trial.seconds,
-            trial.message,
+            number=trial.number,
+            state=trial.state,
+            settings=read_settings(trial.settings),
+            error=trial.error if is_finished else None,
+            standard_error=trial.standard_error if is_finished else None,
+            epochs=trial.epochs,
+            seconds=trial.seconds,
+            message=trial.message,
         )
 
 
@@ -89,6 +86,7 @@ class Event:
     epoch: Epoch | None = None
     published: Published | None = None
     trial: Trial | None = None
+    failure: JobFailed | None = None
 
     @classmethod
     def of(cls, message: pb.JobEvent) -> "Event":
@@ -97,6 +95,9 @@ class Event:
         if kind == "succeeded":
             published = Published.of(message.succeeded)
             return cls(*common, vars(published) | {"model": published.reference}, published=published)
+        if kind == "failed":
+            failure = _failure(message.failed)
+            return cls(*common, {"reason": failure.reason, "message": str(failure)}, failure=failure)
         if kind == "trial":
             trial = Trial.of(message.trial)
             return cls(*common, vars(trial), trial=trial)
@@ -105,7 +106,7 @@ class Event:
             details = {key: value for key, value in vars(epoch).items() if value is not None}
             return cls(*common, {"epoch": details.pop("number"), **details}, epoch)
         details = {item.name: value for item, value in getattr(message, kind, pb.Cancelled()).ListFields()}
-        for key, convert in (("settings", read_settings), ("layers", list)):
+        for key, convert in (("settings", read_settings), ("layers", list), ("notices", list)):
             if key in details:
                 details[key] = convert(details[key])
         return cls(*common, details)
@@ -115,8 +116,8 @@ class Event:
         return self.type in ("succeeded", "failed", "cancelled")
 
     def raise_for_failure(self) -> None:
-        if self.type == "failed":
-            raise JobFailed(f"job {self.job} failed: {self.details['message']}", self.details["reason"])
+        if self.failure:
+            raise JobFailed(f"job {self.job} failed: {self.failure.template}", self.failure.reason)
         if self.type == "cancelled":
             raise JobCancelled(f"job {self.job} was cancelled")
 
@@ -143,41 +144,23 @@ class JobInfo:
     @classmethod
     def of(cls, job: pb.Job) -> "JobInfo":
         return cls(
-            job.id,
-            job.name,
-            job.state,
-            job.created.ToDatetime(UTC),
-            job.updated.ToDatetime(UTC),
-            read_settings(job.settings),
-            _epoch(job.latest_epoch) if job.HasField("latest_epoch") else None,
-            Published.of(job.succeeded) if job.HasField("succeeded") else None,
-            job.failed.message or job.waiting_because,
-            job.ended_trials,
+            id=job.id,
+            name=job.name,
+            state=job.state,
+            created=job.created.ToDatetime(UTC),
+            updated=job.updated.ToDatetime(UTC),
+            settings=read_settings(job.settings),
+            latest_epoch=_epoch(job.latest_epoch) if job.HasField("latest_epoch") else None,
+            published=Published.of(job.succeeded) if job.HasField("succeeded") else None,
+            message=str(_failure(job.failed)) or job.waiting_because,
+            ended_trials=job.ended_trials,
         )
 
 
-@dataclass(frozen=True)
-class ImageInfo:
-    shape: tuple[int, int]  # height, width
-    white: float = 255
-    ink_box: float = 0  # the share of the frame that ink is fitted into; 0 if pictures are only resized
-    dark_ink: bool = False  # on white, and not light on black
+@dataclass(frozen=True, kw_only=True)
+class ModelInfo(Schema):
+    """One version. A predict token gets the schema alone."""
 
-
-@dataclass(frozen=True)
-class ModelInfo:
-    """One version. With a predict token, everything from `aliases` on is empty."""
-
-    name: str
-    version: int
-    task: str
-    features: int
-    columns: dict[str, str]  # name -> kind; empty unless the model takes a table
-    image: ImageInfo | None
-    targets: list[str]
-    classes: list[str]
-    layout: list[str] = field(repr=False)
-    missing: list[str]
     aliases: list[str] = field(default_factory=list)
     common_values: dict[str, list[str]] = field(default_factory=dict)
     layers: list[int] = field(default_factory=list)
@@ -186,40 +169,21 @@ class ModelInfo:
     metrics: dict[str, float] = field(default_factory=dict)
     origin: dict[str, Any] = field(default_factory=dict)
 
-    @property
-    def reference(self) -> str:
-        return f"{self.name}:{self.version}"
-
-    @property
-    def title(self) -> str:
-        return f"model {self.reference}" if self.version else "the model"
-
     @classmethod
     def of(cls, model: pb.Model) -> "ModelInfo":
-        schema, image = model.schema, model.schema.image
         origin = {item.name: value for item, value in model.origin.ListFields()}
         if origin:
             origin["created"] = model.origin.created.ToDatetime(UTC)
+        columns = model.schema.columns
         return cls(
-            model.name,
-            model.version,
-            schema.task,
-            schema.features,
-            {column.name: column.kind for column in schema.columns},
-            ImageInfo((image.height, image.width), image.white, image.ink_box, image.dark_ink)
-            if schema.HasField("image")
-            else None,
-            list(schema.targets),
-            list(schema.classes),
-            list(schema.layout),
-            list(schema.missing),
-            list(model.aliases),
-            {column.name: list(column.common_values) for column in schema.columns if column.common_values},
-            list(model.layers),
-            model.parameters,
-            read_settings(model.settings),
-            dict(sorted(model.metrics.items())),
-            origin,
+            **vars(read_schema(model)),
+            aliases=list(model.aliases),
+            common_values={column.name: list(column.common_values) for column in columns if column.common_values},
+            layers=list(model.layers),
+            parameters=model.parameters,
+            settings=read_settings(model.settings),
+            metrics=dict(sorted(model.metrics.items())),
+            origin=origin,
         )
 
 
@@ -230,35 +194,8 @@ class ModelVersions:
     aliases: dict[str, int]
 
 
-def to_prediction(response: pb.PredictResponse) -> Prediction:
-    return Prediction.of(
-        response.task,
-        list(response.targets),
-        typed_labels(response.classes, response.label_type or "text"),
-        read_tensor((response.probabilities if response.classes else response.values).tensor).copy(),
-        notices=list(response.notices),
-        unseen=dict(response.unseen),
-        model=response.name,
-        version=response.version,
-    )
-
-
-def join_predictions(parts: list[Prediction]) -> Prediction:
-    first, notices = parts[0], Notices()
-    if len(parts) == 1:
-        return first
-    for part in parts:
-        notices.add(part.notices, part.unseen)
-    return Prediction.of(
-        first.task,
-        first.targets,
-        np.asarray(first.classes),
-        np.concatenate([part.outputs for part in parts]),
-        notices=notices.texts(),
-        unseen=dict(notices.unseen),
-        model=first.model,
-        version=first.version,
-    )
+def _failure(failed: pb.Failed) -> JobFailed:
+    return JobFailed(to_template(failed.message, failed.metadata), failed.reason)
 
 
 def _epoch(message: pb.Epoch) -> Epoch:

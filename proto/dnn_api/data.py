@@ -1,21 +1,30 @@
-"""The Data message, to and from arrays and tables."""
+"""The Data message, to and from what `dnn.data` reads. Nothing is interpreted here."""
 
 import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from google.protobuf.struct_pb2 import Value
+from google.protobuf.struct_pb2 import Struct, Value
 
-from dnn.arrays import Array
-from dnn.errors import InvalidInput, LimitExceeded, counted, listed, quoted
-from dnn.table import CATEGORY, KINDS, NUMBER, Column, Inputs, Table, fold
+from dnn._system.arrays import Array
+from dnn.data.frames import flatten, from_columns, to_sheet
+from dnn.data.pictures import Pictures
+from dnn.data.reading import Reading
+from dnn.data.sheet import Sheet
+from dnn.data.streams import File
+from dnn.data.table import NUMBER, TEXT, Column, Inputs
+from dnn.encoding.encoder import KINDS
+from dnn.errors import InvalidInput, LimitExceeded, listed, quoted
 from dnn_api.v1 import dnn_pb2 as pb
+
+Data = Array | Sheet | Pictures
 
 DTYPES = {name: np.dtype(name).newbyteorder("<") for name in ("float32", "float64", "uint8", "int16", "int32", "int64")}
 DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 # In one message. Each becomes a Python object while it is read.
 MOST_VALUES, MOST_NUMBERS = 2_000_000, 20_000_000
+MOST_MARKERS = 100
 
 
 def read_raw(content: bytes, dtype: np.dtype[Any], shape: Sequence[int]) -> Array:
@@ -52,91 +61,121 @@ def write(inputs: Inputs, data: pb.Data) -> None:
         write_tensor(inputs, data.tensor)
         return
     for name, column in inputs.items():
-        if column.kind == CATEGORY:
+        if column.type is TEXT:
             used, codes = np.unique(column.values, return_inverse=True)
             texts = [column.levels[code] if code >= 0 else "" for code in used.tolist()]
             data.columns.add(name=name, texts=texts, codes=codes.tolist())
         else:
-            data.columns.add(name=name, kind=column.kind, numbers=column.values.tolist())
+            data.columns.add(name=name, kind=column.type.name, numbers=column.values.tolist())
 
 
-def form(data: pb.Data, what: str) -> str:
-    """Which of the fields is set."""
-    present = data.ListFields()
-    if len(present) != 1:
-        raise InvalidInput(f"{what} must have exactly one of rows, records, values, tensor and columns, not empty")
-    return str(present[0][0].name)
-
-
-def read(data: pb.Data, what: str, names: Sequence[str] = ()) -> Inputs:
-    """`names` are a table model's columns: unnamed rows take them, and other columns are passed over."""
-    kind = form(data, what)
-    if kind == "tensor":
+def read(data: pb.Data, what: str = "the inputs") -> Data:
+    form = _form(data, what)
+    if form == "tensor":
         return read_tensor(data.tensor)
-    if kind == "columns":
-        return _read_columns(data.columns)
-    check_counts(len(getattr(data, kind)))
-    if kind == "records":
-        keys = sorted({key for record in data.records for key in record.fields})
-        if names:
-            wanted = set(map(fold, names))
-            keys = [key for key in keys if fold(key) in wanted]
-        check_counts(len(data.records) * len(keys))
-        cells = [record.fields for record in data.records]
-        return {key: Column.of([_cell(row[key]) if key in row else None for row in cells]) for key in keys}
-    rows = [[value] for value in data.values] if kind == "values" else [row.values for row in data.rows]
-    return _read_rows(rows, what, names)
+    if form == "columns":
+        return _read_columns(data.columns, what)
+    if form == "pictures":
+        return read_pictures(data.pictures)
+    if form == "records":
+        return _read_records(data.records, what)
+    return to_sheet(_read_rows(data), what)
 
 
 def read_targets(data: pb.Data) -> Any:
-    """What `dnn.dataset.as_targets` takes. Unnamed targets stay unnamed, whatever they hold."""
-    targets = read(data, "targets")
-    if isinstance(targets, np.ndarray) or not (data.rows or data.values):
-        return targets
-    return {"target" if len(targets) == 1 else f"target_{name}": column for name, column in targets.items()}
+    """As a Python caller's `y`."""
+    form = _form(data, "the targets")
+    if form == "pictures":
+        raise InvalidInput("the targets cannot be pictures")
+    return _read_rows(data) if form in ("rows", "values") else read(data, "the targets")
 
 
-def _read_rows(rows: Sequence[Sequence[Value]], what: str, names: Sequence[str]) -> Inputs:
-    width = len(names or rows[0])
-    check_counts(len(rows) * width)
-    for number, row in enumerate(rows, 1):
-        if len(row) != width:
-            like = f"the model's columns are {listed(names)}" if names else f"row 1 has {width}"
-            raise InvalidInput(f"row {number} of {what} has {counted(len(row), 'value')}, and {like}")
-    cells = [[_cell(value) for value in row] for row in rows]
-    if not names and all(
-        type(cell) is float or (type(cell) is bool and what == "inputs") for row in cells for cell in row
-    ):
-        return np.array(cells, np.float64)
-    names = names or [str(position + 1) for position in range(width)]
-    return {name: Column.of(column) for name, column in zip(names, zip(*cells, strict=True), strict=True)}
+def read_pictures(contents: Sequence[bytes]) -> Pictures:
+    check_counts(len(contents))
+    return Pictures("the pictures", [File.of(content, f"picture {n}") for n, content in enumerate(contents, 1)])
 
 
-def _read_columns(columns: Sequence[pb.Column]) -> Table:
-    table, all_texts, all_numbers = {}, 0, 0
+def read_options(message: pb.Reading) -> Reading:
+    check_counts(len(message.kinds) + len(message.ignore))
+    if len(message.missing) > MOST_MARKERS:
+        raise LimitExceeded(f"a request takes at most {MOST_MARKERS} markers for a missing cell")
+    return Reading(**{field.name: value for field, value in message.ListFields()})
+
+
+def _form(data: pb.Data, what: str) -> str:
+    """Which of the fields is set."""
+    present = data.ListFields()
+    if len(present) != 1:
+        raise InvalidInput(f"{what} must have exactly one of {', '.join(data.DESCRIPTOR.fields_by_name)}, not empty")
+    return str(present[0][0].name)
+
+
+class _Cells:
+    """Turns Values into Python's own, and counts them first."""
+
+    count = 0
+
+    def of_list(self, values: Sequence[Value]) -> list[Any]:
+        self._add(len(values))
+        return list(map(self.of_value, values))
+
+    def of_struct(self, struct: Struct) -> dict[str, Any]:
+        self._add(len(fields := struct.fields))
+        return {key: self.of_value(fields[key]) for key in fields}
+
+    def of_value(self, value: Value) -> Any:
+        kind = value.WhichOneof("kind")
+        if kind == "struct_value":
+            return self.of_struct(value.struct_value)
+        if kind == "list_value":
+            return self.of_list(value.list_value.values)
+        return None if kind in (None, "null_value") else getattr(value, kind)
+
+    def _add(self, count: int) -> None:
+        self.count += count
+        check_counts(self.count)
+
+
+def _read_rows(data: pb.Data) -> list[list[Any]]:
+    check_counts(len(data.rows))
+    cells = _Cells()
+    return [cells.of_list(row.values) for row in data.rows] or [[cell] for cell in cells.of_list(data.values)]
+
+
+def _read_records(structs: Sequence[Struct], what: str) -> Sheet:
+    check_counts(len(structs))
+    cells = _Cells()
+    records = [dict(flatten(cells.of_struct(struct))) for struct in structs]
+    keys = sorted({key for record in records for key in record})  # a Struct has no order of its own
+    check_counts(len(records) * len(keys))
+    sheet = from_columns({key: [record.get(key) for record in records] for key in keys}, what)
+    sheet.ordered = False
+    return sheet
+
+
+def _read_columns(columns: Sequence[pb.Column], what: str) -> Sheet:
+    table, declared, all_texts, all_numbers = {}, {}, 0, 0
     for column in columns:
         name, kind, numbers, texts, codes = column.name, column.kind, column.numbers, column.texts, column.codes
         all_texts, all_numbers = all_texts + len(texts) + 1, all_numbers + len(numbers) + len(codes)
         check_counts(all_texts, all_numbers)
         if name in table:
             raise InvalidInput(f"column {quoted(name)} is given twice")
-        if (kind and kind not in KINDS) or (numbers and (texts or codes or kind == CATEGORY)):
+        cells = KINDS[kind].CELLS if kind in KINDS else NUMBER
+        if (kind and kind not in KINDS) or (numbers and (texts or codes or cells is TEXT)):
             raise InvalidInput(f"column {quoted(name)} must hold either texts, or numbers of a known kind")
-        if not (texts or codes):
-            table[name] = Column(kind if kind and kind != CATEGORY else NUMBER, np.array(numbers[:], np.float64))
+        if kind:
+            declared[name] = kind
+        if not (texts or codes or cells is TEXT):
+            table[name] = Column(cells, np.array(numbers[:], np.float64))
             continue
         picks = codes[:]
         if picks and not -1 <= min(picks) <= max(picks) < len(texts):
             raise InvalidInput(f"column {quoted(name)} has a code that is neither -1 nor one of its texts")
         table[name] = Column.of_texts(texts[:], picks or None)
-    return table
-
-
-def _cell(value: Value) -> Any:
-    kind = value.WhichOneof("kind")
-    if kind in ("struct_value", "list_value"):
-        raise InvalidInput("a cell must be a number, a text, true, false or null, not a list or an object")
-    return None if kind in (None, "null_value") else getattr(value, kind)
+    sheet = Sheet.of(what, table)
+    sheet.declared = declared
+    return sheet
 
 
 def check_counts(values: int, numbers: int = 0) -> None:

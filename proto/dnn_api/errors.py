@@ -1,7 +1,10 @@
-"""The service's errors, and the one table that maps every error to a gRPC status code."""
+"""The service's errors, the one table of their status codes, and how they are worded on the wire."""
 
 import errno
+import json
 import re
+from collections.abc import Mapping
+from typing import Any
 
 from dnn.errors import (
     DamagedFile,
@@ -13,6 +16,7 @@ from dnn.errors import (
     MissingExtra,
     NewerFormat,
 )
+from dnn.options import flag, mentions, option, spell
 
 
 class NotFound(DnnError):
@@ -81,6 +85,31 @@ CODES: dict[type[DnnError], str] = {
 }
 REASONS = {kind: re.sub("(?<=.)(?=[A-Z])", "_", kind.__name__).upper() for kind in CODES}
 BY_REASON = {reason: kind for kind, reason in REASONS.items()}
+# Options that requests have under another name.
+FIELDS = {"target": "target_columns"}
+LONGEST_OPTIONS = 500  # gRPC's trailers are small
+
+
+def as_field(name: str, value: Any) -> str:
+    """An option as a request has it. A limit is the server's own."""
+    if (limit := name.removeprefix("reading.")).startswith("max_"):
+        return f"dnn serve {flag(limit)}"
+    field = FIELDS.get(name, name)
+    return f"`{field}`" if value is None else f"`{field}: {json.dumps(value)}`"
+
+
+def describe(error: DnnError) -> tuple[str, dict[str, str]]:
+    """The message, and ErrorInfo's metadata: the options in it, for a client that spells them otherwise."""
+    options = json.dumps(mentions(error.template))
+    return spell(error.template, as_field), {"options": options} if 2 < len(options) <= LONGEST_OPTIONS else {}
+
+
+def to_template(message: str, metadata: Mapping[str, str]) -> str:
+    """Undoes `describe`."""
+    for name, value in json.loads(metadata.get("options", "[]")):
+        if (spelled := as_field(name, value)).startswith("`"):
+            message = message.replace(spelled, option(name, value))
+    return message
 
 
 def expected(error: BaseException) -> DnnError | None:

@@ -4,12 +4,13 @@ import ipaddress
 import re
 from typing import NamedTuple
 
-from dnn.errors import InvalidSetting, quoted
+from dnn.errors import InvalidInput, InvalidSetting, quoted
 
 DEFAULT_PORT = 50051
 DEFAULT_ADDRESS = f"127.0.0.1:{DEFAULT_PORT}"
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 VERSION = re.compile(r"[1-9][0-9]{0,8}")
+SHA256 = re.compile("[0-9a-f]{64}")
 TOKEN = re.compile(r"[!-~]{1,512}")  # what a header can carry
 CHUNK_BYTES = 1_000_000  # of streamed files and arrays: well under gRPC's default limit of 4 MiB
 
@@ -33,6 +34,12 @@ def check_token(token: str) -> str:
     if not TOKEN.fullmatch(token):
         raise InvalidSetting("a token must be 1 to 512 printable ASCII characters, with no spaces")
     return token
+
+
+def check_sha256(text: str) -> str:
+    if not SHA256.fullmatch(text):
+        raise InvalidInput(f"{quoted(text)} is not a SHA-256: write 64 lower-case hex digits")
+    return text
 
 
 class Reference(NamedTuple):
@@ -67,6 +74,10 @@ class Address(NamedTuple):
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+    @property
+    def is_numeric(self) -> bool:
+        return ":" in self.host or self.host.replace(".", "").isdecimal()
 
     @property
     def is_loopback(self) -> bool:

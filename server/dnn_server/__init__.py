@@ -2,10 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from dnn.lazy import exports
+from dnn._system.lazy import exports
 
 if TYPE_CHECKING:
-    from dnn_server.embedded import Server
-
-__all__ = ["Server"]
-__getattr__ = exports(__name__, {"dnn_server.embedded": ["Server"]})
+    from dnn_server._exports import *  # noqa: F403
+else:
+    __getattr__, __dir__ = exports(__name__)

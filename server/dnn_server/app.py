@@ -9,27 +9,30 @@ from typing import Any
 import grpc
 import uvloop
 
-from dnn.cpus import usable_cpus
+from dnn._system.cpus import usable_cpus
 from dnn_api.names import Address
 from dnn_api.v1 import dnn_pb2 as pb
-from dnn_server.access import Access, load_tokens
-from dnn_server.cluster.runner import RayRunner
-from dnn_server.datasets import Datasets
 from dnn_server.folder import locked
+from dnn_server.grpc import health
+from dnn_server.grpc.door import Door
+from dnn_server.grpc.listening import check_free, listen, server_options
+from dnn_server.grpc.reflection import add_reflection
+from dnn_server.jobs.datasets import Datasets
 from dnn_server.jobs.manager import Jobs
-from dnn_server.jobs.runner import LocalRunner, Runner
 from dnn_server.jobs.store import JobStore
-from dnn_server.listening import check_free, listen, server_options
-from dnn_server.loaded import LoadedModels
-from dnn_server.registry import Registry
-from dnn_server.rpc import health, open_inference
-from dnn_server.rpc.guard import Guard
-from dnn_server.rpc.jobs import JobHandlers
-from dnn_server.rpc.models import ModelReaders, ModelWriters
-from dnn_server.rpc.predict import PredictHandlers, Predictor
-from dnn_server.rpc.read_only import Refusals
-from dnn_server.rpc.reflection import add_reflection
+from dnn_server.registry.loaded import LoadedModels
+from dnn_server.registry.versions import Registry
+from dnn_server.service import open_inference
+from dnn_server.service.access import Tokens
+from dnn_server.service.jobs import JobHandlers
+from dnn_server.service.methods import Service
+from dnn_server.service.metrics import Metrics
+from dnn_server.service.models import ModelReaders, ModelWriters
+from dnn_server.service.predictor import PredictHandlers, Predictor
 from dnn_server.settings import CannotStart, ServerSettings
+from dnn_server.workers.cluster.runner import RayRunner
+from dnn_server.workers.local import LocalRunner
+from dnn_server.workers.runner import Runner
 
 GRACE_SECONDS = 7  # for running calls, once the server is told to stop
 SERVICE = pb.DESCRIPTOR.services_by_name["DnnService"]
@@ -52,34 +55,33 @@ async def serving(settings: ServerSettings) -> AsyncIterator[Running]:
             raise CannotStart(
                 f"there is no registry {models.registry.root}: give the --data-dir of the server that writes it"
             )
-        access, predictor, stopping = Access(load_tokens(settings)), Predictor(models), asyncio.Event()
-
-        server = grpc.aio.server(
-            interceptors=[access] if settings.needs_tokens else [], options=server_options(settings)
-        )
-        guard = Guard(server, settings)
-        writers = [JobHandlers(jobs), ModelWriters(models, jobs.datasets.incoming)] if jobs else [Refusals()]
-        guard.add(SERVICE, PredictHandlers(predictor), ModelReaders(models, access), *writers)
-        inference = open_inference.OpenInferenceHandlers(predictor, is_ready=lambda: not stopping.is_set())
-        guard.add(open_inference.SERVICE, inference, name=open_inference.STANDARD_NAME)
-        guard.add(health.SERVICE, health.HealthHandlers([SERVICE.full_name, open_inference.STANDARD_NAME], stopping))
-        add_reflection(guard, SERVICE, health.SERVICE)
+        stopping = asyncio.Event()
+        service = _service(models, jobs, stopping)
+        service.add(health.SERVICE, health.HealthHandlers([SERVICE.full_name, open_inference.STANDARD_NAME], stopping))
+        add_reflection(service, SERVICE, health.SERVICE)
         if settings.metrics_port:
-            from dnn_server.metrics import Metrics, published
-
-            stack.enter_context(
-                published(Metrics(guard, access, predictor, jobs), settings.metrics_host, settings.metrics_port)
-            )
+            stack.enter_context(service.metrics.published(settings.metrics_host, settings.metrics_port))
+        server = grpc.aio.server(handlers=[Door(service)], options=server_options(settings))
         address = listen(server, settings)
 
         if jobs:
             await jobs.start()
         await server.start()
         try:
-            yield Running(address, guard.methods)
+            yield Running(address, list(service.methods))
         finally:
             stopping.set()
             await asyncio.gather(server.stop(GRACE_SECONDS), *([jobs.stop()] if jobs else []))
+
+
+def _service(models: LoadedModels, jobs: Jobs | None, stopping: asyncio.Event) -> Service:
+    metrics = Metrics(models, jobs)
+    service, predictor = Service(models.settings, Tokens(models.settings), metrics), Predictor(models, metrics)
+    writers = [JobHandlers(jobs), ModelWriters(models, jobs.datasets.incoming)] if jobs else []
+    service.add(SERVICE, PredictHandlers(predictor), ModelReaders(models), *writers)
+    inference = open_inference.OpenInferenceHandlers(predictor, is_ready=lambda: not stopping.is_set())
+    service.add(open_inference.SERVICE, inference, name=open_inference.STANDARD_NAME)
+    return service
 
 
 async def _open_for_writing(models: LoadedModels, stack: AsyncExitStack) -> Jobs:

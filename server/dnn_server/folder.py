@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from dnn.files import sync
+from dnn._system.files import sync
 from dnn_server.settings import CannotStart
 
 

@@ -1,62 +1,67 @@
 """Every server setting and limit. Each is a flag of `dnn serve`, a DNN_* variable and an argument of `Server`."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Literal
 
 import platformdirs
 
+from dnn.data.reading import Reading
 from dnn.errors import DnnError, InvalidSetting, LimitExceeded
+from dnn.options import Help, declared, flag
 from dnn_api.names import DEFAULT_ADDRESS, Address
 
 MIB = 2**20
 NICEST = 19
+SERVING, TRAINING, ACCESS, WATCHING, LIMITS = "Serving", "Training", "Access", "Metrics and logs", "Limits"
 
 
 class CannotStart(DnnError):
     """The port, the data folder or a certificate cannot be used."""
 
 
-def _setting(default: Any, help_text: str, low: float = 0, high: float = 2**62, secret: bool = False) -> Any:
-    return field(default=default, repr=not secret, metadata={"help": help_text, "range": (low, high)})
-
-
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+def _setting(default: Any, group: str, text: str, low: float = 0, high: float = 2**62, secret: bool = False) -> Any:
+    return declared(default, Help(group, text), secret=secret, range=(low, high))
 
 
 @dataclass(frozen=True)
 class ServerSettings:
-    listen: str = _setting(DEFAULT_ADDRESS, "HOST:PORT to listen on. Any address but loopback needs tokens.")
-    data_dir: Path = _setting(platformdirs.user_data_path("dnn"), "Where models, jobs and datasets are kept.")
-    read_only: bool = _setting(False, "Only serve the models in the data folder, as a replica.")
-    workers: int = _setting(1, "With --read-only: how many processes share the port.", 1, 256)
-    job_slots: int = _setting(0, "CPUs for training; a job takes one for each thread. 0 means all usable CPUs.")
-    ray: str = _setting("", "Train on the Ray cluster at this HOST:PORT, of which this machine is a node.")
-    worker_nice: int = _setting(NICEST, f"Workers' niceness. At {NICEST} they use only idle CPU time.", 0, NICEST)
-    checkpoint_seconds: float = _setting(2.0, "The least time between a job's checkpoints.")
-    keep_datasets_hours: float = _setting(24.0, "How long a dataset that no job needs is kept.")
+    listen: str = _setting(DEFAULT_ADDRESS, SERVING, "HOST:PORT to listen on. Any address but loopback needs tokens.")
+    data_dir: Path = _setting(platformdirs.user_data_path("dnn"), SERVING, "Where models, jobs and datasets are kept.")
+    read_only: bool = _setting(False, SERVING, "Only serve the models in the data folder, as a replica.")
+    workers: int = _setting(1, SERVING, "With --read-only: how many processes share the port.", 1, 256)
+    job_slots: int = _setting(
+        0, TRAINING, "CPUs for training; a job takes one for each thread. 0 means all usable CPUs."
+    )
+    ray: str = _setting("", TRAINING, "Train on the Ray cluster at this HOST:PORT, of which this machine is a node.")
+    worker_nice: int = _setting(
+        NICEST, TRAINING, f"Workers' niceness. At {NICEST} they use only idle CPU time.", 0, NICEST
+    )
+    checkpoint_seconds: float = _setting(2.0, TRAINING, "The least time between a job's checkpoints.")
+    keep_datasets_hours: float = _setting(24.0, TRAINING, "How long a dataset that no job needs is kept.")
 
-    admin_token: str = _setting("", "The token that may do everything.", secret=True)
-    predict_token: str = _setting("", "The token that may only predict.", secret=True)
-    tls_cert: Path | None = _setting(None, "The server's certificate chain (PEM). Turns TLS on.")
-    tls_key: Path | None = _setting(None, "The certificate's private key (PEM).")
-    tls_client_ca: Path | None = _setting(None, "Admit only clients with a certificate from this CA (PEM).")
+    admin_token: str = _setting("", ACCESS, "The token that may do everything.", secret=True)
+    predict_token: str = _setting("", ACCESS, "The token that may only predict.", secret=True)
+    tls_cert: Path | None = _setting(None, ACCESS, "The server's certificate chain (PEM). Turns TLS on.")
+    tls_key: Path | None = _setting(None, ACCESS, "The certificate's private key (PEM).")
+    tls_client_ca: Path | None = _setting(None, ACCESS, "Admit only clients with a certificate from this CA (PEM).")
 
-    metrics_port: int = _setting(0, "Serve Prometheus metrics on this port. 0 means none.", 0, 65535)
-    metrics_host: str = _setting("127.0.0.1", "The address for metrics, which need no token.")
-    log_format: Literal["text", "json"] = _setting("text", "Of the log on stderr.")
+    metrics_port: int = _setting(0, WATCHING, "Serve Prometheus metrics on this port. 0 means none.", 0, 65535)
+    metrics_host: str = _setting("127.0.0.1", WATCHING, "The address for metrics, which need no token.")
+    log_format: Literal["text", "json"] = _setting("text", WATCHING, "Of the log on stderr.")
 
-    max_dataset_mib: int = _setting(16384, "Limit on one dataset.", 1)
-    max_columns: int = _setting(200_000, "Limit on a dataset's columns or pixels.", 1)
-    max_classes: int = _setting(10_000, "Limit on a model's classes or targets.", 1)
-    max_parameters: int = _setting(100_000_000, "Limit on a model's parameters.", 1)
-    max_training_mib: int = _setting(8192, "Limit on one job's estimated memory.", 1)
-    max_queued_jobs: int = _setting(1000, "Limit on jobs that have not ended.", 1)
-    max_trials: int = _setting(1000, "Limit on one sweep's trials.", 1)
-    max_message_mib: int = _setting(256, "Limit on one request, and on one answer's outputs.", 1, 2047)
-    max_streams: int = _setting(2000, "Limit on open streams.", 1)
-    max_loaded_mib: int = _setting(2048, "Memory for loaded models. The least recently used go first.", 1)
+    max_dataset_mib: int = _setting(16384, LIMITS, "Limit on one dataset.", 1)
+    max_columns: int = _setting(200_000, LIMITS, "Limit on a dataset's columns or pixels.", 1)
+    max_classes: int = _setting(10_000, LIMITS, "Limit on a model's classes or targets.", 1)
+    max_parameters: int = _setting(100_000_000, LIMITS, "Limit on a model's parameters.", 1)
+    max_training_mib: int = _setting(8192, LIMITS, "Limit on one job's estimated memory.", 1)
+    max_queued_jobs: int = _setting(1000, LIMITS, "Limit on jobs that have not ended.", 1)
+    max_trials: int = _setting(1000, LIMITS, "Limit on one sweep's trials.", 1)
+    max_message_mib: int = _setting(256, LIMITS, "Limit on one request, and on one answer's outputs.", 1, 2047)
+    max_pictures: int = _setting(10_000, LIMITS, "Limit on the pictures in one request.", 1)
+    max_megapixels: int = _setting(Reading.max_megapixels, LIMITS, "Limit on one picture, as it is decoded.", 1)
+    max_streams: int = _setting(2000, LIMITS, "Limit on open streams.", 1)
+    max_loaded_mib: int = _setting(2048, LIMITS, "Memory for loaded models. The least recently used go first.", 1)
 
     def __post_init__(self) -> None:
         Address.parse(self.listen)
@@ -87,6 +92,12 @@ class ServerSettings:
     @property
     def address(self) -> Address:
         return Address.parse(self.listen)
+
+    def check_pictures(self, count: int, pixels: int) -> None:
+        """Before they are decoded. `pixels` are those of one, once it is prepared."""
+        self.check("max_pictures", count, "the number of pictures")
+        self.check("max_columns", pixels, "the number of pixels")
+        self.check("max_message_mib", count * pixels, "the size of the prepared pictures")
 
     def check(self, limit: str, amount: int, what: str) -> None:
         """Refuses an amount above the named limit. For a limit in MiB, the amount is in bytes."""

@@ -4,6 +4,7 @@ from inspect import signature
 import pytest
 
 from dnn.errors import InvalidSetting
+from dnn.options import option
 from dnn.recipe import Recipe
 from dnn_api.errors import CODES
 from dnn_api.names import Address, Reference
@@ -21,7 +22,7 @@ def test_every_setting_is_on_the_wire_and_is_a_flag():
 
 @pytest.mark.parametrize("kind", CODES)
 def test_every_error_crosses_the_wire_in_trailers_that_fit(kind):
-    _, message, trailers = to_status(kind("語" * 10_000))
+    _, message, trailers = to_status(kind("語" * 10_000 + option("reading.missing", ["語" * 60])))
     assert type(from_trailers(trailers)) is kind
     assert 3 * len(message.encode()) + len(trailers[0][1]) * 4 / 3 < 7000
 

@@ -1,9 +1,7 @@
 import csv
 import io
-import struct
 import subprocess
 import sys
-import zlib
 
 import numpy as np
 import pytest
@@ -11,6 +9,7 @@ from PIL import Image
 
 from dnn_client import Client, InvalidInput, LimitExceeded
 from tests.drawing import STYLES, redraw
+from tests.server.test_pictures import declaring
 from tests.support import ROOT, SAMPLES, environment, mnist, public
 
 X, Y = mnist(SAMPLES / "mnist_test_1000.csv.gz")
@@ -104,13 +103,10 @@ def test_rows_of_pixels_show_which_preparation_they_need(client, name):
         assert client.get_model(name).image.ink_box == pytest.approx(box)
 
 
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 def test_a_picture_bomb_is_refused_unread(client, digits, tmp_path):
-    def chunk(kind, content):
-        return struct.pack(">I", len(content)) + kind + content + struct.pack(">I", zlib.crc32(kind + content))
-
     for side in (10_000, 100_000):
-        header = chunk(b"IHDR", struct.pack(">IIBBBBB", side, side, 8, 6, 0, 0, 0))
-        (tmp_path / "bomb.png").write_bytes(b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(bytes(99))))
+        (tmp_path / "bomb.png").write_bytes(declaring(side))
         with pytest.raises(LimitExceeded, match="megapixels"):
             client.predict(digits, tmp_path / "bomb.png")
 
@@ -145,15 +141,16 @@ def test_the_bit_pattern_example(tmp_path):
 
 
 @pytest.mark.full
+@pytest.mark.timeout(900)
 def test_real_drawings_and_redrawn_digits(client, name, tmp_path):
     client.train(name, SAMPLES / "mnist_train_1000.csv.gz", preset="digits", hidden=100).wait()
     drawings = sorted(public("digit-images").iterdir())
     assert client.predict(name, drawings).labels.tolist() == [int(path.name[0]) for path in drawings]
     clean, losses = client.predict(name, X).labels == Y, {}
     for index, style in enumerate(STYLES):
-        rows = (np.arange(100) + 50 * index) % len(X)
+        rows = (np.arange(300) + 50 * index) % len(X)
         right = client.predict(name, redraw(X[rows], style, tmp_path)).labels == Y[rows]
-        losses[style] = int(clean[rows].sum() - right.sum())
+        losses[style] = round(100 * (clean[rows].mean() - right.mean()), 2)
     print(f"points lost: {np.mean(list(losses.values())):.2f} on average", losses)
     assert np.mean(list(losses.values())) <= 1
-    assert max(losses.values()) <= 4  # one digit is a whole point
+    assert max(losses.values()) <= 2

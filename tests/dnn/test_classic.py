@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import dnn
-from dnn.distortion import Distorter
 from dnn.errors import InvalidInput, InvalidSetting
+from dnn.training.distortion import Distorter
 from tests.dnn.test_training import trainer
 from tests.support import XOR
 

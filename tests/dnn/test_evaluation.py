@@ -3,8 +3,15 @@ import pytest
 from sklearn import metrics
 
 from dnn import Prediction
-from dnn.dataset import as_targets
+from dnn.data.frames import to_targets
 from dnn.evaluation import evaluate
+from dnn.prediction import Notices
+
+
+def answers(outputs, classes=(), targets=("y",)):
+    task, choices = ("classification", outputs.argmax(1)) if classes else ("regression", None)
+    names = {"targets": list(targets), "class_names": list(classes), "label_type": "text"}
+    return Prediction(task=task, outputs=outputs, choices=choices, noticed=Notices(), **names)
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -13,7 +20,7 @@ def test_classification_matches_scikit_learn(classes):
     y = rng.integers(classes, size=300)
     p = rng.integers(1, 5, (300, classes)) + 2.0 * np.eye(classes)[y]  # with many ties
     p /= p.sum(axis=1, keepdims=True)
-    result = evaluate(Prediction.of("classification", ["y"], np.arange(classes), p), as_targets(y))
+    result = evaluate(answers(p, classes=list(map(str, range(classes)))), to_targets(y))
     assert result.metrics == pytest.approx(
         {
             "accuracy": metrics.accuracy_score(y, p.argmax(1)),
@@ -33,14 +40,14 @@ def test_classification_matches_scikit_learn(classes):
 
 def test_regression_matches_scikit_learn():
     y, error = np.random.default_rng(0).normal(size=(2, 100, 2))
-    result = evaluate(Prediction.of("regression", ["a", "b"], np.zeros(0), y + error / 2), as_targets(y))
+    result = evaluate(answers(y + error / 2, targets=["a", "b"]), to_targets(y))
     scores = {"rmse": metrics.root_mean_squared_error, "mae": metrics.mean_absolute_error, "r2": metrics.r2_score}
     assert result.metrics == pytest.approx({name: score(y, y + error / 2) for name, score in scores.items()})
     assert result.baseline["rmse"] == pytest.approx(y.std(axis=0).mean())
 
 
 def test_a_label_that_the_model_lacks_counts_as_wrong():
-    prediction = Prediction.of("classification", ["y"], np.array(["a", "b"], object), np.array([[0.1, 0.9]] * 2))
-    result = evaluate(prediction, as_targets(["b", "c"]))
+    prediction = answers(np.array([[0.1, 0.9]] * 2), classes=["a", "b"])
+    result = evaluate(prediction, to_targets(["b", "c"]))
     assert result.metrics["accuracy"] == 0.5
     assert "'c'" in result.notices[0]

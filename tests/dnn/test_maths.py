@@ -5,14 +5,14 @@ import math
 import numpy as np
 import pytest
 
-from dnn.activations import ACTIVATIONS
-from dnn.backprop import Backprop
-from dnn.learners.descent import Descent
-from dnn.learners.gates import Gates
-from dnn.losses import SigmoidCrossEntropy, SigmoidSquaredError, SoftmaxCrossEntropy, SquaredError
-from dnn.network import Network, parameter_count
-from dnn.optimizers import AdamW
+from dnn.nn.activations import ACTIVATIONS
+from dnn.nn.backprop import Backprop
+from dnn.nn.losses import SigmoidCrossEntropy, SigmoidSquaredError, SoftmaxCrossEntropy, SquaredError
+from dnn.nn.network import Network, parameter_count
+from dnn.nn.optimizers import AdamW
 from dnn.recipe import Recipe
+from dnn.training.learners import LEARNERS
+from dnn.training.learners.gates import Gates
 
 SIZES = (5, 7, 6, 3)
 PLAIN = {"relu": lambda z: np.maximum(z, 0), "sigmoid": lambda z: 1 / (1 + np.exp(-z)), "tanh": np.tanh}
@@ -123,7 +123,7 @@ def test_ten_steps_match_the_obvious_version(activation, optimizer, schedule):
     recipe = Recipe(
         optimizer=optimizer, schedule=schedule, epochs=1, batch_size=4, learning_rate=0.02, weight_decay=0.1
     )
-    learner = Descent(fast, SoftmaxCrossEntropy(), recipe, 38, np.random.default_rng(0))
+    learner = LEARNERS[recipe.optimizer](fast, SoftmaxCrossEntropy(), recipe, 38, np.random.default_rng(0))
     total = learner.learn(padded.astype(np.float32), y.T.astype(np.float32))
 
     p, m, v, expected_total = exact.parameters, 0, 0, 0

@@ -2,18 +2,18 @@ import numpy as np
 import pytest
 
 import dnn
-from dnn.cpus import usable_cpus
-from dnn.dataset import Dataset, as_inputs, as_targets
+from dnn._system.cpus import usable_cpus
 from dnn.errors import Diverged, InvalidInput, InvalidSetting
-from dnn.planning import plan
-from dnn.splits import stratified_splits
-from dnn.training import Trainer
-from tests.support import QUICK, XOR, blobs, same_weights
+from dnn.formats import checkpoint
+from dnn.training.planning import plan
+from dnn.training.splits import stratified_splits
+from dnn.training.trainer import Trainer
+from tests.support import QUICK, XOR, blobs, dataset, same_weights
 
 
 def trainer(x, y, validation_data=None, **settings):
-    data = Dataset(as_inputs(x), as_targets(y))
-    validation = validation_data and Dataset(as_inputs(validation_data[0]), as_targets(validation_data[1]))
+    data = dataset(x, y)
+    validation = validation_data and dataset(*validation_data)
     return Trainer(data, plan(data, settings, validation).recipe, validation)
 
 
@@ -125,10 +125,10 @@ def test_a_checkpoint_anywhere_resumes_to_the_same_weights(settings, tmp_path):
     settings = {"hidden": 4, "epochs": 3} | settings
     whole = trainer(x, y, **settings)
     for number, _ in enumerate(whole.advance()):
-        whole.save(tmp_path / str(number))
-    for checkpoint in tmp_path.iterdir():
+        checkpoint.save(whole, tmp_path / str(number))
+    for file in tmp_path.iterdir():
         resumed = trainer(x, y, **settings)
-        resumed.restore(checkpoint)
+        checkpoint.restore(resumed, file)
         list(resumed)
         assert same_weights(resumed.model().weights, whole.model().weights)
         assert resumed.model().metrics == whole.model().metrics
@@ -160,9 +160,10 @@ def test_a_bad_setting_is_named(settings, message):
         ([[0, np.inf], [1, 0]], [0, 1], "row 1, feature 2 is infinity"),
         ([[0, 1], [1]], [0, 1], "differ in length"),
         ([[0], [1]], [0, 1, 1], "2 rows of inputs and 3 of targets"),
-        ([[0], [1]], [0, np.nan], "row 2 has no 'target'"),
+        ([[0], [1]], [np.nan, np.nan], "no row of the data has a value for 'target'"),
         ([[0], [1]], [1, 1], "nothing to learn"),
-        ([], [], "must be shaped"),
+        ([], [], "has no rows"),
+        ([1, 2], [0, 1], "must be shaped"),
     ],
 )
 def test_bad_data_is_named(x, y, message):

@@ -155,3 +155,11 @@ def test_a_used_port_or_folder_is_refused(server, cli):
     assert "in use by another dnn server" in cli.error(
         "serve", "--listen", "127.0.0.1:0", "--data-dir", server.data_dir
     )
+
+
+def test_help_has_each_flag_under_its_heading(cli):
+    sections = {part.partition(":")[0]: part for part in cli("train", "--help").split("\n\n")}
+    assert "--hidden SIZES" in sections["The network"]
+    assert "--keep-best / --keep-last" in sections["Validation"]
+    assert "--category COLUMN" in sections["Columns"]
+    assert "--server" in sections["The server"]

@@ -13,10 +13,14 @@ from pathlib import Path
 
 import pytest
 
+from dnn.data.reading import Reading
+from dnn.encoding.encoder import KINDS
+from dnn.options import flag
+from dnn.recipe import Recipe
 from dnn_api.errors import REASONS, TimedOut
 from dnn_api.names import DEFAULT_ADDRESS
 from dnn_server import Server
-from dnn_server.settings import ServerSettings, flag
+from dnn_server.settings import ServerSettings
 from tests.support import ROOT, require
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -65,3 +69,11 @@ def test_every_limit_and_error_is_stated():
         assert f"| `{flag(limit.name)}` | {limit.default:,} |" in text_of(ROOT / "docs/promises.md")
     for kind, reason in REASONS.items():
         assert kind is TimedOut or reason in text_of(ROOT / "docs/grpc.md")
+
+
+def test_every_setting_option_and_kind_is_in_the_manual():
+    manual = "".join(map(text_of, PAGES))
+    names = [option.name for declared in (Recipe, Reading, ServerSettings) for option in fields(declared)]
+    for name in {*names, *KINDS} - {"kinds"}:
+        spellings = (flag(name), flag(f"no_{name}"), f"DNN_{name.upper()}", "--keep-last" * (name == "keep_best"))
+        assert any(spelling and spelling in manual for spelling in spellings), name

@@ -106,7 +106,7 @@ def test_tls_and_what_each_mismatch_says(pems, server):
         assert Client(f"localhost:{port}", tls=Tls(pems / "ca")).list_models() == []
         for address, tls, advice in [
             (f"localhost:{port}", None, "write grpcs://"),
-            (f"grpcs://localhost:{port}", None, "not trusted.*--client-ca"),
+            (f"grpcs://localhost:{port}", None, r"not trusted.*Tls\(ca="),
             (f"127.0.0.1:{port}", Tls(pems / "ca"), "another host name"),
             (f"grpcs://{server.address}", None, "write grpc://"),
         ]:

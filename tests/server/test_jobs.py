@@ -70,7 +70,7 @@ def test_a_diverging_job_says_so_and_publishes_nothing(client, name):
 
 
 def test_other_inputs_or_another_task_need_new_schema(client, model):
-    with pytest.raises(SchemaConflict, match=r"takes 4 features, not 5.*--new-schema"):
+    with pytest.raises(SchemaConflict, match=r"takes 4 features, not 5.*new_schema=True"):
         client.train(model, *blobs(features=5))
     with pytest.raises(SchemaConflict, match="task is classification, not regression"):
         client.train(model, *blobs(), task="regression")

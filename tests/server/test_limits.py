@@ -12,7 +12,7 @@ from grpc_health.v1.health_pb2 import HealthCheckRequest
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
 import dnn
-from dnn import archive
+from dnn.formats.model_file import MODEL
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client import Client, InvalidInput, LimitExceeded
 from dnn_server import Server
@@ -98,9 +98,9 @@ def test_files_that_lie_about_their_size_or_shape(capped, model_files, tmp_path)
         header={"size": len(content), "sha256": hashlib.sha256(content).hexdigest()}, chunk=content
     )
     assert refusal(lambda: stub.UploadDataset(iter([piece]), timeout=5))[0] == "INVALID_ARGUMENT"
-    header, weights = archive.load(model_files[0], "model", 1, "")
+    header, weights = MODEL.unpack(model_files[0], "")
     header["recipe"]["hidden"] = [2**30, 2**30]
-    archive.save(tmp_path / "m", "model", 1, header, weights)
+    (tmp_path / "m").write_bytes(MODEL.pack(header, weights))
     with capped.client() as client, pytest.raises(InvalidInput, match="do not match the layer sizes"):
         client.import_model("m", tmp_path / "m")
 

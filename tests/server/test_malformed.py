@@ -1,23 +1,26 @@
-"""Whatever arrives is answered or clearly refused: never INTERNAL, a hang or a crash."""
+"""Whatever arrives is answered or clearly refused: never INTERNAL, a hang or a crash.
+
+Refusing everything would pass that, so each test also requires some acceptances.
+"""
 
 import copy
 import hashlib
 import math
+from functools import wraps
 
 import grpc
 import numpy as np
 import pytest
 from google.protobuf.json_format import ParseDict
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import dnn
-from dnn import archive
-from dnn.dataset import Dataset, as_inputs, as_targets
+from dnn.formats.dataset_file import DATASET, to_bytes
+from dnn.formats.model_file import MODEL
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client import Client
 from dnn_server import Server
-from tests.support import QUICK, blobs, refusal, stub_of
+from tests.support import QUICK, blobs, read_dataset, refusal, stub_of
 
 REFUSALS = {"INVALID_ARGUMENT", "FAILED_PRECONDITION", "RESOURCE_EXHAUSTED", "NOT_FOUND"}
 TABLE = {
@@ -31,6 +34,8 @@ GOOD = {
     "image": (np.arange(240).reshape(60, 2, 2), np.arange(60) / 7),
     "table": (TABLE, ["p", "q"] * 30),
 }
+
+accepted = []
 
 numbers = st.integers(-2, 5) | st.floats() | st.sampled_from([1e300, 2**53, 1e-320])
 words = st.sampled_from(
@@ -79,10 +84,24 @@ named = st.tuples(*[columns] * 4).map(
     lambda four: pb.Data(columns=[each | {"name": name} for each, name in zip(four, "abcd", strict=True)])
 )
 data = tensors | typed | named | st.lists(columns, max_size=3).map(lambda some: pb.Data(columns=some))
+# Sound data, but for one cell that may be anything.
+table_rows = st.tuples(st.sampled_from([1, None, "$1,234.50"]), words, st.booleans(), st.just("23 April 2025"))
+nearly_sound = st.tuples(st.lists(table_rows.map(list), min_size=4, max_size=4), st.integers(0, 7), cells).map(
+    lambda drawn: ParseDict({"rows": with_cell(*drawn)}, pb.Data())
+)
+sound_targets = st.just(ParseDict({"values": [0, 1, 1, 0]}, pb.Data()))
 junk = st.recursive(
     st.none() | st.booleans() | st.integers(-2, 5) | st.sampled_from([2**70, 1e300, 0.5, "\ud800"]) | words,
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(words, inner, max_size=1),
 )
+
+
+def sometimes(rare, usual):
+    return st.integers(0, 9).flatmap(lambda draw: rare if draw == 5 else usual)
+
+
+def with_cell(rows, column, cell):
+    return [[cell if index == column else own for index, own in enumerate(rows[0])], *rows[1:]]
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +111,7 @@ def target(tmp_path_factory):
         for name, (x, y) in GOOD.items():
             dnn.fit(x, y, members=1, **QUICK).save(folder / name)
             client.import_model(name, folder / name)
-            (folder / f"{name}.data").write_bytes(Dataset(as_inputs(x), as_targets(y)).to_bytes())
+            (folder / f"{name}.data").write_bytes(to_bytes(read_dataset(x, y)))
         yield stub_of(server.address), folder, server
 
 
@@ -107,9 +126,26 @@ def answer(call, request):
         return None
 
 
+def accepting(least):
+    """Runs a property whose examples each add to `accepted` whether they were, and requires so many of both."""
+
+    def decorate(check):
+        @wraps(check)
+        def test(*arguments, **fixtures):
+            accepted.clear()
+            check(*arguments, **fixtures)
+            assert sum(accepted) >= least, f"only {sum(accepted)} of {len(accepted)} examples were accepted"
+            assert not all(accepted)
+
+        return test
+
+    return decorate
+
+
 def train(stub, **request):
     if events := answer(stub.Train, pb.TrainRequest(name="new", new_schema=True, **request)):
         assert events[-1].HasField("succeeded") or events[-1].failed.reason in ("DIVERGED", "INVALID_INPUT"), events[-1]
+    return bool(events) and events[-1].HasField("succeeded")
 
 
 def upload(call, message, content, **first):
@@ -128,19 +164,23 @@ def mutate(header, draw):
     return header
 
 
+@accepting(10)
 @settings(max_examples=600)
-@given(st.sampled_from(sorted(GOOD)), data)
+@given(st.sampled_from(sorted(GOOD)), sometimes(nearly_sound, data))
 def test_predict(target, model, inputs):
     if response := answer(target[0].Predict, pb.PredictRequest(model=model, inputs=inputs)):
         outputs = response.probabilities if response.classes else response.values
         values = [cell.number_value for row in outputs.rows for cell in row.values]
         assert all(map(math.isfinite, [*values, *np.frombuffer(outputs.tensor.data, outputs.tensor.dtype or "f")]))
+    accepted.append(bool(response))
 
 
+@accepting(3)
 @settings(max_examples=200)
-@given(data, data)
-def test_training_data(target, inputs, targets):
-    train(target[0], inputs=inputs, targets=targets, settings=QUICK)
+@given(sometimes(st.tuples(nearly_sound, sound_targets), st.tuples(data, data)))
+def test_training_data(target, pair):
+    inputs, targets = pair
+    accepted.append(train(target[0], inputs=inputs, targets=targets, settings=QUICK))
 
 
 def values_of(field):
@@ -152,6 +192,7 @@ def values_of(field):
     )
 
 
+@accepting(5)
 @given(
     st.lists(st.sampled_from([f for f in pb.Settings.DESCRIPTOR.fields if f.name != "epochs"]), min_size=1, max_size=3),
     st.data(),
@@ -161,26 +202,30 @@ def test_settings(target, fields, draws):
         {"inputs": {"rows": np.eye(4).tolist()}, "targets": {"values": [0, 1, 1, 0]}}, pb.TrainRequest()
     )
     chosen = {field.name: draws.draw(values_of(field)) for field in fields}
-    train(target[0], inputs=examples.inputs, targets=examples.targets, settings=QUICK | chosen)
+    accepted.append(train(target[0], inputs=examples.inputs, targets=examples.targets, settings=QUICK | chosen))
 
 
+@accepting(10)
 @settings(max_examples=400)
 @given(st.sampled_from(sorted(GOOD)), st.data())
 def test_model_files_with_a_good_checksum(target, name, draws):
     stub, folder, _ = target
-    header, weights = archive.load(folder / name, "model", 1, "")
-    archive.save(folder / "bad", "model", 1, mutate(header, draws.draw), weights)
-    if upload(stub.ImportModel, pb.ImportModelRequest, (folder / "bad").read_bytes(), name="imported", new_schema=True):
+    header, weights = MODEL.unpack(folder / name, "")
+    (folder / "bad").write_bytes(MODEL.pack(mutate(header, draws.draw), weights))
+    content = (folder / "bad").read_bytes()
+    accepted.append(bool(upload(stub.ImportModel, pb.ImportModelRequest, content, name="imported", new_schema=True)))
+    if accepted[-1]:
         assert stub.GetModel(pb.GetModelRequest(model="imported")).model.version
         row = [1, "x", True, "2025-01-01"] if name == "table" else [1, 2, 3, 4]
         answer(stub.Predict, ParseDict({"model": "imported", "inputs": {"rows": [row]}}, pb.PredictRequest()))
 
 
+@accepting(2)
 @settings(max_examples=40)
 @given(st.sampled_from(sorted(GOOD)), st.data())
 def test_dataset_files(target, name, draws):
     stub, folder, _ = target
-    header, arrays = archive.unpack(folder / f"{name}.data", "dataset", 1, "")
+    header, arrays = DATASET.unpack(folder / f"{name}.data", "")
     if draws.draw(st.booleans()):
         header = mutate(header, draws.draw)
     else:
@@ -189,8 +234,8 @@ def test_dataset_files(target, name, draws):
             draws.draw(st.sampled_from("?efiBQ")),
         )
         arrays[draws.draw(st.sampled_from(sorted(arrays)))] = np.full(shape, 99, dtype)
-    if stored := upload(stub.UploadDataset, pb.UploadDatasetRequest, archive.pack("dataset", 1, header, arrays)):
-        train(stub, dataset_id=stored.dataset_id, settings=QUICK)
+    stored = upload(stub.UploadDataset, pb.UploadDatasetRequest, DATASET.pack(header, arrays))
+    accepted.append(bool(stored) and train(stub, dataset_id=stored.dataset_id, settings=QUICK))
 
 
 @pytest.mark.parametrize(

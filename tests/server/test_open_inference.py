@@ -7,14 +7,13 @@ import grpc
 import numpy as np
 import pytest
 import tritonclient.grpc as triton
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from tritonclient.grpc import service_pb2, service_pb2_grpc
 from tritonclient.utils import InferenceServerException, triton_to_np_dtype
 
 from dnn_client import Client
 from tests.models import KINDS, X, publish
-from tests.server.test_malformed import answer, sizes
+from tests.server.test_malformed import accepted, accepting, answer, sizes
 
 
 @pytest.fixture
@@ -100,16 +99,22 @@ tensors = st.fixed_dictionaries(
 )
 
 
+SOUND = {"name": "input", "datatype": "FP32", "shape": [1, 4], "contents": {"fp32_contents": [1] * 4}}
+
+
+@accepting(3)
+@settings(max_examples=300)
 @given(
     st.sampled_from(["oip-classifier", "oip-table"]),
-    st.lists(tensors, max_size=2),
-    st.lists(st.binary(max_size=16), max_size=2),
+    st.lists(tensors, max_size=2) | st.just([SOUND]),
+    st.lists(st.binary(max_size=16), max_size=2) | st.just([]),
 )
 def test_malformed_requests_are_refused(infer, model, inputs, raws):
     if response := answer(
         infer, service_pb2.ModelInferRequest(model_name=model, inputs=inputs, raw_input_contents=raws)
     ):
         assert len(response.raw_output_contents) == 2
+    accepted.append(bool(response))
 
 
 @pytest.mark.parametrize("order", [1, -1])

@@ -28,7 +28,7 @@ def test_delete_spares_aliased_versions_and_never_frees_a_number(client, model, 
     client.set_alias(f"{model}:2", "prod")
     with pytest.raises(VersionInUse, match="prod"):
         client.delete_model(model, all_versions=True)
-    with pytest.raises(InvalidInput, match="--all"):
+    with pytest.raises(InvalidInput, match="all_versions=True"):
         client.delete_model(model)
     client.delete_alias(model, "prod")
     assert client.delete_model(f"{model}:2") == [2]
@@ -89,7 +89,7 @@ def test_damage_is_data_loss_for_that_version_alone(tmp_path, model_files):
     folder, content = tmp_path / "models" / "m", model_files[0].read_bytes()
     folder.mkdir(parents=True)
     (folder / "1.safetensors").write_bytes(content)
-    (folder / "2.safetensors").write_bytes(content.replace(b'format\\": 1', b'format\\": 9'))
+    (folder / "2.safetensors").write_bytes(content.replace(b'format\\": 2', b'format\\": 9'))
     (folder / "3.safetensors").write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
     (folder / "prod.alias").write_text("{")
     for stray in (folder / "notes.txt", folder / "03.safetensors", folder / "x.safetensors", folder.parent / "README"):

@@ -7,7 +7,7 @@ import dnn
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client import Client, InvalidSetting, JobFailed
 from dnn_server import Server
-from dnn_server.sweeps.sweep import winner
+from dnn_server.jobs.sweeps.sweep import winner
 from tests.conftest import Recorder
 from tests.support import PENGUINS, QUICK, XOR, ServerProcess, blobs, same_weights
 

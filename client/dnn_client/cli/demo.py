@@ -36,8 +36,9 @@ def demo(as_json: AsJson = False) -> None:
 
         terminal.say("$ dnn predict digits (the first three test digits)")
         digits = np.loadtxt(TEST, np.uint8, delimiter=",", max_rows=3)[:, 1:].reshape(-1, 28, 28)
-        answers = client.predict(reference, digits).outputs
+        answers = client.predict(reference, digits)
         for line in np.hstack(list(digits[:, 2:-2:2, 2:-2])):
             show("".join(SHADES[pixel // 52] for pixel in line).rstrip())
-        show("".join(f"{row.argmax()} ({row.max():.1%})".center(24) for row in answers).rstrip())
+        pairs = zip(answers.label_texts, answers.outputs.max(axis=1), strict=True)
+        show("".join(f"{label} ({chance:.1%})".center(24) for label, chance in pairs).rstrip())
         terminal.say("next: run `dnn serve`, then `dnn train FILE --name NAME --target COLUMN` with your own data")

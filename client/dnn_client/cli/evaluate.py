@@ -2,16 +2,16 @@ from typing import Annotated
 
 from typer import Argument
 
+from dnn.data.reading import Reading
 from dnn.errors import counted
 from dnn.evaluation import Evaluation
-from dnn.schema.targets import CLASSIFICATION, REGRESSION
+from dnn.schema import CLASSIFICATION, REGRESSION
 from dnn_client.cli import flags
 from dnn_client.cli.groups import AsJson, with_flags
 from dnn_client.cli.output import figure, label, show, show_table, to_json
 from dnn_client.cli.terminal import terminal_of
 from dnn_client.client import Client
 from dnn_client.plots import check_plot, plot_evaluation
-from dnn_client.reading import Reading
 
 
 @with_flags(reading=flags.file_format, client=flags.connection)

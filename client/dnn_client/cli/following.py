@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import typer
 
 from dnn.errors import counted
-from dnn.progress import Epoch
+from dnn.training.progress import Epoch
 from dnn_client.cli.leaderboard import leaderboard, trial_line
 from dnn_client.cli.output import figures, show, table_lines, to_json
 from dnn_client.cli.terminal import Terminal

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from dnn_client.cli.output import figure
+from dnn_client.cli.spelling import as_words
 from dnn_client.results import Trial
 
 MOST_ROWS = 10
-SWITCHES = {"bias": ("--no-bias", "--bias"), "keep_best": ("--keep-last", "--keep-best")}
 
 
 def leaderboard(trials: Iterable[Trial]) -> list[tuple[str, ...]]:
@@ -28,18 +28,7 @@ def trial_line(trial: Trial) -> str:
 
 
 def as_flags(settings: Mapping[str, Any]) -> list[str]:
-    words = []
-    for name, value in settings.items():
-        if name in SWITCHES:
-            words.append(SWITCHES[name][value])
-        else:
-            text = (
-                ("x" if name == "image" else ",").join(map(str, value)) or "0"
-                if isinstance(value, tuple)
-                else str(value)
-            )
-            words += [f"--{name.replace('_', '-')}", text]
-    return words
+    return [word for name, value in settings.items() for word in as_words(name, value)]
 
 
 def _result(trial: Trial) -> str:

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+import warnings
 from importlib import import_module
 from inspect import cleandoc
 from typing import Annotated
@@ -10,6 +11,8 @@ from typing import Annotated
 import typer
 
 from dnn.errors import DnnError
+from dnn.options import spell
+from dnn_client.cli.groups import GroupedCommand
 from dnn_client.cli.output import tell
 
 # name -> (its module, its line in the help)
@@ -58,21 +61,26 @@ def build(asked: str) -> typer.Typer:
     for name, (module, summary) in COMMANDS.items():
         command = getattr(import_module(f"dnn_client.cli.{module}"), name) if name == asked else lambda: None
         if isinstance(command, typer.Typer):
+            for each in command.registered_commands:
+                each.cls = GroupedCommand
             app.add_typer(command, name=name, help=summary, no_args_is_help=True)
         else:
-            app.command(name, help=f"{summary}\n\n{cleandoc(command.__doc__ or '')}")(command)
+            app.command(name, cls=GroupedCommand, help=f"{summary}\n\n{cleandoc(command.__doc__ or '')}")(command)
     return app
 
 
 def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its own log would repeat our message, less clearly
+    warnings.filterwarnings("ignore", module="PIL")  # about a picture's odd metadata, or a size that we limit ourselves
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
         build(next((word for word in sys.argv[1:] if not word.startswith("-")), ""))(prog_name="dnn")
     except DnnError as error:
-        _fail(str(error))
+        from dnn_client.cli.spelling import as_flag
+
+        _fail(spell(error.template, as_flag))
     except OSError as error:
         _fail(f"{error.filename}: {str(error.strerror).lower()}" if error.filename else str(error))
     except MemoryError:

@@ -5,8 +5,8 @@ import numpy as np
 import typer
 from typer import Argument, Option
 
+from dnn._system.files import replacing
 from dnn.errors import InvalidSetting, listed
-from dnn.files import replacing
 from dnn_api.names import Reference
 from dnn_client.cli import flags
 from dnn_client.cli.groups import AsJson, with_flags

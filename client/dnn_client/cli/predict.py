@@ -1,5 +1,5 @@
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,18 +7,19 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Argument, Option
 
+from dnn._system.arrays import Array
+from dnn._system.files import replacing
+from dnn.data.pictures import ImageInfo
+from dnn.data.reading import Reading
 from dnn.errors import InvalidInput, InvalidSetting
-from dnn.files import replacing
-from dnn.notices import Notices
-from dnn_client import examples
+from dnn.matching import Matcher
+from dnn.paths import are_pictures, resolve
+from dnn.prediction import Notices
 from dnn_client.cli import flags
 from dnn_client.cli.groups import AsJson, with_flags
 from dnn_client.cli.rows import csv_text, json_text
 from dnn_client.cli.terminal import terminal_of
 from dnn_client.client import Client
-from dnn_client.pictures.sources import are_pictures
-from dnn_client.reading import Reading
-from dnn_client.results import ImageInfo
 
 
 @with_flags(reading=flags.file_format, client=flags.connection)
@@ -52,13 +53,18 @@ def predict(
         raise InvalidSetting(f"{output} is also an input: write to another file, and copy columns with --keep")
     sources: list[Any] = [list(map(Path, inputs))] if kinds == {True} else list(inputs)
     on_screen, notices, first = not output and sys.stdout.isatty(), Notices(), True
+    matcher = Matcher(info, reading, target or (), keep or ())
     with _writer(output) as write:
         for source in sources:
-            for part, kept in examples.input_parts(info, source, keep or (), reading, terminal, target or ()):
-                prediction = client.predict_inputs(info, part)
-                notices.add(prediction.notices, prediction.unseen)
-                if save_seen and info.image and isinstance(part, np.ndarray):
-                    _save_seen(part, kept["file"], info.image, save_seen)
+            for sheet in matcher.sheets(resolve(source, terminal), terminal):
+                prediction = client.predict_inputs(info, matcher.inputs(sheet))
+                notices.add(prediction.noticed)
+                if sheet.files:
+                    kept = {"file": sheet.files}
+                else:
+                    kept = {name: sheet.columns[name].texts() for name in map(sheet.find, keep or ())}
+                if save_seen and info.image and sheet.tensor is not None:
+                    _save_seen(sheet.tensor, sheet.files, info.image, save_seen)
                 if on_screen:
                     terminal.clear()
                 write(json_text(prediction, kept) if as_json else csv_text(prediction, kept, first, on_screen))
@@ -76,15 +82,17 @@ def _writer(path: Path | None) -> Iterator[Callable[[str], object]]:
         yield lambda text: file.write(text.encode(errors="backslashreplace"))
 
 
-def _save_seen(pictures: Any, names: list[str], image: ImageInfo, where: Path) -> None:
-    from dnn_client.pictures.preparing import save_seen
+def _save_seen(pictures: Array, names: Sequence[str], image: ImageInfo, where: Path) -> None:
+    from PIL import Image
 
     if where.suffix.lower() == ".png":
         if len(names) > 1 or where.resolve() == Path(names[0]).resolve():
             raise InvalidSetting("--save-seen takes a new .png for one picture, and a folder for several")
-        save_seen(pictures[0], image, where)
-        return
-    where.mkdir(parents=True, exist_ok=True)
-    for pixels, name in zip(pictures, names, strict=True):
+        paths = [where]
+    else:
+        where.mkdir(parents=True, exist_ok=True)
         # With its folder's name, because each label's folder may have a 1.png.
-        save_seen(pixels, image, where / f"{'_'.join(Path(name).parts[-2:]).lstrip('./_')}.seen.png")
+        paths = [where / f"{'_'.join(Path(name).parts[-2:]).lstrip('./_')}.seen.png" for name in names]
+    for pixels, path in zip(pictures, paths, strict=True):
+        with replacing(path) as file:
+            Image.fromarray(np.rint(pixels * (255 / image.white)).astype(np.uint8)).save(file, "PNG")

@@ -4,12 +4,10 @@ import csv
 import io
 from collections.abc import Mapping, Sequence
 
+from dnn.data.numbers import is_number
 from dnn.errors import InvalidSetting, listed
-from dnn.model import Prediction
-from dnn.schema.targets import MULTILABEL
-from dnn.table import Column
+from dnn.prediction import Prediction
 from dnn_client.cli.output import printable, to_json
-from dnn_client.tables.numbers import is_number
 
 Kept = Mapping[str, Sequence[str]]
 
@@ -19,12 +17,12 @@ def csv_text(prediction: Prediction, kept: Kept, with_header: bool, for_terminal
     numbers: dict[str, Sequence[str]] = {}
     outputs = prediction.outputs.T
     suffixes = [f"_{name}" for name in prediction.targets] if len(prediction.targets) > 1 else [""]
-    if prediction.classes is not None:
-        words["prediction"] = Column.of(prediction.labels).texts()
-        suffixes = [f"_{label}" for label in Column.of(prediction.classes).texts()]
-    elif prediction.task == MULTILABEL:
-        for suffix, ones in zip(suffixes, outputs > 0.5, strict=True):
-            numbers[f"prediction{suffix}"] = ones.astype(int).astype(str).tolist()
+    if prediction.class_names:
+        words["prediction"] = prediction.label_texts
+        suffixes = [f"_{label}" for label in prediction.class_names]
+    elif prediction.choices is not None:
+        for suffix, ones in zip(suffixes, prediction.choices.T, strict=True):
+            numbers[f"prediction{suffix}"] = ones.astype(str).tolist()
     for suffix, values in zip(suffixes, outputs, strict=True):
         if prediction.labels is None:
             numbers[f"prediction{suffix}"] = list(map(repr, values.tolist()))
@@ -55,7 +53,7 @@ def json_text(prediction: Prediction, kept: Kept) -> str:
         else answers.tolist()
     }
     if prediction.labels is not None:
-        keys = names if prediction.classes is None else Column.of(prediction.classes).texts()
+        keys = prediction.class_names or names
         columns["probabilities"] = [dict(zip(keys, row, strict=True)) for row in outputs]
     _check_distinct(kept, list(columns))
     rows = zip(*kept.values(), *columns.values(), strict=True)

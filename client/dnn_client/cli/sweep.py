@@ -2,12 +2,12 @@ import re
 import shlex
 import sys
 import tomllib
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
+from dnn.data.reading import Reading
 from dnn.errors import InvalidSetting, quoted
 from dnn_client.cli import flags
 from dnn_client.cli.following import follow
@@ -16,19 +16,15 @@ from dnn_client.cli.leaderboard import as_flags
 from dnn_client.cli.terminal import terminal_of
 from dnn_client.cli.train import Detach, File, RequestId, ValidationFile, leave
 from dnn_client.client import Client
-from dnn_client.reading import Reading
 
 # Not for the `dnn train` command that repeats the winner. The token is not ours to print.
 DROPPED = ("--trials", "--time", "--space", "--request-id", "--token")
 
 
-@with_flags(
-    settings=flags.training_settings, columns=flags.column_choices, reading=flags.file_format, client=flags.connection
-)
+@with_flags(settings=flags.training_settings, reading=flags.training_data, client=flags.connection)
 def sweep(
     client: Client,
     settings: dict[str, Any],
-    columns: dict[str, Any],
     reading: Reading,
     file: File,
     name: flags.Name,
@@ -57,7 +53,7 @@ def sweep(
         validation_data=validation_file,
         new_schema=new_schema,
         request_id=request_id,
-        reading=replace(reading, **columns),
+        reading=reading,
         **settings,
     )
     if detach:

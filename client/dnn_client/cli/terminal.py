@@ -4,12 +4,13 @@ import os
 import shlex
 import sys
 import time
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
+from dnn.data.reporting import Reporter, Summary
 from dnn.errors import counted, listed
 from dnn_api.names import DEFAULT_ADDRESS
 from dnn_client.cli.output import printable, show_table, tell
-from dnn_client.reporting import Reporter, Summary
+from dnn_client.cli.spelling import as_flag
 
 if TYPE_CHECKING:
     from rich.live import Live
@@ -80,6 +81,9 @@ class Terminal(Reporter):
 
     def notice(self, text: str) -> None:
         self.say(f"note: {text}")
+
+    def spelling(self, name: str, value: Any) -> str:
+        return as_flag(name, value)
 
     def summary(self, summary: Summary) -> None:
         targets = "column " * summary.targets[0].isdecimal() + listed(summary.targets)

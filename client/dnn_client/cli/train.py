@@ -1,8 +1,8 @@
-from dataclasses import replace
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from dnn.data.reading import Reading
 from dnn.errors import InvalidSetting
 from dnn_client.cli import flags
 from dnn_client.cli.following import event_json, follow, tell_how_to_return
@@ -12,7 +12,6 @@ from dnn_client.cli.terminal import terminal_of
 from dnn_client.client import Client
 from dnn_client.job import Job
 from dnn_client.plots import check_plot, plot_epochs
-from dnn_client.reading import Reading
 
 File = Annotated[
     str, Argument(metavar="FILE", help="A table, a folder with a subfolder of pictures for each label, or - for stdin.")
@@ -24,13 +23,10 @@ Detach = Annotated[bool, Option("--detach", help="Print the job's id and return 
 RequestId = Annotated[str | None, Option(help="Repeating a command with the same id gives the same job.")]
 
 
-@with_flags(
-    settings=flags.training_settings, columns=flags.column_choices, reading=flags.file_format, client=flags.connection
-)
+@with_flags(settings=flags.training_settings, reading=flags.training_data, client=flags.connection)
 def train(
     client: Client,
     settings: dict[str, Any],
-    columns: dict[str, Any],
     reading: Reading,
     file: File,
     name: flags.Name,
@@ -58,7 +54,7 @@ def train(
         from_model=from_model,
         new_schema=new_schema,
         request_id=request_id,
-        reading=replace(reading, **columns),
+        reading=reading,
         **settings,
     )
     if detach:

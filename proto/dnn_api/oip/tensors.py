@@ -1,18 +1,19 @@
 """The Open Inference Protocol's tensors, to and from arrays and tables."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
-from dnn.arrays import Array
+from dnn._system.arrays import Array
+from dnn.data.sheet import Sheet
+from dnn.data.table import Column, find_column
 from dnn.errors import InvalidInput, counted, listed, quoted
-from dnn.ports import TEXT
-from dnn.table import Column, Inputs, find_column
-from dnn_api.data import check_counts, read_raw
+from dnn.formats.tensor_specs import STRING
+from dnn.schema import Schema
+from dnn_api.data import Data, check_counts, read_pictures, read_raw
 from dnn_api.oip import open_inference_pb2 as oip
 
-DATATYPES = {"float32": "FP32", "float64": "FP64", TEXT: "BYTES"}
+DATATYPES = {"float32": "FP32", "float64": "FP64", STRING: "BYTES"}
 # datatype -> (its NumPy type, its field in InferTensorContents)
 NUMBERS = {
     "BOOL": ("?", "bool_contents"),
@@ -30,9 +31,9 @@ NUMBERS = {
 }
 
 
-def read_inputs(request: oip.ModelInferRequest, columns: Sequence[str]) -> Inputs:
-    """`columns` are a table model's. It also takes all of them as one tensor of numbers."""
-    tensors, raws = request.inputs, request.raw_input_contents
+def read_inputs(request: oip.ModelInferRequest, schema: Schema) -> Data:
+    """A table model also takes all its columns as one tensor of numbers, and an image model takes files as BYTES."""
+    tensors, raws, columns = request.inputs, request.raw_input_contents, schema.columns
     if raws and len(raws) != len(tensors):
         raise InvalidInput(f"there are {counted(len(tensors), 'input')} and {len(raws):,} raw contents")
     if not columns and len(tensors) != 1:
@@ -40,19 +41,23 @@ def read_inputs(request: oip.ModelInferRequest, columns: Sequence[str]) -> Input
     table = {}
     for index, tensor in enumerate(tensors):
         array = _read(tensor, raws[index] if raws else None)
-        if (
-            len(tensors) == 1
-            and array.dtype != object
-            and not any(find_column([tensor.name], name) for name in columns)
-        ):
+        holds_bytes = array.dtype == object
+        if len(tensors) == 1 and holds_bytes and schema.image:
+            return read_pictures(array.tolist())
+        if len(tensors) == 1 and not holds_bytes and not any(find_column([tensor.name], name) for name in columns):
             return array
         if tensor.name in table or array.shape[1:] not in ((), (1,)):
             raise InvalidInput(f"input {quoted(tensor.name)} must be given once, shaped [rows] or [rows, 1]")
-        table[tensor.name] = Column.of_texts(array.flat) if array.dtype == object else Column.of(array.reshape(-1))
-    return table
+        try:
+            table[tensor.name] = Column.of_texts(map(bytes.decode, array)) if holds_bytes else Column.of(array.ravel())
+        except UnicodeDecodeError:
+            raise InvalidInput(f"input {quoted(tensor.name)} is not UTF-8 text") from None
+    sheet = Sheet.of("the inputs", table)
+    sheet.ordered = False  # the protocol knows inputs by their names
+    return sheet
 
 
-def write_texts(texts: Sequence[str], indices: Array) -> bytes:
+def write_texts(texts: list[str], indices: Array) -> bytes:
     """`texts[indices]`, each after its length."""
     chosen = indices.tolist()
     packed = {index: len(content := texts[index].encode()).to_bytes(4, "little") + content for index in set(chosen)}
@@ -69,10 +74,7 @@ def _read(tensor: oip.ModelInferRequest.InferInputTensor, raw: bytes | None) -> 
         raise InvalidInput(f"input {name} has both raw and typed contents")
     if datatype == "BYTES":
         check_counts(len(tensor.contents.bytes_contents))
-        try:
-            texts = [item.decode() for item in (tensor.contents.bytes_contents if raw is None else _split(raw, name))]
-        except UnicodeDecodeError:
-            raise InvalidInput(f"input {name} is not UTF-8 text") from None
+        texts = tensor.contents.bytes_contents[:] if raw is None else _split(raw, name)
         if shape not in ([len(texts)], [len(texts), 1]):
             raise InvalidInput(
                 f"input {name} has {counted(len(texts), 'text')}, so its shape must be [{len(texts)}, 1]"

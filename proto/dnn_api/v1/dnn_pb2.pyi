@@ -11,18 +11,41 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Data(_message.Message):
-    __slots__ = ("rows", "records", "values", "tensor", "columns")
+    __slots__ = ("rows", "records", "values", "tensor", "columns", "pictures")
     ROWS_FIELD_NUMBER: _ClassVar[int]
     RECORDS_FIELD_NUMBER: _ClassVar[int]
     VALUES_FIELD_NUMBER: _ClassVar[int]
     TENSOR_FIELD_NUMBER: _ClassVar[int]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    PICTURES_FIELD_NUMBER: _ClassVar[int]
     rows: _containers.RepeatedCompositeFieldContainer[_struct_pb2.ListValue]
     records: _containers.RepeatedCompositeFieldContainer[_struct_pb2.Struct]
     values: _containers.RepeatedCompositeFieldContainer[_struct_pb2.Value]
     tensor: Tensor
     columns: _containers.RepeatedCompositeFieldContainer[Column]
-    def __init__(self, rows: _Optional[_Iterable[_Union[_struct_pb2.ListValue, _Mapping]]] = ..., records: _Optional[_Iterable[_Union[_struct_pb2.Struct, _Mapping]]] = ..., values: _Optional[_Iterable[_Union[_struct_pb2.Value, _Mapping]]] = ..., tensor: _Optional[_Union[Tensor, _Mapping]] = ..., columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ...) -> None: ...
+    pictures: _containers.RepeatedScalarFieldContainer[bytes]
+    def __init__(self, rows: _Optional[_Iterable[_Union[_struct_pb2.ListValue, _Mapping]]] = ..., records: _Optional[_Iterable[_Union[_struct_pb2.Struct, _Mapping]]] = ..., values: _Optional[_Iterable[_Union[_struct_pb2.Value, _Mapping]]] = ..., tensor: _Optional[_Union[Tensor, _Mapping]] = ..., columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., pictures: _Optional[_Iterable[bytes]] = ...) -> None: ...
+
+class Reading(_message.Message):
+    __slots__ = ("decimal", "date_order", "missing", "kinds", "ignore")
+    class KindsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    DECIMAL_FIELD_NUMBER: _ClassVar[int]
+    DATE_ORDER_FIELD_NUMBER: _ClassVar[int]
+    MISSING_FIELD_NUMBER: _ClassVar[int]
+    KINDS_FIELD_NUMBER: _ClassVar[int]
+    IGNORE_FIELD_NUMBER: _ClassVar[int]
+    decimal: str
+    date_order: str
+    missing: _containers.RepeatedScalarFieldContainer[str]
+    kinds: _containers.ScalarMap[str, str]
+    ignore: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, decimal: _Optional[str] = ..., date_order: _Optional[str] = ..., missing: _Optional[_Iterable[str]] = ..., kinds: _Optional[_Mapping[str, str]] = ..., ignore: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Tensor(_message.Message):
     __slots__ = ("dtype", "shape", "data")
@@ -101,7 +124,7 @@ class Settings(_message.Message):
     def __init__(self, preset: _Optional[str] = ..., task: _Optional[str] = ..., image: _Optional[_Iterable[int]] = ..., prepare: _Optional[str] = ..., hidden: _Optional[_Iterable[int]] = ..., activation: _Optional[str] = ..., bias: bool = ..., members: _Optional[int] = ..., bins: _Optional[int] = ..., optimizer: _Optional[str] = ..., epochs: _Optional[int] = ..., batch_size: _Optional[int] = ..., learning_rate: _Optional[float] = ..., schedule: _Optional[str] = ..., momentum: _Optional[float] = ..., weight_decay: _Optional[float] = ..., dropout: _Optional[float] = ..., distortion: _Optional[float] = ..., validation: _Optional[float] = ..., patience: _Optional[int] = ..., keep_best: bool = ..., seed: _Optional[int] = ..., threads: _Optional[int] = ..., sparsity: _Optional[float] = ...) -> None: ...
 
 class TrainRequest(_message.Message):
-    __slots__ = ("name", "request_id", "inputs", "targets", "target_columns", "dataset_id", "validation_dataset_id", "settings", "new_schema", "from_model")
+    __slots__ = ("name", "request_id", "inputs", "targets", "target_columns", "dataset_id", "validation_dataset_id", "settings", "new_schema", "from_model", "reading")
     NAME_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
@@ -112,6 +135,7 @@ class TrainRequest(_message.Message):
     SETTINGS_FIELD_NUMBER: _ClassVar[int]
     NEW_SCHEMA_FIELD_NUMBER: _ClassVar[int]
     FROM_MODEL_FIELD_NUMBER: _ClassVar[int]
+    READING_FIELD_NUMBER: _ClassVar[int]
     name: str
     request_id: str
     inputs: Data
@@ -122,7 +146,8 @@ class TrainRequest(_message.Message):
     settings: Settings
     new_schema: bool
     from_model: str
-    def __init__(self, name: _Optional[str] = ..., request_id: _Optional[str] = ..., inputs: _Optional[_Union[Data, _Mapping]] = ..., targets: _Optional[_Union[Data, _Mapping]] = ..., target_columns: _Optional[_Iterable[str]] = ..., dataset_id: _Optional[str] = ..., validation_dataset_id: _Optional[str] = ..., settings: _Optional[_Union[Settings, _Mapping]] = ..., new_schema: bool = ..., from_model: _Optional[str] = ...) -> None: ...
+    reading: Reading
+    def __init__(self, name: _Optional[str] = ..., request_id: _Optional[str] = ..., inputs: _Optional[_Union[Data, _Mapping]] = ..., targets: _Optional[_Union[Data, _Mapping]] = ..., target_columns: _Optional[_Iterable[str]] = ..., dataset_id: _Optional[str] = ..., validation_dataset_id: _Optional[str] = ..., settings: _Optional[_Union[Settings, _Mapping]] = ..., new_schema: bool = ..., from_model: _Optional[str] = ..., reading: _Optional[_Union[Reading, _Mapping]] = ...) -> None: ...
 
 class SweepRequest(_message.Message):
     __slots__ = ("train", "trials", "seconds", "space")
@@ -161,14 +186,16 @@ class JobEvent(_message.Message):
     def __init__(self, job: _Optional[str] = ..., sequence: _Optional[int] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., queued: _Optional[_Union[Queued, _Mapping]] = ..., started: _Optional[_Union[Started, _Mapping]] = ..., epoch: _Optional[_Union[Epoch, _Mapping]] = ..., succeeded: _Optional[_Union[Succeeded, _Mapping]] = ..., failed: _Optional[_Union[Failed, _Mapping]] = ..., cancelled: _Optional[_Union[Cancelled, _Mapping]] = ..., trial: _Optional[_Union[Trial, _Mapping]] = ...) -> None: ...
 
 class Queued(_message.Message):
-    __slots__ = ("name", "settings", "reason")
+    __slots__ = ("name", "settings", "reason", "notices")
     NAME_FIELD_NUMBER: _ClassVar[int]
     SETTINGS_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
+    NOTICES_FIELD_NUMBER: _ClassVar[int]
     name: str
     settings: Settings
     reason: str
-    def __init__(self, name: _Optional[str] = ..., settings: _Optional[_Union[Settings, _Mapping]] = ..., reason: _Optional[str] = ...) -> None: ...
+    notices: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., settings: _Optional[_Union[Settings, _Mapping]] = ..., reason: _Optional[str] = ..., notices: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Started(_message.Message):
     __slots__ = ("layers", "members", "rows", "resumed_after")
@@ -246,12 +273,21 @@ class Succeeded(_message.Message):
     def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., metrics: _Optional[_Mapping[str, float]] = ..., kept_epoch: _Optional[int] = ..., trial: _Optional[int] = ...) -> None: ...
 
 class Failed(_message.Message):
-    __slots__ = ("reason", "message")
+    __slots__ = ("reason", "message", "metadata")
+    class MetadataEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     REASON_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    METADATA_FIELD_NUMBER: _ClassVar[int]
     reason: str
     message: str
-    def __init__(self, reason: _Optional[str] = ..., message: _Optional[str] = ...) -> None: ...
+    metadata: _containers.ScalarMap[str, str]
+    def __init__(self, reason: _Optional[str] = ..., message: _Optional[str] = ..., metadata: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class Cancelled(_message.Message):
     __slots__ = ()
@@ -368,15 +404,17 @@ class GetDatasetResponse(_message.Message):
     def __init__(self, size: _Optional[int] = ...) -> None: ...
 
 class PredictRequest(_message.Message):
-    __slots__ = ("model", "inputs")
+    __slots__ = ("model", "inputs", "reading")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
+    READING_FIELD_NUMBER: _ClassVar[int]
     model: str
     inputs: Data
-    def __init__(self, model: _Optional[str] = ..., inputs: _Optional[_Union[Data, _Mapping]] = ...) -> None: ...
+    reading: Reading
+    def __init__(self, model: _Optional[str] = ..., inputs: _Optional[_Union[Data, _Mapping]] = ..., reading: _Optional[_Union[Reading, _Mapping]] = ...) -> None: ...
 
 class PredictResponse(_message.Message):
-    __slots__ = ("name", "version", "task", "targets", "labels", "probabilities", "classes", "label_type", "values", "notices", "unseen")
+    __slots__ = ("name", "version", "task", "targets", "labels", "probabilities", "classes", "label_type", "values", "notices", "unseen", "decisions")
     class UnseenEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -395,6 +433,7 @@ class PredictResponse(_message.Message):
     VALUES_FIELD_NUMBER: _ClassVar[int]
     NOTICES_FIELD_NUMBER: _ClassVar[int]
     UNSEEN_FIELD_NUMBER: _ClassVar[int]
+    DECISIONS_FIELD_NUMBER: _ClassVar[int]
     name: str
     version: int
     task: str
@@ -406,15 +445,18 @@ class PredictResponse(_message.Message):
     values: Data
     notices: _containers.RepeatedScalarFieldContainer[str]
     unseen: _containers.ScalarMap[str, int]
-    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., task: _Optional[str] = ..., targets: _Optional[_Iterable[str]] = ..., labels: _Optional[_Iterable[str]] = ..., probabilities: _Optional[_Union[Data, _Mapping]] = ..., classes: _Optional[_Iterable[str]] = ..., label_type: _Optional[str] = ..., values: _Optional[_Union[Data, _Mapping]] = ..., notices: _Optional[_Iterable[str]] = ..., unseen: _Optional[_Mapping[str, int]] = ...) -> None: ...
+    decisions: Data
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., task: _Optional[str] = ..., targets: _Optional[_Iterable[str]] = ..., labels: _Optional[_Iterable[str]] = ..., probabilities: _Optional[_Union[Data, _Mapping]] = ..., classes: _Optional[_Iterable[str]] = ..., label_type: _Optional[str] = ..., values: _Optional[_Union[Data, _Mapping]] = ..., notices: _Optional[_Iterable[str]] = ..., unseen: _Optional[_Mapping[str, int]] = ..., decisions: _Optional[_Union[Data, _Mapping]] = ...) -> None: ...
 
 class PredictStreamRequest(_message.Message):
-    __slots__ = ("model", "inputs")
+    __slots__ = ("model", "inputs", "reading")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
+    READING_FIELD_NUMBER: _ClassVar[int]
     model: str
     inputs: Data
-    def __init__(self, model: _Optional[str] = ..., inputs: _Optional[_Union[Data, _Mapping]] = ...) -> None: ...
+    reading: Reading
+    def __init__(self, model: _Optional[str] = ..., inputs: _Optional[_Union[Data, _Mapping]] = ..., reading: _Optional[_Union[Reading, _Mapping]] = ...) -> None: ...
 
 class PredictStreamResponse(_message.Message):
     __slots__ = ("prediction",)
@@ -423,7 +465,7 @@ class PredictStreamResponse(_message.Message):
     def __init__(self, prediction: _Optional[_Union[PredictResponse, _Mapping]] = ...) -> None: ...
 
 class Schema(_message.Message):
-    __slots__ = ("task", "features", "columns", "image", "targets", "classes", "label_type", "layout", "missing")
+    __slots__ = ("task", "features", "columns", "image", "targets", "classes", "label_type", "layout", "missing", "notation")
     TASK_FIELD_NUMBER: _ClassVar[int]
     FEATURES_FIELD_NUMBER: _ClassVar[int]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
@@ -433,6 +475,7 @@ class Schema(_message.Message):
     LABEL_TYPE_FIELD_NUMBER: _ClassVar[int]
     LAYOUT_FIELD_NUMBER: _ClassVar[int]
     MISSING_FIELD_NUMBER: _ClassVar[int]
+    NOTATION_FIELD_NUMBER: _ClassVar[int]
     task: str
     features: int
     columns: _containers.RepeatedCompositeFieldContainer[ColumnSchema]
@@ -442,7 +485,18 @@ class Schema(_message.Message):
     label_type: str
     layout: _containers.RepeatedScalarFieldContainer[str]
     missing: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, task: _Optional[str] = ..., features: _Optional[int] = ..., columns: _Optional[_Iterable[_Union[ColumnSchema, _Mapping]]] = ..., image: _Optional[_Union[ImageSchema, _Mapping]] = ..., targets: _Optional[_Iterable[str]] = ..., classes: _Optional[_Iterable[str]] = ..., label_type: _Optional[str] = ..., layout: _Optional[_Iterable[str]] = ..., missing: _Optional[_Iterable[str]] = ...) -> None: ...
+    notation: Notation
+    def __init__(self, task: _Optional[str] = ..., features: _Optional[int] = ..., columns: _Optional[_Iterable[_Union[ColumnSchema, _Mapping]]] = ..., image: _Optional[_Union[ImageSchema, _Mapping]] = ..., targets: _Optional[_Iterable[str]] = ..., classes: _Optional[_Iterable[str]] = ..., label_type: _Optional[str] = ..., layout: _Optional[_Iterable[str]] = ..., missing: _Optional[_Iterable[str]] = ..., notation: _Optional[_Union[Notation, _Mapping]] = ...) -> None: ...
+
+class Notation(_message.Message):
+    __slots__ = ("decimal", "date_order", "dotted_order")
+    DECIMAL_FIELD_NUMBER: _ClassVar[int]
+    DATE_ORDER_FIELD_NUMBER: _ClassVar[int]
+    DOTTED_ORDER_FIELD_NUMBER: _ClassVar[int]
+    decimal: str
+    date_order: str
+    dotted_order: str
+    def __init__(self, decimal: _Optional[str] = ..., date_order: _Optional[str] = ..., dotted_order: _Optional[str] = ...) -> None: ...
 
 class ColumnSchema(_message.Message):
     __slots__ = ("name", "kind", "common_values")

@@ -1,66 +1,91 @@
 """From a Train request to a job's spec. What can be refused at once is refused here."""
 
 import math
-from dataclasses import asdict
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from google.protobuf.json_format import MessageToDict, SerializeToJsonError
 from google.protobuf.struct_pb2 import Struct
 
-from dnn.dataset import Dataset, as_targets
-from dnn.errors import InvalidInput, InvalidSetting, listed, quoted
-from dnn.lazy import check_extra
-from dnn.planning import Plan, plan
-from dnn.table import find_column
+from dnn._system.lazy import check_extra
+from dnn.data.dataset import Dataset
+from dnn.data.pictures import Pictures
+from dnn.data.reporting import Reporter
+from dnn.data.sheet import Sheet
+from dnn.errors import InvalidInput, InvalidSetting
+from dnn.formats import dataset_file
+from dnn.model import Model
+from dnn.options import option
+from dnn.training.planning import Plan, plan
+from dnn.training.understanding import PICTURE_SHAPE, read_dataset
 from dnn_api import data as wire
+from dnn_api.errors import as_field
 from dnn_api.settings import read_settings
 from dnn_api.v1 import dnn_pb2 as pb
-from dnn_server.datasets import Datasets
+from dnn_server.jobs.datasets import Datasets
 from dnn_server.jobs.spec import JobSpec, SweepSpec
-from dnn_server.loaded import Loaded
+from dnn_server.jobs.sweeps.space import default_space, parse_space
 from dnn_server.settings import ServerSettings
-from dnn_server.sweeps.space import default_space, parse_space
 
 DEFAULT_TRIALS = 30
 FEWEST_VALIDATION_ROWS = 5
+MOST_NOTICES = 50
+
+
+class _Collector(Reporter):
+    def __init__(self) -> None:
+        self.notices: list[str] = []
+
+    def notice(self, text: str) -> None:
+        if len(self.notices) < MOST_NOTICES:
+            self.notices.append(text)
+
+    def spelling(self, name: str, value: Any) -> str:
+        return as_field(name, value)
 
 
 def admit(
-    request: pb.TrainRequest, sweep: pb.SweepRequest | None, parent: Loaded | None, datasets: Datasets
-) -> JobSpec:
-    settings = read_settings(request.settings)
+    request: pb.TrainRequest, sweep: pb.SweepRequest | None, parent: Model | None, datasets: Datasets
+) -> tuple[JobSpec, list[str]]:
+    """The spec, and the notices about reading inline data."""
+    settings, reporter = read_settings(request.settings), _Collector()
     if bool(request.dataset_id) == request.HasField("inputs"):
         raise InvalidInput("give either inputs with their targets, or a dataset_id")
-    data = Dataset.open(datasets.use(request.dataset_id)) if request.dataset_id else _inline(request)
+    if not request.dataset_id:
+        data, settings = _read_inline(request, parent, settings, datasets.settings, reporter)
+    elif request.HasField("reading"):
+        raise InvalidInput("reading is for inline data: an uploaded dataset is already typed")
+    else:
+        data = dataset_file.load(datasets.use(request.dataset_id))
     datasets.check_columns(data)
-    validation = Dataset.open(datasets.use(request.validation_dataset_id)) if request.validation_dataset_id else None
-    planned = plan(data, settings, validation, parent.model if parent else None)
+    validation = request.validation_dataset_id
+    planned = plan(data, settings, dataset_file.load(datasets.use(validation)) if validation else None, parent)
     check_limits(planned, datasets.settings)
-    return JobSpec(
-        request.name,
-        asdict(planned.recipe),
-        planned.signature,
-        request.dataset_id or datasets.add(data),
-        request.validation_dataset_id,
-        f"{parent.name}:{parent.version}" if parent else "",
-        request.new_schema,
-        _sweep(sweep, settings, planned, len(data), datasets.settings) if sweep else None,
+    spec = JobSpec(
+        name=request.name,
+        recipe=planned.recipe,
+        schema=planned.schema,
+        sweep=_sweep(sweep, settings, planned, len(data), datasets.settings) if sweep else None,
+        dataset=request.dataset_id or datasets.add(data),
+        validation=validation,
+        parent=parent.schema.reference if parent else "",
+        new_schema=request.new_schema,
     )
+    return spec, reporter.notices
 
 
 def plan_trial(spec: JobSpec, datasets: Datasets, varied: dict[str, Any]) -> Plan:
     assert spec.sweep
-    validation = Dataset.open(datasets.path(spec.validation)) if spec.validation else None
+    validation = dataset_file.load(datasets.path(spec.validation)) if spec.validation else None
     # What settles the validation rows stays as in the first trial, whatever a varied optimizer would prefer.
-    shared = {name: spec.recipe[name] for name in ("members", "validation")}
-    planned = plan(Dataset.open(datasets.path(spec.dataset)), spec.sweep.given | shared | varied, validation)
+    shared = {"members": spec.recipe.members, "validation": spec.recipe.validation}
+    planned = plan(dataset_file.load(datasets.path(spec.dataset)), spec.sweep.given | shared | varied, validation)
     check_limits(planned, datasets.settings)
     return planned
 
 
 def check_limits(planned: Plan, settings: ServerSettings) -> None:
-    settings.check("max_classes", planned.outputs, "the number of classes")
+    settings.check("max_classes", planned.schema.outputs, "the number of classes")
     settings.check("max_parameters", planned.parameters, "the number of parameters")
     settings.check("max_training_mib", planned.memory, "the memory that training needs")
     settings.check("max_loaded_mib", 4 * planned.parameters, "the memory that serving needs")
@@ -76,16 +101,17 @@ def _sweep(
         raise InvalidSetting("a sweep's trials and seconds must be finite, and cannot be negative")
     if planned.recipe.validation * rows < FEWEST_VALIDATION_ROWS and not request.train.validation_dataset_id:
         raise InvalidSetting(
-            "a sweep compares validation scores, and this run has too few validation rows: set --validation"
+            "a sweep compares validation scores, and this run has too few validation rows: "
+            f"set {option('settings.validation')}"
         )
     settings.check("max_trials", request.trials, "the number of trials")
     space = parse_space(_plain(request.space), given) or default_space(
-        planned.recipe, given, bool(planned.signature.columns), rows
+        planned.recipe, given, bool(planned.schema.columns), rows
     )
     if not space:
         raise InvalidSetting("every setting that a sweep would vary is given: leave some out, or give a search space")
     trials = request.trials or (settings.max_trials if request.seconds else min(DEFAULT_TRIALS, settings.max_trials))
-    return SweepSpec(trials, request.seconds, space, given)
+    return SweepSpec(trials=trials, seconds=request.seconds, space=space, given=given)
 
 
 def _plain(struct: Struct) -> dict[str, Any]:
@@ -95,17 +121,19 @@ def _plain(struct: Struct) -> dict[str, Any]:
         raise InvalidSetting("the search space has a number that is not finite") from None
 
 
-def _inline(request: pb.TrainRequest) -> Dataset:
-    inputs = wire.read(request.inputs, "inputs")
-    if isinstance(inputs, np.ndarray) and request.inputs.values:
-        inputs = inputs.reshape(-1, 1)
-    if not request.target_columns:
-        return Dataset(inputs, as_targets(wire.read_targets(request.targets)))
-    if isinstance(inputs, np.ndarray) or request.HasField("targets"):
-        raise InvalidInput("target_columns goes with records or columns as inputs, and without targets")
-    rest, targets = dict(inputs), {}
-    for wanted in request.target_columns:
-        if (name := find_column(rest, wanted)) is None:
-            raise InvalidInput(f"there is no column {quoted(wanted)} among {listed(rest)}")
-        targets[name] = rest.pop(name)
-    return Dataset(rest, targets)
+def _read_inline(
+    request: pb.TrainRequest, parent: Model | None, settings: dict[str, Any], limits: ServerSettings, reporter: Reporter
+) -> tuple[Dataset, dict[str, Any]]:
+    if request.target_columns and request.HasField("targets"):
+        raise InvalidInput("give either targets or target_columns, not both")
+    inputs, schema = wire.read(request.inputs), parent.schema if parent else None
+    y = wire.read_targets(request.targets) if request.HasField("targets") else None
+    if isinstance(inputs, Pictures):
+        limits.check_pictures(
+            len(inputs), schema.features if schema else math.prod(settings.get("image", PICTURE_SHAPE))
+        )
+    else:  # before each column's kind is guessed
+        width = len(inputs.columns) if isinstance(inputs, Sheet) else math.prod(inputs.shape[1:])
+        limits.check("max_columns", width - len(request.target_columns), "the number of columns")
+    reading = replace(wire.read_options(request.reading), max_megapixels=limits.max_megapixels)
+    return read_dataset(inputs, y, list(request.target_columns), schema, settings, reading, reporter)

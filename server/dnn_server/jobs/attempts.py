@@ -5,12 +5,15 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from pathlib import Path
 
-from dnn.files import sync
+import msgspec
+
+from dnn._system.files import sync
 from dnn_api.errors import BY_REASON, WorkerDied
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_server.faults import log
-from dnn_server.jobs.runner import Runner
-from dnn_server.jobs.work import CHECKPOINT, Work
+from dnn_server.workers import reports
+from dnn_server.workers.runner import Runner
+from dnn_server.workers.work import CHECKPOINT, Work
 
 MOST_DEATHS = 5  # in a row, with no checkpoint between them
 
@@ -24,32 +27,32 @@ class Interrupted(Exception):
 async def train(work: Work, runner: Runner, record: Record, stopping: asyncio.Event) -> Path:
     """Waits for its turn, trains, and returns the model file. `record` returns once events are committed."""
     folder, deaths = Path(work.folder), 0
-    async with runner.slots.take(work.recipe["threads"]):
+    async with runner.slots.take(work.recipe.threads):
         while not stopping.is_set():
             try:
-                async with aclosing(runner.run(work, stopping)) as reports:
-                    async for kind, content in reports:
-                        match kind:
-                            case "waiting":
-                                await record([pb.JobEvent(queued=pb.Queued(reason=content))])
-                            case "started":
-                                await record([pb.JobEvent(started=content)])
-                            case "epochs":
-                                await record([pb.JobEvent(epoch=epoch) for epoch in content])
-                            case "checkpoint":
-                                await asyncio.to_thread(_keep_checkpoint, folder, content)
+                async with aclosing(runner.run(work, stopping)) as news:
+                    async for report in news:
+                        match report:
+                            case reports.Waiting(reason):
+                                await record([pb.JobEvent(queued=pb.Queued(reason=reason))])
+                            case reports.Started():
+                                await record([pb.JobEvent(started=msgspec.structs.asdict(report))])
+                            case reports.Epochs(epochs):
+                                await record([pb.JobEvent(epoch=vars(epoch)) for epoch in epochs])
+                            case reports.Checkpointed(file):
+                                await asyncio.to_thread(_keep_checkpoint, folder, file)
                                 deaths = 0
-                            case "model":
-                                return folder / str(content)
-                            case "error":
-                                raise BY_REASON[content[0]](content[1])
-                            case _:
-                                raise RuntimeError(f"in the worker: {content}")
+                            case reports.Trained(file):
+                                return folder / file
+                            case reports.Failed(reason, template):
+                                raise BY_REASON[reason](template)
+                            case reports.Faulted(traceback):
+                                raise RuntimeError(f"in the worker: {traceback}")
             except WorkerDied as error:
                 if stopping.is_set():
                     break
                 deaths += 1
-                log.warning("job %s: %s", work.origin["job"], error)
+                log.warning("job %s: %s", work.origin.job, error)
                 if deaths == MOST_DEATHS:
                     raise WorkerDied(f"gave up after {deaths} tries without progress: {error}") from None
     raise Interrupted

@@ -3,31 +3,31 @@
 import asyncio
 import secrets
 import sqlite3
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from dnn import model_file
 from dnn.errors import InvalidSetting, quoted
-from dnn.model import Model
-from dnn_api.errors import REASONS, NotFound, Unavailable
+from dnn.formats import model_file
+from dnn.model import Model, Origin
+from dnn_api.errors import REASONS, NotFound, Unavailable, describe
 from dnn_api.names import check_name
 from dnn_api.settings import write_settings
 from dnn_api.v1 import dnn_pb2 as pb
-from dnn_server.datasets import Datasets
 from dnn_server.faults import log, public
 from dnn_server.folder import make_folder, named, remove
 from dnn_server.jobs.admission import admit, plan_trial
 from dnn_server.jobs.attempts import Interrupted, train
-from dnn_server.jobs.runner import Runner
+from dnn_server.jobs.datasets import Datasets
 from dnn_server.jobs.spec import JobSpec
 from dnn_server.jobs.store import ENDINGS, JobStore
-from dnn_server.jobs.work import PARENT, Work
-from dnn_server.loaded import LoadedModels
-from dnn_server.registry import check_schema
-from dnn_server.sweeps.sweep import Sweep
+from dnn_server.jobs.sweeps.sweep import Sweep
+from dnn_server.registry.loaded import LoadedModels
+from dnn_server.registry.versions import check_schema
+from dnn_server.workers.runner import Runner
+from dnn_server.workers.work import PARENT, Work
 
 ID_BYTES = 6
 EVENTS_PER_READ = 200
@@ -63,7 +63,7 @@ class Jobs:
         self.runner = runner
         self.root = make_folder(self.settings.data_dir / "jobs", 0o700)
         self.unfinished: dict[str, Unfinished] = {}  # oldest first
-        self.endings = dict.fromkeys(ENDINGS, 0)  # since the server started
+        self.on_ending: Callable[[str], None] = lambda state: None
         self._stopping = asyncio.Event()
         self._admitting = asyncio.Lock()
         self._cleaner: asyncio.Task[None] | None = None
@@ -102,6 +102,10 @@ class Jobs:
             for job in jobs:
                 job.training.cancel()
             await asyncio.wait([job.life for job in jobs])
+
+    def count(self, running: bool) -> int:
+        """Any thread may ask."""
+        return [job.running for job in list(self.unfinished.values())].count(running)
 
     async def submit(self, request: pb.TrainRequest, sweep: pb.SweepRequest | None = None) -> str:
         # Shielded: a job that is in the store must also be running, even if its caller has left.
@@ -144,19 +148,19 @@ class Jobs:
         async with self._admitting:
             if earlier := await self._check_room(request):
                 return earlier
-        parent = await self.models.get(request.from_model) if request.from_model else None
-        spec = await asyncio.to_thread(admit, request, sweep, parent, self.datasets)
+        parent = (await self.models.get(request.from_model)).model if request.from_model else None
+        spec, notices = await asyncio.to_thread(admit, request, sweep, parent, self.datasets)
         async with self._admitting:
             if earlier := await self._check_room(request):
                 return earlier
             await self._check_schema(spec)
             job = Unfinished(secrets.token_hex(ID_BYTES), spec)
-            settings = write_settings(spec.recipe)
+            settings = write_settings(vars(spec.recipe))
             try:
                 folder = await asyncio.to_thread(make_folder, self.root / job.id)
                 if parent:  # a copy, because the version may be deleted while the job waits
-                    await asyncio.to_thread(parent.model.save, folder / PARENT)
-                queued = pb.JobEvent(queued=pb.Queued(name=spec.name, settings=settings))
+                    await asyncio.to_thread(parent.save, folder / PARENT)
+                queued = pb.JobEvent(queued=pb.Queued(name=spec.name, settings=settings, notices=notices))
                 summary = pb.Job(id=job.id, name=spec.name, settings=settings)
                 await self.store.add(summary, spec.to_json(), request.request_id, queued)
             except Exception:
@@ -183,9 +187,9 @@ class Jobs:
         """Against the version that will be the newest when this job ends. Publishing checks again."""
         self.registry.check_usable(spec.name)
         if not spec.new_schema:
-            ahead = [job.spec.signature for job in self.unfinished.values() if job.spec.name == spec.name]
-            current = ahead[-1] if ahead else await asyncio.to_thread(self.registry.signature, spec.name)
-            check_schema(spec.name, current, spec.signature)
+            ahead = [job.spec.schema for job in self.unfinished.values() if job.spec.name == spec.name]
+            current = ahead[-1] if ahead else await asyncio.to_thread(self.registry.schema, spec.name)
+            check_schema(spec.name, current, spec.schema)
 
     def _launch(self, job: Unfinished) -> None:
         self.unfinished[job.id] = job
@@ -195,12 +199,12 @@ class Jobs:
     async def _train(self, job: Unfinished) -> Path:
         spec = job.spec
         work = Work(
-            str(make_folder(self.root / job.id)),
-            str(self.datasets.path(spec.dataset)),
-            spec.validation and str(self.datasets.path(spec.validation)),
-            spec.recipe,
-            {"job": job.id, "dataset": spec.dataset, "parent": spec.parent},
-            self.settings.checkpoint_seconds,
+            folder=str(make_folder(self.root / job.id)),
+            dataset=str(self.datasets.path(spec.dataset)),
+            validation=spec.validation and str(self.datasets.path(spec.validation)),
+            recipe=spec.recipe,
+            origin=Origin(job=job.id, dataset=spec.dataset, parent=spec.parent),
+            checkpoint_seconds=self.settings.checkpoint_seconds,
         )
         record = partial(self._record, job)
         if not spec.sweep:
@@ -220,13 +224,14 @@ class Jobs:
             ending = pb.JobEvent(cancelled=pb.Cancelled())
         except Exception as error:
             reason = public(error, f"job {job.id}")
-            ending = pb.JobEvent(failed=pb.Failed(reason=REASONS[type(reason)], message=str(reason)))
+            message, metadata = describe(reason)
+            ending = pb.JobEvent(failed=pb.Failed(reason=REASONS[type(reason)], message=message, metadata=metadata))
         await self._end(job, ending)
 
     def _publish(self, spec: JobSpec, file: Path) -> pb.JobEvent:
         self.settings.check("max_loaded_mib", file.stat().st_size, "the trained model's size")
         model = model_file.load(file, "the trained model")
-        return _succeeded(spec.name, self.registry.publish(spec.name, file, model.signature, spec.new_schema), model)
+        return _succeeded(spec.name, self.registry.publish(spec.name, file, model.schema, spec.new_schema), model)
 
     async def _end(self, job: Unfinished, ending: pb.JobEvent) -> None:
         kind = str(ending.WhichOneof("event"))
@@ -246,7 +251,7 @@ class Jobs:
                 self.datasets.use(dataset)
         del self.unfinished[job.id]
         job.wake()
-        self.endings[kind] += 1
+        self.on_ending(kind)
         log.info("job %s %s%s", job.id, kind, f": {ending.failed.message}" if kind == "failed" else "")
 
     async def _record(self, job: Unfinished, events: Sequence[pb.JobEvent]) -> None:

@@ -1,13 +1,16 @@
 """What a job is to do, as it is stored."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
-from dnn.schema.signature import Signature
+import msgspec
+
+from dnn.recipe import Recipe
+from dnn.schema import Schema
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class SweepSpec:
     trials: int
     seconds: float  # 0 for no budget
@@ -15,22 +18,29 @@ class SweepSpec:
     given: dict[str, Any]  # the user's settings, which every trial has
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class JobSpec:
     name: str
-    recipe: dict[str, Any]  # complete, so that a resumed job keeps its defaults and its threads
-    signature: Signature
+    recipe: Recipe  # complete, so that a resumed job keeps its defaults and its threads
+    schema: Schema
     dataset: str
-    validation: str  # a dataset, or ""
-    parent: str  # NAME:VERSION, or ""
-    new_schema: bool
+    validation: str = ""  # a dataset
+    parent: str = ""  # NAME:VERSION
+    new_schema: bool = False
     sweep: SweepSpec | None = None
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self))
+        return msgspec.json.encode(self).decode()
 
     @classmethod
     def from_json(cls, text: str) -> "JobSpec":
-        spec = json.loads(text)
-        sweep = spec["sweep"] and SweepSpec(**spec["sweep"])
-        return cls(**spec | {"signature": Signature.from_json(spec["signature"]), "sweep": sweep})
+        return msgspec.json.decode(text, type=cls)
+
+
+def upgrade_spec_1(text: str) -> str:
+    """Format 1 had a `signature`, which is part of a schema."""
+    spec = json.loads(text)
+    schema = spec.pop("signature")
+    shape, white = schema["image"], schema.pop("white")
+    schema |= {"columns": dict(schema["columns"]), "image": {"shape": shape, "white": white} if shape else None}
+    return json.dumps(spec | {"schema": schema})

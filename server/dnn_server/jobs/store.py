@@ -8,13 +8,16 @@ from functools import wraps
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+from dnn._system.files import write_atomically
 from dnn.errors import check_format
-from dnn.files import write_atomically
 from dnn_api.errors import DiskFull, NotFound, expected
 from dnn_api.v1 import dnn_pb2 as pb
+from dnn_server.jobs.spec import upgrade_spec_1
 from dnn_server.settings import CannotStart
 
-FORMAT = 1
+FORMAT = 2
+# From each older format to the next.
+UPGRADES = {1: "UPDATE jobs SET spec = upgrade_spec_1(spec)"}
 TABLES = f"""
 BEGIN;
 CREATE TABLE jobs (
@@ -64,6 +67,7 @@ class JobStore:
             )
             if found := self.db.execute("PRAGMA user_version").fetchone()[0]:
                 check_format(str(path), found, FORMAT)
+                self._upgrade(found)
             else:
                 self.db.executescript(TABLES)
         except sqlite3.DatabaseError as error:
@@ -129,6 +133,11 @@ class JobStore:
         """Oldest first, each with its spec."""
         rows = self.db.execute("SELECT summary, spec FROM jobs WHERE NOT ended ORDER BY number")
         return [(pb.Job.FromString(summary), spec) for summary, spec in rows]
+
+    def _upgrade(self, found: int) -> None:
+        self.db.create_function("upgrade_spec_1", 1, upgrade_spec_1)
+        for older in range(found, FORMAT):
+            self.db.executescript(f"BEGIN; {UPGRADES[older]}; PRAGMA user_version = {older + 1}; COMMIT;")
 
     def _find(self, job: str) -> tuple[int, pb.Job]:
         row = self.db.execute("SELECT number, summary FROM jobs WHERE id = ?", (job,)).fetchone()

@@ -1,0 +1,40 @@
+from dnn.data.reading import Reading as Reading
+from dnn.data.reporting import DnnWarning as DnnWarning, Reporter as Reporter
+from dnn.errors import (
+    DamagedFile as DamagedFile,
+    DnnError as DnnError,
+    InvalidInput as InvalidInput,
+    InvalidSetting as InvalidSetting,
+    LimitExceeded as LimitExceeded,
+    MissingExtra as MissingExtra,
+    NewerFormat as NewerFormat,
+)
+from dnn.evaluation import Evaluation as Evaluation
+from dnn.prediction import Prediction as Prediction
+from dnn.training.progress import Epoch as Epoch
+from dnn_api.errors import (
+    DiskFull as DiskFull,
+    Internal as Internal,
+    NotFound as NotFound,
+    PermissionDenied as PermissionDenied,
+    ReadOnly as ReadOnly,
+    SchemaConflict as SchemaConflict,
+    TimedOut as TimedOut,
+    Unauthenticated as Unauthenticated,
+    Unavailable as Unavailable,
+    VersionInUse as VersionInUse,
+)
+from dnn_client.aio import AsyncClient as AsyncClient, AsyncJob as AsyncJob
+from dnn_client.client import Client as Client
+from dnn_client.connection import Tls as Tls
+from dnn_client.job import Job as Job
+from dnn_client.results import (
+    Event as Event,
+    JobCancelled as JobCancelled,
+    JobFailed as JobFailed,
+    JobInfo as JobInfo,
+    ModelInfo as ModelInfo,
+    ModelVersions as ModelVersions,
+    Published as Published,
+    Trial as Trial,
+)

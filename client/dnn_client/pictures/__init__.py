@@ -1,1 +1,0 @@
-"""Reading pictures, and preparing them as a model needs."""

@@ -1,0 +1,42 @@
+"""Inputs as Predict requests."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from dnn._system.arrays import blocks
+from dnn.data.dataset import check_finite
+from dnn.data.frames import to_tensor
+from dnn.data.reading import GUESS, Reading
+from dnn.data.table import Inputs, row_count, take_rows
+from dnn.schema import Schema
+from dnn_api import data as wire
+from dnn_api.names import CHUNK_BYTES
+from dnn_api.v1 import dnn_pb2 as pb
+
+DIRECT_ROWS = 1024  # so few that their answers need no dividing
+
+
+def direct_request(model: str, x: Any, reading: Reading) -> pb.PredictRequest | None:
+    """For a small array, which can be sent without asking for the model's schema."""
+    is_listed = isinstance(x, list) and x and isinstance(x[0], list | tuple | int | float)
+    if reading is not GUESS or not (is_listed or (isinstance(x, np.ndarray) and x.ndim)) or len(x) > DIRECT_ROWS:
+        return None
+    if (tensor := to_tensor(x)) is None or not 0 < tensor.nbytes <= CHUNK_BYTES or tensor.dtype == bool:
+        return None
+    request = pb.PredictRequest(model=model)
+    wire.write(tensor, request.inputs)
+    return request
+
+
+def requests(schema: Schema, inputs: Inputs) -> Iterator[pb.PredictRequest]:
+    """Each small enough for any server, and all for the one version. `inputs` are in the schema's form."""
+    row_bytes = 10 * max(schema.features, schema.outputs)
+    if isinstance(inputs, np.ndarray):
+        check_finite(inputs)  # here, where a row's number is still its number in the whole
+        row_bytes = max(inputs[:1].nbytes, 8 * schema.outputs)
+    for rows in list(blocks(row_count(inputs), row_bytes, CHUNK_BYTES)) or [slice(0)]:
+        request = pb.PredictRequest(model=schema.reference)
+        wire.write(take_rows(inputs, rows), request.inputs)
+        yield request

@@ -1,0 +1,1 @@
+"""What the engine needs of the machine: memory, files, CPUs and imports."""

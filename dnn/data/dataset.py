@@ -1,0 +1,102 @@
+"""Inputs with their targets, ready to train on."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from dnn._system.arrays import Array, blocks
+from dnn.data.notation import OPEN, Notation
+from dnn.data.sheet import Sheet
+from dnn.data.table import LARGEST_NUMBER, TEXT, Column, Inputs, Table, row_count
+from dnn.errors import InvalidInput, counted, quoted
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dataset:
+    """`inputs` is a table, or an array shaped (rows, features) or (rows, height, width)."""
+
+    inputs: Inputs
+    targets: Table
+    kinds: Mapping[str, str] = field(default_factory=dict)  # of a table's columns
+    layout: Sequence[str] = ()  # the columns of the file that it came from, in order
+    missing: Sequence[str] = ()  # the user's own markers for a missing cell
+    notation: Notation = OPEN
+
+    def __len__(self) -> int:
+        return row_count(self.inputs)
+
+    @property
+    def features(self) -> int:
+        return math.prod(self.inputs.shape[1:]) if isinstance(self.inputs, np.ndarray) else len(self.inputs)
+
+    def check_shape(self) -> None:
+        if isinstance(self.inputs, np.ndarray) and self.inputs.ndim not in (2, 3):
+            raise InvalidInput(
+                f"the inputs must be shaped (rows, features) or (rows, height, width), got {self.inputs.shape}"
+            )
+        if not self.features or not len(self):
+            raise InvalidInput("there is nothing to train on: the inputs have no rows or no columns")
+        if not self.targets:
+            raise InvalidInput("there are no targets: say what the model should predict")
+        check_same_rows(len(self), self.targets)
+
+    def check(self) -> None:
+        self.check_shape()
+        if isinstance(self.inputs, np.ndarray):
+            check_finite(self.inputs)
+        else:
+            _check_table(self.inputs)
+        _check_table(self.targets)
+        for name, column in self.targets.items():
+            if (gaps := column.gaps()).any():
+                raise InvalidInput(f"row {gaps.argmax() + 1} has no {quoted(name)} (it is empty or NaN): leave it out")
+
+
+def check_same_rows(rows: int, targets: Table) -> None:
+    if row_count(targets) != rows:
+        raise InvalidInput(f"there are {counted(rows, 'row')} of inputs and {row_count(targets):,} of targets")
+
+
+def _check_table(table: Table) -> None:
+    sheet = Sheet.of("the dataset", dict(table))
+    for name, column in table.items():
+        if column.values.ndim != 1 or (column.type is TEXT and not _has_valid_codes(column)):
+            raise InvalidInput(f"column {quoted(name)} must have one value for each row, and codes from -1 to its last")
+        sheet.typed(name, column.type)
+
+
+def _has_valid_codes(column: Column) -> bool:
+    return column.values.dtype.kind in "iu" and -1 <= column.values.min() <= column.values.max() < len(column.levels)
+
+
+def compact(array: Array) -> Array:
+    """The same numbers in the smallest type that holds them exactly."""
+    if array.dtype == np.uint8:
+        return array
+    for dtype in (np.uint8, np.int16, np.float32):
+        with np.errstate(invalid="ignore", over="ignore"):
+            parts = (array[rows] for rows in blocks(len(array), math.prod(array.shape[1:])))
+            if all(np.array_equal(part.astype(dtype), part, equal_nan=dtype is np.float32) for part in parts):
+                return array.astype(dtype, copy=False)
+    return array.astype(np.float64, copy=False)
+
+
+def check_finite(tensor: Array) -> float:
+    """Returns the largest magnitude."""
+    if not tensor.size:
+        return 0.0
+    largest = max(-float(np.minimum.reduce(tensor, None)), float(np.maximum.reduce(tensor, None)))
+    if largest <= LARGEST_NUMBER:
+        return largest
+    for rows in blocks(len(tensor), tensor[0].size):
+        part = tensor[rows].reshape(rows.stop - rows.start, -1).astype(np.float64)
+        for row, feature in np.argwhere(~(np.abs(part) <= LARGEST_NUMBER))[:1]:
+            value = part[row, feature]
+            what = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"too large ({value:g})"
+            raise InvalidInput(
+                f"row {rows.start + row + 1}, feature {feature + 1} is {what}: a tensor takes finite "
+                "numbers only, so replace the value or leave the row out (named columns may have gaps)"
+            )
+    return largest

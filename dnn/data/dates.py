@@ -1,0 +1,80 @@
+"""Dates as people write them."""
+
+import re
+from datetime import UTC, date, datetime
+
+import numpy as np
+
+MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+DATE = re.compile(
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    r"(?P<a>[0-9]{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?P<mark>[-/. ]) ?(?P<b>[0-9]{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?"
+    r"(?:(?P=mark)|[,.] ) ?(?P<c>[0-9]{1,4})"
+    r"(?:(?:,? |t)(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2}(?:\.[0-9]+)?))?"
+    r" ?(?P<half>[ap]m)?(?: ?(?:z|utc|gmt))?)?"
+)
+ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([T ].+)?|[0-9]{8}T.+|[0-9]{4}-W[0-9]{2}(-[1-7])?")
+MONTH_ALONE = re.compile(r"[12][0-9]{3}-[01][0-9]")
+TIME_ALONE = re.compile(r"[0-9]{1,2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?( ?[ap]m)?", re.IGNORECASE)
+ALL_SHORT = re.compile(r"[0-9]{2}-[0-9]{2}-[0-9]{2}( .*)?")  # the one form in which a short year often comes first
+FIRST_SHORT_YEAR = 1950
+
+
+def seconds(moment: date) -> float:
+    """Since 1970. A time without a zone is taken as UTC, so the machine's zone never matters."""
+    if not isinstance(moment, datetime):
+        moment = datetime(moment.year, moment.month, moment.day)
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def date_text(value: float) -> str:
+    return str(np.datetime64(round(value), "s")).removesuffix("T00:00:00")
+
+
+def read_date(text: str, order: str) -> float | None:
+    """Seconds since 1970. `order` matters only where the day and the month are both numbers, and come first."""
+    text = f"{text}-01" if MONTH_ALONE.fullmatch(text) else f"1970-01-01 {text}" if TIME_ALONE.fullmatch(text) else text
+    try:
+        if ISO_DATE.fullmatch(text):
+            return seconds(datetime.fromisoformat(text))
+    except (ValueError, OverflowError):
+        pass  # perhaps with a time such as "9:30 PM"
+    if len(text) > 64 or not (match := DATE.fullmatch(" ".join(text.lower().split()))):
+        return None
+    a, b, c = match["a"], match["b"], match["c"]
+    if a.isdigit() and (len(a) == 4 or (order == "ymd" and len(c) < 4)):
+        year, month, day = a, b, c
+    else:
+        year, month, day = (c, a, b) if a.isalpha() or (order == "mdy" and b.isdigit()) else (c, b, a)
+    named = [number for number, name in enumerate(MONTHS, 1) if name.startswith(month)]
+    # "1.2.10" is likelier a version than a date.
+    if len(year) not in (2, 4) or (
+        not named and (match["mark"] == " " or (match["mark"] == "." and len(a + b + c) < 6))
+    ):
+        return None
+    hour = int(match["hour"] or 0)
+    if match["half"]:
+        hour = hour % 12 + 12 * (match["half"] == "pm")
+    try:
+        full_year = int(year) if len(year) == 4 else FIRST_SHORT_YEAR + (int(year) - FIRST_SHORT_YEAR) % 100
+        moment = datetime(full_year, named[0] if named else int(month), int(day), hour, int(match["minute"] or 0))
+    except ValueError:
+        return None
+    return seconds(moment) + float(match["second"] or 0)
+
+
+def readings(text: str) -> dict[str, float]:
+    """The text's value in each order in which it is a date."""
+    orders = ("dmy", "mdy", "ymd") if ALL_SHORT.fullmatch(text) else ("dmy", "mdy")
+    return {order: value for order in orders if (value := read_date(text, order)) is not None}
+
+
+def is_date(text: str) -> bool:
+    return read_date(text, "dmy") is not None or bool(readings(text))
+
+
+def read_digits(text: str) -> float | None:
+    """20250403, or Unix time in seconds or milliseconds. For a column that is known to hold dates."""
+    if compact := re.fullmatch("([12][0-9]{3})([01][0-9])([0-3][0-9])", text):
+        return read_date("-".join(compact.groups()), "ymd")
+    return int(text) / (1000 if len(text) > 10 else 1) if re.fullmatch("[0-9]{9,10}|[0-9]{12,13}", text) else None

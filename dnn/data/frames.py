@@ -1,0 +1,171 @@
+"""Python's own tables as sheets: frames, dicts of columns, lists of records and arrays."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from dnn._system.arrays import Array
+from dnn.data.numbers import number_text
+from dnn.data.sheet import CATEGORY, Sheet, header_names, positions
+from dnn.data.table import TEXT, Column, unmasked
+from dnn.errors import InvalidInput, counted, quoted
+
+PLAIN = (np.ndarray, list, tuple, Column)
+LONGEST_PREFIX = 256
+
+
+def is_table(data: Any) -> bool:
+    """As opposed to an array, or a list of rows."""
+    if isinstance(data, np.ndarray):
+        return data.dtype.names is not None
+    if isinstance(data, list | tuple):
+        return bool(data) and isinstance(data[0], Mapping)
+    return isinstance(data, Mapping) or hasattr(type(data), "columns")
+
+
+def to_sheet(data: Any, source: str = "the data") -> Sheet:
+    if isinstance(data, Sheet):
+        return data
+    if not is_table(data):
+        return _from_rows(data, source)
+    if isinstance(data, np.ndarray):
+        return from_columns({name: data[name] for name in data.dtype.names or ()}, source)
+    if not isinstance(data, Mapping | list | tuple):
+        return from_columns(_columns_of_frame(data, source), source)
+    if isinstance(data, Mapping) and data and all(map(_is_indexed, data.values())):  # pandas' to_dict and to_json
+        index = dict.fromkeys(key for column in data.values() for key in column)
+        return from_columns({name: [column.get(key) for key in index] for name, column in data.items()}, source)
+    if isinstance(data, Mapping) and any(map(_is_sequence, data.values())):
+        if not all(map(_is_sequence, data.values())):
+            raise InvalidInput(f"{source} mixes columns with single values: put one record in a list")
+        return from_columns(data, source)
+    records = [data] if isinstance(data, Mapping) else data
+    if not all(isinstance(record, Mapping) for record in records):
+        raise InvalidInput(f"{source} mixes records with other values")
+    flat = [dict(flatten(record)) for record in records]
+    keys = dict.fromkeys(key for record in flat for key in record)
+    return from_columns({key: [record.get(key) for record in flat] for key in keys}, source)
+
+
+def from_columns(columns: Mapping[Any, Any], source: str, named: bool = True) -> Sheet:
+    typed, declared, numbers = {}, {}, set()
+    for name, values in zip(header_names(list(map(str, columns)), source), columns.values(), strict=True):
+        cells, is_categorical = (values, False) if isinstance(values, PLAIN) else _cells_of_series(values)
+        typed[name] = Column.of(cells)
+        if is_categorical:
+            declared[name] = CATEGORY
+        if typed[name].type is TEXT and not isinstance(cells, Column):
+            numbers |= numbers_among(cells)
+    sheet = Sheet.of(source, typed, named=named)
+    sheet.declared, sheet.parser.typed = declared, numbers
+    return sheet
+
+
+def numbers_among(cells: Iterable[Any]) -> set[str]:
+    """The real numbers in a column that also holds text, to which no decimal mark applies."""
+    return {number_text(cell) for cell in cells if isinstance(cell, float)}
+
+
+def to_targets(y: Any) -> dict[str, Column]:
+    if isinstance(y, Sheet) or is_table(y):
+        return to_sheet(y, "the targets").columns
+    if hasattr(y, "to_list"):  # a series
+        name = getattr(y, "name", None)
+        return from_columns({"target" if name in (None, "") else name: y}, "the targets").columns
+    array = y if isinstance(y, np.ndarray) else np.array(y, dtype=object)
+    if array.ndim not in (1, 2) or 0 in array.shape[1:] or (array.dtype == object and any(map(_is_nested, array.flat))):
+        raise InvalidInput("the targets must be one value, or one list of equal length, for each row")
+    columns = [array] if array.ndim == 1 else list(array.T)
+    return dict(zip(unnamed_targets(len(columns)), map(Column.of, columns), strict=True))
+
+
+def unnamed_targets(count: int) -> list[str]:
+    return ["target"] if count == 1 else [f"target_{position}" for position in positions(count)]
+
+
+def to_tensor(data: Any) -> Array | None:
+    """None unless it is an array of numbers, or lists that make one."""
+    try:
+        array = np.asarray(unmasked(data))
+    except ValueError:
+        return None
+    if array.dtype.kind not in "biuf":
+        return None
+    return array[..., 0] if array.ndim == 4 and array.shape[-1] == 1 else np.atleast_1d(array)  # of one channel
+
+
+def flatten(record: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """{"a": {"b": 1}, "c": [2, 3]} has the columns a.b, c.1 and c.2."""
+    if len(prefix) > LONGEST_PREFIX:  # it is repeated for every cell within
+        raise InvalidInput(f"{quoted(prefix)} is nested too deeply, or is too long a name for a list or an object")
+    for key, value in record.items():
+        if isinstance(value, list):
+            yield from flatten(dict(enumerate(value, 1)), f"{prefix}{key}.")
+        elif isinstance(value, Mapping):
+            yield from flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _from_rows(data: Any, source: str) -> Sheet:
+    if hasattr(data, "index") and hasattr(data, "to_dict") and not isinstance(next(iter(data.index), 0), int):
+        return to_sheet(data.to_dict(), source)  # one row of a pandas frame
+    is_listed = isinstance(data, list | tuple) and bool(data) and isinstance(data[0], list | tuple)
+    # NumPy would give every cell the room of the longest text.
+    has_text = is_listed and any(str in map(type, row) for row in data if isinstance(row, list | tuple))
+    if not has_text and (tensor := to_tensor(data)) is not None:
+        return Sheet.of(source, {}, tensor, named=False)
+    if is_listed:
+        _check_widths(data, source)
+    cells = np.atleast_2d(np.array(data, dtype=object))
+    if cells.ndim != 2 or any(map(_is_nested, cells.flat)):
+        raise InvalidInput(f"{source} must be rows of equal length, whose cells are numbers, texts, truths or gaps")
+    return from_columns(dict(zip(positions(cells.shape[1]), cells.T, strict=True)), source, named=False)
+
+
+def _check_widths(rows: Sequence[Any], source: str) -> None:
+    for number, row in enumerate(rows, 1):
+        if (width := len(row) if _is_sequence(row) else 1) != len(rows[0]):
+            raise InvalidInput(
+                f"the rows of {source} differ in length: row {number} has {counted(width, 'value')}, "
+                f"and row 1 has {len(rows[0]):,}"
+            )
+
+
+def _columns_of_frame(data: Any, source: str) -> dict[Any, Any]:
+    import narwhals
+
+    try:
+        frame = narwhals.from_native(data)
+    except (TypeError, narwhals.exceptions.DuplicateError) as error:
+        raise InvalidInput(f"{source} cannot be read as a frame: {quoted(error, 200)}") from None
+    if not isinstance(frame, narwhals.DataFrame):
+        raise InvalidInput(f"{source} is a lazy frame: call its .collect() first")
+    return {name: frame.get_column(name) for name in frame.columns}
+
+
+def _cells_of_series(values: Any) -> tuple[Any, bool]:
+    """An array or a list, and whether the series is typed as categories."""
+    import narwhals
+
+    series = narwhals.from_native(values, series_only=True, pass_through=True)
+    if not isinstance(series, narwhals.Series):
+        return list(values), False
+    dtype = series.dtype
+    is_plain = dtype.is_numeric() or dtype.is_temporal() or dtype == narwhals.Boolean
+    if is_plain and (array := series.to_numpy()).dtype.kind in "biufMm":
+        return array, False
+    return series.to_list(), dtype in (narwhals.Categorical, narwhals.Enum)
+
+
+def _is_sequence(value: Any) -> bool:
+    return hasattr(value, "__len__") and not isinstance(value, str | bytes | Mapping)
+
+
+def _is_nested(value: Any) -> bool:
+    return hasattr(value, "__len__") and not isinstance(value, str | bytes)
+
+
+def _is_indexed(value: Any) -> bool:
+    return isinstance(value, Mapping) and all(str(key).isdecimal() for key in value)

@@ -1,0 +1,42 @@
+"""Pictures, and how they are prepared for a model. Pillow is loaded only once there are some."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeAlias
+
+from dnn.data.streams import File
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+MNIST_BOX = 20 / 28
+# Strict enough that no table's header, such as "BMI", passes.
+PICTURE_START = re.compile(
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*|RIFF....WEBP|....ftypavi[fs]|BM....\0{4}|P[1-6]\s+(#.*?\n\s*)*\d+\s+\d+\s",
+    re.DOTALL,
+)
+
+Picture: TypeAlias = "File | Image"
+
+
+@dataclass(frozen=True)
+class Pictures:
+    name: str  # for messages
+    items: Sequence[Picture]
+    labels: Sequence[str] = ()
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+
+@dataclass(frozen=True)
+class ImageInfo:
+    shape: tuple[int, int]  # height, width
+    white: float = 255
+    ink_box: float = 0  # the share of the frame that ink is fitted into; 0 if pictures are only resized
+    dark_ink: bool = False  # on white, and not light on black
+
+    def __post_init__(self) -> None:
+        if min(self.shape) < 1 or self.white not in (1, 255) or not 0 <= self.ink_box <= 1:
+            raise ValueError("the description of the images is malformed")

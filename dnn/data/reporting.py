@@ -1,0 +1,50 @@
+"""How the library tells its user about progress, guesses and things worth knowing."""
+
+import warnings
+from dataclasses import dataclass, field
+from typing import Any
+
+from dnn.errors import quoted
+from dnn.options import as_python, option, spell
+
+AS_ASKED = "as asked"  # why a column that the user named is left out
+MOST_REASONS = 20
+
+
+class DnnWarning(UserWarning):
+    """Something was skipped or assumed."""
+
+
+@dataclass
+class Summary:
+    """What was understood of some training data."""
+
+    rows: int
+    task: str
+    targets: list[str]
+    inputs: str  # in words, such as "28x28 images"
+    kinds: dict[str, str] = field(default_factory=dict)  # by column, with any remark
+    left_out: dict[str, str] = field(default_factory=dict)  # column -> why
+
+
+class Reporter:
+    """Warns of notices and shows nothing else. Subclass it for progress bars, as the CLI does."""
+
+    def progress(self, stage: str, done: int, total: int) -> None:
+        """`total` is 0 when it is unknown."""
+
+    def notice(self, text: str) -> None:
+        warnings.warn(text, DnnWarning, stacklevel=2)
+
+    def summary(self, summary: Summary) -> None:
+        reasons = [f"{quoted(name)} ({why})" for name, why in summary.left_out.items() if why != AS_ASKED]
+        if reasons:
+            shown = ", ".join(reasons[:MOST_REASONS]) + ", and more" * (len(reasons) > MOST_REASONS)
+            self.report(f"left out {shown}; name a column in {option('reading.kinds')} to keep it")
+
+    def report(self, template: str) -> None:
+        """Gives `notice` a text whose options are spelled for this reporter's door."""
+        self.notice(spell(template, self.spelling))
+
+    def spelling(self, name: str, value: Any) -> str:
+        return as_python(name, value)

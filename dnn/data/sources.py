@@ -1,0 +1,103 @@
+"""Any data as sheets: a file, pictures, or a table in memory. A string is a cell here, and never a path."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dnn.data.frames import to_sheet
+from dnn.data.notation import CellParser
+from dnn.data.pictures import PICTURE_START, Pictures
+from dnn.data.reading import Reading
+from dnn.data.reporting import Reporter
+from dnn.data.sheet import CATEGORY, Expected, Sheet, join
+from dnn.data.streams import File, Stream, open_stream
+from dnn.data.table import Column
+from dnn.errors import InvalidInput
+from dnn.options import option
+
+PICTURES_PER_PART = 256
+JSON_START = re.compile(rb'\s*(\{\s*["}]|\[\s*[\[{\]])')
+UNREADABLE = {
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file: save it as .xlsx or CSV",
+    b"\x93NUMPY": "a single NumPy array: save it with np.savez(file, x=inputs, y=targets)",
+    b"%PDF": "a PDF, not a table",
+}
+
+
+def read_parts(data: Any, reading: Reading, expected: Expected, reporter: Reporter) -> Iterator[Sheet]:
+    """A part at a time where the format allows, so that memory does not grow with the file."""
+    if isinstance(data, Pictures):
+        yield from _read_pictures(data, reading, expected, reporter)
+    elif isinstance(data, File):
+        with open_stream(data, reading, reporter) as stream:
+            yield from _read_file(stream, reading, expected, reporter)
+    else:
+        yield from _with_notation([to_sheet(data)], reading, expected)
+
+
+def read_whole(data: Any, reading: Reading, expected: Expected, reporter: Reporter) -> Sheet:
+    parts = list(read_parts(data, reading, expected, reporter))
+    if not any(map(len, parts)):
+        raise InvalidInput(f"{parts[0].source if parts else data.name} has no rows of data")
+    sheet = join(parts)
+    if len(parts) > 1 or sheet.unit == "line":  # all of a column may show an order that its start did not
+        sheet.show_notation(expected, only_dates=True)
+    return sheet
+
+
+def _read_file(stream: Stream, reading: Reading, expected: Expected, reporter: Reporter) -> Iterator[Sheet]:
+    """Its content tells its format."""
+    from dnn.data.tables import binary, delimited, documents  # which a server and a worker do not need
+
+    for start, what in UNREADABLE.items():
+        if stream.sample.startswith(start):
+            raise InvalidInput(f"{stream.source} is {what}")
+    if PICTURE_START.match(stream.sample):
+        if not expected.reader:
+            raise InvalidInput(f"{stream.source} is a picture, not a table")
+        picture = File.of(stream.content.read(), stream.source)
+        return _read_pictures(Pictures(stream.source, [picture]), reading, expected, reporter)
+    if stream.sample.startswith(b"PK\x03\x04"):
+        return _with_notation([binary.read_zip(stream, reading, expected, reporter)], reading, expected)
+    if stream.sample.startswith(b"PAR1\x15"):
+        return _with_notation(binary.read_parquet(stream, reading), reading, expected)
+    if _is_json(stream):
+        return _with_notation(documents.read_json(stream, reading), reading, expected)
+    return delimited.read_delimited(stream, reading, expected, reporter)
+
+
+def _is_json(stream: Stream) -> bool:
+    start = stream.sample[:1000].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
+    return bool(JSON_START.match(start) or (start and stream.source.lower().endswith((".json", ".jsonl", ".ndjson"))))
+
+
+def _with_notation(sheets: Iterable[Sheet], reading: Reading, expected: Expected) -> Iterator[Sheet]:
+    """Typed formats can hold numbers and dates as text, too."""
+    parser = CellParser(reading, expected.notation)
+    for index, sheet in enumerate(sheets):
+        parser.typed |= sheet.parser.typed
+        sheet.parser = parser
+        if not index:
+            sheet.show_notation(expected)
+        yield sheet
+
+
+def _read_pictures(pictures: Pictures, reading: Reading, expected: Expected, reporter: Reporter) -> Iterator[Sheet]:
+    from dnn.data.pictures.preparing import prepare  # and with it Pillow
+
+    if (image := expected.image) is None:
+        raise InvalidInput(
+            f"{expected.reader} does not take pictures: it was trained without {option('settings.image')}"
+        )
+    for start in range(0, len(pictures), PICTURES_PER_PART):
+        part, pixels = slice(start, start + PICTURES_PER_PART), []
+        for number, picture in enumerate(pictures.items[part], start + 1):
+            pixels.append(prepare(picture, image, reading))
+            reporter.progress("reading", number, len(pictures))
+        labels = {"label": Column.of_texts(pictures.labels[part])} if pictures.labels else {}
+        files = [picture.name if isinstance(picture, File) else "" for picture in pictures.items[part]]
+        sheet = Sheet.of(pictures.name, labels, np.array(pixels))
+        yield replace(sheet, declared=dict.fromkeys(labels, CATEGORY), files=files)

@@ -1,0 +1,102 @@
+"""A file as a stream of bytes or text, unpacked and looked at before it is consumed."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import IO, Any
+
+from dnn.data.reading import Reading
+from dnn.data.reporting import Reporter
+from dnn.errors import InvalidInput
+from dnn.options import option
+
+SAMPLE_BYTES = 2**20  # what a file's encoding, separator, header and decimal mark are settled from
+# Left to choose among all the older encodings, the library garbles a few letters of Windows-1252.
+UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+
+
+@dataclass(frozen=True)
+class File:
+    name: str  # for messages
+    open: Callable[[], AbstractContextManager[IO[bytes]]]
+    size: int = 0  # if it is known
+
+    @classmethod
+    def of(cls, content: bytes | IO[bytes], name: str) -> "File":
+        if isinstance(content, bytes):
+            return cls(name, lambda: io.BytesIO(content), len(content))
+        if isinstance(content, io.TextIOBase):
+            raise InvalidInput(f"{name} is open as text: open it in binary mode")
+        return cls(name, lambda: nullcontext(content))
+
+
+class _Replay(io.RawIOBase):
+    """`head`, then the rest of a stream. It tells `counted` how many bytes have passed."""
+
+    def __init__(self, head: bytes, rest: IO[bytes] | gzip.GzipFile, counted: Callable[[int], None]) -> None:
+        self.head, self.rest, self.counted, self.count = io.BytesIO(head), rest, counted, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        content = self.head.read(len(buffer)) or self.rest.read(len(buffer))
+        buffer[: len(content)] = content
+        self.count += len(content)
+        self.counted(self.count)
+        return len(content)
+
+
+@dataclass(frozen=True)
+class Stream:
+    source: str
+    sample: bytes
+    content: io.BufferedReader  # from the first byte
+    seekable: IO[bytes] | None  # the same bytes, where they can be read in any order
+
+    def text(self, encoding: str | None) -> tuple[str, io.TextIOWrapper]:
+        """The sample's whole lines, and all the text. Bytes that do not decode come as lone surrogates."""
+        from chardet import detect
+
+        encoding = (
+            encoding
+            or detect(self.sample, max_bytes=SAMPLE_BYTES, include_encodings=UNICODE, no_match_encoding=None)[
+                "encoding"
+            ]
+            or "cp1252"
+        )
+        sample = self.sample.decode(encoding, "replace")
+        if len(self.sample) >= SAMPLE_BYTES and (end := max(sample.rfind("\n"), sample.rfind("\r"))) > 0:
+            sample = sample[:end]
+        return sample, io.TextIOWrapper(self.content, encoding, "surrogateescape", newline=None)
+
+
+@contextmanager
+def open_stream(file: File, reading: Reading, reporter: Reporter) -> Iterator[Stream]:
+    source = file.name
+    with file.open() as opened:
+        sample = io.BufferedReader(_Replay(b"", opened, lambda _: None), 1).read(SAMPLE_BYTES)
+        raw = packed = _Replay(sample, opened, lambda count: reporter.progress("reading", count, file.size))
+        try:
+            if sample.startswith(b"\x1f\x8b"):
+                unpacked = gzip.GzipFile(fileobj=io.BufferedReader(packed, 2**16))
+                sample = unpacked.read(SAMPLE_BYTES)
+                raw = _Replay(sample, unpacked, lambda count: reading.check_expansion(source, packed.count, count))
+            seekable = opened if file.size and raw is packed else None
+            yield Stream(source, sample, io.BufferedReader(raw, SAMPLE_BYTES), seekable)
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise InvalidInput(f"{source} is a damaged or incomplete gzip file ({error})") from None
+        except UnicodeError as error:
+            raise InvalidInput(f"{source} cannot be decoded ({error}): give {option('reading.encoding')}") from None
+
+
+def check_decoded(lines: list[str], first_line: int, source: str, encoding: str) -> None:
+    for number, line in enumerate(lines, first_line):
+        if "\0" in line or (not line.isascii() and any("\udc80" <= letter <= "\udcff" for letter in line)):
+            raise InvalidInput(
+                f"{source}, line {number} is not {encoding.lower().removesuffix('-sig')} text: if the file is a "
+                f"table, name its encoding, such as {option('reading.encoding', 'cp1252')}"
+            )

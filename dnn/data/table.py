@@ -1,0 +1,202 @@
+"""Typed columns. A type says how cells are held; what a model makes of them is their kind, in `dnn.encoding`."""
+
+import math
+import numbers
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from dnn._system.arrays import Array
+from dnn.data.dates import date_text, seconds
+from dnn.data.notation import CellParser
+from dnn.data.numbers import PLAIN_NUMBER, number_text
+from dnn.data.words import fold, read_boolean
+from dnn.errors import InvalidInput, quoted
+
+LARGEST_NUMBER = 1e150  # squares and sums of anything larger overflow float64
+LAST_DATE = 253402300800  # the year 10000
+
+
+@dataclass(frozen=True, eq=False)
+class CellType:
+    name: str
+    expected: str = field(default="", repr=False)  # in words, for an error
+    read: Callable[[CellParser, str], float | None] = field(default=lambda *_: None, repr=False)
+    write: Callable[[float], str] = field(default=str, repr=False)
+    outside: Callable[[Array], Array | None] = field(default=lambda _: None, repr=False)  # marks impossible values
+
+    def __reduce__(self) -> str:
+        return self.name.upper()  # a copy or a pickle is the same object
+
+
+def _beyond(largest: float) -> Callable[[Array], Array | None]:
+    # The sum of squares clears a usual column in one call, which counts for a request of one row.
+    return lambda values: None if float(np.vdot(values, values)) < largest else np.abs(values) > np.float64(largest)
+
+
+def _not_0_or_1(values: Array) -> Array | None:
+    return np.asarray((values != 0) & (values != 1) & ~np.isnan(values))
+
+
+def _truth_text(value: float) -> str:
+    return "true" if value else "false"
+
+
+NUMBER = CellType("number", "a finite number", CellParser.number, number_text, _beyond(LARGEST_NUMBER))
+BOOLEAN = CellType("boolean", "true or false", lambda _, text: read_boolean(text), _truth_text, _not_0_or_1)
+DATE = CellType("date", "a date such as 2025-04-03", CellParser.date, date_text, _beyond(LAST_DATE))
+TEXT = CellType("text")
+
+
+@dataclass(slots=True)
+class Column:
+    """Numbers, booleans (0 or 1) and dates (seconds since 1970) are NaN where missing.
+
+    The values of text are indices into `levels`, and -1 where missing.
+    """
+
+    type: CellType
+    values: Array
+    levels: Sequence[str] = ()
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @classmethod
+    def of_texts(cls, texts: Iterable[str], picks: Array | Sequence[int] | None = None) -> "Column":
+        """A cell for each text or, given `picks`, for each index into the texts. The pick -1 is a gap."""
+        codes = {"": -1}
+        values = [codes.setdefault(text.strip(), len(codes) - 1) for text in texts]
+        cells = np.array(values, np.int32) if picks is None else np.array([*values, -1], np.int32).take(picks)
+        return cls(TEXT, cells, list(codes)[1:])
+
+    @classmethod
+    def of(cls, values: Any) -> "Column":
+        """From an array or a list. None and NaN are missing; a duration is seconds; a mix of types is text."""
+        if isinstance(values, Column):
+            return values
+        if isinstance(values := unmasked(values), np.ndarray):
+            if values.ndim != 1:
+                raise InvalidInput(f"a column must have one dimension, got shape {values.shape}")
+            if values.dtype.kind in "biuf":
+                return cls(BOOLEAN, values.view(np.uint8)) if values.dtype == bool else cls(NUMBER, values)
+            if values.dtype.kind == "M":
+                since = values.astype("datetime64[us]") - np.datetime64(0, "us")
+                return cls(DATE, since / np.timedelta64(1, "s"))
+            if values.dtype.kind == "m":
+                return cls(NUMBER, values / np.timedelta64(1, "s"))
+            values = values.tolist()
+        cells = [None if _is_gap(v) else v.total_seconds() if isinstance(v, timedelta) else v for v in values]
+        types = {_type_of(cell) for cell in cells if cell is not None} or {NUMBER}
+        if len(types) > 1 or types == {TEXT}:
+            return cls.of_texts(map(_text_of, cells))
+        cell_type = types.pop()
+        if cell_type is NUMBER and any(isinstance(cell, int) and abs(cell) > 2**53 for cell in cells):
+            return cls.of_texts(map(_text_of, cells))  # a float would round these
+        convert: Callable[[Any], float] = seconds if cell_type is DATE else float
+        return cls(cell_type, np.array([np.nan if cell is None else convert(cell) for cell in cells], np.float64))
+
+    def take(self, rows: Array | slice) -> "Column":
+        return Column(self.type, self.values[rows], self.levels)
+
+    def gaps(self) -> Array:
+        gaps: Array = self.values < 0 if self.type is TEXT else np.isnan(self.values)
+        return gaps
+
+    def used_levels(self) -> dict[int, str]:
+        """Those that occur, by their codes."""
+        return {code: self.levels[code] for code in np.unique(self.values).tolist() if code >= 0}
+
+    def as_text(self) -> "Column":
+        if self.type is TEXT:
+            return self
+        distinct, codes = np.unique(self.values, return_inverse=True)
+        return Column.of_texts(("" if math.isnan(value) else self.type.write(value) for value in distinct), codes)
+
+    def texts(self) -> list[str]:
+        """Each cell as text, "" where missing."""
+        column = self.as_text()
+        levels = [*column.levels, ""]
+        return [levels[code] for code in column.values.tolist()]
+
+    def without(self, markers: Collection[str]) -> "Column":
+        """With the user's own markers, such as "-999" or "unknown", made missing."""
+        if not markers:
+            return self
+        if self.type is TEXT:
+            folded = {fold(marker) for marker in markers}
+            return self.relabel(["" if fold(level) in folded else level for level in self.levels])
+        hit = np.isin(self.values, marker_numbers(markers))
+        return Column(self.type, np.where(hit, np.nan, self.values)) if hit.any() else self
+
+    def relabel(self, levels: Iterable[str]) -> "Column":
+        """Text with each level renamed. Equal names merge, and "" is missing."""
+        return Column.of_texts(levels, self.values)
+
+
+Table = Mapping[str, Column]
+Inputs = Array | Table
+
+
+def unmasked(values: Any) -> Any:
+    """A masked array of numbers, with NaN where it was masked. Anything else as it is."""
+    is_masked = isinstance(values, np.ndarray) and hasattr(values, "filled") and values.dtype.kind in "biuf"
+    return values.astype(np.float64).filled(np.nan) if is_masked else values
+
+
+def marker_numbers(markers: Iterable[str]) -> list[float]:
+    return [float(marker) for marker in markers if PLAIN_NUMBER.fullmatch(marker)]
+
+
+def row_count(data: Inputs) -> int:
+    if isinstance(data, np.ndarray):
+        return len(data)
+    lengths = {len(column.values) for column in data.values()}
+    if len(lengths) > 1:
+        raise InvalidInput(f"the columns differ in length, from {min(lengths):,} to {max(lengths):,} rows")
+    return lengths.pop() if lengths else 0
+
+
+def take_rows(data: Inputs, rows: Array | slice) -> Inputs:
+    if isinstance(data, np.ndarray):
+        return data[rows]
+    return {name: column.take(rows) for name, column in data.items()}
+
+
+def find_column(names: Collection[str], wanted: str) -> str | None:
+    """The name that matches exactly or, failing that, but for letter case and spaces."""
+    if wanted in names:
+        return wanted
+    folded = fold(wanted)
+    matches = [name for name in names if fold(name) == folded]
+    if len(matches) > 1:
+        raise InvalidInput(f"several columns could be {quoted(wanted)}: rename all but one")
+    return matches[0] if matches else None
+
+
+def _is_gap(value: Any) -> bool:
+    # pandas' NA and NaT go by name, so that pandas need not be imported.
+    return (
+        value is None
+        or type(value).__name__ in ("NAType", "NaTType")
+        or (isinstance(value, float | np.floating | Decimal) and math.isnan(value))
+    )
+
+
+def _type_of(value: Any) -> CellType:
+    if isinstance(value, bool | np.bool_):
+        return BOOLEAN
+    if isinstance(value, float | numbers.Real | Decimal):
+        return NUMBER
+    return DATE if isinstance(value, date) else TEXT
+
+
+def _text_of(value: Any) -> str:
+    if value is None:
+        return ""
+    cell_type = _type_of(value)
+    return cell_type.write(value) if cell_type in (NUMBER, BOOLEAN) else str(value)

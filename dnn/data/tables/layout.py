@@ -1,0 +1,131 @@
+"""Where the table is among a file's first rows: its titles, its header and its width."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dnn.data.dates import is_date
+from dnn.data.numbers import is_number
+from dnn.data.reading import Reading
+from dnn.data.reporting import Reporter
+from dnn.data.sheet import Expected, header_names, positions
+from dnn.data.words import SHEET_GAPS, fold
+from dnn.errors import InvalidInput, counted, listed
+from dnn.options import option
+
+Row = Sequence[str]
+MOST_TITLES = 30
+ROWS_TO_COMPARE = 40
+
+
+@dataclass(frozen=True)
+class Layout:
+    first: int  # the index of the first row of data
+    names: list[str]
+    named: bool
+
+
+def find_layout(rows: Sequence[Row], source: str, reading: Reading, expected: Expected, reporter: Reporter) -> Layout:
+    """`rows` are stripped, and none is blank."""
+    if not rows:
+        raise InvalidInput(f"{source} is empty")
+    width = usual_width(rows)
+    last = max([width, *expected.widths])  # a number up to this is a position, and not a name
+    known = {fold(name) for name in expected.names if not (name.isdecimal() and int(name) <= last)}
+    start = 0 if reading.skip_lines is not None else _count_titles(rows, width, known)
+    if start:
+        titles = [" ".join(filter(None, row)) for row in rows[:start]]
+        reporter.report(
+            f"{source}: skipped {counted(start, 'title line')} ({listed(titles, 2)}); "
+            f"{option('reading.skip_lines')} overrides that"
+        )
+    top, body = list(rows[start]), rows[start + 1 :]
+    named = reading.header if reading.header is not None else _is_header(top, body, known)
+    by_position = expected.names and not known and not expected.widths
+    if (
+        named
+        and reading.header is None
+        and by_position
+        and not any(_is_value(cell) for row in body[:5] for cell in row)
+    ):
+        named = None  # words above words, in a file whose user counts its columns
+    if named is None:
+        raise InvalidInput(
+            f"{source}: the first row ({listed(top)}) may be a header or data: give {option('reading.header', True)}, "
+            f"{option('reading.header', False)} or {option('reading.skip_lines')}"
+        )
+    if not named:
+        width = len(top) if len(top) in expected.widths else _filled_width(rows[start:], len(top))
+        return Layout(start, positions(width), False)
+    if _lacks_index_name(top, body):
+        top.insert(0, "")
+    return Layout(start + 1, header_names(top[: _filled_width([top, *body], len(top))], source, known), True)
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    counts = Counter(map(len, rows))
+    return max(counts, key=lambda width: (counts[width] * min(width, 3), width))
+
+
+def _filled_width(rows: Sequence[Row], width: int) -> int:
+    """Less the empty columns that trailing separators leave."""
+    while width > 1 and not any(len(row) >= width and row[width - 1] for row in rows):
+        width -= 1
+    return width
+
+
+def _count_titles(rows: Sequence[Row], width: int, known: set[str]) -> int:
+    filled = _filled_width(rows[-ROWS_TO_COMPARE:], width)
+    for index, row in enumerate(rows[:MOST_TITLES]):
+        cells = list(filter(None, row))
+        if len(cells) >= max(2, filled - 1) and len(known.intersection(map(fold, cells))) > len(known) / 2:
+            return index
+    for index, row in enumerate(rows[: min(MOST_TITLES, len(rows) - 1)]):
+        cells = list(filter(None, row))
+        if len(row) >= width - 1 and sum(fold(cell) in known for cell in cells) > (len(cells) < filled - 1):
+            return index
+        sparse = len(cells) <= filled / 2 and not all(map(is_number, cells))
+        comment = cells[0].startswith("#") and len(row) != width
+        short = len(row) < width - 1 and not any(map(is_number, cells))
+        if not (sparse or comment or short):
+            break
+    else:
+        index = min(MOST_TITLES, len(rows) - 1)
+    # Above data with no header, a sparse row of the right length is data with gaps.
+    if index and not _is_header(rows[index], rows[index + 1 :], known):
+        return next((number for number in range(index) if len(rows[number]) == width), index)
+    return index
+
+
+def _is_header(top: Row, body: Sequence[Row], known: set[str]) -> bool | None:
+    if any(fold(cell) in known for cell in top):
+        return True
+    counting = [cell for cell in top if cell] == [str(index) for index in range(len(top) - (not top[0]))]
+    if counting and len(top) > 4:  # pandas' names for unnamed columns
+        return True
+    body = body[:: max(1, len(body) // ROWS_TO_COMPARE)]
+    words = values = recurring = 0
+    for index, cell in enumerate(top[:200]):
+        below = [row[index] for row in body if index < len(row) and row[index].lower() not in SHEET_GAPS]
+        if cell.lower() in SHEET_GAPS:
+            continue
+        if _is_value(cell):
+            values += 1
+        elif sum(map(_is_value, below)) > len(below) / 2:
+            words += 1
+        else:
+            recurring += fold(cell) in map(fold, below)
+    if not words:
+        return not (values or recurring)
+    return True if not values or (words > values and not recurring) else None
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or is_date(cell)
+
+
+def _lacks_index_name(header: Row, body: Sequence[Row]) -> bool:
+    """R writes no header cell above its row names, which count from 1."""
+    return len(body) > 1 and all(
+        len(row) == len(header) + 1 and row[0] == str(number) for number, row in enumerate(body, 1)
+    )

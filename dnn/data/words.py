@@ -1,0 +1,21 @@
+"""Words that mean a gap or a truth, and how texts are compared."""
+
+import unicodedata
+
+from dnn.data.numbers import PLAIN_NUMBER
+
+# Missing in a column of numbers, booleans or dates. In a category they are values like any other.
+GAP_WORDS = frozenset({"", "?", "-", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"})
+# With what spreadsheets leave where a value is absent.
+SHEET_GAPS = GAP_WORDS | {"--", "\N{EN DASH}", "\N{EM DASH}", "n.a.", "#null!"}
+TRUTH_WORDS = {"true": 1.0, "yes": 1.0, "y": 1.0, "t": 1.0, "false": 0.0, "no": 0.0, "n": 0.0, "f": 0.0}
+
+
+def fold(text: str) -> str:
+    """The form in which column names and categories are compared."""
+    return " ".join(unicodedata.normalize("NFC", text.casefold()).split())
+
+
+def read_boolean(text: str) -> float | None:
+    value = float(text) if PLAIN_NUMBER.fullmatch(text) else TRUTH_WORDS.get(text.lower())
+    return value if value in (0, 1) else None

@@ -1,0 +1,92 @@
+"""What every codec has. A codec holds what was fitted for all of a model's inputs of one kind."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
+
+import msgspec
+
+from dnn._system.arrays import Array
+from dnn.data.table import CellType, Column, Inputs, Table
+from dnn.prediction import Notices
+from dnn.schema import Schema
+
+# Writes the encoded form of the given rows into a (rows, width) array.
+Fill = Callable[[Array | slice, Array], None]
+
+
+class Graph(Protocol):
+    """An ONNX graph that is being built. Values go by their names."""
+
+    def op(self, kind: str, *inputs: Any, output: str = "", **attributes: Any) -> str:
+        """Adds a node and returns its output. An input that is not a name becomes a constant."""
+
+    def cast(self, name: str, dtype: str) -> str: ...
+
+
+class Codec(msgspec.Struct, frozen=True, dict=True, eq=False, tag_field="kind"):
+    """Its fields are what the model file stores, under its tag."""
+
+    @property
+    def sources(self) -> list[str]:
+        """For each of its inputs to the network, the column or feature that it comes from."""
+        raise NotImplementedError
+
+    @property
+    def width(self) -> int:
+        return len(self.sources)
+
+    @property
+    def is_cheap(self) -> bool:
+        """Whether encoding a row again costs less than keeping it."""
+        return False
+
+    def common_values(self) -> dict[str, list[str]]:
+        """By column, commonest first."""
+        return {}
+
+    def bind(self, inputs: Inputs, schema: Schema, notices: Notices) -> Fill:
+        """`inputs` are in the schema's form, as `dnn.matching` gives them."""
+        raise NotImplementedError
+
+    def to_onnx(self, graph: Graph, inputs: Mapping[str, str], schema: Schema) -> list[str]:
+        """The same encoding, as blocks of columns. `inputs` has the graph's name for each of the model's."""
+        raise NotImplementedError
+
+
+class Guess(NamedTuple):
+    kind: str
+    remark: str = ""
+
+
+class ColumnCodec(Codec, frozen=True):
+    """A kind of column. It handles all such columns at once, because a call to NumPy costs as much as a row."""
+
+    KIND: ClassVar[str]
+    CELLS: ClassVar[CellType]
+    HELP: ClassVar[str]  # of its flag
+    SENT_AS_TEXT: ClassVar[bool] = False  # where inputs are tensors
+
+    names: list[str]
+
+    @classmethod
+    def guess(cls, name: str, column: Column) -> Guess | None:
+        """None leaves the column to the next kind."""
+        return Guess(cls.KIND) if column.type is cls.CELLS else None
+
+    @classmethod
+    def reason_to_leave_out(cls, name: str, column: Column) -> str | None:
+        return None
+
+    @classmethod
+    def describe(cls, column: Column) -> str:
+        """For the summary of the training data."""
+        return ""
+
+    @classmethod
+    def widest(cls, table: Table, bins: int) -> int:
+        """An upper bound on the width, found without reading the data."""
+        raise NotImplementedError
+
+    @classmethod
+    def fit(cls, table: Table, rows: Array, bins: int) -> Self:
+        raise NotImplementedError

@@ -1,0 +1,98 @@
+"""The list of kinds, and a model's codecs side by side."""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from dnn._system.arrays import Array
+from dnn.data.dataset import Dataset
+from dnn.data.table import Column, Inputs, Table
+from dnn.encoding.categories import Categories
+from dnn.encoding.codec import Codec, ColumnCodec, Fill, Guess
+from dnn.encoding.dates import Dates
+from dnn.encoding.images import Images
+from dnn.encoding.numbers import Booleans, Numbers
+from dnn.encoding.tensors import Tensors
+from dnn.errors import InvalidInput, InvalidSetting, listed, quoted
+from dnn.prediction import Notices
+from dnn.schema import Schema
+
+# Each in turn is asked whether a column is its own.
+KINDS: dict[str, type[ColumnCodec]] = {codec.KIND: codec for codec in (Numbers, Booleans, Dates, Categories)}
+CODECS: list[type[Codec]] = [*KINDS.values(), Tensors, Images]
+
+
+def kind_named(kind: str) -> type[ColumnCodec]:
+    if kind not in KINDS:
+        raise InvalidSetting(f"a column's kind is one of {listed(KINDS)}, got {quoted(kind)}")
+    return KINDS[kind]
+
+
+def guess_kind(name: str, column: Column) -> Guess:
+    return next(guess for codec in KINDS.values() if (guess := codec.guess(name, column)))
+
+
+def widest(data: Dataset, bins: int) -> int:
+    """An upper bound on an encoder's width."""
+    if isinstance(data.inputs, np.ndarray):
+        return data.features
+    return sum(codec.widest(table, bins) for codec, table in _by_kind(data.inputs, dict(data.kinds)).items())
+
+
+class Encoder:
+    """From inputs in a schema's form to rows of the network's inputs."""
+
+    def __init__(self, schema: Schema, codecs: Sequence[Codec]) -> None:
+        _check_match(schema, codecs)
+        self.schema = schema
+        self.codecs = list(codecs)
+        ends = [0, *accumulate(codec.width for codec in codecs)]
+        self.spans = [slice(start, end) for start, end in pairwise(ends)]
+        self.width = ends[-1]
+
+    @classmethod
+    def fit(cls, schema: Schema, inputs: Inputs, rows: Array, *, bins: int, unit_inputs: bool) -> "Encoder":
+        if isinstance(inputs, np.ndarray):
+            image = schema.image
+            codec = Images.fit_to(inputs, image, unit_inputs) if image else Tensors.fit(inputs, rows, unit_inputs)
+            return cls(schema, [codec])
+        encoder = cls(schema, [kind.fit(table, rows, bins) for kind, table in _by_kind(inputs, schema.columns).items()])
+        if not encoder.width:
+            raise InvalidInput("no column has a value that repeats, so there is nothing to learn from")
+        return encoder
+
+    @property
+    def sources(self) -> list[str]:
+        """For each of the network's inputs, the column or feature that it comes from."""
+        return [source for codec in self.codecs for source in codec.sources]
+
+    def bind(self, inputs: Inputs, notices: Notices) -> Fill:
+        if len(self.codecs) == 1:
+            return self.codecs[0].bind(inputs, self.schema, notices)
+        fills = [codec.bind(inputs, self.schema, notices) for codec in self.codecs]
+
+        def fill(rows: Array | slice, out: Array) -> None:
+            for each, span in zip(fills, self.spans, strict=True):
+                each(rows, out[:, span])
+
+        return fill
+
+
+def _by_kind(table: Table, kinds: dict[str, str]) -> dict[type[ColumnCodec], Table]:
+    groups = {codec: {name: table[name] for name in table if kinds[name] == kind} for kind, codec in KINDS.items()}
+    return {codec: group for codec, group in groups.items() if group}
+
+
+def _check_match(schema: Schema, codecs: Sequence[Codec]) -> None:
+    """A model file may have been written by anyone."""
+    if schema.columns:
+        kinds = [(name, codec.KIND) for codec in codecs if isinstance(codec, ColumnCodec) for name in codec.names]
+        matches = sorted(kinds) == sorted(schema.columns.items()) and len(kinds) == schema.features and not schema.image
+        matches = matches and all(isinstance(codec, ColumnCodec) and codec.names for codec in codecs)
+    else:
+        found = [(type(codec), codec.width) for codec in codecs]
+        matches = found == [(Images if schema.image else Tensors, schema.features)]
+        matches = matches and (not schema.image or schema.image.shape[0] * schema.image.shape[1] == schema.features)
+    if not matches:
+        raise ValueError("the codecs do not match the schema")

@@ -1,0 +1,209 @@
+"""A number becomes its robustly scaled value, its position within each of a few quantile bins, and a flag for a gap."""
+
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from itertools import pairwise
+from typing import ClassVar, Self
+
+import msgspec
+import numpy as np
+
+from dnn._system.arrays import Array
+from dnn.data.numbers import is_number
+from dnn.data.sheet import CATEGORY
+from dnn.data.table import BOOLEAN, NUMBER, TEXT, Column, Inputs, Table, marker_numbers
+from dnn.encoding.codec import ColumnCodec, Fill, Graph, Guess
+from dnn.encoding.guessing import (
+    FEW_ROWS,
+    FEW_VALUES,
+    ID_NAME,
+    INDEX_NAME,
+    guess_from_text,
+    level_counts,
+    sampled_counts,
+    words_of,
+)
+from dnn.prediction import Notices
+from dnn.schema import Schema
+
+SOFT_LIMIT = 3.0  # scaled numbers approach this and never pass it, so an outlier cannot swamp a row
+FARTHEST_SCALED = 1e9  # before that limit, so that a square stays finite
+ZERO_PADDED = re.compile(r"0[0-9]+")
+COUNTER_NAME = re.compile(r"(.* )?(number|no\.?|nr\.?|num|row|phone|\w*nummer)")
+TIME_NAME = re.compile(r"(.* )?(year|month|week|day|hour|time|timestamp|age|t|x)s?( .*)?")
+TRUTH_PAIRS = ({"true", "false"}, {"yes", "no"}, {"y", "n"}, {"t", "f"})
+
+
+class Scale(msgspec.Struct, frozen=True):
+    """The statistics of one number."""
+
+    median: float
+    spread: float  # 0 for a constant, which then adds nothing
+    edges: list[float]  # of the quantile bins
+    has_gaps: bool
+
+    def __post_init__(self) -> None:
+        if any(low >= high for low, high in pairwise(self.edges)):
+            raise ValueError("the bins' edges do not rise")
+
+    @classmethod
+    def fit(cls, values: Array, bins: int) -> "Scale":
+        present = values[~np.isnan(values)].astype(np.float64)
+        if not len(present):
+            return cls(0.0, 0.0, [], False)
+        low, lower, median, upper, high = np.quantile(present, [0, 0.25, 0.5, 0.75, 1]).tolist()
+        edges = np.unique(np.quantile(present, np.linspace(0, 1, bins + 1), method="nearest")).tolist()
+        if bins and len(edges) < bins / 2:
+            # Mostly one value, such as 0: spend the bins on the values that differ.
+            rest = np.quantile(np.unique(present), np.linspace(0, 1, bins + 1), method="nearest")
+            edges = np.union1d(edges, rest).tolist()
+        spread = upper - lower or (high - low) / 2
+        return cls(median, spread, edges if len(edges) > 2 else [], len(present) < len(values))
+
+
+class _Stacked:
+    """Every number's statistics as arrays. The encoded row is [scaled numbers | bins | gap flags]."""
+
+    def __init__(self, scales: list[Scale]) -> None:
+        self.medians = np.array([scale.median for scale in scales])
+        self.spreads = np.array([scale.spread or np.inf for scale in scales])
+        self.bin_sources = np.array([index for index, scale in enumerate(scales) for _ in scale.edges[1:]], np.intp)
+        self.bin_starts = np.array([edge for scale in scales for edge in scale.edges[:-1]])
+        self.bin_widths = np.array([edge for scale in scales for edge in scale.edges[1:]]) - self.bin_starts
+        self.bin_shifts = (self.bin_starts < self.medians[self.bin_sources]).astype(np.float64)
+        self.gap_sources = np.flatnonzero([scale.has_gaps for scale in scales])
+
+    def encode(self, x: Array, out: Array) -> None:
+        """x is (rows, numbers), and is changed."""
+        gaps = np.isnan(x)
+        np.copyto(x, self.medians, where=gaps)
+        scaled_end = x.shape[1]
+        bins_end = scaled_end + len(self.bin_sources)
+        with np.errstate(over="ignore"):
+            z = ((x - self.medians) / self.spreads).clip(-FARTHEST_SCALED, FARTHEST_SCALED)
+            out[:, :scaled_end] = z / np.hypot(1, z / SOFT_LIMIT)
+            # 0 below a bin, 1 above it and linear within; shifted so that the median is all zeros.
+            within = ((x.take(self.bin_sources, 1) - self.bin_starts) / self.bin_widths).clip(0.0, 1.0)
+        out[:, scaled_end:bins_end] = within - self.bin_shifts
+        out[:, bins_end:] = gaps.take(self.gap_sources, 1)
+
+    def to_onnx(self, graph: Graph, x: str, markers: list[float]) -> list[str]:
+        op = graph.op
+        gaps = op("Not", op("Equal", x, x))
+        for marker in markers:
+            gaps = op("Or", gaps, op("Equal", x, marker))
+        x = op("Where", gaps, self.medians, x)
+        z = op("Clip", op("Div", op("Sub", x, self.medians), self.spreads), -FARTHEST_SCALED, FARTHEST_SCALED)
+        softened = op("Div", z, SOFT_LIMIT)
+        parts = [op("Div", z, op("Sqrt", op("Add", op("Mul", softened, softened), 1.0)))]
+        if len(self.bin_sources):
+            above = op("Sub", op("Gather", x, self.bin_sources, axis=1), self.bin_starts)
+            parts.append(op("Sub", op("Clip", op("Div", above, self.bin_widths), 0.0, 1.0), self.bin_shifts))
+        if len(self.gap_sources):
+            parts.append(op("Gather", gaps, self.gap_sources, axis=1))
+        return parts
+
+
+class ScaledCodec(ColumnCodec, frozen=True):
+    """For kinds whose every cell is a few numbers."""
+
+    PARTS: ClassVar[int] = 1
+
+    scales: list[Scale]  # for each part of each column
+
+    def __post_init__(self) -> None:
+        if len(self.scales) != self.PARTS * len(self.names):
+            raise ValueError("the statistics do not match the columns")
+
+    @staticmethod
+    def parts(values: Array) -> list[Array]:
+        return [values]
+
+    @classmethod
+    def widest(cls, table: Table, bins: int) -> int:
+        return len(table) * cls.PARTS * (bins * 3 // 2 + 2)
+
+    @classmethod
+    def fit(cls, table: Table, rows: Array, bins: int) -> Self:
+        parts = (part for column in table.values() for part in cls.parts(column.values[rows]))
+        return cls(list(table), [Scale.fit(part, bins) for part in parts])
+
+    @cached_property
+    def _stacked(self) -> _Stacked:
+        return _Stacked(self.scales)
+
+    @property
+    def sources(self) -> list[str]:
+        numbers = [*range(len(self.scales)), *self._stacked.bin_sources, *self._stacked.gap_sources]
+        return [self.names[number // self.PARTS] for number in numbers]
+
+    def bind(self, inputs: Inputs, schema: Schema, notices: Notices) -> Fill:
+        assert not isinstance(inputs, np.ndarray)
+        columns = [inputs[name].values for name in self.names]
+
+        def fill(rows: Array | slice, out: Array) -> None:
+            parts = [part for values in columns for part in self.parts(values[rows])]
+            self._stacked.encode(np.array(parts, np.float64).T, out)
+
+        return fill
+
+    def to_onnx(self, graph: Graph, inputs: Mapping[str, str], schema: Schema) -> list[str]:
+        x = graph.op("Concat", *(inputs[name] for name in self.names), axis=1)
+        return self._stacked.to_onnx(graph, x, marker_numbers(schema.missing))
+
+
+class Numbers(ScaledCodec, frozen=True, tag="number"):
+    KIND, CELLS, HELP = "number", NUMBER, "Use a column, as numbers."
+
+    @classmethod
+    def guess(cls, name: str, column: Column) -> Guess | None:
+        is_id = bool(ID_NAME.fullmatch(words_of(name)))
+        if column.type is NUMBER:
+            return Guess(CATEGORY if is_id and _are_whole(column) else cls.KIND)
+        if column.type is not TEXT:
+            return None
+        if not (counts := sampled_counts(column)):
+            return Guess(cls.KIND)
+        guess = guess_from_text(counts, cls.KIND, is_number)
+        if guess == Guess(cls.KIND) and _are_digits(counts) and (is_id or any(map(ZERO_PADDED.fullmatch, counts))):
+            return Guess(CATEGORY, "its digits look like codes")
+        return guess
+
+    @classmethod
+    def reason_to_leave_out(cls, name: str, column: Column) -> str | None:
+        if not _are_whole(column):
+            return None
+        present, words = column.values[~column.gaps()], words_of(name)
+        rows, steps = len(present), np.diff(np.unique(present).astype(np.float64))
+        distinct = len(steps) + 1
+        if distinct == rows and (INDEX_NAME.fullmatch(words) or INDEX_NAME.fullmatch(name)):
+            return "an exported index"
+        if rows >= FEW_ROWS and not TIME_NAME.fullmatch(words):
+            # Measurements this dense would repeat: about rows^2 / (2 range) pairs of them.
+            too_distinct = distinct == rows and rows**2 >= 20 * steps.sum()
+            too_distinct = too_distinct and not steps.min() == steps.max() > 1  # 0, 5, 10... is an experiment's grid
+            if too_distinct or (COUNTER_NAME.fullmatch(words) and distinct >= max(FEW_ROWS, 0.4 * rows)):
+                return "a row id"
+        return None
+
+
+class Booleans(ScaledCodec, frozen=True, tag="boolean"):
+    KIND, CELLS, HELP = "boolean", BOOLEAN, "Use a column, as true and false."
+
+    @classmethod
+    def guess(cls, name: str, column: Column) -> Guess | None:
+        if column.type is not TEXT:
+            return super().guess(name, column)
+        words = {level.lower() for level in level_counts(column)}
+        return Guess(cls.KIND) if any(words <= pair for pair in TRUTH_PAIRS) else None
+
+
+def _are_whole(column: Column) -> bool:
+    return not np.nan_to_num(column.values % 1).any()
+
+
+def _are_digits(counts: dict[str, int]) -> bool:
+    """Among a few values, a stray word does not count."""
+    numbers = list(filter(is_number, counts))
+    return all(level.isdecimal() for level in (numbers if len(numbers) <= FEW_VALUES else counts))

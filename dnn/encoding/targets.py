@@ -1,0 +1,232 @@
+"""What a model predicts: classes, independent 0/1 outputs, or quantities. Labels are decided here alone."""
+
+from collections.abc import Sequence
+from typing import ClassVar, Self
+
+import msgspec
+import numpy as np
+
+from dnn._system.arrays import Array
+from dnn.data.numbers import PLAIN_NUMBER
+from dnn.data.sheet import Sheet
+from dnn.data.table import BOOLEAN, DATE, NUMBER, TEXT, CellType, Column, Table, find_column
+from dnn.data.words import fold
+from dnn.encoding.codec import Graph
+from dnn.encoding.guessing import FEW_VALUES
+from dnn.errors import InvalidInput, counted, listed, quoted
+from dnn.nn.losses import Loss, SigmoidCrossEntropy, SigmoidSquaredError, SoftmaxCrossEntropy, SquaredError
+from dnn.prediction import LABEL_TYPES, typed_labels
+from dnn.schema import CLASSIFICATION, MULTILABEL, REGRESSION, Schema
+
+LOWEST, HIGHEST = 0.01, 0.99  # what a sigmoid is asked to reach
+
+
+class Scaling(msgspec.Struct, frozen=True):
+    """What the model file stores of a target: original = output * scale + offset."""
+
+    sigmoid: bool = False  # the outputs are sigmoids, under squared error
+    offset: list[float] = []
+    scale: list[float] = []
+
+
+class Target:
+    CELLS: ClassVar[CellType]
+    LOSS: ClassVar[Loss]
+    ONNX_ACTIVATION: ClassVar[str]
+
+    def __init__(self, schema: Schema, scaling: Scaling) -> None:
+        self.schema = schema
+        self.scaling = scaling
+        self.width = schema.outputs
+        self.loss = SigmoidSquaredError() if scaling.sigmoid else self.LOSS
+        if not self._is_whole():
+            raise ValueError("the target is malformed")
+
+    @classmethod
+    def classes_of(cls, columns: Table) -> tuple[list[str], str]:
+        """Checks the training targets. Returns any classes, and the type of their labels."""
+        if dates := [name for name, column in columns.items() if column.type is DATE]:
+            raise InvalidInput(f"the target {listed(dates)} is a date: turn it into a number, such as days from now")
+        return cls._classes_of(columns)
+
+    @classmethod
+    def fit(cls, schema: Schema, columns: Table, rows: Array, sigmoid: bool) -> Self:
+        return cls(schema, Scaling(sigmoid))
+
+    def read(self, columns: Table) -> Array:
+        """The compact form: class indices (rows,), or scaled float32 values (rows, targets)."""
+        return self.matrix(match_targets(columns, self.schema.targets)).astype(np.float32)
+
+    def expand(self, compact: Array) -> Array:
+        """From the compact form to what the loss takes: (outputs, rows)."""
+        return np.ascontiguousarray(compact.T)
+
+    def decode(self, outputs: Array) -> Array:
+        """From the loss's outputs (outputs, rows) to probabilities or original units (rows, outputs)."""
+        return outputs.T
+
+    def choose(self, decoded: Array) -> Array | None:
+        """Each row's decision, as `Prediction.choices` has it."""
+        return None
+
+    def to_onnx(self, graph: Graph, logits: Sequence[str]) -> None:
+        """From the members' logits to the graph's outputs."""
+        self._decode_in_onnx(graph, graph.op("Mean", *(self._activate_in_onnx(graph, z) for z in logits)))
+
+    @classmethod
+    def matrix(cls, columns: Table) -> Array:
+        """(rows, targets) in float64."""
+        sheet = Sheet.of("the targets", dict(columns))
+        matrix = np.column_stack([sheet.typed(name, cls.CELLS).values for name in columns])
+        if (gaps := np.isnan(matrix).any(axis=1)).any():
+            raise InvalidInput(f"row {gaps.argmax() + 1} has a missing target: leave it out")
+        return matrix.astype(np.float64, copy=False)
+
+    @classmethod
+    def _classes_of(cls, columns: Table) -> tuple[list[str], str]:
+        for name, column in columns.items():  # one at a time, to hold little
+            cls.matrix({name: column})
+        return [], "text"
+
+    def _is_whole(self) -> bool:
+        return bool(self.schema.targets) and not self.schema.classes and self.schema.label_type in LABEL_TYPES
+
+    def _activate_in_onnx(self, graph: Graph, z: str) -> str:
+        if not self.scaling.sigmoid:
+            return graph.op(self.ONNX_ACTIVATION, z)
+        # The runtime's own Sigmoid rounds tiny outputs too coarsely for dividing by their sum.
+        exponential = graph.op("Exp", graph.op("Min", graph.op("Neg", z), np.float32(80)))
+        return graph.op("Reciprocal", graph.op("Add", exponential, np.float32(1)))
+
+    def _decode_in_onnx(self, graph: Graph, outputs: str) -> None:
+        graph.op("Identity", graph.cast(outputs, "float64"), output="values")
+
+
+class Flags(Target):
+    CELLS, LOSS, ONNX_ACTIVATION = BOOLEAN, SigmoidCrossEntropy(), "Sigmoid"
+
+    def choose(self, decoded: Array) -> Array:
+        return (decoded > 0.5).astype(np.int64)
+
+
+class Quantities(Target):
+    CELLS, LOSS, ONNX_ACTIVATION = NUMBER, SquaredError(), "Identity"
+
+    @classmethod
+    def fit(cls, schema: Schema, columns: Table, rows: Array, sigmoid: bool) -> Self:
+        y = cls.matrix(columns)[rows]
+        offset, scale = np.zeros(len(columns)), np.ones(len(columns))
+        if not sigmoid:
+            offset = y[0] + (y - y[0]).mean(axis=0)
+            scale = (y - offset).std(axis=0)
+        elif y.min() < 0 or y.max() > 1:
+            scale = np.ptp(y, axis=0) / (HIGHEST - LOWEST)
+            offset = y.min(axis=0) - LOWEST * scale
+        return cls(schema, Scaling(sigmoid, offset.tolist(), scale.tolist()))
+
+    def read(self, columns: Table) -> Array:
+        y = self.matrix(match_targets(columns, self.schema.targets))
+        scaled = (y - self.scaling.offset) / [scale or 1.0 for scale in self.scaling.scale]
+        return np.asarray(scaled.clip(-1e15, 1e15), np.float32)
+
+    def decode(self, outputs: Array) -> Array:
+        return np.asarray(outputs.T * np.array(self.scaling.scale) + self.scaling.offset)
+
+    def _is_whole(self) -> bool:
+        return super()._is_whole() and len(self.scaling.offset) == len(self.scaling.scale) == self.width
+
+    def _decode_in_onnx(self, graph: Graph, outputs: str) -> None:
+        scaled = graph.op("Mul", graph.cast(outputs, "float64"), self.scaling.scale)
+        graph.op("Add", scaled, self.scaling.offset, output="values")
+
+
+class Classes(Target):
+    CELLS, LOSS, ONNX_ACTIVATION = TEXT, SoftmaxCrossEntropy(), "Softmax"
+
+    def read(self, columns: Table) -> Array:
+        (column,), classes = match_targets(columns, self.schema.targets).values(), self.schema.classes
+        indices, unknown = class_indices(column, classes)
+        if unknown:
+            raise InvalidInput(f"{listed(unknown)} is not among the model's classes ({listed(classes)})")
+        return indices
+
+    def expand(self, compact: Array) -> Array:
+        off, on = (LOWEST, HIGHEST) if self.scaling.sigmoid else (0, 1)
+        y = np.full((self.width, len(compact)), off, np.float32)
+        y[compact, np.arange(len(compact))] = on
+        return y
+
+    def decode(self, outputs: Array) -> Array:
+        return (outputs / outputs.sum(axis=0)).T if self.scaling.sigmoid else outputs.T
+
+    def choose(self, decoded: Array) -> Array:
+        return np.asarray(decoded.argmax(axis=1))
+
+    @classmethod
+    def _classes_of(cls, columns: Table) -> tuple[list[str], str]:
+        if len(columns) > 1:
+            raise InvalidInput(f"classification takes one target, got {len(columns)}: use the task multilabel")
+        ((name, column),) = columns.items()
+        classes = sorted(set(column.as_text().used_levels().values()))
+        if len(classes) < 2:
+            raise InvalidInput(f"every row has the same {quoted(name)} ({listed(classes)}): there is nothing to learn")
+        if all(PLAIN_NUMBER.fullmatch(label) for label in classes):
+            classes.sort(key=float)
+        is_integer = column.type is NUMBER and all(label.lstrip("-").isdigit() for label in classes)
+        return classes, "integer" if is_integer else column.type.name
+
+    def _is_whole(self) -> bool:
+        schema = self.schema
+        is_distinct = len(set(schema.classes)) == len(schema.classes)
+        return len(schema.targets) == 1 and is_distinct and len(typed_labels(schema.classes, schema.label_type)) > 1
+
+    def _decode_in_onnx(self, graph: Graph, outputs: str) -> None:
+        graph.op("Div", outputs, graph.op("ReduceSum", outputs, [1]), output="probabilities")
+        chosen = graph.op("ArgMax", outputs, axis=1, keepdims=0)
+        graph.op("Gather", np.array(self.schema.classes, object), chosen, output="label")
+
+
+TASKS: dict[str, type[Target]] = {CLASSIFICATION: Classes, MULTILABEL: Flags, REGRESSION: Quantities}
+
+
+def infer_task(targets: Table) -> str:
+    columns = list(targets.values())
+    if len(columns) > 1:
+        if words := [name for name, column in targets.items() if column.type is TEXT]:
+            raise InvalidInput(
+                f"several targets must all be numbers or all be 0/1, and {listed(words)} is text: "
+                "train one model for each"
+            )
+        return MULTILABEL if all(np.isin(column.values, (0, 1)).all() for column in columns) else REGRESSION
+    if columns[0].type in (TEXT, BOOLEAN):
+        return CLASSIFICATION
+    distinct = np.unique(columns[0].values)
+    is_whole = np.array_equal(distinct, np.floor(distinct))
+    return CLASSIFICATION if len(distinct) <= FEW_VALUES and is_whole else REGRESSION
+
+
+def class_indices(column: Column, classes: Sequence[str]) -> tuple[Array, list[str]]:
+    """Each row's class, -1 where there is none; and the labels that are no class.
+
+    A label that is not spelled as a class may still match one: by letter case, or as a number.
+    """
+    column = column.as_text()
+    exact = {label: index for index, label in enumerate(classes)}
+    loose: dict[object, int] = {}
+    for index, label in enumerate(classes):
+        loose[_loosely(label)] = -1 if _loosely(label) in loose else index
+    found = np.array([*(exact.get(label, loose.get(_loosely(label), -1)) for label in column.levels), -1])
+    indices = found[column.values]
+    return indices, list(column.take(indices < 0).used_levels().values())
+
+
+def match_targets(table: Table, names: Sequence[str]) -> Table:
+    """The table's columns in the order of `names`: by name where all are there, else by position."""
+    if len(table) != len(names):
+        raise InvalidInput(f"the model has {counted(len(names), 'target')}, and the data has {len(table)}")
+    found = [find_column(table, name) for name in names]
+    return table if None in found else {name: table[name] for name in found if name is not None}
+
+
+def _loosely(label: str) -> object:
+    return float(label) if PLAIN_NUMBER.fullmatch(label) else fold(label)

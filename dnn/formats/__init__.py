@@ -1,0 +1,1 @@
+"""What is stored or exported: datasets, checkpoints, models and ONNX."""

@@ -1,0 +1,121 @@
+"""The container of every file that the engine stores: safetensors, with one JSON header.
+
+The header is the metadata entry "dnn". It says what the file is, and its format version.
+"""
+
+import hashlib
+import json
+import mmap
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from dnn._system.arrays import Array
+from dnn.errors import DamagedFile, check_format, quoted
+
+DTYPES = {"U8": "u1", "I8": "i1", "I16": "<i2", "I32": "<i4", "I64": "<i8", "F32": "<f4", "F64": "<f8"}
+
+Header = dict[str, Any]
+Arrays = dict[str, Array]
+Upgrade = Callable[[Header, Arrays], None]  # to the next version, in place
+T = TypeVar("T", bound=msgspec.Struct)
+
+
+@dataclass(frozen=True)
+class Format:
+    kind: str
+    version: int
+    has_checksum: bool = True  # over the header and the tensors
+    upgrades: Mapping[int, Upgrade] = field(default_factory=dict)  # by the version that each starts from
+
+    def pack(self, header: Header, arrays: Mapping[str, Array]) -> bytes:
+        checksum = {"checksum": _checksum(header, arrays)} if self.has_checksum else {}
+        text = json.dumps({"file": self.kind, "format": self.version, **header, **checksum}, allow_nan=False)
+        # safetensors writes a strided array scrambled.
+        contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+        return safetensors.numpy.save(contiguous, {"dnn": text})
+
+    def unpack(self, path: Path, what: str) -> tuple[Header, Arrays]:
+        """In the newest version. The arrays are read-only, and mapped from the file."""
+        with path.open("rb") as file, reading(what):
+            # The library checks every shape and offset against the file's size, but it cannot map.
+            with safetensors.safe_open(path, "np") as checked:
+                header = msgspec.json.decode(checked.metadata()["dnn"], type=Header)
+            if header.pop("file") != self.kind:
+                raise DamagedFile(f"{what} is not a {self.kind} file")
+            check_format(what, version := header.pop("format"), self.version)
+            arrays = _map(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+            if self.has_checksum and header.pop("checksum") != _checksum(header, arrays):
+                raise DamagedFile(f"{what} is damaged: its checksum does not match its content")
+            for older in range(version, self.version):
+                self.upgrades[older](header, arrays)
+            return header, arrays
+
+
+@contextmanager
+def reading(what: str) -> Iterator[None]:
+    """Turns whatever a malformed file provokes into DamagedFile."""
+    try:
+        yield
+    except (
+        safetensors.SafetensorError,
+        msgspec.MsgspecError,
+        LookupError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        ArithmeticError,
+        RecursionError,
+    ) as error:
+        raise DamagedFile(f"{what} is damaged or not a dnn file: {quoted(error, 200)}") from error
+
+
+def to_header(typed: msgspec.Struct, arrays: Arrays) -> Header:
+    """Each field is a section. An array within one is added to `arrays` as SECTION/N, and the header names it."""
+    header = {}
+    for section, value in msgspec.structs.asdict(typed).items():
+
+        def store(array: Array, section: str = section) -> str:
+            name = f"{section}/{sum(name.startswith(f'{section}/') for name in arrays)}"
+            arrays[name] = array
+            return name
+
+        header[section] = msgspec.to_builtins(value, enc_hook=store)
+    return header
+
+
+def from_header(header: Header, arrays: Arrays, header_type: type[T]) -> T:
+    """Checks every type. An absent field has its default, and an unknown one is passed over."""
+
+    def fetch(_: type, name: str) -> Array:
+        if not np.isfinite(arrays[name]).all():
+            raise ValueError(f"{name} is not finite")
+        return arrays[name].copy()
+
+    return msgspec.convert(header, header_type, dec_hook=fetch)
+
+
+def _map(content: mmap.mmap) -> Arrays:
+    start = 8 + int.from_bytes(content[:8], "little")
+    entries = json.loads(content[8:start])
+    del entries["__metadata__"]
+    data = np.frombuffer(content, np.uint8)[start:]
+    return {
+        name: data[slice(*entry["data_offsets"])].view(DTYPES[entry["dtype"]]).reshape(entry["shape"])
+        for name, entry in entries.items()
+    }
+
+
+def _checksum(header: Header, arrays: Mapping[str, Array]) -> str:
+    shapes = {name: [array.dtype.str, *array.shape] for name, array in arrays.items()}
+    digest = hashlib.sha256(json.dumps([header, shapes], sort_keys=True, allow_nan=False).encode())
+    for name in sorted(arrays):
+        digest.update(np.ascontiguousarray(arrays[name]).reshape(-1).data)
+    return digest.hexdigest()

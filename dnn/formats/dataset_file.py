@@ -1,0 +1,78 @@
+"""The dataset file, which docs/grpc.md describes. Its name is its SHA-256, so it needs no checksum."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from dnn.data.dataset import Dataset, compact
+from dnn.data.notation import OPEN, Notation
+from dnn.data.sheet import CATEGORY
+from dnn.data.table import TEXT, Column, Table
+from dnn.encoding.encoder import kind_named
+from dnn.formats.archive import Arrays, Format, from_header, reading, to_header
+
+DATASET = Format("dataset", 1, has_checksum=False)
+
+
+class ColumnHeader(msgspec.Struct):
+    name: str
+    kind: str
+    levels: list[str] = []
+
+
+class DatasetHeader(msgspec.Struct, kw_only=True):
+    inputs: list[ColumnHeader] = []  # empty for a tensor
+    targets: list[ColumnHeader]
+    layout: list[str] = []
+    missing: list[str] = []
+    notation: Notation = OPEN
+
+
+def to_bytes(data: Dataset) -> bytes:
+    arrays: Arrays = {}
+
+    def store(part: str, table: Table, kinds: Mapping[str, str]) -> list[ColumnHeader]:
+        for index, column in enumerate(table.values()):
+            arrays[f"{part}.{index}"] = (
+                column.values.astype(np.int32) if column.type is TEXT else compact(column.values)
+            )
+        return [ColumnHeader(name, kinds[name], list(column.levels)) for name, column in table.items()]
+
+    kinds = {name: CATEGORY if column.type is TEXT else column.type.name for name, column in data.targets.items()}
+    header = DatasetHeader(
+        targets=store("targets", data.targets, kinds),
+        layout=list(data.layout),
+        missing=list(data.missing),
+        notation=data.notation,
+    )
+    if isinstance(data.inputs, np.ndarray):
+        arrays["inputs"] = compact(data.inputs)
+    else:
+        header.inputs = store("inputs", data.inputs, data.kinds)
+    return DATASET.pack(to_header(header, arrays), arrays)
+
+
+def load(path: Path) -> Dataset:
+    """Maps the file into memory."""
+    stored, arrays = DATASET.unpack(path, "the dataset")
+
+    def table(part: str, columns: list[ColumnHeader]) -> Table:
+        return {
+            column.name: Column(kind_named(column.kind).CELLS, arrays[f"{part}.{index}"], column.levels)
+            for index, column in enumerate(columns)
+        }
+
+    with reading("the dataset"):
+        header = from_header(stored, arrays, DatasetHeader)
+        data = Dataset(
+            inputs=arrays["inputs"] if "inputs" in arrays else table("inputs", header.inputs),
+            targets=table("targets", header.targets),
+            kinds={} if "inputs" in arrays else {column.name: column.kind for column in header.inputs},
+            layout=header.layout,
+            missing=header.missing,
+            notation=header.notation,
+        )
+        data.check_shape()
+        return data

@@ -1,0 +1,32 @@
+"""A model's inputs and outputs as named tensors: what the Open Inference Protocol and ONNX both show."""
+
+import json
+from typing import NamedTuple
+
+from dnn.encoding.encoder import KINDS
+from dnn.schema import Schema
+
+STRING = "string"
+
+
+class TensorSpec(NamedTuple):
+    name: str
+    dtype: str  # "float32", "float64" or STRING
+    shape: tuple[int, ...]  # -1 is the rows
+
+
+def input_specs(schema: Schema) -> list[TensorSpec]:
+    """A table's numbers are float64, so that 1e9 + 0.01 arrives whole. Its gaps are NaN and ""."""
+    dtypes = {name: STRING if KINDS[kind].SENT_AS_TEXT else "float64" for name, kind in schema.columns.items()}
+    columns = [TensorSpec(name, dtype, (-1, 1)) for name, dtype in dtypes.items()]
+    return columns or [TensorSpec("input", "float32", (-1, schema.features))]
+
+
+def output_specs(schema: Schema) -> list[TensorSpec]:
+    if schema.classes:
+        return [TensorSpec("label", STRING, (-1,)), TensorSpec("probabilities", "float32", (-1, schema.outputs))]
+    return [TensorSpec("values", "float64", (-1, schema.outputs))]
+
+
+def properties(schema: Schema) -> dict[str, str]:
+    return {"task": schema.task, "targets": json.dumps(schema.targets), "classes": json.dumps(schema.classes)}

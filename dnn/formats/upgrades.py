@@ -1,0 +1,55 @@
+"""One step for each older version of the model file. Steps work on plain JSON, so later code cannot change them."""
+
+from typing import Any
+
+import numpy as np
+
+from dnn.formats.archive import Arrays, Header, Upgrade
+
+
+def _model_1_to_2(header: Header, arrays: Arrays) -> None:
+    """Version 2 has a schema, and a codec for each kind."""
+    inputs, target = header.pop("inputs"), header.pop("target")
+    schema = {"task": target["task"], "targets": target["names"], "layout": header.pop("layout")}
+    schema |= {"classes": target["classes"], "label_type": target["label_type"]}
+    header["target"] = {"sigmoid": target["classic"], "offset": target["offset"], "scale": target["scale"]}
+    if "columns" in inputs:
+        columns = inputs["columns"]
+        kinds = {column["name"]: column["kind"] for column in columns}
+        header["schema"] = schema | {"features": len(columns), "columns": kinds, "missing": inputs["missing"]}
+        header["codecs"] = _codecs_by_kind(columns, arrays)
+        return
+    arrays |= {f"codecs/{index}": np.array(inputs[name], np.float64) for index, name in enumerate(("offset", "scale"))}
+    codec = {"kind": "tensor", "features": inputs["width"], "offset": "codecs/0", "scale": "codecs/1"}
+    if inputs["image"]:
+        schema["image"] = {
+            "shape": inputs["image"],
+            **{name: inputs[name] for name in ("white", "ink_box", "dark_ink")},
+        }
+        background = "" if not inputs["ink_box"] else "light" if inputs["dark_ink"] else "dark"
+        codec |= {"kind": "image", "background": background}
+    header |= {"schema": schema | {"features": inputs["width"]}, "codecs": [codec]}
+
+
+def _codecs_by_kind(columns: list[dict[str, Any]], arrays: Arrays) -> list[dict[str, Any]]:
+    """Numbers, booleans and dates shared [scaled | bins | gap flags]. Now each has its own, so the weights move."""
+    scales = [(column["kind"], scale) for column in columns for scale in column["scales"]]
+    kind_of_input = [kind for kind, _ in scales]
+    kind_of_input += [kind for kind, scale in scales for _ in scale["edges"][1:]]
+    kind_of_input += [kind for kind, scale in scales if scale["has_gaps"]]
+    codecs, order = [], []
+    for kind in ("number", "boolean", "date"):
+        if names := [column["name"] for column in columns if column["kind"] == kind]:
+            codecs.append({"kind": kind, "names": names, "scales": [scale for own, scale in scales if own == kind]})
+            order += [index for index, own in enumerate(kind_of_input) if own == kind]
+    if categories := [column for column in columns if column["kind"] == "category"]:
+        codecs.append(
+            {"kind": "category", "names": [column["name"] for column in categories], "vocabularies": categories}
+        )
+    for name, weights in arrays.items():
+        if name.endswith("layers.0.weight"):
+            arrays[name] = np.hstack([weights[:, order], weights[:, len(order) :]])
+    return codecs
+
+
+MODEL_UPGRADES: dict[int, Upgrade] = {1: _model_1_to_2}

@@ -1,0 +1,190 @@
+"""Finds a model's inputs and targets in any data. Kinds come from the schema, and are never guessed again."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dnn._system.arrays import Array
+from dnn.data.dataset import Dataset, check_same_rows
+from dnn.data.frames import to_targets
+from dnn.data.reading import GUESS, Reading
+from dnn.data.reporting import Reporter
+from dnn.data.sheet import Expected, Sheet, join
+from dnn.data.sources import read_parts, read_whole
+from dnn.data.table import TEXT, Column, Inputs, Table, find_column
+from dnn.data.targets import drop_unlabelled, read_targets, report_unlabelled
+from dnn.encoding.encoder import kind_named
+from dnn.encoding.targets import TASKS, match_targets
+from dnn.errors import InvalidInput, counted, listed
+from dnn.options import option
+from dnn.schema import Schema
+
+
+class Matcher:
+    """`target` names the data's own target columns, and `keep` others that are wanted as they are written."""
+
+    def __init__(
+        self, schema: Schema, reading: Reading = GUESS, target: Sequence[str] = (), keep: Sequence[str] = ()
+    ) -> None:
+        self.schema = schema
+        self.reading = reading
+        self.target = list(target)
+        self.missing = [*schema.missing, *reading.missing]
+        self.types = {name: kind_named(kind).CELLS for name, kind in schema.columns.items()}
+        self.without_targets = [name for name in schema.layout if name not in schema.targets]
+        self.names = list(schema.columns) or self.without_targets
+        # What data with no header may hold, by its number of columns.
+        self.orders = {len(order): order for order in (self.names, self.without_targets, schema.layout) if order}
+        self.is_positional = all(map(str.isdecimal, self.names)) and "0" not in self.names
+        labels = [name for name, cells in self.types.items() if cells is TEXT] + schema.targets * bool(schema.classes)
+        texts = {*labels, *schema.targets}
+        places = [str(place) for order in self.orders.values() for place, name in enumerate(order, 1) if name in texts]
+        self.expected = Expected(
+            reader=schema.title,
+            names=[*self.names, *schema.targets, *target, *keep],
+            as_text=[*texts, *places, *target, *keep, *["1"] * (not schema.layout)],
+            labels=labels,
+            orders=self.orders,
+            widths=list(self.orders) or [schema.features, schema.features + len(schema.targets)],
+            notation=schema.notation,
+            image=schema.image,
+        )
+
+    def sheets(self, data: Any, reporter: Reporter) -> Iterator[Sheet]:
+        return read_parts(data, self.reading, self.expected, reporter)
+
+    def parts(self, data: Any, reporter: Reporter) -> Iterator[Inputs]:
+        """In the schema's form: its columns by name and in their types, or (rows, features)."""
+        if type(data) is np.ndarray and data.ndim == 2 and data.dtype.kind in "fiu" and not self.types:
+            return iter([self._as_rows(data)])  # the commonest call needs no reading
+        return map(self.inputs, self.sheets(data, reporter))
+
+    def labelled_parts(self, data: Any, y: Any, reporter: Reporter) -> Iterator[tuple[Inputs, Table]]:
+        """Inputs with their true targets, less the rows that have none."""
+        sheets = self.sheets(data, reporter) if y is None else [read_whole(data, self.reading, self.expected, reporter)]
+        rows, kept, source = 0, 0, "the data"
+        for whole in sheets:
+            sheet, targets = drop_unlabelled(
+                whole, self._targets_in(whole) if y is None else self._targets_of(y, whole)
+            )
+            rows, kept, source = rows + len(whole), kept + len(sheet), sheet.source
+            if len(sheet):
+                yield self.inputs(sheet), targets
+        report_unlabelled(source, self.schema.targets, rows, kept, reporter)
+
+    def dataset(self, data: Any, y: Any, reporter: Reporter) -> Dataset:
+        """Read as the model's own training data was."""
+        inputs, targets = zip(*self.labelled_parts(data, y, reporter), strict=True)
+        joined = join_tables(inputs) if self.types else np.concatenate(inputs)
+        return Dataset(inputs=joined, targets=join_tables(targets), kinds=self.schema.columns)
+
+    def inputs_of(self, data: Dataset) -> Inputs:
+        """An uploaded dataset may hold anything."""
+        inputs, source = data.inputs, "the dataset"
+        sheet = Sheet.of(source, {}, inputs) if isinstance(inputs, np.ndarray) else Sheet.of(source, dict(inputs))
+        return self.inputs(next(self.sheets(sheet, Reporter())))
+
+    def inputs(self, sheet: Sheet) -> Inputs:
+        if sheet.tensor is not None:
+            if not self.types:
+                return self._as_rows(sheet.tensor)
+            sheet = self._as_columns(sheet, sheet.tensor)
+        sheet, names = self._aligned(sheet)
+        if not self.types:
+            return sheet.matrix(names)
+        pairs = zip(self.types.items(), names, strict=True)
+        return {name: sheet.typed(own, cells, self.missing) for (name, cells), own in pairs}
+
+    def _as_rows(self, tensor: Array) -> Array:
+        schema, shape = self.schema, tensor.shape
+        image = schema.image and schema.image.shape
+        if tensor.ndim == 1 or (shape == image and shape[1] != schema.features):
+            shape = (1, *shape)
+        if len(shape) == 3 and image and shape[1:] != image:
+            raise InvalidInput(f"{schema.title} takes {image[0]}x{image[1]} images, got {shape[1]}x{shape[2]}")
+        if math.prod(shape[1:]) != schema.features:
+            raise InvalidInput(
+                f"{schema.title} takes {counted(schema.features, 'feature')}, got {math.prod(shape[1:])}"
+            )
+        return tensor.reshape(shape[0], schema.features)
+
+    def _as_columns(self, sheet: Sheet, tensor: Array) -> Sheet:
+        """Numbers alone would not show that a target among them had shifted the rest, so they may hold none."""
+        x = np.atleast_2d(tensor)
+        order = next((each for each in (self.names, self.without_targets) if x.shape[1:] == (len(each),)), None)
+        if not order:
+            wanted = counted(len(self.names), "feature")
+            raise InvalidInput(f"{self.schema.title} takes {wanted}, got {x.shape[-1]}: {listed(self.names)}")
+        return replace(Sheet.of(sheet.source, dict(zip(order, map(Column.of, x.T), strict=True))), parser=sheet.parser)
+
+    def _targets_of(self, y: Any, sheet: Sheet) -> Table:
+        targets = match_targets(to_targets(y), self.schema.targets)
+        check_same_rows(len(sheet), targets)
+        return self._read_targets(next(self.sheets(Sheet.of("the targets", dict(targets)), Reporter())), list(targets))
+
+    def _targets_in(self, sheet: Sheet) -> Table:
+        wanted = self.schema.targets
+        if self.target:
+            names = [sheet.find(name) for name in self.target]
+        elif sheet.tensor is not None:
+            names = list(sheet.columns)
+        else:
+            sheet, inputs = self._aligned(sheet)
+            names = [match for name in wanted if (match := find_column(sheet.columns, name)) and match not in inputs]
+            if not names and not self.types:
+                names = [name for name in sheet.columns if name not in set(inputs)]
+        if len(names) != len(wanted):
+            raise InvalidInput(
+                f"{sheet.source} lacks the true {listed(wanted)}: name its column with {option('target')}"
+            )
+        return self._read_targets(sheet, list(match_targets({name: sheet.columns[name] for name in names}, wanted)))
+
+    def _read_targets(self, sheet: Sheet, names: list[str]) -> Table:
+        """Under the model's names."""
+        columns = read_targets(sheet, names, TASKS[self.schema.task].CELLS, self.missing)
+        return dict(zip(self.schema.targets, columns.values(), strict=True))
+
+    def _aligned(self, sheet: Sheet) -> tuple[Sheet, list[str]]:
+        """The sheet, with the model's names if it had none, and its column for each of the model's inputs."""
+        schema = self.schema
+        # pandas counts unnamed columns from 0, and a model from a file with no header counts from 1.
+        is_shifted = self.is_positional and sheet.ordered and "0" in sheet.columns
+        if sheet.named and self.names and not is_shifted:
+            found = [find_column(sheet.columns, name) for name in self.names]
+            absent = [name for name, match in zip(self.names, found, strict=True) if match is None]
+            if not absent:
+                return sheet, list(map(str, found))
+            # Names that are numbers, and a pixel's name, stand for positions.
+            has_own_names = self.types and not all(map(str.isdecimal, self.names))
+            if has_own_names or (any(found) and not self.is_positional) or not sheet.ordered:
+                raise InvalidInput(
+                    f"{schema.title} needs {counted(len(absent), 'column')} that {sheet.source} lacks: {listed(absent)}"
+                )
+        if not sheet.ordered:
+            raise InvalidInput(f"{schema.title} takes rows of {counted(schema.features, 'number')}, not named columns")
+        return self._by_position(sheet)
+
+    def _by_position(self, sheet: Sheet) -> tuple[Sheet, list[str]]:
+        width, schema = len(sheet.columns), self.schema
+        given = {sheet.find(name) for name in self.target}
+        if sheet.named and not given:
+            named_targets = (name for name in schema.targets if not name.isdecimal())
+            given = {match for name in named_targets if (match := find_column(sheet.columns, name))}
+        if given and width - len(given) == schema.features:
+            return sheet, [name for name in sheet.columns if name not in given]
+        if order := self.orders.get(width):
+            return replace(sheet, columns=dict(zip(order, sheet.columns.values(), strict=True))), self.names
+        if not self.names and (width == schema.features or (schema.image and width == schema.features + 1)):
+            return sheet, list(sheet.columns)[-schema.features :]
+        hint = f": {listed(self.names)}" * bool(self.types)
+        hint += f"; name any target column with {option('target')}" * (width > schema.features and sheet.unit == "line")
+        raise InvalidInput(
+            f"{schema.title} takes {counted(schema.features, 'feature')}, got {width} in {sheet.source}{hint}"
+        )
+
+
+def join_tables(tables: Sequence[Table]) -> Table:
+    return join([Sheet.of("", dict(table)) for table in tables]).columns

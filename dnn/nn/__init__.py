@@ -1,0 +1,1 @@
+"""The maths: networks, activations, losses, gradients and update rules."""

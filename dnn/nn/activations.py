@@ -1,0 +1,57 @@
+"""Hidden-layer activations, each beside its derivative. All work in place."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from dnn._system.arrays import Array
+
+# Converting a Python number takes as long as the arithmetic on a small layer does.
+ZERO, HALF = np.array(0, np.float32), np.array(0.5, np.float32)
+
+
+class Activation(NamedTuple):
+    apply: Callable[[Array], object]  # z <- f(z)
+    apply_with_slope: Callable[[Array, Array], object]  # slope <- f'(z), then z <- f(z)
+    gain: float  # weights start with standard deviation gain / sqrt(fan_in)
+
+
+def relu(z: Array) -> None:
+    np.maximum(z, ZERO, out=z)
+
+
+def relu_with_slope(z: Array, slope: Array) -> None:
+    np.greater(z, ZERO, out=slope)
+    z *= slope  # several times faster than a maximum with a scalar
+
+
+def sigmoid(z: Array) -> None:
+    # 1 / (1 + exp(-z)) = (1 + tanh(z / 2)) / 2, which cannot overflow.
+    z *= HALF
+    np.tanh(z, out=z)
+    z *= HALF
+    z += HALF
+
+
+def sigmoid_with_slope(z: Array, slope: Array) -> None:
+    sigmoid(z)
+    np.subtract(1, z, out=slope)
+    slope *= z
+
+
+def tanh(z: Array) -> None:
+    np.tanh(z, out=z)
+
+
+def tanh_with_slope(z: Array, slope: Array) -> None:
+    tanh(z)
+    np.multiply(z, z, out=slope)
+    np.subtract(1, slope, out=slope)
+
+
+ACTIVATIONS = {
+    "relu": Activation(relu, relu_with_slope, 2**0.5),
+    "sigmoid": Activation(sigmoid, sigmoid_with_slope, 1.0),
+    "tanh": Activation(tanh, tanh_with_slope, 1.0),
+}

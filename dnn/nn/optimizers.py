@@ -1,0 +1,95 @@
+"""Update rules on flat vectors, and the learning-rate schedules."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from dnn._system.arrays import Array, aligned, blocks
+
+WARM_UP = 0.05
+
+
+def cosine(progress: float) -> float:
+    """A linear rise over the first steps, then half a cosine down to nothing."""
+    if progress < WARM_UP:
+        return progress / WARM_UP
+    return 0.5 + 0.5 * math.cos(math.pi * (progress - WARM_UP) / (1 - WARM_UP))
+
+
+# Each maps the fraction of training done to a factor on the learning rate.
+SCHEDULES: dict[str, Callable[[float], float]] = {"cosine": cosine, "constant": lambda _: 1.0}
+
+
+class Optimizer:
+    """Holds `moments`, a vector for each running average. A step may overwrite the gradient."""
+
+    MOMENTS: int
+
+    def __init__(self, parameters: Array, gradient: Array, momentum: float, weight_decay: float) -> None:
+        self.momentum = momentum
+        self.weight_decay = weight_decay
+        self.moments = [aligned(parameters.shape, parameters.dtype) for _ in range(self.MOMENTS)]
+        # A step makes many passes, so it takes the vectors in pieces that stay in the cache.
+        self.pieces = [
+            [vector[piece] for vector in (parameters, gradient, *self.moments)] for piece in blocks(len(parameters), 4)
+        ]
+
+    def step(self, rate: float, number: int) -> None:
+        """Takes step `number`, counted from 1."""
+        self._update(rate, number)
+        if number % 128 == 0:
+            # Whatever gets no gradient decays into subnormal floats, which are many times slower.
+            for p, _, *moments in self.pieces:
+                for values in (p, *moments):
+                    values *= np.abs(values) > 1e-25
+
+    def state(self) -> dict[str, Array]:
+        return {f"moment.{index}": moment for index, moment in enumerate(self.moments)}
+
+    def _update(self, rate: float, number: int) -> None:
+        raise NotImplementedError
+
+
+class Sgd(Optimizer):
+    """m <- momentum m + g;  p <- (1 - rate decay) p - rate m"""
+
+    MOMENTS = 1
+
+    def _update(self, rate: float, number: int) -> None:
+        for p, g, m in self.pieces:
+            m *= self.momentum
+            m += g
+            np.multiply(m, rate, out=g)
+            if self.weight_decay:
+                p *= 1 - rate * self.weight_decay
+            p -= g
+
+
+class AdamW(Optimizer):
+    """Adam with decoupled weight decay; `momentum` is its beta1.
+
+    The moments are kept as m / (1 - beta1) and v / (1 - beta2). Those factors and the bias
+    corrections go into two scalars, which saves four passes over the vectors.
+    """
+
+    MOMENTS = 2
+    BETA2 = 0.999
+    EPSILON = 1e-8
+
+    def _update(self, rate: float, number: int) -> None:
+        m_factor = (1 - self.momentum) / (1 - self.momentum**number)
+        v_factor = math.sqrt((1 - self.BETA2) / (1 - self.BETA2**number))
+        for p, g, m, v in self.pieces:
+            m *= self.momentum
+            m += g
+            g *= g
+            v *= self.BETA2
+            v += g
+            np.sqrt(v, out=g)
+            g += self.EPSILON / v_factor
+            np.divide(m, g, out=g)
+            g *= rate * m_factor / v_factor
+            if self.weight_decay:
+                p *= 1 - rate * self.weight_decay
+            p -= g

@@ -1,0 +1,113 @@
+"""A model's answers. The model makes them, and every door only serialises them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dnn._system.arrays import Array
+from dnn.errors import counted, listed
+
+# How labels, which are stored as text, return to the type that they came in.
+LABEL_TYPES: dict[str, Callable[[str], Any]] = {
+    "text": str,
+    "integer": int,
+    "number": float,
+    "boolean": lambda label: label == "true",
+}
+
+
+@dataclass(slots=True)
+class Notices:
+    """What a caller should know that is not an error. Counts let the parts of a large input add up to one notice."""
+
+    notes: list[str] = field(default_factory=list)
+    unseen: dict[str, int] = field(default_factory=dict)  # cells with an unknown category, by column
+
+    def add(self, other: "Notices") -> None:
+        self.notes += [note for note in other.notes if note not in self.notes]
+        for column, cells in other.unseen.items():
+            self.unseen[column] = self.unseen.get(column, 0) + cells
+
+    def texts(self) -> list[str]:
+        if not self.unseen:
+            return self.notes
+        cells, columns = counted(sum(self.unseen.values()), "cell"), listed(sorted(self.unseen))
+        return [*self.notes, f"{cells} in {columns} had an unseen category, which counts as unknown"]
+
+
+@dataclass(kw_only=True, eq=False)
+class Prediction:
+    """The answers for some rows. What a task does not have is None.
+
+    classification: `labels` (rows,), and `probabilities` (rows, classes) in the order of `classes`.
+    multilabel: `values` (rows, targets), each the probability of a 1, and 0/1 `labels` of that shape.
+    regression: `values` in the original units, (rows,) for one target and else (rows, targets).
+    """
+
+    task: str
+    targets: list[str]
+    class_names: list[str]
+    label_type: str
+    outputs: Array  # the probabilities or the values, always as (rows, outputs)
+    choices: Array | None  # what the model decided: class indices (rows,), or 0 and 1 (rows, targets)
+    noticed: Notices
+    model: str = ""  # the name and version that answered, if a server did
+    version: int = 0
+
+    @classmethod
+    def join(cls, parts: Sequence["Prediction"]) -> "Prediction":
+        if len(parts) == 1:
+            return parts[0]
+        noticed = Notices()
+        for part in parts:
+            noticed.add(part.noticed)
+        choices = [part.choices for part in parts if part.choices is not None]
+        outputs = np.concatenate([part.outputs for part in parts])
+        return replace(parts[0], outputs=outputs, choices=np.concatenate(choices) if choices else None, noticed=noticed)
+
+    @cached_property
+    def classes(self) -> Array | None:
+        return typed_labels(self.class_names, self.label_type) if self.class_names else None
+
+    @cached_property
+    def labels(self) -> Array | None:
+        if self.choices is None:
+            return None
+        return self._by_target(self.choices) if self.classes is None else self.classes[self.choices]
+
+    @property
+    def label_texts(self) -> list[str]:
+        """Of a classification."""
+        return [] if self.choices is None else [self.class_names[index] for index in self.choices.tolist()]
+
+    @property
+    def probabilities(self) -> Array | None:
+        return self.outputs if self.class_names else None
+
+    @property
+    def values(self) -> Array | None:
+        return None if self.class_names else self._by_target(self.outputs)
+
+    @property
+    def notices(self) -> list[str]:
+        return self.noticed.texts()
+
+    @property
+    def unseen(self) -> dict[str, int]:
+        return self.noticed.unseen
+
+    def __repr__(self) -> str:
+        names = ("task", "labels", "probabilities", "classes", "values", "notices", "model", "version")
+        shown = (f"{name}={value!r}" for name in names if (value := getattr(self, name)) is not None)
+        return f"Prediction({', '.join(shown)})"
+
+    def _by_target(self, matrix: Array) -> Array:
+        return matrix[:, 0] if len(self.targets) == 1 else matrix
+
+
+def typed_labels(classes: Sequence[str], label_type: str) -> Array:
+    # Objects, not fixed-width strings: one long label must not widen every row of an answer.
+    return np.array([LABEL_TYPES[label_type](label) for label in classes], object if label_type == "text" else None)

@@ -1,0 +1,67 @@
+"""All that is needed to read a model's inputs and to understand its answers."""
+
+from dataclasses import dataclass, field
+
+from dnn.data.notation import OPEN, Notation
+from dnn.data.pictures import ImageInfo
+from dnn.data.words import fold
+from dnn.errors import counted, listed
+
+CLASSIFICATION, MULTILABEL, REGRESSION = "classification", "multilabel", "regression"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schema:
+    name: str = ""  # with the version, where a server has published the model
+    version: int = 0
+    task: str
+    features: int  # the values in a row
+    columns: dict[str, str] = field(default_factory=dict)  # name -> kind; empty unless the model takes a table
+    image: ImageInfo | None = None
+    targets: list[str]
+    classes: list[str] = field(default_factory=list)
+    label_type: str = "text"  # what the classes were in training
+    layout: list[str] = field(default_factory=list, repr=False)  # the training file's columns, for one with no header
+    missing: list[str] = field(default_factory=list)  # the user's own markers for a missing cell
+    notation: Notation = OPEN  # of the training data
+
+    @property
+    def reference(self) -> str:
+        return f"{self.name}:{self.version}"
+
+    @property
+    def title(self) -> str:
+        return f"model {self.reference}" if self.version else "the model"
+
+    @property
+    def outputs(self) -> int:
+        return len(self.classes or self.targets)
+
+    def change_to(self, new: "Schema") -> str | None:
+        """In words, what would break this schema's callers. None if nothing would."""
+        if new.task != self.task:
+            return f"its task is {self.task}, not {new.task}"
+        if len(new.targets) != len(self.targets):
+            return f"it has {counted(len(self.targets), 'target')}, not {len(new.targets)}"
+        places = {fold(name): place for place, name in enumerate(self.targets)}
+        if any(places.get(fold(name), place) != place for place, name in enumerate(new.targets)):
+            return f"it answers its targets in the order {listed(self.targets)}"
+        if not (self.columns and new.columns):
+            return None if new._inputs() == self._inputs() else f"it takes {self._inputs()}, not {new._inputs()}"
+        old_kinds, new_kinds = ({fold(name): kind for name, kind in each.columns.items()} for each in (self, new))
+        if added := [name for name in new.columns if fold(name) not in old_kinds]:
+            return f"it does not take {listed(added)}"
+        if dropped := [name for name in self.columns if fold(name) not in new_kinds]:
+            return f"it also takes {listed(dropped)}"
+        for name, kind in self.columns.items():
+            if new_kinds[fold(name)] != kind:
+                return f"its column {listed([name])} is a {kind}, not a {new_kinds[fold(name)]}"
+        # Callers may send a table's rows without names, in the model's order.
+        if list(old_kinds) != list(new_kinds):
+            return f"it takes its columns in the order {listed(self.columns)}"
+        return None
+
+    def _inputs(self) -> str:
+        if image := self.image:
+            return f"{image.shape[0]}x{image.shape[1]} images with pixels from 0 to {image.white:g}"
+        return counted(self.features, "named column" if self.columns else "feature")

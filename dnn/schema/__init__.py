@@ -1,1 +1,0 @@
-"""What turns raw inputs and targets into the network's numbers, and its outputs back."""

@@ -1,0 +1,77 @@
+"""Training as Python callers ask for it: in this process, or read here for a server."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from dnn.data.dataset import Dataset
+from dnn.data.reading import GUESS, Reading
+from dnn.data.reporting import Reporter
+from dnn.data.targets import TargetNames, target_names
+from dnn.matching import Matcher
+from dnn.model import WARNING, Model
+from dnn.paths import resolve
+from dnn.recipe import parse_settings
+from dnn.schema import Schema
+from dnn.training.planning import describe, plan
+from dnn.training.trainer import Trainer
+from dnn.training.understanding import read_dataset
+
+
+class TrainingData(NamedTuple):
+    data: Dataset
+    validation: Dataset | None
+    settings: dict[str, Any]  # with what was understood
+
+
+def fit(
+    x: Any,
+    y: Any = None,
+    *,
+    target: TargetNames = None,
+    validation_data: Any = None,
+    from_model: Model | None = None,
+    reading: Reading = GUESS,
+    reporter: Reporter = WARNING,
+    **settings: Any,
+) -> Model:
+    """Trains in this process. The settings are `Recipe`'s.
+
+    `x` is an array, a table, a file or a folder of pictures. The targets are `y`, or the
+    `target` columns of `x`. `validation_data` is another such `x`, or a tuple (x, y).
+    """
+    data, validation, settings = read_training_data(
+        x,
+        y,
+        target=target,
+        validation_data=validation_data,
+        parent=from_model.schema if from_model else None,
+        settings=settings,
+        reading=reading,
+        reporter=reporter,
+    )
+    trainer = Trainer(data, plan(data, settings, validation, from_model).recipe, validation, from_model)
+    for epoch in trainer:
+        reporter.progress("training", epoch.number, epoch.epochs)
+    return trainer.model()
+
+
+def read_training_data(
+    x: Any,
+    y: Any,
+    *,
+    target: TargetNames,
+    validation_data: Any,
+    parent: Schema | None,
+    settings: Mapping[str, Any],
+    reading: Reading,
+    reporter: Reporter,
+) -> TrainingData:
+    names, source = target_names(target), resolve(x, reporter, labelled=y is None)
+    data, settings = read_dataset(source, y, names, parent, parse_settings(settings), reading, reporter)
+    if validation_data is None:
+        return TrainingData(data, None, settings)
+    is_pair = isinstance(validation_data, tuple | list) and len(validation_data) == 2
+    is_pair = is_pair and (y is not None or isinstance(validation_data, tuple))
+    x, y = validation_data if is_pair else (validation_data, None)
+    matcher = Matcher(parent or describe(data, settings), reading, names if y is None else [])
+    return TrainingData(data, matcher.dataset(resolve(x, reporter, labelled=y is None), y, reporter), settings)

@@ -1,0 +1,8 @@
+"""The ways to move one network's parameters, by the name of their optimizer."""
+
+from dnn.training.learners.classic import Classic
+from dnn.training.learners.descent import AdamDescent, SgdDescent
+from dnn.training.learners.learner import Learner
+from dnn.training.learners.swarm import Swarm
+
+LEARNERS: dict[str, type[Learner]] = {"adam": AdamDescent, "sgd": SgdDescent, "pso": Swarm, "classic": Classic}

@@ -1,0 +1,82 @@
+"""The tutorials' update rule. It is not the true gradient: see docs/digits.md."""
+
+from collections.abc import Iterator
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from dnn._system.arrays import Array
+from dnn._system.scheduling import yield_cpu
+from dnn.errors import InvalidSetting
+from dnn.nn.activations import sigmoid
+from dnn.recipe import Recipe
+from dnn.training.learners.learner import Learner
+
+ROWS_AT_ONCE = 64  # whose changes to the first layer are gathered into one product
+
+
+def classic_steps(layers: list[Array], x: Array, y: Array, batch_size: int, rates: Iterator[float]) -> float:
+    """A step for each batch of x (rows, inputs) and y (rows, outputs). Returns the squared errors' sum.
+
+    The first layer is the large one, and changing it for each row would take most of the time. So it is
+    changed once, at the end. Until then, (W + sum c x^T) x' = W x' + sum c (x . x') gives its outputs.
+    """
+    y = np.ascontiguousarray(y)
+    first = x @ layers[0].T
+    overlaps = x @ x[: (len(x) - 1) // batch_size * batch_size].T  # of each row with those before the last batch
+    changes, errors = np.empty_like(first), np.empty_like(y)
+    for start, rate in zip(range(0, len(x), batch_size), rates, strict=False):
+        batch = slice(start, start + batch_size)
+        a = first[batch] + overlaps[batch, :start].dot(changes[:start])
+        sigmoid(a)
+        below = []
+        for weights in layers[1:]:
+            below.append(a)
+            a = a.dot(weights.T)
+            sigmoid(a)
+        error = np.subtract(y[batch], a, errors[batch]) * rate
+        for weights in reversed(layers[1:]):
+            change = error * (a - a * a)
+            # E(l-1) = W(l)^T E(l): from the weights before the step, and without the sigmoid's slope.
+            error, a = error.dot(weights), below.pop()
+            weights += change.T.dot(a)
+        np.multiply(error, a - a * a, changes[batch])
+    layers[0] += changes.T @ x
+    return float(np.vdot(errors, errors))
+
+
+class Classic(Learner):
+    UNUSED = ("momentum", "weight_decay", "dropout", "sparsity", "bias")
+    SIGMOID_OUTPUTS = True
+
+    @staticmethod
+    def defaults(rows: int) -> dict[str, Any]:
+        return dict.fromkeys(Classic.UNUSED, 0) | {
+            "hidden": (100,),
+            "activation": "sigmoid",
+            "members": 1,
+            "bins": 0,
+            "epochs": max(5, min(1000, round(5000 / rows))),
+            "batch_size": 1,
+            "learning_rate": 0.1,
+            "schedule": "constant",
+            "validation": 0.0,
+            "keep_best": False,
+        }
+
+    @staticmethod
+    def check(recipe: Recipe, parameters: int) -> None:
+        if recipe.activation != "sigmoid":
+            raise InvalidSetting("the classic rule is for sigmoid layers: leave the activation out, or use adam")
+
+    def learn(self, x: Array, y: Array) -> float:
+        recipe, steps = self.recipe, count(int(self.steps[0]) + 1)
+        rates = map(self.rate, steps)
+        total, rows = 0.0, max(1, ROWS_AT_ONCE // recipe.batch_size) * recipe.batch_size
+        for start in range(0, len(x), rows):
+            part = slice(start, start + rows)
+            total += classic_steps(self.network.layers, x[part], y.T[part], recipe.batch_size, rates)
+            yield_cpu()
+        self.steps[0] = next(steps) - 1
+        return total / len(y)

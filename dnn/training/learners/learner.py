@@ -1,0 +1,54 @@
+"""What every learner has. Each declares its own defaults and limits, so that nothing else need know it."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from dnn._system.arrays import Array
+from dnn.nn.losses import Loss
+from dnn.nn.network import Network
+from dnn.nn.optimizers import SCHEDULES
+from dnn.recipe import Recipe
+
+
+class Learner:
+    UNUSED: ClassVar[tuple[str, ...]] = ()  # settings that mean nothing to it
+    SEARCH_SPACE: ClassVar[dict[str, Any]] = {}  # what a sweep tries, in place of the usual
+    SIGMOID_OUTPUTS: ClassVar[bool] = False  # under squared error, whatever the task
+    TAKES_ALL_ROWS: ClassVar[bool] = False  # at once, and not in batches
+
+    def __init__(self, network: Network, loss: Loss, recipe: Recipe, rows: int, rng: np.random.Generator) -> None:
+        self.network = network
+        self.loss = loss
+        self.recipe = recipe
+        self.rng = rng
+        self.total_steps = recipe.steps(rows)
+        self.steps = np.zeros(1, np.int64)
+        self._set_up(rows)
+
+    @staticmethod
+    def defaults(rows: int) -> dict[str, Any]:
+        """They outrank a preset's and the data's."""
+        return {}
+
+    @staticmethod
+    def check(recipe: Recipe, parameters: int) -> None:
+        """Refuses a network that it cannot train."""
+
+    def learn(self, x: Array, y: Array) -> float:
+        """Trains on one block of rows and returns their summed loss.
+
+        x is (rows, inputs + bias), ending in a column of ones; y is (outputs, rows).
+        """
+        raise NotImplementedError
+
+    def state(self) -> dict[str, Array]:
+        """The live arrays that a checkpoint saves, and that a resume overwrites."""
+        return {"parameters": self.network.parameters, "steps": self.steps}
+
+    def rate(self, step: int) -> float:
+        """Steps count from 1."""
+        return self.recipe.learning_rate * SCHEDULES[self.recipe.schedule]((step - 0.5) / self.total_steps)
+
+    def _set_up(self, rows: int) -> None:
+        pass

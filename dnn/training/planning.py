@@ -1,0 +1,142 @@
+"""From data and a user's settings to a schema and a complete, checked recipe, before anything large is allocated."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dnn.data.dataset import Dataset
+from dnn.data.pictures import ImageInfo
+from dnn.data.table import Inputs
+from dnn.encoding.encoder import widest
+from dnn.encoding.images import describe_images
+from dnn.encoding.targets import TASKS, infer_task
+from dnn.errors import InvalidInput, InvalidSetting, counted
+from dnn.matching import Matcher
+from dnn.model import Model
+from dnn.nn.network import parameter_count
+from dnn.options import option
+from dnn.recipe import Recipe, parse_settings
+from dnn.schema import Schema
+from dnn.training import defaults
+from dnn.training.batches import FETCHED_VALUES
+from dnn.training.learners import LEARNERS
+
+# What a continued model cannot change.
+INHERITED = ("preset", "task", "image", "prepare", "hidden", "activation", "bias", "members", "bins")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    recipe: Recipe
+    schema: Schema
+    parameters: int  # at most, over all members
+    memory: int  # bytes that training needs, roughly, beside the data itself
+
+
+def plan(
+    data: Dataset, settings: Mapping[str, Any], validation: Dataset | None = None, parent: Model | None = None
+) -> Plan:
+    given = parse_settings(settings)
+    data.check()
+    if validation is not None:
+        _check_validation(data, validation, given)
+        given["validation"] = 0.0
+    if parent:
+        schema, given = parent.schema, _inherit(parent, given)
+        parent.target.read(data.targets)
+        Matcher(schema).inputs_of(data)
+    else:
+        schema = describe(data, given)
+        given |= {"task": schema.task, "image": schema.image.shape if schema.image else ()}
+    recipe = Recipe(**defaults.choose(data, given, schema.outputs))
+    _check_together(recipe, given, schema, has_validation=validation is not None)
+
+    learner = LEARNERS[recipe.optimizer]
+    sizes = [parent.encoder.width if parent else widest(data, recipe.bins), *recipe.hidden, schema.outputs]
+    parameters = parameter_count(sizes, recipe.bias)
+    learner.check(recipe, parameters)
+    batch = len(data) if learner.TAKES_ALL_ROWS else min(recipe.batch_size, len(data))
+    # Parameters, gradient, two moments, the best so far, and three copies while they are saved.
+    floats = recipe.members * (8 * parameters + 6 * batch * sum(sizes) + 4 * len(data)) + 4 * FETCHED_VALUES
+    floats += 6 * len(data) * len(data.targets)  # the targets in float64, while they are scaled
+    return Plan(recipe=recipe, schema=schema, parameters=recipe.members * parameters, memory=4 * floats)
+
+
+def describe(data: Dataset, settings: Mapping[str, Any]) -> Schema:
+    """The schema of a new model for this data."""
+    task = settings.get("task") or infer_task(data.targets)
+    classes, label_type = TASKS[task].classes_of(data.targets)
+    return Schema(
+        task=task,
+        features=data.features,
+        columns=dict(data.kinds),
+        image=_image(data.inputs, settings),
+        targets=list(data.targets),
+        classes=classes,
+        label_type=label_type,
+        layout=list(data.layout),
+        missing=list(data.missing),
+        notation=data.notation,
+    )
+
+
+def _image(inputs: Inputs, settings: Mapping[str, Any]) -> ImageInfo | None:
+    """Images have the size that the user gave, or that the array has."""
+    given = settings.get("image")
+    if not isinstance(inputs, np.ndarray):
+        if given:
+            raise InvalidSetting("image is for rows of pixels, and these inputs are named columns")
+        return None
+    own = inputs.shape[1:]
+    if given and own not in (given, (math.prod(given),)):
+        raise InvalidInput(
+            f"a {given[0]}x{given[1]} image has {math.prod(given):,} pixels, "
+            f"and these rows have {'x'.join(map(str, own))}"
+        )
+    shape = given or own
+    if len(shape) != 2:
+        return None
+    prepare = settings.get("prepare") or defaults.preset_of(settings).defaults(len(inputs)).get("prepare", "auto")
+    return describe_images(inputs, (shape[0], shape[1]), prepare)
+
+
+def _check_validation(data: Dataset, validation: Dataset, given: Mapping[str, Any]) -> None:
+    validation.check()
+    if isinstance(data.inputs, np.ndarray) and validation.features != data.features:
+        raise InvalidInput(f"the validation data has {counted(validation.features, 'feature')}, not {data.features:,}")
+    if given.get("validation"):
+        raise InvalidSetting("give a validation fraction or validation data, not both")
+
+
+def _inherit(parent: Model, given: dict[str, Any]) -> dict[str, Any]:
+    kept = {name: getattr(parent.recipe, name) for name in INHERITED}
+    # The outputs' form cannot change, so neither can a learner that has a form of its own.
+    optimizers = (parent.recipe.optimizer, given.get("optimizer", Recipe.optimizer))
+    if any(LEARNERS[optimizer].SIGMOID_OUTPUTS for optimizer in optimizers):
+        kept["optimizer"] = parent.recipe.optimizer
+    elif LEARNERS[defaults.preset_of(kept).optimizer].SIGMOID_OUTPUTS:
+        given = {"optimizer": parent.recipe.optimizer} | given
+    for name, value in kept.items():
+        if given.get(name, value) != value:
+            raise InvalidSetting(f"a continued model keeps its {name} ({value}): leave that setting out")
+    return given | kept
+
+
+def _check_together(recipe: Recipe, given: Mapping[str, Any], schema: Schema, has_validation: bool) -> None:
+    for name in LEARNERS[recipe.optimizer].UNUSED:
+        if given.get(name):
+            raise InvalidSetting(
+                f"the optimizer {recipe.optimizer} has no {name.replace('_', ' ')}: leave it out, or use adam"
+            )
+    if not recipe.image and (recipe.distortion or recipe.prepare != "auto"):
+        raise InvalidSetting(
+            "the digits preset, distortion and prepare are for images: "
+            f"give their size, such as {option('settings.image', [28, 28])}"
+        )
+    if recipe.bins and not schema.columns:
+        raise InvalidSetting("bins is for named columns, and these inputs are an array")
+    if recipe.patience and not (recipe.validation or has_validation) and "validation" not in given:
+        raise InvalidSetting("patience needs validation rows, and this run has none by default: set validation")

@@ -1,0 +1,217 @@
+"""From any data to a dataset: the targets, the task, each column's kind, and what is left out."""
+
+import math
+import re
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from dnn.data.dataset import Dataset
+from dnn.data.pictures import MNIST_BOX, ImageInfo, Pictures
+from dnn.data.reading import Reading
+from dnn.data.reporting import AS_ASKED, Reporter, Summary
+from dnn.data.sheet import CATEGORY, Expected, Sheet
+from dnn.data.sources import read_whole
+from dnn.data.table import NUMBER, TEXT, Column, Inputs, Table
+from dnn.data.targets import attach_targets, drop_unlabelled, read_targets, report_unlabelled
+from dnn.data.words import GAP_WORDS, fold
+from dnn.encoding.codec import Guess
+from dnn.encoding.encoder import KINDS, guess_kind, kind_named
+from dnn.encoding.guessing import FEW_VALUES, level_counts
+from dnn.encoding.targets import TASKS, infer_task
+from dnn.errors import InvalidInput, InvalidSetting, counted, listed, quoted
+from dnn.matching import Matcher
+from dnn.options import option
+from dnn.schema import CLASSIFICATION, Schema
+from dnn.training.defaults import preset_of
+
+LABEL_NAMES = ("label", "class", "target", "digit", "y")
+TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt):?")
+PICTURE_SHAPE = (28, 28)
+PICTURES_TO_JUDGE = 60
+
+
+def read_dataset(
+    data: Any,
+    y: Any,
+    target: Sequence[str],
+    parent: Schema | None,
+    settings: Mapping[str, Any],
+    reading: Reading,
+    reporter: Reporter,
+) -> tuple[Dataset, dict[str, Any]]:
+    """The dataset, and the settings with the task and any image size filled in. A parent leaves nothing to guess."""
+    if parent:
+        if reading.ignore or reading.kinds:
+            raise InvalidSetting(
+                f"a continued model keeps its columns: leave out {option('reading.ignore')} and the columns' kinds"
+            )
+        dataset = Matcher(parent, reading, target).dataset(data, y, reporter)
+        reporter.summary(Summary(len(dataset), parent.task, parent.targets, f"the inputs of {parent.title}"))
+        return dataset, dict(settings)
+    texts = [name for name, kind in reading.kinds.items() if kind_named(kind).CELLS is TEXT]
+    image = _preparation(data, settings, reading, reporter) if isinstance(data, Pictures) else None
+    names = [*target, *reading.kinds, *reading.ignore]
+    expected = Expected(names=names, as_text=[*(target or ["1"]), *texts], labels=texts, image=image)
+    sheet = read_whole(data, reading, expected, reporter)
+    if image:
+        settings = {**settings, "image": image.shape, "prepare": "ink" if image.ink_box else "plain"}
+    if y is not None:
+        sheet, target = attach_targets(sheet, y)
+    elif target:
+        sheet = sheet.with_tensor_as_columns()
+    return _from_sheet(_without_total(sheet, reporter), target, settings, reading, reporter)
+
+
+def _from_sheet(
+    whole: Sheet, target: Sequence[str], settings: Mapping[str, Any], reading: Reading, reporter: Reporter
+) -> tuple[Dataset, dict[str, Any]]:
+    image = settings.get("image") or _preset_image(whole, settings)
+    ignored = [whole.find(name) for name in reading.ignore]
+    names = list(dict.fromkeys(map(whole.find, target))) or _default_targets(whole, ignored, image)
+    task = settings.get("task") or _guess_task(whole, names, reading.missing)
+    sheet, targets = drop_unlabelled(whole, read_targets(whole, names, TASKS[task].CELLS, reading.missing))
+    report_unlabelled(sheet.source, names, len(whole), len(sheet), reporter)
+    _report_odd_labels(targets, reporter)
+
+    others = [name for name in sheet.columns if name not in names and name not in ignored]
+    summary = Summary(len(sheet), task, names, "", left_out=dict.fromkeys(ignored, AS_ASKED))
+    if image and not sheet.ordered:
+        raise InvalidInput("pixels need an order, which records lack: give the images as rows or as a tensor")
+    inputs: Inputs
+    kinds: dict[str, str] = {}
+    if sheet.tensor is not None or image:
+        inputs = sheet.matrix(others) if sheet.tensor is None else sheet.tensor
+        shape = image or inputs.shape[1:]
+        summary.inputs = f"{shape[0]}x{shape[1]} images" if len(shape) == 2 else counted(math.prod(shape), "feature")
+    else:
+        inputs, kinds = _choose_columns(sheet, others, reading, summary)
+        summary.inputs = counted(len(inputs), "column")
+    reporter.summary(summary)
+    layout = [name for name in sheet.columns if sheet.tensor is None and not (image and name in ignored)]
+    data = Dataset(
+        inputs=inputs,
+        targets=targets,
+        kinds=kinds,
+        layout=layout if sheet.ordered else [],
+        missing=reading.missing,
+        notation=sheet.parser.as_read(),
+    )
+    data.check()
+    return data, {**settings, "task": task, **({"image": image} if image else {})}
+
+
+def _preparation(pictures: Pictures, settings: Mapping[str, Any], reading: Reading, reporter: Reporter) -> ImageInfo:
+    from dnn.data.pictures.preparing import are_writing
+
+    prepare = settings.get("prepare", "auto")
+    if prepare == "auto":
+        prepare = preset_of(settings).defaults(len(pictures)).get("prepare", "auto")
+    if prepare == "auto" and are_writing(pictures.items[:: -(-len(pictures) // PICTURES_TO_JUDGE)], reading):
+        prepare = "ink"
+        reporter.report(
+            "the pictures look like writing, so their ink is cropped and centred; "
+            f"{option('settings.prepare', 'plain')} only resizes"
+        )
+    return ImageInfo(settings.get("image") or PICTURE_SHAPE, ink_box=MNIST_BOX if prepare == "ink" else 0)
+
+
+def _without_total(sheet: Sheet, reporter: Reporter) -> Sheet:
+    """A last row that has "Total" in the first column, where no other row does, sums up the table."""
+    columns = list(sheet.columns.values())
+    for column in columns[:1] if sheet.ordered else columns:
+        if column.type is not TEXT or sheet.tensor is not None or (code := column.values[-1]) < 0:
+            continue
+        word, others = column.levels[code], column.values != code
+        if TOTAL.fullmatch(fold(word)) and others[:-1].all():
+            reporter.report(f"{sheet.source}: left out {sheet.unit} {sheet.lines[-1]}, which is the {quoted(word)}")
+            return sheet.take(others)
+    return sheet
+
+
+def _preset_image(sheet: Sheet, settings: Mapping[str, Any]) -> tuple[int, ...]:
+    pixels = len(sheet.columns) - 1 if sheet.tensor is None else sheet.tensor.shape[-1] * (sheet.tensor.ndim == 2)
+    side = math.isqrt(max(0, pixels))
+    return (side, side) if sheet.ordered and side in preset_of(settings).sides and side * side == pixels else ()
+
+
+def _default_targets(sheet: Sheet, ignored: list[str], image: tuple[int, ...]) -> list[str]:
+    names = [name for name in sheet.columns if name not in ignored]
+    if sheet.tensor is not None:
+        if not names:
+            raise InvalidInput(f"{sheet.source} has inputs but no targets")
+        return names
+    if image and len(names) == math.prod(image) + 1:
+        return [next((name for name in names if fold(name) in LABEL_NAMES), names[0])]
+    if image:
+        raise InvalidInput(
+            f"a {image[0]}x{image[1]} image and its label take {math.prod(image) + 1:,} columns, and "
+            f"{sheet.source} has {len(names):,}: check {option('settings.image')}, or give {option('target')}"
+        )
+    choices = f"one of {listed(names, 20)}" if sheet.named else f"a position from 1 to {len(sheet.columns)}"
+    raise InvalidInput(f"say which column to predict with {option('target')}: {choices}")
+
+
+def _guess_task(sheet: Sheet, names: Sequence[str], missing: Collection[str]) -> str:
+    if len(names) == 1 and sheet.declared.get(names[0]) == CATEGORY:
+        return CLASSIFICATION
+    columns = {}
+    for name in names:
+        column = sheet.columns[name].without(missing)
+        if column.type is TEXT and sheet.declared.get(name) != CATEGORY and level_counts(column):
+            cells = KINDS[guess_kind("", column).kind].CELLS
+            if not (cells is NUMBER and _are_labels(column)):
+                column = sheet.typed(name, cells, missing, f", or {option('settings.task', CLASSIFICATION)}")
+        columns[name] = column.take(~column.gaps())
+    return infer_task(columns)
+
+
+def _are_labels(column: Column) -> bool:
+    """A few values that are digits or words, such as 1, 2 and "other"."""
+    levels = level_counts(column)
+    return (
+        len(levels) <= FEW_VALUES
+        and not any(mark in level for level in levels for mark in ".,%")
+        and not any(level.isdecimal() and len(level) > 2 for level in levels)
+        and any(level.isalpha() and count > 1 for level, count in levels.items())
+    )
+
+
+def _report_odd_labels(targets: Table, reporter: Reporter) -> None:
+    for name, column in targets.items():
+        spellings: dict[str, str] = {}
+        for code, label in column.used_levels().items() if column.type is TEXT else ():
+            if label.lower() in GAP_WORDS:
+                rows = counted(int((column.values == code).sum()), "row")
+                reporter.report(
+                    f"{quoted(label)} in {quoted(name)} ({rows}) is taken as a class: "
+                    f"give {option('reading.missing', [label])} to leave those rows out"
+                )
+            if spellings.setdefault(fold(label), label) != label:
+                reporter.report(f"{listed([spellings[fold(label)], label])} in {quoted(name)} are taken as two classes")
+
+
+def _choose_columns(sheet: Sheet, names: list[str], reading: Reading, summary: Summary) -> tuple[Table, dict[str, str]]:
+    asked = {**sheet.declared, **{sheet.find(name): kind for name, kind in reading.kinds.items()}}
+    columns, kinds = {}, {}
+    for name in names:
+        guess = Guess(asked[name]) if name in asked else guess_kind(name, sheet.columns[name].without(reading.missing))
+        kind = kind_named(guess.kind)
+        column = sheet.typed(name, kind.CELLS, reading.missing, f", or {option('reading.kinds', {name: CATEGORY})}")
+        gaps = int(column.gaps().sum())
+        # A lone column of numbers is all that there is to learn from, whatever it looks like.
+        if name not in asked and (len(names) > 1 or column.type is TEXT):
+            reason = "it is empty" if gaps == len(column) else kind.reason_to_leave_out(name, column)
+            if reason:
+                summary.left_out[name] = reason
+                continue
+        if column.type is TEXT:  # the text of rows that were left out is not uploaded
+            column = Column.of_texts(column.texts())
+        columns[name], kinds[name] = column, guess.kind
+        notes = [guess.kind, kind.describe(column), f"{gaps:,} missing" * bool(gaps), guess.remark]
+        summary.kinds[name] = ", ".join(filter(None, notes))
+    if not columns:
+        reasons = "".join(f"; {quoted(name)}: {why}" for name, why in list(summary.left_out.items())[:5])
+        raise InvalidInput(
+            f"{sheet.source} has no column to learn from{reasons}. Name one in {option('reading.kinds')} to keep it"
+        )
+    return columns, kinds

@@ -1,0 +1,104 @@
+"""A model's schema and its predictions, to and from their messages."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from dnn._system.arrays import Array
+from dnn.data.notation import Notation
+from dnn.data.pictures import ImageInfo
+from dnn.prediction import Notices, Prediction
+from dnn.schema import MULTILABEL, Schema
+from dnn_api.data import read_tensor, write_tensor
+from dnn_api.v1 import dnn_pb2 as pb
+
+
+def write_schema(schema: Schema) -> pb.Schema:
+    """Nothing in it comes from the training rows, but for the labels."""
+    message = pb.Schema(
+        task=schema.task,
+        features=schema.features,
+        columns=[pb.ColumnSchema(name=name, kind=kind) for name, kind in schema.columns.items()],
+        targets=schema.targets,
+        classes=schema.classes,
+        label_type=schema.label_type if schema.classes else "",
+        layout=schema.layout,
+        missing=schema.missing,
+        notation=asdict(schema.notation),
+    )
+    if image := schema.image:
+        message.image.height, message.image.width = image.shape
+        message.image.MergeFrom(pb.ImageSchema(white=image.white, ink_box=image.ink_box, dark_ink=image.dark_ink))
+    return message
+
+
+def read_schema(model: pb.Model) -> Schema:
+    schema, image, notation = model.schema, model.schema.image, model.schema.notation
+    shape = (image.height, image.width)
+    return Schema(
+        name=model.name,
+        version=model.version,
+        task=schema.task,
+        features=schema.features,
+        columns={column.name: column.kind for column in schema.columns},
+        image=ImageInfo(shape, image.white, image.ink_box, image.dark_ink) if schema.HasField("image") else None,
+        targets=list(schema.targets),
+        classes=list(schema.classes),
+        label_type=schema.label_type or "text",
+        layout=list(schema.layout),
+        missing=list(schema.missing),
+        notation=Notation(notation.decimal, notation.date_order, notation.dotted_order),
+    )
+
+
+def shared_answer(schema: Schema) -> bytes:
+    """The fields that every PredictResponse of a version has, to be merged into each."""
+    shared = pb.PredictResponse(name=schema.name, version=schema.version, task=schema.task, targets=schema.targets)
+    if schema.classes:
+        shared.MergeFrom(pb.PredictResponse(classes=schema.classes, label_type=schema.label_type))
+    return shared.SerializeToString()
+
+
+def write_prediction(prediction: Prediction, response: pb.PredictResponse, as_tensor: bool) -> None:
+    """All but what `shared_answer` has."""
+    if notices := prediction.notices:
+        response.notices.extend(notices)
+        response.unseen.update(prediction.unseen)
+    if prediction.class_names:
+        response.labels.extend(prediction.label_texts)
+        _write_matrix(prediction.outputs, response.probabilities, as_tensor)
+        return
+    _write_matrix(prediction.outputs, response.values, as_tensor)
+    if prediction.choices is not None:
+        _write_matrix(prediction.choices.astype(np.uint8), response.decisions, as_tensor)
+
+
+def read_prediction(response: pb.PredictResponse) -> Prediction:
+    """Of an answer in tensors."""
+    classes, choices = list(response.classes), None
+    if classes:
+        index_of = {label: index for index, label in enumerate(classes)}
+        choices = np.array([index_of[label] for label in response.labels], np.intp)
+    elif response.task == MULTILABEL:
+        choices = read_tensor(response.decisions.tensor).astype(np.int64)
+    return Prediction(
+        task=response.task,
+        targets=list(response.targets),
+        class_names=classes,
+        label_type=response.label_type or "text",
+        outputs=read_tensor((response.probabilities if classes else response.values).tensor).copy(),
+        choices=choices,
+        noticed=Notices(response.notices[: -1 if response.unseen else None], dict(response.unseen)),
+        model=response.name,
+        version=response.version,
+    )
+
+
+def _write_matrix(matrix: Array, data: pb.Data, as_tensor: bool) -> None:
+    if as_tensor:
+        write_tensor(matrix, data.tensor)
+        return
+    rows: list[Any] = matrix.tolist()
+    for row in rows:
+        data.rows.add().extend(row)

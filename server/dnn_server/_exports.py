@@ -1,0 +1,1 @@
+from dnn_server.embedded import Server as Server

@@ -1,0 +1,1 @@
+"""Model versions, on the disk and in memory."""

@@ -1,0 +1,97 @@
+"""The models in memory, within a budget. Used from the event loop alone."""
+
+import asyncio
+import time
+from collections import OrderedDict
+
+from dnn.data.table import TEXT
+from dnn.encoding.encoder import KINDS
+from dnn.model import Model
+from dnn_api.errors import NotFound
+from dnn_api.models import shared_answer
+from dnn_api.names import Reference
+from dnn_server.registry.versions import Registry
+from dnn_server.settings import MIB, ServerSettings
+
+# This server's own writes show at once. Another's, which a replica serves, show within this time.
+RECHECK_SECONDS = 0.25
+MOST_RESOLVED = 10_000
+BYTES_PER_HEADER_BYTE = 16  # a header's levels and statistics, as Python objects
+
+Key = tuple[str, int]
+
+
+class Loaded:
+    def __init__(self, model: Model, size: int, stamp: tuple[int, ...]) -> None:
+        self.model = model
+        self.size = size  # bytes in memory, roughly
+        self.stamp = stamp  # of its file
+        self.schema = schema = model.schema
+        self.name, self.version = schema.name, schema.version
+        self.shared_answer = shared_answer(schema)
+        self.text_columns = {name for name, kind in schema.columns.items() if KINDS[kind].CELLS is TEXT}
+        longest_label = max((len(label.encode()) for label in schema.classes), default=0)
+        self.row_bytes = (4 if schema.classes else 8) * schema.outputs + longest_label  # the most in an answer
+
+
+class LoadedModels:
+    def __init__(self, registry: Registry, settings: ServerSettings) -> None:
+        self.registry = registry
+        self.settings = settings
+        self.models: OrderedDict[Key, Loaded] = OrderedDict()  # least recently used first
+        self.size = 0
+        self._resolved: dict[str, tuple[Key, int, float]] = {}
+        self._few_at_once = asyncio.Semaphore(2)  # a model is counted only once it has been read
+        self._loading: dict[Key, asyncio.Task[Loaded]] = {}
+
+    async def get(self, reference: str) -> Loaded:
+        key = self._resolve(reference)
+        while key not in self.models:
+            if key not in self._loading:
+                self._loading[key] = asyncio.create_task(self._load(key))
+            try:
+                return await asyncio.shield(self._loading[key])
+            except NotFound:  # deleted since it was resolved: the reference may mean another version now
+                self._resolved.pop(reference, None)
+                if key == (key := self._resolve(reference)):
+                    raise
+        self.models.move_to_end(key)
+        return self.models[key]
+
+    def forget(self, name: str, versions: list[int]) -> None:
+        for version in versions:
+            if loaded := self.models.pop((name, version), None):
+                self.size -= loaded.size
+
+    def _resolve(self, text: str) -> Key:
+        now, changes = time.monotonic(), self.registry.changes
+        known = self._resolved.get(text)
+        if known and known[1] == changes and now < known[2]:
+            return known[0]
+        if len(self._resolved) > MOST_RESOLVED:
+            self._resolved.clear()
+        reference = Reference.parse(text)
+        key = (reference.name, self.registry.resolve(reference))
+        if key in self.models and self.models[key].stamp != self.registry.stamp(*key):
+            self.forget(key[0], [key[1]])
+        self._resolved[text] = (key, changes, now + RECHECK_SECONDS)
+        return key
+
+    async def _load(self, key: Key) -> Loaded:
+        try:
+            async with self._few_at_once:
+                loaded = await asyncio.to_thread(self._read, *key)
+        finally:
+            del self._loading[key]
+        self.models[key] = loaded
+        self.size += loaded.size
+        while self.size > self.settings.max_loaded_mib * MIB and len(self.models) > 1:
+            self.size -= self.models.popitem(last=False)[1].size
+        return loaded
+
+    def _read(self, name: str, version: int) -> Loaded:
+        file_size, *_ = stamp = self.registry.stamp(name, version)
+        self.settings.check("max_loaded_mib", file_size, f"the size of model {name}:{version}")
+        model = self.registry.load(name, version).published_as(name, version)
+        weights = 4 * model.parameter_count
+        return Loaded(model, weights + BYTES_PER_HEADER_BYTE * max(0, file_size - weights), stamp)

@@ -1,0 +1,215 @@
+"""Model versions as plain files, which can be copied, backed up and served by replicas.
+
+models/NAME/3.safetensors   a version; written once
+models/NAME/2.deleted       a tombstone, so that a number never returns
+models/NAME/prod.alias      {"format": 1, "version": 3}; replaced atomically
+"""
+
+import json
+import os
+import secrets
+import shutil
+import threading
+from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dnn._system.files import sync, write_atomically
+from dnn.errors import DamagedFile, InvalidInput, NewerFormat, check_format, listed
+from dnn.formats import archive, model_file
+from dnn.model import Model
+from dnn.options import option
+from dnn.schema import Schema
+from dnn_api.errors import NotFound, SchemaConflict, VersionInUse
+from dnn_api.names import NAME, VERSION, Reference
+from dnn_server.folder import make_folder, remove
+
+ALIAS_FORMAT = 1
+
+
+@dataclass
+class Listing:
+    versions: list[int] = field(default_factory=list)  # oldest first
+    aliases: list[str] = field(default_factory=list)
+    last_number: int = 0  # ever used
+
+
+def check_schema(name: str, current: Schema | None, new: Schema) -> None:
+    if current and (change := current.change_to(new)):
+        raise SchemaConflict(
+            f"this would break the callers of model {name}: {change}. "
+            f"Use another name, or {option('new_schema', True)} to go ahead"
+        )
+
+
+class Registry:
+    """Reads take no lock. Writes take one, and may come from any thread of the one writing server."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.changes = 0  # counts writes, so that what was resolved before one is not used after it
+        self._lock = threading.Lock()
+
+    def prepare(self) -> None:
+        """For the writing server, at its start: finishes what a crash interrupted."""
+        make_folder(self.root)
+        remove(self.root / ".drafts")
+        for tombstone in self.root.glob("*/[1-9]*.deleted"):
+            with suppress(OSError):
+                if tombstone.stat().st_size:
+                    self._empty(tombstone)
+
+    def check_usable(self, name: str) -> None:
+        if (self.root / name).is_file():
+            raise InvalidInput(
+                f"a stray file in the server's registry is called {name}: remove it, or use another name"
+            )
+
+    def names(self, after: str) -> Iterator[str]:
+        entries = sorted(os.listdir(self.root))
+        return filter(NAME.fullmatch, entries[bisect_right(entries, after) :])
+
+    def listing(self, name: str) -> Listing:
+        found: dict[str, set[str]] = {"safetensors": set(), "deleted": set(), "alias": set()}
+        taken = [0]
+        with suppress(FileNotFoundError, NotADirectoryError), os.scandir(self.root / name) as entries:
+            for entry in entries:
+                stem, _, suffix = entry.name.rpartition(".")
+                if suffix in ("safetensors", "deleted") and VERSION.fullmatch(stem):
+                    taken.append(int(stem))
+                if suffix in found and entry.is_file():
+                    found[suffix].add(stem)
+        versions = sorted(map(int, filter(VERSION.fullmatch, found["safetensors"] - found["deleted"])))
+        return Listing(versions, sorted(filter(NAME.fullmatch, found["alias"])), max(taken))
+
+    def aliases(self, name: str) -> dict[str, int]:
+        """A damaged alias has the version 0."""
+        versions = dict.fromkeys(self.listing(name).aliases, 0)
+        for alias in versions:
+            with suppress(DamagedFile, NewerFormat, FileNotFoundError):
+                versions[alias] = self._read_alias(name, alias)
+        return versions
+
+    def resolve(self, reference: Reference) -> int:
+        name, version, alias = reference
+        if alias:
+            with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
+                return self._read_alias(name, alias)
+        listing = self.listing(name)
+        if not listing.versions:
+            raise NotFound(f"there is no model {name}: see `dnn models list`, or train it first")
+        if alias:
+            raise NotFound(f"model {name} has no alias {alias} (it has {listed(listing.aliases) or 'none'})")
+        if version and version not in listing.versions:
+            state = "was deleted" if version <= listing.last_number else "does not exist"
+            raise NotFound(f"model {name}:{version} {state}; the newest version is {listing.versions[-1]}")
+        return version or listing.versions[-1]
+
+    def path(self, name: str, version: int) -> Path:
+        return self.root / name / f"{version}.safetensors"
+
+    def stamp(self, name: str, version: int) -> tuple[int, int, int]:
+        """(size, inode, time), which change if the file is replaced, as by a restore. Zeros if it is gone."""
+        try:
+            status = self.path(name, version).stat()
+        except FileNotFoundError:
+            return 0, 0, 0
+        return status.st_size, status.st_ino, status.st_mtime_ns
+
+    def load(self, name: str, version: int) -> Model:
+        try:
+            return model_file.load(self.path(name, version), f"model {name}:{version}")
+        except FileNotFoundError:
+            raise NotFound(f"model {name}:{version} was deleted") from None
+
+    def schema(self, name: str) -> Schema | None:
+        """Of the newest version that can be read."""
+        return next((model.schema for _, model in self._readable(name)), None)
+
+    def published_by(self, name: str, job: str) -> tuple[int, Model] | None:
+        return next(((version, model) for version, model in self._readable(name) if model.origin.job == job), None)
+
+    def publish(self, name: str, file: Path, schema: Schema, new_schema: bool) -> int:
+        """Copies a model file in as the next version. A crash at any point leaves it whole or absent."""
+        self.check_usable(name)
+        # A copy, because the registry may be a volume of its own.
+        draft = make_folder(self.root / ".drafts") / secrets.token_hex(8)
+        try:
+            shutil.copyfile(file, draft)
+            sync(draft)
+            with self._writing():
+                if not new_schema:
+                    check_schema(name, self.schema(name), schema)
+                folder = make_folder(self.root / name)
+                version = self.listing(name).last_number + 1
+                os.link(draft, self.path(name, version))  # unlike a rename, it never overwrites
+                sync(folder)
+                return version
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def set_alias(self, reference: Reference, alias: str) -> int:
+        with self._writing():
+            version = self.resolve(reference)
+            self.load(reference.name, version)  # callers must not be moved onto a damaged file
+            content = json.dumps({"format": ALIAS_FORMAT, "version": version})
+            write_atomically(self._alias_path(reference.name, alias), content.encode())
+            return version
+
+    def delete_alias(self, name: str, alias: str) -> None:
+        with self._writing():
+            if alias not in self.listing(name).aliases:
+                raise NotFound(f"model {name} has no alias {alias}")
+            self._alias_path(name, alias).unlink()
+            sync(self.root / name)
+
+    def delete(self, reference: Reference, all_versions: bool) -> list[int]:
+        name = reference.name
+        with self._writing():
+            version = self.resolve(reference)
+            versions = self.listing(name).versions if all_versions else [version]
+            for alias, aliased in self.aliases(name).items():
+                if aliased in versions:
+                    raise VersionInUse(
+                        f"the alias {alias} points at {name}:{aliased}: move it, or remove it with "
+                        f"`dnn models alias {name} {alias} --remove`"
+                    )
+            for version in versions:
+                # One atomic step that needs no free space, so a user can delete on a full disk.
+                tombstone = self.path(name, version).rename(self.root / name / f"{version}.deleted")
+                sync(self.root / name)
+                self._empty(tombstone)
+            return versions
+
+    def _empty(self, tombstone: Path) -> None:
+        # Replaced, not truncated: a reader may still have the old content mapped.
+        blank = tombstone.with_name(".blank")
+        blank.touch()
+        blank.replace(tombstone)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        with self._lock:
+            try:
+                yield
+            finally:
+                self.changes += 1
+
+    def _readable(self, name: str) -> Iterator[tuple[int, Model]]:
+        for version in reversed(self.listing(name).versions):
+            with suppress(DamagedFile, NewerFormat, NotFound, OSError):
+                yield version, self.load(name, version)
+
+    def _alias_path(self, name: str, alias: str) -> Path:
+        return self.root / name / f"{alias}.alias"
+
+    def _read_alias(self, name: str, alias: str) -> int:
+        content, what = self._alias_path(name, alias).read_bytes(), f"the alias {name}@{alias}"
+        with archive.reading(what):
+            record = json.loads(content)
+            check_format(what, record["format"], ALIAS_FORMAT)
+            if not VERSION.fullmatch(str(record["version"])):
+                raise ValueError("it names no version")
+            return int(record["version"])

@@ -1,0 +1,61 @@
+"""A server as a process of its own: logs, signals and BLAS threads."""
+
+import asyncio
+import os
+import signal
+import threading
+import warnings
+from collections.abc import Callable
+
+from prometheus_client import disable_created_metrics
+from threadpoolctl import threadpool_limits
+
+from dnn_api.names import Address
+from dnn_server.app import Running, run, serving
+from dnn_server.faults import log
+from dnn_server.runtime import logs
+from dnn_server.settings import ServerSettings
+
+REUSED_BYTES = 8 * 2**20
+LATEST_EXIT_SECONDS = 9
+
+
+def serve(settings: ServerSettings, on_ready: Callable[[Running], None] | None = None) -> None:
+    """Returns after SIGTERM or Ctrl-C."""
+
+    async def until_signalled() -> None:
+        stop = stop_signal()
+        async with serving(settings) as running:
+            if on_ready:
+                on_ready(running)
+            else:
+                announce(running.address, settings)
+            await stop.wait()
+            log.info("stopping")
+            # A thread that is deep in NumPy cannot be stopped, and what is stored survives any exit.
+            last_resort = threading.Timer(LATEST_EXIT_SECONDS, os._exit, [0])
+            last_resort.daemon = True
+            last_resort.start()
+
+    logs.configure(settings.log_format)
+    warnings.filterwarnings("ignore", module="PIL")  # callers' odd pictures must not fill the log
+    disable_created_metrics()  # type: ignore[no-untyped-call]
+    # Once glibc has freed a block of some size, it keeps smaller ones for reuse. Otherwise every copy of
+    # a large request is new pages from the kernel, which takes a third of the call's time.
+    bytes(REUSED_BYTES)
+    # Calls are many and small, and idle BLAS threads would spin on the CPUs that training uses.
+    with threadpool_limits(1, "blas"):
+        run(until_signalled())
+
+
+def stop_signal() -> asyncio.Event:
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    return stop
+
+
+def announce(address: Address, settings: ServerSettings) -> None:
+    log.info("listening on %s, with data in %s%s", address, settings.data_dir, " (read-only)" * settings.read_only)
+    if settings.needs_tokens:
+        log.info("calls need a token, which `dnn token` prints")

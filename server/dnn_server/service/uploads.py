@@ -1,0 +1,67 @@
+"""Receiving a file in pieces, against its declared size and hash."""
+
+import asyncio
+import hashlib
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from dnn._system.files import sync
+from dnn.errors import DamagedFile, InvalidInput
+from dnn_api.errors import TimedOut
+from dnn_api.names import check_sha256
+from dnn_api.v1 import dnn_pb2 as pb
+
+STALL_SECONDS = 300
+
+Piece = pb.UploadDatasetRequest | pb.ImportModelRequest
+
+
+async def next_piece(pieces: AsyncIterator[Piece]) -> Piece | None:
+    try:
+        async with asyncio.timeout(STALL_SECONDS):
+            return await anext(pieces, None)
+    except TimeoutError:
+        raise TimedOut(f"the upload sent nothing for {STALL_SECONDS} seconds: send it again") from None
+
+
+async def first_piece(pieces: AsyncIterator[Piece]) -> Piece:
+    first = await next_piece(pieces)
+    if first is None or first.header.size <= 0:
+        raise InvalidInput("an upload starts with a header that has the file's size and SHA-256")
+    check_sha256(first.header.sha256)
+    return first
+
+
+@asynccontextmanager
+async def received(first: Piece, pieces: AsyncIterator[Piece], folder: Path) -> AsyncIterator[Path]:
+    """The whole file, on the disk. It is removed afterwards, unless it has been moved."""
+    path, digest, size = folder / f"{secrets.token_hex(8)}.upload", hashlib.sha256(), 0
+    try:
+        with path.open("xb") as file:
+
+            def keep(chunk: bytes) -> None:
+                digest.update(chunk)
+                file.write(chunk)
+
+            piece: Piece | None = first
+            while piece is not None:
+                chunk = piece.chunk
+                size += len(chunk)
+                if size > first.header.size:
+                    raise InvalidInput(f"the upload is longer than the {first.header.size:,} bytes declared")
+                await asyncio.to_thread(keep, chunk)
+                piece = await next_piece(pieces)
+        # gRPC ends a cancelled upload as it ends a complete one. Only the size tells them apart.
+        if size < first.header.size:
+            raise InvalidInput(f"the upload ended after {size:,} of {first.header.size:,} bytes: send it again")
+        if digest.hexdigest() != first.header.sha256:
+            raise InvalidInput("the upload does not match its declared SHA-256: send it again")
+        await asyncio.to_thread(sync, path)
+        try:
+            yield path
+        except DamagedFile as error:  # the caller's file is at fault, not our storage
+            raise InvalidInput(error.template) from None
+    finally:
+        path.unlink(missing_ok=True)

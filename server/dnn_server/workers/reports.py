@@ -1,0 +1,58 @@
+"""What a worker tells the server. Reports travel as JSON lines."""
+
+import traceback
+
+import msgspec
+
+from dnn.training.progress import Epoch
+from dnn_api.errors import REASONS, expected
+
+LONGEST_LINE = 2**26
+
+
+class _Tagged(msgspec.Struct, frozen=True, tag=True):
+    pass
+
+
+class Waiting(_Tagged, frozen=True):
+    reason: str
+
+
+class Started(_Tagged, frozen=True):
+    layers: list[int]
+    members: int
+    rows: int
+    resumed_after: int
+
+
+class Epochs(_Tagged, frozen=True):
+    epochs: list[Epoch]
+
+
+class Checkpointed(_Tagged, frozen=True):
+    file: str  # in the work's folder
+
+
+class Trained(_Tagged, frozen=True):
+    file: str
+
+
+class Failed(_Tagged, frozen=True):
+    reason: str
+    template: str
+
+
+class Faulted(_Tagged, frozen=True):
+    traceback: str
+
+
+Report = Waiting | Started | Epochs | Checkpointed | Trained | Failed | Faulted
+
+
+def failure(error: Exception) -> Failed | Faulted:
+    known = expected(error)
+    return Failed(REASONS[type(known)], known.template) if known else Faulted(traceback.format_exc())
+
+
+def to_line(message: object) -> bytes:
+    return msgspec.json.encode(message) + b"\n"

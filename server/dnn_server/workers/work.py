@@ -1,0 +1,85 @@
+"""The training function that a worker runs. It knows files and reports, and nothing of the server."""
+
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from dnn.errors import DamagedFile, NewerFormat
+from dnn.formats import checkpoint, dataset_file, model_file
+from dnn.model import Origin
+from dnn.recipe import Recipe
+from dnn.training.progress import Epoch
+from dnn.training.trainer import Trainer
+from dnn_server.workers.reports import Checkpointed, Epochs, Report, Started, Trained, failure
+
+CHECKPOINT = "checkpoint.safetensors"
+PARENT = "parent.safetensors"
+REPORT_SECONDS = 0.05  # epochs that end closer together than this share one report, and one disk sync
+CHECKPOINT_SHARE = 0.01  # of the time, at most
+
+
+@dataclass(frozen=True, kw_only=True)
+class Work:
+    folder: str  # may hold CHECKPOINT and PARENT
+    dataset: str
+    validation: str  # "" for none
+    recipe: Recipe
+    origin: Origin
+    checkpoint_seconds: float
+
+
+def perform(work: Work, should_stop: Callable[[], bool]) -> Iterator[Report]:
+    """Trains from the checkpoint, if there is one. Ends with a model, an error, or a checkpoint to stop at."""
+    try:
+        yield from _train(work, should_stop)
+    except Exception as error:
+        yield failure(error)
+
+
+def _train(work: Work, should_stop: Callable[[], bool]) -> Iterator[Report]:
+    folder = Path(work.folder)
+    trainer = _resume(work, folder)
+    recipe = trainer.recipe
+    layers = [trainer.encoder.width, *recipe.hidden, trainer.target.width]
+    yield Started(layers, recipe.members, trainer.batches.rows, trainer.position.epoch)
+
+    epochs: list[Epoch] = []
+    report_at, checkpoint_at = 0.0, time.monotonic() + work.checkpoint_seconds
+    try:
+        for epoch in trainer.advance():
+            if epoch:
+                epochs.append(epoch)
+            now, stopping = time.monotonic(), should_stop()
+            saving = stopping or now >= checkpoint_at
+            if epochs and (saving or now >= report_at):
+                yield Epochs(epochs)
+                epochs, report_at = [], now + REPORT_SECONDS
+            if saving:
+                # The server puts it in place, once the events that it covers are on the disk.
+                checkpoint.save(trainer, folder / (name := secrets.token_hex(8)))
+                yield Checkpointed(name)
+                if stopping:
+                    return
+                checkpoint_at = now + max(work.checkpoint_seconds, (time.monotonic() - now) / CHECKPOINT_SHARE)
+    except Exception:
+        yield Epochs(epochs)  # they show how the run went wrong
+        raise
+    yield Epochs(epochs)
+    trainer.model(work.origin).save(folder / (name := secrets.token_hex(8)))
+    yield Trained(name)
+
+
+def _resume(work: Work, folder: Path) -> Trainer:
+    trainer = Trainer(
+        dataset_file.load(Path(work.dataset)),
+        work.recipe,
+        dataset_file.load(Path(work.validation)) if work.validation else None,
+        model_file.load(folder / PARENT, "the model to continue from") if work.origin.parent else None,
+    )
+    # Without a usable checkpoint, starting over ends at the same weights.
+    with suppress(FileNotFoundError, DamagedFile, NewerFormat):
+        checkpoint.restore(trainer, folder / CHECKPOINT)
+    return trainer
