@@ -38,14 +38,18 @@ class Matcher:
         self.names = list(schema.columns) or self.without_targets
         # What data with no header may hold, by its number of columns.
         self.orders = {len(order): order for order in (self.names, self.without_targets, schema.layout) if order}
-        self.is_positional = all(map(str.isdecimal, self.names)) and "0" not in self.names
+        places = enumerate(schema.layout or self.names, 1)
+        self.is_positional = all(name == str(place) for place, name in places if name not in schema.targets)
         labels = [name for name, cells in self.types.items() if cells is TEXT] + schema.targets * bool(schema.classes)
         texts = {*labels, *schema.targets}
-        places = [str(place) for order in self.orders.values() for place, name in enumerate(order, 1) if name in texts]
+        text_places = [
+            str(place) for order in self.orders.values() for place, name in enumerate(order, 1) if name in texts
+        ]
         self.expected = Expected(
             reader=schema.title,
             names=[*self.names, *schema.targets, *target, *keep],
-            as_text=[*texts, *places, *target, *keep, *["1"] * (not schema.layout)],
+            as_text=[*texts, *text_places, *target, *keep, *["1"] * (not schema.layout)],
+            quantities=[name for name in (*self.names, *schema.targets) if name not in labels],
             labels=labels,
             orders=self.orders,
             widths=list(self.orders) or [schema.features, schema.features + len(schema.targets)],
@@ -67,6 +71,8 @@ class Matcher:
         sheets = self.sheets(data, reporter) if y is None else [read_whole(data, self.reading, self.expected, reporter)]
         rows, kept, source = 0, 0, "the data"
         for whole in sheets:
+            if self.target and y is None:
+                whole = whole.with_tensor_as_columns()
             sheet, targets = drop_unlabelled(
                 whole, self._targets_in(whole) if y is None else self._targets_of(y, whole)
             )
@@ -151,7 +157,7 @@ class Matcher:
         """The sheet, with the model's names if it had none, and its column for each of the model's inputs."""
         schema = self.schema
         # pandas counts unnamed columns from 0, and a model from a file with no header counts from 1.
-        is_shifted = self.is_positional and sheet.ordered and "0" in sheet.columns
+        is_shifted = self.is_positional and sheet.ordered and "0" in sheet.columns and "0" not in schema.layout
         if sheet.named and self.names and not is_shifted:
             found = [find_column(sheet.columns, name) for name in self.names]
             absent = [name for name, match in zip(self.names, found, strict=True) if match is None]

@@ -53,7 +53,7 @@ def dataset(x, y):
 
 def read_dataset(x, y=None, target=None, reporter=None, settings=None, **options):
     reading = {"reading": Reading(**options), "reporter": reporter or Reporter(), "settings": settings or {}}
-    return read_training_data(x, y, target=target, validation_data=None, parent=None, **reading).data
+    return read_training_data(x, y, target=target, validation_data=None, parent=None, **reading)[0]
 
 
 def mnist(path):

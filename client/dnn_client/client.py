@@ -23,13 +23,11 @@ from dnn.data.table import Inputs
 from dnn.data.targets import TargetNames, target_names
 from dnn.errors import DnnError, InvalidInput, InvalidSetting
 from dnn.evaluation import Evaluation, evaluate_parts
-from dnn.formats import dataset_file, model_file
-from dnn.formats.onnx_file import to_onnx
+from dnn.formats import dataset_file
 from dnn.matching import Matcher
 from dnn.paths import file_at, resolve
 from dnn.prediction import Prediction
 from dnn.recipe import parse_settings
-from dnn.training.fitting import read_training_data
 from dnn_api.errors import NotFound, Unavailable
 from dnn_api.models import read_prediction
 from dnn_api.names import Reference, check_name
@@ -205,9 +203,11 @@ class Client:
     def export_model(self, model: str, path: File) -> None:
         """Writes ONNX if the name ends in .onnx, and else the model's own file, which `dnn.load` reads."""
         if Path(path).suffix.lower() == ".onnx":
+            from dnn.formats import model_file, onnx_file
+
             with tempfile.TemporaryDirectory() as folder:
                 self.export_model(model, own := Path(folder) / "model")
-                write_atomically(Path(path), to_onnx(model_file.load(own)))
+                write_atomically(Path(path), onnx_file.to_onnx(model_file.load(own)))
             return
         with replacing(Path(path)) as file:
             for piece in self._calls.many(self._stub.ExportModel, pb.ExportModelRequest(model=model)):
@@ -237,6 +237,8 @@ class Client:
         settings: dict[str, Any],
     ) -> None:
         """Reads and uploads the data, and completes the request."""
+        from dnn.training.fitting import read_training_data  # which a caller who only predicts need not load
+
         self.list_jobs(1)  # before a long read, find out that the server is there and will take a job
         parent = self.get_model(from_model) if from_model else None
         data, validation, settings = read_training_data(

@@ -1,8 +1,11 @@
 """Imports that wait until they are needed: package exports and optional extras."""
 
+import ast
 from collections.abc import Callable
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -10,20 +13,22 @@ from dnn.errors import MissingExtra
 
 
 def exports(package: str) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
-    """A package's `__getattr__` and `__dir__`. Its `_exports` module lists the names, and loads at first use."""
+    """A package's `__getattr__` and `__dir__`, from the imports in its `_exports.pyi`. Each runs at first use."""
 
-    def public() -> dict[str, Any]:
-        return {name: value for name, value in vars(import_module(f"{package}._exports")).items() if name[0] != "_"}
+    @cache
+    def homes() -> dict[str, str]:
+        listing = Path(import_module(package).__path__[0], "_exports.pyi").read_text()
+        imports = (node for node in ast.parse(listing).body if isinstance(node, ast.ImportFrom))
+        return {alias.name: str(node.module) for node in imports for alias in node.names}
 
     def find(name: str) -> Any:
         if name == "__all__":
-            return list(public())
-        if name[0] == "_" or name not in public():
+            return list(homes())
+        if name not in homes():
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        vars(import_module(package)).update(public())
-        return public()[name]
+        return getattr(import_module(homes()[name]), name)
 
-    return find, lambda: list(public())
+    return find, lambda: list(homes())
 
 
 def check_extra(package: str, name: str, purpose: str) -> None:

@@ -28,7 +28,7 @@ def seconds(moment: date) -> float:
 
 
 def date_text(value: float) -> str:
-    return str(np.datetime64(round(value), "s")).removesuffix("T00:00:00")
+    return str(np.datetime64(round(value), "s")).removesuffix("T00:00:00") if abs(value) < 2**62 else str(value)
 
 
 def read_date(text: str, order: str) -> float | None:

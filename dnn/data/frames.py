@@ -48,9 +48,9 @@ def to_sheet(data: Any, source: str = "the data") -> Sheet:
     return from_columns({key: [record.get(key) for record in flat] for key in keys}, source)
 
 
-def from_columns(columns: Mapping[Any, Any], source: str, named: bool = True) -> Sheet:
+def from_columns(columns: Mapping[Any, Any], source: str, named: bool = True, names: Sequence[str] = ()) -> Sheet:
     typed, declared, numbers = {}, {}, set()
-    for name, values in zip(header_names(list(map(str, columns)), source), columns.values(), strict=True):
+    for name, values in zip(names or header_names(list(map(str, columns)), source), columns.values(), strict=True):
         cells, is_categorical = (values, False) if isinstance(values, PLAIN) else _cells_of_series(values)
         typed[name] = Column.of(cells)
         if is_categorical:
@@ -86,6 +86,8 @@ def unnamed_targets(count: int) -> list[str]:
 
 def to_tensor(data: Any) -> Array | None:
     """None unless it is an array of numbers, or lists that make one."""
+    if _has_text(data):  # NumPy would give every cell the room of the longest
+        return None
     try:
         array = np.asarray(unmasked(data))
     except ValueError:
@@ -111,17 +113,19 @@ def flatten(record: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, 
 def _from_rows(data: Any, source: str) -> Sheet:
     if hasattr(data, "index") and hasattr(data, "to_dict") and not isinstance(next(iter(data.index), 0), int):
         return to_sheet(data.to_dict(), source)  # one row of a pandas frame
-    is_listed = isinstance(data, list | tuple) and bool(data) and isinstance(data[0], list | tuple)
-    # NumPy would give every cell the room of the longest text.
-    has_text = is_listed and any(str in map(type, row) for row in data if isinstance(row, list | tuple))
-    if not has_text and (tensor := to_tensor(data)) is not None:
+    if (tensor := to_tensor(data)) is not None:
         return Sheet.of(source, {}, tensor, named=False)
-    if is_listed:
+    if isinstance(data, list | tuple) and isinstance(data[0], list | tuple):
         _check_widths(data, source)
     cells = np.atleast_2d(np.array(data, dtype=object))
     if cells.ndim != 2 or any(map(_is_nested, cells.flat)):
         raise InvalidInput(f"{source} must be rows of equal length, whose cells are numbers, texts, truths or gaps")
     return from_columns(dict(zip(positions(cells.shape[1]), cells.T, strict=True)), source, named=False)
+
+
+def _has_text(cells: Any) -> bool:
+    types = set(map(type, cells)) if isinstance(cells, list | tuple) else set()
+    return str in types or bool(types & {list, tuple} and any(map(_has_text, cells)))
 
 
 def _check_widths(rows: Sequence[Any], source: str) -> None:
@@ -154,7 +158,11 @@ def _cells_of_series(values: Any) -> tuple[Any, bool]:
         return list(values), False
     dtype = series.dtype
     is_plain = dtype.is_numeric() or dtype.is_temporal() or dtype == narwhals.Boolean
-    if is_plain and (array := series.to_numpy()).dtype.kind in "biufMm":
+    if (
+        is_plain
+        and dtype not in (narwhals.Int128, narwhals.UInt128)
+        and (array := series.to_numpy()).dtype.kind in "biufMm"
+    ):
         return array, False
     return series.to_list(), dtype in (narwhals.Categorical, narwhals.Enum)
 

@@ -48,8 +48,9 @@ class CellParser:
         self.learned = learned  # in training
         self.usually_point = usually_point  # false in a file with semicolons, where 1.234 may well be a thousand
         self.typed: set[str] = set()  # cells that the source held as numbers, among text
+        self.hints: Iterable[Iterable[str]] = ()  # columns that count only where the model, too, leaves it open
         self._evidence: list[tuple[Iterable[Iterable[str]], bool]] = []
-        self._found = OPEN
+        self._found = self._hinted = OPEN
         self._notation: Notation | None = None
         self._has_points = False
 
@@ -64,9 +65,10 @@ class CellParser:
             order = self.reading.date_order or ""
             self._found = Notation(self.reading.decimal or "", order, order).completed_by(self._found)
             while self._evidence:
-                self._settle(*self._evidence.pop(0))
+                self._found = self._settle(self._found, *self._evidence.pop(0))
             learned = replace(self.learned, date_order=self.learned.date_order or self.learned.dotted_order)
-            self._notation = self._found.completed_by(learned)
+            self._notation = self._found.completed_by(learned).completed_by(self._hinted)
+            self._notation = self._hinted = self._settle(self._notation, self.hints, only_dates=False)
         return self._notation
 
     def as_read(self) -> Notation:
@@ -116,8 +118,8 @@ class CellParser:
             )
         return value
 
-    def _settle(self, columns: Iterable[Iterable[str]], only_dates: bool) -> None:
-        found, marks, orders, dotted = self._found, Counter[str](), Counter[str](), Counter[str]()
+    def _settle(self, found: Notation, columns: Iterable[Iterable[str]], only_dates: bool) -> Notation:
+        marks, orders, dotted = Counter[str](), Counter[str](), Counter[str]()
         for column in columns:
             cells = [cell for cell in dict.fromkeys(column) if cell and cell not in self.typed]
             some = cells[:: max(1, len(cells) // 20)]
@@ -127,7 +129,7 @@ class CellParser:
                 for cell in cells:
                     if not ISO_DATE.fullmatch(cell) and len(fits := list(readings(cell))) == 1:
                         (dotted if DOTTED.match(cell) else orders).update(fits)
-        self._found = found.completed_by(Notation(_commonest(marks), _commonest(orders), _commonest(dotted)))
+        return found.completed_by(Notation(_commonest(marks), _commonest(orders), _commonest(dotted)))
 
     def _count_marks(self, cells: list[str], marks: Counter[str]) -> None:
         for cell in cells:

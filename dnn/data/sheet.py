@@ -24,17 +24,20 @@ class Expected:
     reader: str = ""  # the model that it is for, if any
     names: Collection[str] = ()  # that its header may hold
     as_text: Collection[str] = ()  # names or positions of the columns to keep as they are written
-    labels: Collection[str] = ()  # those among them that hold no quantity, and so tell nothing of the notation
+    quantities: Collection[str] = ()  # the columns that are known to hold numbers or dates
+    labels: Collection[str] = ()  # and those whose text is known to tell nothing of the notation
     orders: Mapping[int, Sequence[str]] = field(default_factory=dict)  # its names if it has none, by their number
     widths: Collection[int] = ()  # its likely numbers of columns
     notation: Notation = OPEN
     image: ImageInfo | None = None  # what pictures are to become
 
-    def evidence(self, names: Sequence[str], columns: Sequence[Sequence[str]]) -> Iterator[Sequence[str]]:
-        """The columns whose cells may show the notation."""
-        is_unnamed = list(names) == positions(len(names))
-        labels = indices_of(self.labels, self.orders.get(len(names), names) if is_unnamed else names)
-        yield from (cells for index, cells in enumerate(columns) if index not in labels)
+    def evidence(self, names: Sequence[str], columns: Sequence[Sequence[str]], own: bool) -> Iterator[Sequence[str]]:
+        """Text that may show the notation: of the quantities (or of all, if none is known), or else of the rest."""
+        if list(names) == positions(len(names)) or not indices_of(self.names, names):
+            names = self.orders.get(len(names), names)
+        unlabelled = set(range(len(names))) - indices_of(self.labels, names)
+        quantities = indices_of(self.quantities, names) or unlabelled
+        yield from (columns[index] for index in sorted(quantities if own else unlabelled - quantities) if columns)
 
 
 @dataclass(kw_only=True, slots=True)
@@ -72,7 +75,7 @@ class Sheet:
     def show_notation(self, expected: Expected, only_dates: bool = False) -> None:
         """Gives the parser the text of its columns as evidence."""
         levels = [column.levels for column in self.columns.values()]
-        self.parser.observe(expected.evidence(list(self.columns), levels), only_dates)
+        self.parser.observe(expected.evidence(list(self.columns), levels, own=True), only_dates)
 
     def find(self, wanted: str) -> str:
         """A column by its name, or else by its position from 1."""

@@ -55,7 +55,8 @@ class Vocabulary(msgspec.Struct, frozen=True):
     def index(self, first: int) -> dict[str, int]:
         """From each folded spelling to its input, or RARE."""
         slots = {fold(level): first + rank if rank < self.slots else RARE for rank, level in enumerate(self.levels)}
-        return {_other_spelling(key): slot for key, slot in reversed(slots.items())} | slots
+        as_numbers = {digit: slots[word] for word, digit in (("false", "0"), ("true", "1")) if word in slots}
+        return as_numbers | {_other_spelling(key): slot for key, slot in reversed(slots.items())} | slots
 
 
 class Categories(ColumnCodec, frozen=True, tag="category"):

@@ -1,7 +1,7 @@
 """Training as Python callers ask for it: in this process, or read here for a server."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from dnn.data.dataset import Dataset
 from dnn.data.reading import GUESS, Reading
@@ -15,12 +15,6 @@ from dnn.schema import Schema
 from dnn.training.planning import describe, plan
 from dnn.training.trainer import Trainer
 from dnn.training.understanding import read_dataset
-
-
-class TrainingData(NamedTuple):
-    data: Dataset
-    validation: Dataset | None
-    settings: dict[str, Any]  # with what was understood
 
 
 def fit(
@@ -65,13 +59,14 @@ def read_training_data(
     settings: Mapping[str, Any],
     reading: Reading,
     reporter: Reporter,
-) -> TrainingData:
+) -> tuple[Dataset, Dataset | None, dict[str, Any]]:
+    """The data, any validation data, and the settings with what was understood."""
     names, source = target_names(target), resolve(x, reporter, labelled=y is None)
     data, settings = read_dataset(source, y, names, parent, parse_settings(settings), reading, reporter)
     if validation_data is None:
-        return TrainingData(data, None, settings)
+        return data, None, settings
     is_pair = isinstance(validation_data, tuple | list) and len(validation_data) == 2
     is_pair = is_pair and (y is not None or isinstance(validation_data, tuple))
     x, y = validation_data if is_pair else (validation_data, None)
     matcher = Matcher(parent or describe(data, settings), reading, names if y is None else [])
-    return TrainingData(data, matcher.dataset(resolve(x, reporter, labelled=y is None), y, reporter), settings)
+    return data, matcher.dataset(resolve(x, reporter, labelled=y is None), y, reporter), settings

@@ -51,7 +51,9 @@ def read_dataset(
     texts = [name for name, kind in reading.kinds.items() if kind_named(kind).CELLS is TEXT]
     image = _preparation(data, settings, reading, reporter) if isinstance(data, Pictures) else None
     names = [*target, *reading.kinds, *reading.ignore]
-    expected = Expected(names=names, as_text=[*(target or ["1"]), *texts], labels=texts, image=image)
+    expected = Expected(
+        names=names, as_text=[*(target or ["1"]), *texts], labels=[*texts, *reading.ignore], image=image
+    )
     sheet = read_whole(data, reading, expected, reporter)
     if image:
         settings = {**settings, "image": image.shape, "prepare": "ink" if image.ink_box else "plain"}
@@ -68,6 +70,7 @@ def _from_sheet(
     image = settings.get("image") or _preset_image(whole, settings)
     ignored = [whole.find(name) for name in reading.ignore]
     names = list(dict.fromkeys(map(whole.find, target))) or _default_targets(whole, ignored, image)
+    whole.declared = {**whole.declared, **{whole.find(name): kind for name, kind in reading.kinds.items()}}
     task = settings.get("task") or _guess_task(whole, names, reading.missing)
     sheet, targets = drop_unlabelled(whole, read_targets(whole, names, TASKS[task].CELLS, reading.missing))
     report_unlabelled(sheet.source, names, len(whole), len(sheet), reporter)
@@ -116,9 +119,8 @@ def _preparation(pictures: Pictures, settings: Mapping[str, Any], reading: Readi
 
 
 def _without_total(sheet: Sheet, reporter: Reporter) -> Sheet:
-    """A last row that has "Total" in the first column, where no other row does, sums up the table."""
-    columns = list(sheet.columns.values())
-    for column in columns[:1] if sheet.ordered else columns:
+    """A last row that has "Total" where no other row does sums up the table, and is no example."""
+    for column in sheet.columns.values():
         if column.type is not TEXT or sheet.tensor is not None or (code := column.values[-1]) < 0:
             continue
         word, others = column.levels[code], column.values != code
@@ -191,8 +193,7 @@ def _report_odd_labels(targets: Table, reporter: Reporter) -> None:
 
 
 def _choose_columns(sheet: Sheet, names: list[str], reading: Reading, summary: Summary) -> tuple[Table, dict[str, str]]:
-    asked = {**sheet.declared, **{sheet.find(name): kind for name, kind in reading.kinds.items()}}
-    columns, kinds = {}, {}
+    asked, columns, kinds = sheet.declared, {}, {}
     for name in names:
         guess = Guess(asked[name]) if name in asked else guess_kind(name, sheet.columns[name].without(reading.missing))
         kind = kind_named(guess.kind)

@@ -1,7 +1,7 @@
 """The Data message, to and from what `dnn.data` reads. Nothing is interpreted here."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from dnn.data.reading import Reading
 from dnn.data.sheet import Sheet
 from dnn.data.streams import File
 from dnn.data.table import NUMBER, TEXT, Column, Inputs
+from dnn.data.words import fold
 from dnn.encoding.encoder import KINDS
 from dnn.errors import InvalidInput, LimitExceeded, listed, quoted
 from dnn_api.v1 import dnn_pb2 as pb
@@ -24,7 +25,7 @@ DTYPES = {name: np.dtype(name).newbyteorder("<") for name in ("float32", "float6
 DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 # In one message. Each becomes a Python object while it is read.
 MOST_VALUES, MOST_NUMBERS = 2_000_000, 20_000_000
-MOST_MARKERS = 100
+MARKER_CHARACTERS = 1000  # of all the markers for a missing cell
 
 
 def read_raw(content: bytes, dtype: np.dtype[Any], shape: Sequence[int]) -> Array:
@@ -69,7 +70,8 @@ def write(inputs: Inputs, data: pb.Data) -> None:
             data.columns.add(name=name, kind=column.type.name, numbers=column.values.tolist())
 
 
-def read(data: pb.Data, what: str = "the inputs") -> Data:
+def read(data: pb.Data, what: str = "the inputs", wanted: Collection[str] = ()) -> Data:
+    """`wanted` are a model's columns, folded. A record's other keys are passed over."""
     form = _form(data, what)
     if form == "tensor":
         return read_tensor(data.tensor)
@@ -78,7 +80,7 @@ def read(data: pb.Data, what: str = "the inputs") -> Data:
     if form == "pictures":
         return read_pictures(data.pictures)
     if form == "records":
-        return _read_records(data.records, what)
+        return _read_records(data.records, what, wanted)
     return to_sheet(_read_rows(data), what)
 
 
@@ -92,14 +94,16 @@ def read_targets(data: pb.Data) -> Any:
 
 def read_pictures(contents: Sequence[bytes]) -> Pictures:
     check_counts(len(contents))
+    if not contents:
+        raise InvalidInput("there are no pictures")
     return Pictures("the pictures", [File.of(content, f"picture {n}") for n, content in enumerate(contents, 1)])
 
 
 def read_options(message: pb.Reading) -> Reading:
-    check_counts(len(message.kinds) + len(message.ignore))
-    if len(message.missing) > MOST_MARKERS:
-        raise LimitExceeded(f"a request takes at most {MOST_MARKERS} markers for a missing cell")
-    return Reading(**{field.name: value for field, value in message.ListFields()})
+    """Less those for training."""
+    if len(message.missing) > MARKER_CHARACTERS or sum(map(len, message.missing)) > MARKER_CHARACTERS:
+        raise LimitExceeded(f"a request's markers for a missing cell have at most {MARKER_CHARACTERS:,} characters")
+    return Reading(decimal=message.decimal or None, date_order=message.date_order or None, missing=message.missing)
 
 
 def _form(data: pb.Data, what: str) -> str:
@@ -142,13 +146,16 @@ def _read_rows(data: pb.Data) -> list[list[Any]]:
     return [cells.of_list(row.values) for row in data.rows] or [[cell] for cell in cells.of_list(data.values)]
 
 
-def _read_records(structs: Sequence[Struct], what: str) -> Sheet:
+def _read_records(structs: Sequence[Struct], what: str, wanted: Collection[str]) -> Sheet:
     check_counts(len(structs))
     cells = _Cells()
     records = [dict(flatten(cells.of_struct(struct))) for struct in structs]
     keys = sorted({key for record in records for key in record})  # a Struct has no order of its own
+    keys = [key for key in keys if fold(key) in wanted or not wanted]
     check_counts(len(records) * len(keys))
-    sheet = from_columns({key: [record.get(key) for record in records] for key in keys}, what)
+    sheet = from_columns(
+        {key: [record.get(key) for record in records] for key in keys}, what, names=keys if wanted else ()
+    )
     sheet.ordered = False
     return sheet
 

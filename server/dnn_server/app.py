@@ -8,6 +8,7 @@ from typing import Any
 
 import grpc
 import uvloop
+from prometheus_client import start_http_server
 
 from dnn._system.cpus import usable_cpus
 from dnn_api.names import Address
@@ -60,7 +61,7 @@ async def serving(settings: ServerSettings) -> AsyncIterator[Running]:
         service.add(health.SERVICE, health.HealthHandlers([SERVICE.full_name, open_inference.STANDARD_NAME], stopping))
         add_reflection(service, SERVICE, health.SERVICE)
         if settings.metrics_port:
-            stack.enter_context(service.metrics.published(settings.metrics_host, settings.metrics_port))
+            _serve_metrics(service.metrics, settings.metrics_host, settings.metrics_port, stack)
         server = grpc.aio.server(handlers=[Door(service)], options=server_options(settings))
         address = listen(server, settings)
 
@@ -82,6 +83,17 @@ def _service(models: LoadedModels, jobs: Jobs | None, stopping: asyncio.Event) -
     inference = open_inference.OpenInferenceHandlers(predictor, is_ready=lambda: not stopping.is_set())
     service.add(open_inference.SERVICE, inference, name=open_inference.STANDARD_NAME)
     return service
+
+
+def _serve_metrics(metrics: Metrics, host: str, port: int, stack: AsyncExitStack) -> None:
+    try:
+        server, _ = start_http_server(port, host, metrics.registry)
+    except OSError as error:
+        raise CannotStart(
+            f"cannot serve metrics on {host}:{port} ({error.strerror}): choose another --metrics-port"
+        ) from None
+    stack.callback(server.server_close)
+    stack.callback(server.shutdown)
 
 
 async def _open_for_writing(models: LoadedModels, stack: AsyncExitStack) -> Jobs:

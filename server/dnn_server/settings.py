@@ -58,7 +58,7 @@ class ServerSettings:
     max_queued_jobs: int = _setting(1000, LIMITS, "Limit on jobs that have not ended.", 1)
     max_trials: int = _setting(1000, LIMITS, "Limit on one sweep's trials.", 1)
     max_message_mib: int = _setting(256, LIMITS, "Limit on one request, and on one answer's outputs.", 1, 2047)
-    max_pictures: int = _setting(10_000, LIMITS, "Limit on the pictures in one request.", 1)
+    max_pictures: int = _setting(1000, LIMITS, "Limit on the pictures in one request.", 1)
     max_megapixels: int = _setting(Reading.max_megapixels, LIMITS, "Limit on one picture, as it is decoded.", 1)
     max_streams: int = _setting(2000, LIMITS, "Limit on open streams.", 1)
     max_loaded_mib: int = _setting(2048, LIMITS, "Memory for loaded models. The least recently used go first.", 1)

@@ -133,3 +133,41 @@ def test_a_model_that_has_answered_can_be_copied():
 def test_a_text_stream_is_refused():
     with pytest.raises(InvalidInput, match="binary mode"):
         dnn.fit(io.StringIO("x,y\n1,2\n"), target="y")
+
+
+@pytest.mark.parametrize("labels", [range(5), range(2019, 2024)])
+def test_numbered_columns_are_names_when_the_first_is_the_target(labels):
+    x, y = blobs()
+    frame = pd.DataFrame(np.column_stack([y, x]), columns=labels)
+    model = dnn.fit(frame, target=str(labels[0]), **QUICK)
+    np.testing.assert_array_equal(model.predict(frame.iloc[:, ::-1]).outputs, model.predict(frame).outputs)
+    with pytest.raises(InvalidInput, match=f"lacks: '{labels[1]}'"):
+        model.predict(frame.drop(columns=labels[1]))
+
+
+def test_a_files_other_columns_settle_what_the_model_leaves_open():
+    model = dnn.fit({"weight": [7000.0, 8000.0]}, [0, 1], **QUICK)
+    np.testing.assert_array_equal(model.predict(b"weight\tother\n7.500\t1,5\n").outputs, model.predict([7500]).outputs)
+
+
+def test_an_ignored_column_is_no_evidence_of_the_notation():
+    model = dnn.fit(
+        b'x,tags,y\n7.125,"1,2",0\n8.125,"3,4",1\n', target="y", reading=dnn.Reading(ignore="tags"), **QUICK
+    )
+    assert model.schema.notation.decimal == "."
+
+
+def test_a_targets_kind_may_be_named():
+    records = [{"x": row % 4, "y": ["1.0", "1.1", "2.0"][row % 3]} for row in range(12)]
+    model = dnn.fit(records, target="y", reading=dnn.Reading(kinds={"y": "category"}), **QUICK)
+    assert model.schema.classes == ["1.0", "1.1", "2.0"]
+
+
+def test_a_truth_among_numbers_is_still_its_category():
+    model = dnn.fit({"answer": ["true", "false", "maybe"], "x": [1, 2, 3]}, [0, 1, 0], **QUICK)
+    np.testing.assert_array_equal(model.predict([[True, 5]]).outputs, model.predict({"answer": True, "x": 5}).outputs)
+
+
+def test_a_file_of_no_rows_has_no_answers(tmp_path):
+    BIRDS[:0].to_parquet(tmp_path / "none.parquet")
+    assert dnn.fit(BIRDS, target="species", **QUICK).predict(tmp_path / "none.parquet").outputs.shape == (0, 3)

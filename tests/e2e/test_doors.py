@@ -96,7 +96,9 @@ def test_messy_rows(server, client, stub, cli, name, seed):
         else lone[0] | {"since": "04/03/2025", "weight": "7,500"}
     ]
     for clean, messy in ((many, mess(many, rng, seed % 2)), (lone, lone_text)):
-        inputs = [{name: record[name] for name in list(record)[:6]} for record in messy]
+        # A column that the model does not take plays no part, whatever notation it seems to have.
+        extra = {"tags": "1.2" if seed % 2 else "1,2", "exported": "12/25/2024" if seed % 2 else "25/12/2024"}
+        inputs = [{name: record[name] for name in list(record)[:6]} | extra for record in messy]
         assert_all_agree(doors.for_records(inputs), of_prediction(doors.loaded.predict(clean)))
 
 

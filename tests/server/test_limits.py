@@ -8,6 +8,7 @@ from contextlib import ExitStack
 import grpc
 import numpy as np
 import pytest
+from google.protobuf.json_format import ParseDict
 from grpc_health.v1.health_pb2 import HealthCheckRequest
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
@@ -155,3 +156,11 @@ def test_idle_stalled_and_cancelled_watchers_cost_little(tmp_path, model_files):
         assert growth < 30
         assert next(stalled).sequence == 1
         assert not any("Traceback" in line for line in server.log)
+
+
+def test_a_long_text_among_nested_cells_is_not_multiplied(capped, model_files):
+    capped.client().import_model("nested", model_files[0])
+    request = ParseDict(
+        {"model": "nested", "inputs": {"rows": [[["a" * 50_000, *[""] * 50_000]]]}}, pb.PredictRequest()
+    )
+    assert refusal(lambda: stub_of(capped.address).Predict(request, timeout=5))[0] == "INVALID_ARGUMENT"

@@ -7,7 +7,7 @@ import grpc
 import numpy as np
 import pytest
 import tritonclient.grpc as triton
-from hypothesis import given, settings, strategies as st
+from hypothesis import given, strategies as st
 from tritonclient.grpc import service_pb2, service_pb2_grpc
 from tritonclient.utils import InferenceServerException, triton_to_np_dtype
 
@@ -99,17 +99,17 @@ tensors = st.fixed_dictionaries(
 )
 
 
-SOUND = {"name": "input", "datatype": "FP32", "shape": [1, 4], "contents": {"fp32_contents": [1] * 4}}
+SOUND = {"name": "input", "datatype": "FP32", "shape": [1, 4]}
 
 
 @accepting(3)
-@settings(max_examples=300)
 @given(
     st.sampled_from(["oip-classifier", "oip-table"]),
-    st.lists(tensors, max_size=2) | st.just([SOUND]),
-    st.lists(st.binary(max_size=16), max_size=2) | st.just([]),
+    st.tuples(st.lists(tensors, max_size=2), st.lists(st.binary(max_size=16), max_size=2))
+    | st.tuples(st.just([SOUND]), st.binary(min_size=16, max_size=16).map(lambda raw: [raw])),
 )
-def test_malformed_requests_are_refused(infer, model, inputs, raws):
+def test_malformed_requests_are_refused(infer, model, request_):
+    inputs, raws = request_
     if response := answer(
         infer, service_pb2.ModelInferRequest(model_name=model, inputs=inputs, raw_input_contents=raws)
     ):

@@ -65,6 +65,8 @@ def read_parquet(stream: Stream, reading: Reading) -> Iterator[Sheet]:
     with _decoding(source, "Parquet"):
         size, table, before = file.seek(0, io.SEEK_END), parquet.ParquetFile(file), 0
         reading.check_expansion(source, size, table.metadata.num_rows * table.metadata.num_columns)
+        if not table.metadata.num_rows:
+            yield to_sheet(table.read(), source)
         for batch in table.iter_batches(PARQUET_ROWS):
             sheet = to_sheet(arrow.Table.from_batches([batch]), source)
             sheet.lines += before

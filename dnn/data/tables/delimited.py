@@ -52,7 +52,8 @@ def read_delimited(stream: Stream, reading: Reading, expected: Expected, reporte
     body = [row for row in rows[layout.first :] if len(row) >= len(layout.names) and row != layout.names]
     cell_parser = CellParser(reading, expected.notation, usually_point=separator != ";")
     sampled = list(zip(*body, strict=False))[: len(layout.names)]
-    cell_parser.observe(expected.evidence(layout.names, sampled))
+    cell_parser.observe(expected.evidence(layout.names, sampled, own=True))
+    cell_parser.hints = expected.evidence(layout.names, sampled, own=False)  # one program wrote the whole file
 
     line = skipped + (numbered[layout.first - 1][0] if layout.first else 0)
     check_decoded(list(islice(text, line)), 1, stream.source, text.encoding)

@@ -135,5 +135,9 @@ def _read_inline(
     else:  # before each column's kind is guessed
         width = len(inputs.columns) if isinstance(inputs, Sheet) else math.prod(inputs.shape[1:])
         limits.check("max_columns", width - len(request.target_columns), "the number of columns")
-    reading = replace(wire.read_options(request.reading), max_megapixels=limits.max_megapixels)
+    options = request.reading
+    limits.check("max_columns", len(options.kinds) + len(options.ignore), "the number of columns in reading")
+    reading = replace(
+        wire.read_options(options), kinds=options.kinds, ignore=options.ignore, max_megapixels=limits.max_megapixels
+    )
     return read_dataset(inputs, y, list(request.target_columns), schema, settings, reading, reporter)

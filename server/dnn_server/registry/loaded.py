@@ -5,6 +5,7 @@ import time
 from collections import OrderedDict
 
 from dnn.data.table import TEXT
+from dnn.data.words import fold
 from dnn.encoding.encoder import KINDS
 from dnn.model import Model
 from dnn_api.errors import NotFound
@@ -30,6 +31,7 @@ class Loaded:
         self.name, self.version = schema.name, schema.version
         self.shared_answer = shared_answer(schema)
         self.text_columns = {name for name, kind in schema.columns.items() if KINDS[kind].CELLS is TEXT}
+        self.wanted_columns = set(map(fold, [*schema.columns, *schema.layout, *schema.targets]))
         longest_label = max((len(label.encode()) for label in schema.classes), default=0)
         self.row_bytes = (4 if schema.classes else 8) * schema.outputs + longest_label  # the most in an answer
 

@@ -8,7 +8,7 @@ from dnn_api.names import check_name
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_server.jobs.manager import Jobs
 from dnn_server.service.access import Role
-from dnn_server.service.paging import page
+from dnn_server.service.methods import page
 from dnn_server.service.uploads import first_piece, received
 
 

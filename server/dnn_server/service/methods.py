@@ -9,8 +9,9 @@ from typing import Any, NoReturn
 
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 
-from dnn.errors import DnnError
+from dnn.errors import DnnError, InvalidInput
 from dnn_api.errors import CODES, PermissionDenied, ReadOnly, Unauthenticated
+from dnn_api.names import check_name
 from dnn_server.faults import public
 from dnn_server.service.access import Role, Tokens, least_role
 from dnn_server.service.metrics import Metrics
@@ -18,6 +19,7 @@ from dnn_server.settings import ServerSettings
 
 # A door's own way to the request, or to an iterator of requests. What it raises counts as the call's error.
 Parse = Callable[[], Any]
+DEFAULT_PAGE, LARGEST_PAGE = 100, 1000
 
 
 class Service:
@@ -104,3 +106,10 @@ class Method:
 
 async def _refuse_to_write(request: object, role: Role) -> NoReturn:
     raise ReadOnly("this server is a read-only replica, with no jobs: use the server that writes its registry")
+
+
+def page(size: int, token: str) -> tuple[int, str]:
+    """How many to list, and after which."""
+    if size < 0:
+        raise InvalidInput("page_size cannot be negative")
+    return min(size or DEFAULT_PAGE, LARGEST_PAGE), token and check_name(token, "page token")

@@ -1,15 +1,12 @@
 """Prometheus metrics. Every label is a method, a status code or a job state, so no caller can add one."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, start_http_server
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from dnn_server.jobs.manager import Jobs
 from dnn_server.jobs.store import ENDINGS
 from dnn_server.registry.loaded import LoadedModels
-from dnn_server.settings import CannotStart
 
 BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 30.0)  # seconds
 
@@ -19,14 +16,13 @@ class Metrics:
 
     def __init__(self, models: LoadedModels, jobs: Jobs | None) -> None:
         self.registry = CollectorRegistry()
-        counter, gauge, histogram = (
-            partial(Counter, registry=self.registry),
-            partial(Gauge, registry=self.registry),
-            partial(Histogram, registry=self.registry),
-        )
+        ProcessCollector(registry=self.registry)
+        counter, gauge = partial(Counter, registry=self.registry), partial(Gauge, registry=self.registry)
         self.calls = counter("dnn_calls", "Calls that have ended.", ["method"])
         self.errors = counter("dnn_errors", "Calls that failed.", ["method", "code"])
-        self.seconds = histogram("dnn_call_seconds", "Time in the handler.", ["method"], buckets=BUCKETS)
+        self.seconds = Histogram(
+            "dnn_call_seconds", "Time in the handler.", ["method"], buckets=BUCKETS, registry=self.registry
+        )
         self.denied = counter("dnn_denied", "Calls refused for their token.")
         self.predicted_rows = counter("dnn_predicted_rows", "Rows predicted.")
         self.open_streams = gauge("dnn_open_streams", "Streams that are open.")
@@ -38,18 +34,3 @@ class Metrics:
             ended = counter("dnn_ended_jobs", "Jobs that have ended.", ["state"])
             by_state = {state: ended.labels(state) for state in ENDINGS}
             jobs.on_ending = lambda state: by_state[state].inc()
-
-    @contextmanager
-    def published(self, host: str, port: int) -> Iterator[None]:
-        ProcessCollector(registry=self.registry)
-        try:
-            server, _ = start_http_server(port, host, self.registry)
-        except OSError as error:
-            raise CannotStart(
-                f"cannot serve metrics on {host}:{port} ({error.strerror}): choose another --metrics-port"
-            ) from None
-        try:
-            yield
-        finally:
-            server.shutdown()
-            server.server_close()

@@ -18,7 +18,7 @@ from dnn_api.v1 import dnn_pb2 as pb
 from dnn_server.faults import log
 from dnn_server.registry.loaded import LoadedModels
 from dnn_server.service.access import Role, allow
-from dnn_server.service.paging import page
+from dnn_server.service.methods import page
 from dnn_server.service.uploads import first_piece, received
 
 

@@ -25,6 +25,7 @@ from dnn_server.service.metrics import Metrics
 # About a millisecond's work. More than this goes to a thread, so that it delays no other call.
 MOST_INLINE_PRODUCTS = 30_000_000
 MOST_INLINE_BYTES = 8192  # of values that must be read one by one
+MOST_INLINE_RECORDS = 32  # an empty one is two bytes, and a cell for each column
 PRODUCTS_PER_ROW = 5000  # what a row costs even in the smallest model
 PRODUCTS_PER_TEXT = 500_000  # what it costs to read one as a number or a date
 AS_ROWS = 3  # how many times larger an answer is as rows than as a tensor
@@ -130,8 +131,9 @@ class PredictHandlers:
         is_tensor = data.HasField("tensor")
         as_tensor = is_tensor or bool(data.columns)
         query = Query(
-            read=partial(wire.read, data),
-            is_quick_to_read=is_tensor or (not data.pictures and data.ByteSize() <= MOST_INLINE_BYTES),
+            read=partial(wire.read, data, wanted=loaded.wanted_columns),
+            is_quick_to_read=is_tensor
+            or (len(data.records) <= MOST_INLINE_RECORDS and data.ByteSize() <= MOST_INLINE_BYTES),
             write=partial(write_prediction, response=response, as_tensor=as_tensor),
             bulk=1 if as_tensor else AS_ROWS,
             reading=wire.read_options(request.reading) if request.HasField("reading") else GUESS,
