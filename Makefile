@@ -14,7 +14,8 @@ test: $(VENV)/.test
 
 # Needs the public data sets (DNN_TEST_DATA, or ../shared/data), grpcurl and Node.js.
 test-full: $(VENV)/.test
-	$(VENV)/bin/pytest -q -n 2 -m full $(OUTSIDE)
+	$(VENV)/bin/pytest -q -n 2 -m "full and not alone" $(OUTSIDE)
+	$(VENV)/bin/pytest -q -m alone $(OUTSIDE)
 
 # A real Ray cluster, in a private network namespace because Ray listens on every interface.
 test-cluster: $(VENV)/.lint

@@ -1,7 +1,7 @@
 """MNIST digits redrawn as people's own pictures come."""
 
 import numpy as np
-from PIL import Image, ImageFilter, ImageOps
+from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 
 def stroke(digit, rng, thin=False):
@@ -97,3 +97,28 @@ def redraw(digits, style, folder):
         paths.append(folder / f"{index}_{style}")
         image.save(paths[-1], **({"exif": image.getexif()} if style == "rotated.jpg" else {}))
     return paths
+
+
+def blank_sheet(kind, rng):
+    """A photograph of paper with nothing written on it."""
+    height, width = rng.integers(120, 600, 2) if kind != "desk" else rng.integers(300, 600, 2)
+    page = Image.new("L", (width, height))
+    draw, light = ImageDraw.Draw(page), uneven(np.zeros((height, width)), rng) + 0.15
+    if kind == "desk":
+        corners = np.array([[1, 1], [1, -1], [-1, -1], [-1, 1]]) * rng.uniform(0.24, 0.4, 2) + rng.normal(
+            0, 0.008, (4, 2)
+        )
+        draw.polygon(((corners + 0.5) * (width, height)).ravel().tolist(), 255)
+        sheet = np.asarray(page.rotate(rng.uniform(-12, 12), Image.Resampling.BILINEAR)) / 255
+        return paint(sheet, (235, 230, 220), rng.uniform(20, 150, 3), light)
+    if kind == "ruled":
+        count, tilt = rng.choice([1, 2, 2, 3, 8]), rng.choice([0, rng.uniform(-0.1, 0.1)]) * width
+        for y in (np.arange(count) + rng.uniform(0.3, 0.7)) * height / count:
+            draw.line([(0, y - tilt / 2), (width, y + tilt / 2)], 255, int(rng.integers(1, 4)))
+        return paint(np.asarray(page) / 255, rng.choice([(150, 180, 230), (60, 60, 60)]), (240, 240, 235), light)
+    # The shadow of a hand or a phone, from one of the edges.
+    x, y = rng.permutation([rng.choice([0, 1]), rng.random()]) * (width, height)
+    across, down = rng.uniform(0.12, 0.6, 2) * (width, height)
+    (draw.ellipse if rng.random() < 0.6 else draw.rectangle)([x - across, y - down, x + across, y + down], 255)
+    shade = np.asarray(page.filter(ImageFilter.GaussianBlur(rng.uniform(0.005, 0.05) * max(page.size)))) / 255
+    return paint(shade * rng.uniform(0.2, 0.75), BLACK, (235, 230, 220), light)

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from dnn_client import Client, InvalidInput, LimitExceeded
-from tests.drawing import STYLES, redraw
+from tests.drawing import STYLES, blank_sheet, redraw
 from tests.server.test_pictures import declaring
 from tests.support import ROOT, SAMPLES, environment, mnist, public
 
@@ -50,6 +50,18 @@ def test_a_picture_is_read_however_it_was_made(client, digits, style, tmp_path):
 def test_a_blank_page_is_an_error(client, digits, page):
     with pytest.raises(InvalidInput, match="blank"):
         client.predict(digits, page)
+
+
+@pytest.mark.parametrize("kind", ["desk", "ruled", "shadow"])
+@pytest.mark.parametrize("sheets", [3, pytest.param(50, marks=pytest.mark.full)])
+def test_a_photograph_of_a_blank_sheet_is_an_error(client, digits, kind, sheets):
+    rng, refused = np.random.default_rng(1), 0
+    for _ in range(sheets):
+        try:
+            client.predict(digits, blank_sheet(kind, rng))
+        except InvalidInput as error:
+            refused += "blank" in str(error)
+    assert refused >= 0.95 * sheets
 
 
 def test_the_cli_names_each_file_and_saves_what_the_model_saw(cli, digits):

@@ -23,6 +23,7 @@ def test_one_classic_epoch(cli, name, files):
     assert cli.json("evaluate", name, files[1])["accuracy"] >= 0.94
 
 
+@pytest.mark.alone
 def test_the_digits_preset_on_all_rows(cli, name, files):
     cli("train", files[0], "--name", name, "--preset", "digits")
     assert cli.json("evaluate", name, files[1])["accuracy"] >= 0.99

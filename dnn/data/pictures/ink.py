@@ -1,12 +1,14 @@
 """Finds the writing in a picture, and frames it as MNIST does: light on black, fitted into a box, centred by mass."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from dnn._system.arrays import Array
 from dnn.data.pictures.decoding import LUMA, resize
 from dnn.data.pictures.filters import blur, bounds, close, dilate, label_regions, median
+from dnn.data.pictures.marks import FAINTEST, HAIR, Marks, stroke_width
 
-FAINTEST = 0.06  # contrast with the paper
 SMALLEST = 0.015  # of the picture's side; a smaller mark is dust
 STROKE = 0.115  # of the writing's size: thinner lines are thickened to this, which is usual in MNIST
 WIDEST, FINER = 0.4, 0.08  # of the picture's side: the widest stroke, at a first and a second look
@@ -53,58 +55,33 @@ def frame(ink: Array, shape: tuple[int, int], box: float) -> Array:
     return framed
 
 
-def stroke_width(ink: Array) -> float:
-    """A line's area is its width times half its outline."""
-    mask = np.pad(ink > ink.max() * 0.4, 1).astype(np.float32)
-    return float(2 * mask.sum() / np.hypot(*np.gradient(blur(mask))).sum())
-
-
 def _ink_on_paper(colour: Array) -> Array | None:
-    """The writing. A first look allows the thickest strokes, and what it finds may call for a second."""
+    """Of the readings that look like writing, the one whose outline best follows the picture's edges."""
+    best, best_score = None, 0.0
+    for ink, shade, likelihood in _readings(colour):
+        if ink is None or not ink.any() or not (marks := Marks(ink, shade)).are_writing():
+            continue
+        if (score := marks.score * likelihood * (0.1 if marks.may_be_the_sheet() else 1)) > best_score:
+            best, best_score = ink, score
+            if likelihood == 1 and marks.are_beyond_doubt():
+                break
+    return best
+
+
+def _readings(colour: Array) -> Iterator[tuple[Array | None, Array, float]]:
+    """What may be the ink, likeliest first, each with the view that it was found in and a weight."""
     shade = _darkest_view(colour, WIDEST)
     ink = _ink_in(shade, WIDEST)
-    if ink is None:  # blank, unless strong ink or a desk leaves too little paper to compare with
-        spread = np.ptp(np.quantile(shade, [0.3, 0.9]))
-        return _with_margin(shade) if spread > 0.8 else _finer(colour) if spread > 0.25 else None
-    crossings = _edge_crossings(ink)
-    if crossings.reshape(2, 2).min(axis=1).max() >= 3 and _breadth(ink) < 0.03:  # a tilted notebook's lines alone
-        return None
-    # What was found may be a sheet on a desk, or a shadow that is paler than the pen.
-    is_doubtful = _is_solid(ink) or np.ptp(np.quantile(shade[ink > 0.3], [0.03, 0.5])) > 0.25
-    if is_doubtful and (finer := _finer(colour)) is not None:
-        return finer
-    if crossings.any():  # cropped so tightly that a stroke along an edge may have passed for a shadow
-        whole = _with_margin(shade)
-        if whole is not None and stroke_width(whole) < 1.5 * stroke_width(ink):
-            return whole
-    return ink
-
-
-def _finer(colour: Array) -> Array | None:
-    """Thin strokes alone, unless they are only the corners of a thick one."""
-    ink = _ink_in(_darkest_view(colour, FINER), FINER)
-    is_writing = ink is not None and _breadth(ink) < 0.22 and max(_cropped(ink).shape) > FINER * max(ink.shape)
-    return ink if is_writing else None
-
-
-def _with_margin(shade: Array) -> Array | None:
-    return _ink_in(np.pad(shade, _radius(shade, WIDEST), constant_values=np.quantile(shade, 0.9)), WIDEST)
-
-
-def _is_solid(ink: Array) -> bool:
-    return _breadth(ink) > 0.28 or bool((_cropped(ink) > 0.2).mean() > 0.65)
-
-
-def _breadth(ink: Array) -> float:
-    """The strokes' width, as a share of the writing's size."""
-    return stroke_width(cropped := _cropped(ink)) / int(max(cropped.shape))
-
-
-def _edge_crossings(ink: Array) -> Array:
-    """How many marks come close to the top, the bottom, the left and the right."""
-    near = 1 + max(ink.shape) // 20
-    edges = (ink[:near].max(0), ink[-near:].max(0), ink[:, :near].max(1), ink[:, -near:].max(1))
-    return np.array([(np.diff((edge > 0.3).astype(int), prepend=0) > 0).sum() for edge in edges])
+    yield ink, shade, 1
+    if ink is None and np.ptp(np.quantile(shade, [0.01, 0.99])) < 2 * FAINTEST:
+        return
+    finer = _darkest_view(colour, FINER)  # in which a sheet on a desk is no stroke
+    yield _ink_in(finer, FINER), finer, 0.6
+    yield _ink_in(1 - shade, WIDEST), 1 - shade, 0.6  # a shadow can make the paper look like the ink
+    # Cropped tightly, a stroke along an edge passes for a shadow, unless there is paper beyond it.
+    margin = _radius(shade, WIDEST)
+    whole = _ink_in(np.pad(shade, margin, constant_values=np.quantile(shade, 0.9)), WIDEST)
+    yield None if whole is None else whole[margin:-margin, margin:-margin], shade, 1
 
 
 def _cropped(ink: Array) -> Array:
@@ -161,16 +138,19 @@ def _lighting(view: Array) -> Array:
     for _ in range(4):
         misses = np.abs(values - surface)
         near = misses <= np.quantile(misses, 0.6)
-        surface = terms @ np.linalg.lstsq(terms[near], values[near])[0]
+        # By the normal equations, which are too small for BLAS to start threads that spin on a busy machine.
+        surface = terms @ np.linalg.lstsq(terms[near].T @ terms[near], values[near] @ terms[near])[0]
     return surface.reshape(view.shape)
 
 
 def _without_ruling(darkness: Array) -> Array:
-    """Takes out a notebook's lines: three or more that each run across the whole page, and any margin."""
+    """Takes out a notebook's lines, which run across the whole page: three or more, or fewer that are hairs."""
     lines, is_ruled = [], False
     for axis in (0, 1):
         across = np.quantile(darkness, 0.2, axis=axis, keepdims=True)
-        is_ruled = is_ruled or (np.diff((across.ravel() > FAINTEST).astype(int)) > 0).sum() >= 3
+        on_line = across.ravel() > max(FAINTEST, across.max() / 3)
+        count = (np.diff(on_line.astype(int)) > 0).sum()
+        is_ruled = is_ruled or count >= 3 or 0 < on_line.sum() <= count * HAIR * max(darkness.shape)
         lines.append(across.clip(0))
     return darkness - np.maximum(*lines) if is_ruled else darkness
 

@@ -7,7 +7,8 @@ import numpy as np
 from dnn._system.arrays import Array
 from dnn.data.pictures import ImageInfo, Picture
 from dnn.data.pictures.decoding import decode, grey, resize
-from dnn.data.pictures.ink import find_ink, frame, stroke_width
+from dnn.data.pictures.ink import find_ink, frame
+from dnn.data.pictures.marks import stroke_width
 from dnn.data.reading import Reading
 from dnn.data.streams import File
 from dnn.errors import InvalidInput
