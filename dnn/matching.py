@@ -159,6 +159,8 @@ class Matcher:
         # pandas counts unnamed columns from 0, and a model from a file with no header counts from 1.
         is_shifted = self.is_positional and sheet.ordered and "0" in sheet.columns and "0" not in schema.layout
         if sheet.named and self.names and not is_shifted:
+            if all(map(sheet.columns.__contains__, self.names)):
+                return sheet, self.names
             found = [find_column(sheet.columns, name) for name in self.names]
             absent = [name for name, match in zip(self.names, found, strict=True) if match is None]
             if not absent:

@@ -1,7 +1,9 @@
 """Imports that wait until they are needed: package exports and optional extras."""
 
 import ast
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -40,3 +42,14 @@ def check_extra(package: str, name: str, purpose: str) -> None:
 def extra(module: str, name: str, purpose: str) -> ModuleType:
     check_extra(module.partition(".")[0], name, purpose)
     return import_module(module)
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """For a process's first imports. They make no garbage, and looking for it would take a tenth of their time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

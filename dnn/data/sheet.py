@@ -96,7 +96,7 @@ class Sheet:
 
     def typed(self, name: str, wanted: CellType, missing: Collection[str] = (), hint: str = "") -> Column:
         """The column in the given type. A cell that is not of it is an error that says where it is."""
-        column = self.columns[name].without(missing)
+        column = self.columns[name].without(missing) if missing else self.columns[name]
         if column.type is not wanted:
             self._check_range(name, column)
             if {column.type, wanted} == {BOOLEAN, NUMBER}:
@@ -105,7 +105,8 @@ class Sheet:
                 column = column.as_text()
             else:
                 column = self._parse(name, column.as_text(), wanted, hint).without(missing)
-        self._check_range(name, column)
+        if wanted is not TEXT:
+            self._check_range(name, column)
         return column
 
     def matrix(self, names: Sequence[str]) -> Array:

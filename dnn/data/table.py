@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from decimal import Decimal
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -34,8 +35,11 @@ class CellType:
 
 
 def _beyond(largest: float) -> Callable[[Array], Array | None]:
-    # The sum of squares clears a usual column in one call, which counts for a request of one row.
-    return lambda values: None if float(np.vdot(values, values)) < largest else np.abs(values) > np.float64(largest)
+    def outside(values: Array) -> Array | None:
+        is_one_usual_value = values.size == 1 and not abs(values.item()) > largest  # which needs no NumPy
+        return None if is_one_usual_value else np.abs(values) > np.float64(largest)
+
+    return outside
 
 
 def _not_0_or_1(values: Array) -> Array | None:
@@ -90,6 +94,10 @@ class Column:
             if values.dtype.kind == "m":
                 return cls(NUMBER, values / np.timedelta64(1, "s"))
             values = values.tolist()
+        if (plain := set(map(type, values))) <= {float, NoneType}:  # as JSON mostly is, and many times faster
+            return cls(NUMBER, np.array(values, np.float64))
+        if plain == {str}:
+            return cls.of_texts(values)
         cells = [None if _is_gap(v) else v.total_seconds() if isinstance(v, timedelta) else v for v in values]
         types = {_type_of(cell) for cell in cells if cell is not None} or {NUMBER}
         if len(types) > 1 or types == {TEXT}:
@@ -190,7 +198,7 @@ def _is_gap(value: Any) -> bool:
 def _type_of(value: Any) -> CellType:
     if isinstance(value, bool | np.bool_):
         return BOOLEAN
-    if isinstance(value, float | numbers.Real | Decimal):
+    if isinstance(value, numbers.Real | Decimal):
         return NUMBER
     return DATE if isinstance(value, date) else TEXT
 

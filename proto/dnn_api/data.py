@@ -151,7 +151,7 @@ def _read_records(structs: Sequence[Struct], what: str, wanted: Collection[str])
     cells = _Cells()
     records = [dict(flatten(cells.of_struct(struct))) for struct in structs]
     keys = sorted({key for record in records for key in record})  # a Struct has no order of its own
-    keys = [key for key in keys if fold(key) in wanted or not wanted]
+    keys = [key for key in keys if key in wanted or not wanted or fold(key) in wanted]
     check_counts(len(records) * len(keys))
     sheet = from_columns(
         {key: [record.get(key) for record in records] for key in keys}, what, names=keys if wanted else ()

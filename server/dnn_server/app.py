@@ -4,11 +4,10 @@ import asyncio
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import grpc
 import uvloop
-from prometheus_client import start_http_server
 
 from dnn._system.cpus import usable_cpus
 from dnn_api.names import Address
@@ -27,13 +26,15 @@ from dnn_server.service import open_inference
 from dnn_server.service.access import Tokens
 from dnn_server.service.jobs import JobHandlers
 from dnn_server.service.methods import Service
-from dnn_server.service.metrics import Metrics
 from dnn_server.service.models import ModelReaders, ModelWriters
 from dnn_server.service.predictor import PredictHandlers, Predictor
 from dnn_server.settings import CannotStart, ServerSettings
 from dnn_server.workers.cluster.runner import RayRunner
 from dnn_server.workers.local import LocalRunner
 from dnn_server.workers.runner import Runner
+
+if TYPE_CHECKING:
+    from dnn_server.service.metrics import Metrics
 
 GRACE_SECONDS = 7  # for running calls, once the server is told to stop
 SERVICE = pb.DESCRIPTOR.services_by_name["DnnService"]
@@ -57,11 +58,9 @@ async def serving(settings: ServerSettings) -> AsyncIterator[Running]:
                 f"there is no registry {models.registry.root}: give the --data-dir of the server that writes it"
             )
         stopping = asyncio.Event()
-        service = _service(models, jobs, stopping)
+        service = _service(Predictor(models), jobs, stopping, stack)
         service.add(health.SERVICE, health.HealthHandlers([SERVICE.full_name, open_inference.STANDARD_NAME], stopping))
         add_reflection(service, SERVICE, health.SERVICE)
-        if settings.metrics_port:
-            _serve_metrics(service.metrics, settings.metrics_host, settings.metrics_port, stack)
         server = grpc.aio.server(handlers=[Door(service)], options=server_options(settings))
         address = listen(server, settings)
 
@@ -75,9 +74,10 @@ async def serving(settings: ServerSettings) -> AsyncIterator[Running]:
             await asyncio.gather(server.stop(GRACE_SECONDS), *([jobs.stop()] if jobs else []))
 
 
-def _service(models: LoadedModels, jobs: Jobs | None, stopping: asyncio.Event) -> Service:
-    metrics = Metrics(models, jobs)
-    service, predictor = Service(models.settings, Tokens(models.settings), metrics), Predictor(models, metrics)
+def _service(predictor: Predictor, jobs: Jobs | None, stopping: asyncio.Event, stack: AsyncExitStack) -> Service:
+    models, settings = predictor.models, predictor.settings
+    metrics = _serve_metrics(predictor, jobs, stack) if settings.metrics_port else None
+    service = Service(settings, Tokens(settings), metrics)
     writers = [JobHandlers(jobs), ModelWriters(models, jobs.datasets.incoming)] if jobs else []
     service.add(SERVICE, PredictHandlers(predictor), ModelReaders(models), *writers)
     inference = open_inference.OpenInferenceHandlers(predictor, is_ready=lambda: not stopping.is_set())
@@ -85,7 +85,12 @@ def _service(models: LoadedModels, jobs: Jobs | None, stopping: asyncio.Event) -
     return service
 
 
-def _serve_metrics(metrics: Metrics, host: str, port: int, stack: AsyncExitStack) -> None:
+def _serve_metrics(predictor: Predictor, jobs: Jobs | None, stack: AsyncExitStack) -> "Metrics":
+    from prometheus_client import start_http_server  # a tenth of the start, so only where it is wanted
+
+    from dnn_server.service.metrics import Metrics
+
+    metrics, host, port = Metrics(predictor, jobs), predictor.settings.metrics_host, predictor.settings.metrics_port
     try:
         server, _ = start_http_server(port, host, metrics.registry)
     except OSError as error:
@@ -94,6 +99,7 @@ def _serve_metrics(metrics: Metrics, host: str, port: int, stack: AsyncExitStack
         ) from None
     stack.callback(server.server_close)
     stack.callback(server.shutdown)
+    return metrics
 
 
 async def _open_for_writing(models: LoadedModels, stack: AsyncExitStack) -> Jobs:

@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from dnn._system.lazy import importing
 from dnn.errors import DnnError
 from dnn.options import spell
 from dnn_client.cli.groups import GroupedCommand
@@ -76,7 +77,9 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        build(next((word for word in sys.argv[1:] if not word.startswith("-")), ""))(prog_name="dnn")
+        with importing():
+            app = build(next((word for word in sys.argv[1:] if not word.startswith("-")), ""))
+        app(prog_name="dnn")
     except DnnError as error:
         from dnn_client.cli.spelling import as_flag
 

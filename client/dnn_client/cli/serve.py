@@ -3,6 +3,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
+from dnn._system.lazy import importing
 from dnn_api.errors import NotFound
 from dnn_client.cli.groups import AsJson, flag_of, group, with_flags
 from dnn_client.cli.output import show_result
@@ -18,7 +19,8 @@ def _server_flags(*only: str) -> Any:
 @with_flags(settings=_server_flags())
 def serve(settings: ServerSettings) -> None:
     """It runs until Ctrl-C or SIGTERM. Unfinished jobs go on at the next start."""
-    from dnn_server.runtime import process, replicas
+    with importing():
+        from dnn_server.runtime import process, replicas
 
     if settings.workers > 1:
         replicas.supervise(settings)

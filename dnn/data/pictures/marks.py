@@ -78,7 +78,7 @@ class Marks:
 
 
 def _rectangle(mask: Array) -> tuple[float, float]:
-    """The share that is filled of the smallest rectangle around the marks at any tilt, and its width over its length."""
+    """Of the smallest rectangle around the marks, at any tilt: the share that they fill, and width over length."""
     points = np.argwhere(mask)
     points = points[:: -(-len(points) // 2000)]
     angles = np.radians(np.arange(0, 180, 3))
@@ -89,4 +89,4 @@ def _rectangle(mask: Array) -> tuple[float, float]:
 
 def _gradient(values: Array) -> Array:
     padded = np.pad(blur(values), 1, mode="edge")
-    return np.array([padded[2:, 1:-1] - padded[:-2, 1:-1], padded[1:-1, 2:] - padded[1:-1, :-2]]) / 2
+    return np.array([(padded[2:, 1:-1] - padded[:-2, 1:-1]) / 2, (padded[1:-1, 2:] - padded[1:-1, :-2]) / 2])

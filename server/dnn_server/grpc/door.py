@@ -66,7 +66,7 @@ def _handler(method: Method, role: Role) -> Any:
         except DnnError as error:
             await context.abort(*to_status(error))
 
-    if not method.admits(role):
+    if role < method.least_role:
         return SHAPES[True, True](deny)  # the one shape that is called before its message has come
     streams = (contract.client_streaming, contract.server_streaming)
     serialize = GetMessageClass(contract.output_type).SerializeToString

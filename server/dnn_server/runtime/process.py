@@ -7,7 +7,6 @@ import threading
 import warnings
 from collections.abc import Callable
 
-from prometheus_client import disable_created_metrics
 from threadpoolctl import threadpool_limits
 
 from dnn_api.names import Address
@@ -39,7 +38,7 @@ def serve(settings: ServerSettings, on_ready: Callable[[Running], None] | None =
 
     logs.configure(settings.log_format)
     warnings.filterwarnings("ignore", module="PIL")  # callers' odd pictures must not fill the log
-    disable_created_metrics()  # type: ignore[no-untyped-call]
+    os.environ.setdefault("PROMETHEUS_DISABLE_CREATED_SERIES", "true")
     # Once glibc has freed a block of some size, it keeps smaller ones for reuse. Otherwise every copy of
     # a large request is new pages from the kernel, which takes a third of the call's time.
     bytes(REUSED_BYTES)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from time import perf_counter
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 
@@ -14,8 +14,10 @@ from dnn_api.errors import CODES, PermissionDenied, ReadOnly, Unauthenticated
 from dnn_api.names import check_name
 from dnn_server.faults import public
 from dnn_server.service.access import Role, Tokens, least_role
-from dnn_server.service.metrics import Metrics
 from dnn_server.settings import ServerSettings
+
+if TYPE_CHECKING:
+    from dnn_server.service.metrics import Metrics
 
 # A door's own way to the request, or to an iterator of requests. What it raises counts as the call's error.
 Parse = Callable[[], Any]
@@ -23,14 +25,15 @@ DEFAULT_PAGE, LARGEST_PAGE = 100, 1000
 
 
 class Service:
-    def __init__(self, settings: ServerSettings, tokens: Tokens, metrics: Metrics) -> None:
+    def __init__(self, settings: ServerSettings, tokens: Tokens, metrics: "Metrics | None") -> None:
         self.settings = settings
         self.tokens = tokens
         self.metrics = metrics
         self.methods: dict[str, Method] = {}  # by /SERVICE/METHOD
         # By whether they need a token, so that callers with none cannot use up the others' streams.
         self.streams = Counter[bool]({False: 0, True: 0})
-        metrics.open_streams.set_function(self.streams.total)
+        if metrics:
+            metrics.open_streams.set_function(self.streams.total)
 
     def add(self, contract: ServiceDescriptor, *handlers: object, name: str = "") -> None:
         """Each of the contract's methods is served by the handler of its name. A replica lacks those that write."""
@@ -48,15 +51,12 @@ class Method:
         self.contract = contract
         self.handler = handler
         self.least_role = least_role(handler)
-        self._calls = service.metrics.calls.labels(contract.name)
-        self._seconds = service.metrics.seconds.labels(contract.name)
-
-    def admits(self, role: Role) -> bool:
-        """A door asks before it reads the request."""
-        return role >= self.least_role
+        self.metrics = service.metrics and service.metrics.of_method(contract.name)
 
     def deny(self, role: Role) -> NoReturn:
-        self.service.metrics.denied.inc()
+        """For a role below `least_role`. A door calls it before it reads the request."""
+        if self.metrics:
+            self.metrics.denied.inc()
         if role is Role.PREDICT:
             raise PermissionDenied("this token may only predict: use the admin token")
         raise Unauthenticated("the token is missing or wrong: `dnn token` on the server prints one, for DNN_TOKEN")
@@ -90,17 +90,19 @@ class Method:
             self._end(began)
 
     def _begin(self, role: Role) -> float:
-        if not self.admits(role):
+        if role < self.least_role:
             self.deny(role)
         return perf_counter()
 
     def _end(self, began: float) -> None:
-        self._calls.inc()
-        self._seconds.observe(perf_counter() - began)
+        if self.metrics:
+            self.metrics.calls.inc()
+            self.metrics.seconds.observe(perf_counter() - began)
 
     def _failed(self, error: Exception) -> DnnError:
         told = public(error, self.contract.name)
-        self.service.metrics.errors.labels(self.contract.name, CODES[type(told)]).inc()
+        if self.metrics:
+            self.metrics.errors(CODES[type(told)]).inc()
         return told
 
 

@@ -1,21 +1,30 @@
 """Prometheus metrics. Every label is a method, a status code or a job state, so no caller can add one."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from dnn_server.jobs.manager import Jobs
 from dnn_server.jobs.store import ENDINGS
-from dnn_server.registry.loaded import LoadedModels
+from dnn_server.service.predictor import Predictor
 
 BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 30.0)  # seconds
+
+
+class MethodMetrics(NamedTuple):
+    calls: Counter
+    seconds: Histogram
+    errors: Callable[[str], Counter]  # by status code
+    denied: Counter
 
 
 class Metrics:
     """Of one server. Gauges are read from the HTTP server's thread."""
 
-    def __init__(self, models: LoadedModels, jobs: Jobs | None) -> None:
-        self.registry = CollectorRegistry()
+    def __init__(self, predictor: Predictor, jobs: Jobs | None) -> None:
+        self.registry, models = CollectorRegistry(), predictor.models
         ProcessCollector(registry=self.registry)
         counter, gauge = partial(Counter, registry=self.registry), partial(Gauge, registry=self.registry)
         self.calls = counter("dnn_calls", "Calls that have ended.", ["method"])
@@ -24,7 +33,7 @@ class Metrics:
             "dnn_call_seconds", "Time in the handler.", ["method"], buckets=BUCKETS, registry=self.registry
         )
         self.denied = counter("dnn_denied", "Calls refused for their token.")
-        self.predicted_rows = counter("dnn_predicted_rows", "Rows predicted.")
+        predictor.on_rows = counter("dnn_predicted_rows", "Rows predicted.").inc
         self.open_streams = gauge("dnn_open_streams", "Streams that are open.")
         gauge("dnn_loaded_models", "Models in memory.").set_function(lambda: len(models.models))
         gauge("dnn_loaded_model_bytes", "Their estimated memory.").set_function(lambda: models.size)
@@ -34,3 +43,7 @@ class Metrics:
             ended = counter("dnn_ended_jobs", "Jobs that have ended.", ["state"])
             by_state = {state: ended.labels(state) for state in ENDINGS}
             jobs.on_ending = lambda state: by_state[state].inc()
+
+    def of_method(self, name: str) -> MethodMetrics:
+        errors = partial(self.errors.labels, name)
+        return MethodMetrics(self.calls.labels(name), self.seconds.labels(name), errors, self.denied)

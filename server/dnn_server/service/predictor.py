@@ -20,7 +20,6 @@ from dnn_api.models import write_prediction
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_server.registry.loaded import Loaded, LoadedModels
 from dnn_server.service.access import Role, allow
-from dnn_server.service.metrics import Metrics
 
 # About a millisecond's work. More than this goes to a thread, so that it delays no other call.
 MOST_INLINE_PRODUCTS = 30_000_000
@@ -54,10 +53,10 @@ class _Abandonable(Reporter):
 
 
 class Predictor:
-    def __init__(self, models: LoadedModels, metrics: Metrics) -> None:
+    def __init__(self, models: LoadedModels) -> None:
         self.models = models
         self.settings = models.settings
-        self.metrics = metrics
+        self.on_rows: Callable[[int], None] = lambda rows: None
         self.inline = Reporter()
         # Threads of their own, or large predictions could hold up checkpoints and publishing.
         self.threads = ThreadPoolExecutor(max(2, usable_cpus()), "dnn-predict")
@@ -83,7 +82,7 @@ class Predictor:
             settings.check_pictures(len(data), loaded.schema.features)
             reading = replace(reading, max_megapixels=settings.max_megapixels)
         prediction = loaded.model.answer(data, reading, reporter)
-        self.metrics.predicted_rows.inc(len(prediction.outputs))
+        self.on_rows(len(prediction.outputs))
         query.write(prediction)
 
 
@@ -98,8 +97,8 @@ def _products(loaded: Loaded, data: wire.Data, bulk: int) -> float:
         return np.inf
     products = _count_rows(data) * (loaded.model.parameter_count + PRODUCTS_PER_ROW) * bulk
     if isinstance(data, Sheet):
-        to_parse = (column for name, column in data.columns.items() if name not in loaded.text_columns)
-        products += PRODUCTS_PER_TEXT * sum(len(column.levels) for column in to_parse)
+        to_parse = data.columns.keys() - loaded.text_columns
+        products += PRODUCTS_PER_TEXT * sum([len(data.columns[name].levels) for name in to_parse])
     return products
 
 

@@ -8,10 +8,13 @@ import threading
 from contextlib import suppress
 from typing import BinaryIO
 
-import msgspec
+from dnn._system.lazy import importing
 
-from dnn_server.workers.reports import to_line
-from dnn_server.workers.work import Work, perform
+with importing():
+    import msgspec
+
+    from dnn_server.workers.reports import to_line
+    from dnn_server.workers.work import Work, perform
 
 
 def listen(orders: BinaryIO, stop: threading.Event) -> None:
