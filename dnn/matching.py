@@ -54,6 +54,7 @@ class Matcher:
             orders=self.orders,
             widths=list(self.orders) or [schema.features, schema.features + len(schema.targets)],
             notation=schema.notation,
+            keeps_empty_rows=bool(schema.columns),
             image=schema.image,
         )
 
@@ -106,11 +107,12 @@ class Matcher:
 
     def _as_rows(self, tensor: Array) -> Array:
         schema, shape = self.schema, tensor.shape
-        image = schema.image and schema.image.shape
+        image = schema.image and schema.image.array_shape
         if tensor.ndim == 1 or (shape == image and shape[1] != schema.features):
             shape = (1, *shape)
-        if len(shape) == 3 and image and shape[1:] != image:
-            raise InvalidInput(f"{schema.title} takes {image[0]}x{image[1]} images, got {shape[1]}x{shape[2]}")
+        if len(shape) > 2 and image and shape[1:] != image:
+            wanted, given = ("x".join(map(str, sizes)) for sizes in (image, shape[1:]))
+            raise InvalidInput(f"{schema.title} takes {wanted} images, got {given}")
         if math.prod(shape[1:]) != schema.features:
             raise InvalidInput(
                 f"{schema.title} takes {counted(schema.features, 'feature')}, got {math.prod(shape[1:])}"

@@ -1,13 +1,15 @@
 """All that is needed to read a model's inputs and to understand its answers."""
 
+import re
 from dataclasses import dataclass, field
 
 from dnn.data.notation import OPEN, Notation
 from dnn.data.pictures import ImageInfo
-from dnn.data.words import fold
-from dnn.errors import counted, listed
+from dnn.data.words import fold, loosely
+from dnn.errors import counted, listed, quoted
 
 CLASSIFICATION, MULTILABEL, REGRESSION = "classification", "multilabel", "regression"
+UNNAMED = re.compile(r"target(_[0-9]+)?_*")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +48,12 @@ class Schema:
         places = {fold(name): place for place, name in enumerate(self.targets)}
         if any(places.get(fold(name), place) != place for place, name in enumerate(new.targets)):
             return f"it answers its targets in the order {listed(self.targets)}"
+        for old, name in zip(self.targets, new.targets, strict=True):
+            if fold(old) != fold(name) and not (self._is_unnamed(old) or new._is_unnamed(name)):
+                return f"it predicts {quoted(old)}, not {quoted(name)}"
+        kept = set(map(loosely, new.classes))
+        if kept and (lost := [label for label in self.classes if loosely(label) not in kept]):
+            return f"it can also answer {listed(lost)}"
         if not (self.columns and new.columns):
             return None if new._inputs() == self._inputs() else f"it takes {self._inputs()}, not {new._inputs()}"
         old_kinds, new_kinds = ({fold(name): kind for name, kind in each.columns.items()} for each in (self, new))
@@ -61,7 +69,14 @@ class Schema:
             return f"it takes its columns in the order {listed(self.columns)}"
         return None
 
+    def _is_unnamed(self, target: str) -> bool:
+        """Whether we named it: for an array, a file with no header, or pictures."""
+        is_position = target.isdecimal() and int(target) <= len(self.layout) + self.features
+        return (
+            is_position or bool(UNNAMED.fullmatch(target)) or (target == "label" and not (self.layout or self.columns))
+        )
+
     def _inputs(self) -> str:
-        if image := self.image:
-            return f"{image.shape[0]}x{image.shape[1]} images with pixels from 0 to {image.white:g}"
+        if self.image:
+            return str(self.image)
         return counted(self.features, "named column" if self.columns else "feature")

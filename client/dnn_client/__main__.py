@@ -1,3 +1,11 @@
-from dnn_client.cli.main import main
+def main() -> None:
+    try:
+        from dnn_client.cli.main import run
 
-main()
+        run()
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None
+
+
+if __name__ == "__main__":
+    main()

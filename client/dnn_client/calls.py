@@ -12,6 +12,7 @@ from dnn_api.names import CHUNK_BYTES
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_api.v1.dnn_pb2_grpc import DnnServiceStub
 from dnn_client.connection import Connection
+from dnn_client.forking import FORK_GATE
 
 Request = TypeVar("Request")
 Response = TypeVar("Response")
@@ -32,7 +33,7 @@ class Calls:
         self.stub: DnnServiceStub = DnnServiceStub(self.channel)
 
     def one(self, method: "grpc.UnaryUnaryMultiCallable[Request, Response]", request: Request) -> Response:
-        with self.connection.explaining():
+        with FORK_GATE, self.connection.explaining():
             return method(request, timeout=self.timeout, metadata=self.connection.metadata)
 
     def many(self, method: "grpc.UnaryStreamMultiCallable[Request, Response]", request: Request) -> Generator[Response]:

@@ -1,5 +1,6 @@
 """Pictures of training and of accuracy. They need the `plot` extra."""
 
+import math
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,15 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from dnn._system.arrays import Array
 from dnn._system.files import replacing
 from dnn._system.lazy import extra
 from dnn.errors import InvalidSetting
 from dnn.evaluation import Evaluation
-from dnn.schema import CLASSIFICATION
+from dnn.schema import CLASSIFICATION, Schema
 from dnn.training.progress import Epoch
 
 FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
-MOST_CLASSES, MOST_PANELS, MOST_POINTS = 30, 6, 5000
+MOST_CLASSES, MOST_PANELS, MOST_POINTS, MOST_UNITS = 30, 6, 5000, 100
 # Labels are users' text: "$5 to $10" is not a formula.
 STYLE = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "figure.dpi": 120}
 
@@ -30,8 +32,8 @@ def check_plot(path: Path) -> None:
         raise InvalidSetting(f"cannot draw {path}: there is no folder {path.parent}")
 
 
-def plot_epochs(epochs: Sequence[Epoch], title: str, path: Path) -> None:
-    """The loss curves and, with validation rows, the score beside them."""
+def plot_epochs(epochs: Sequence[Epoch], title: str, path: Path, kept: int | None = None) -> None:
+    """The loss curves and, with validation rows, the score beside them. `kept` is the epoch that the model has."""
     numbers, last = [epoch.number for epoch in epochs], epochs[-1]
     score = "validation_accuracy" if last.validation_accuracy is not None else "validation_rmse"
     validated, marker = last.validation_loss is not None, "o" if len(epochs) <= 30 else ""
@@ -51,11 +53,14 @@ def plot_epochs(epochs: Sequence[Epoch], title: str, path: Path) -> None:
             axes[0].yaxis.set_major_formatter("{x:g}")
             axes[0].yaxis.set_minor_formatter(ticker.NullFormatter())
         axes[0].set_ylabel("loss")
-        axes[0].legend(frameon=False)
         for panel in axes:
+            if kept is not None:
+                panel.axvline(kept, color="grey", linestyle="--", linewidth=1, label=f"kept: epoch {kept:,}")
             panel.set_xlabel("epoch")
-            panel.xaxis.set_major_locator(ticker.MaxNLocator(integer=True, min_n_ticks=1))
+            panel.xaxis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
+            panel.xaxis.set_major_formatter(_tick)
             panel.grid(alpha=0.3)
+        axes[0].legend(frameon=False)
 
 
 def plot_evaluation(evaluation: Evaluation, title: str, path: Path) -> None:
@@ -85,6 +90,37 @@ def plot_evaluation(evaluation: Evaluation, title: str, path: Path) -> None:
             ends = [min(actual.min(), predicted.min()), max(actual.max(), predicted.max())]
             panel.plot(ends, ends, color="grey", linewidth=1)
             panel.set(xlabel="actual", ylabel="predicted")
+            panel.locator_params(nbins=6 if len(_tick(max(map(abs, ends)), 0)) < 6 else 4)
+            if 1e4 <= max(map(abs, ends)) < 100 * (ends[1] - ends[0]):
+                panel.xaxis.set_major_formatter(_tick)
+                panel.yaxis.set_major_formatter(_tick)
+
+
+def plot_first_layer(weights: Array, schema: Schema, path: Path) -> None:
+    """What each of the first layer's units looks for, strongest first."""
+    assert schema.image
+    order = np.argsort(-np.linalg.norm(weights, axis=1), kind="stable")[:MOST_UNITS]
+    side = math.ceil(len(order) ** 0.5)
+    height, width = schema.image.shape
+    sheet = np.ones((-(-len(order) // side) * (height + 1) - 1, side * (width + 1) - 1, 3))
+    colours = extra("matplotlib", "plot", "drawing").colormaps["RdBu_r"]
+    for place, unit in enumerate(weights[order]):
+        levels = (0.5 + unit / (2 * np.abs(unit).max() or 1)).reshape(schema.image.array_shape)
+        top, left = place // side * (height + 1), place % side * (width + 1)
+        sheet[top : top + height, left : left + width] = levels if levels.ndim == 3 else colours(levels)[..., :3]
+    which = f"the {len(order)} strongest of {len(weights):,}" if len(order) < len(weights) else str(len(order))
+    with _figure(path, f"{schema.reference}: the first layer, {which} units", 1, (7, 7.2)) as (panel,):
+        panel.imshow(sheet, interpolation="nearest")
+        panel.set(xticks=[], yticks=[], frame_on=False)
+        panel.set_xlabel(
+            "grey is no weight" if schema.image.channels > 1 else "red weights are positive, blue negative"
+        )
+
+
+def _tick(value: float, _: int) -> str:
+    """250k for 250000, which would run into its neighbours."""
+    power = min(4, int(math.log10(abs(value))) // 3) if abs(value) >= 1e4 else 0
+    return f"{value / 1000**power:.5g}{' kMGT'[power].strip()}"
 
 
 def _confusion(panel: Any, counts: Any, labels: list[str]) -> None:

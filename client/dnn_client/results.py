@@ -55,6 +55,8 @@ class Trial:
     settings: dict[str, Any]  # that it varies
     error: float | None  # when finished: the validation error rate or RMSE
     standard_error: float | None
+    validation_loss: float | None  # when finished; it ranks the trials
+    validation_loss_standard_error: float | None
     epochs: int
     seconds: float
     message: str  # why it did not finish
@@ -68,6 +70,8 @@ class Trial:
             settings=read_settings(trial.settings),
             error=trial.error if is_finished else None,
             standard_error=trial.standard_error if is_finished else None,
+            validation_loss=trial.validation_loss if is_finished else None,
+            validation_loss_standard_error=trial.validation_loss_standard_error if is_finished else None,
             epochs=trial.epochs,
             seconds=trial.seconds,
             message=trial.message,

@@ -15,7 +15,7 @@ from dnn.errors import InvalidInput, counted, quoted
 
 @dataclass(frozen=True, kw_only=True)
 class Dataset:
-    """`inputs` is a table, or an array shaped (rows, features) or (rows, height, width)."""
+    """`inputs` is a table, or an array shaped (rows, features), (rows, height, width) or (rows, height, width, 3)."""
 
     inputs: Inputs
     targets: Table
@@ -32,9 +32,10 @@ class Dataset:
         return math.prod(self.inputs.shape[1:]) if isinstance(self.inputs, np.ndarray) else len(self.inputs)
 
     def check_shape(self) -> None:
-        if isinstance(self.inputs, np.ndarray) and self.inputs.ndim not in (2, 3):
+        if isinstance(self.inputs, np.ndarray) and not (self.inputs.ndim in (2, 3) or self.inputs.shape[3:] == (3,)):
             raise InvalidInput(
-                f"the inputs must be shaped (rows, features) or (rows, height, width), got {self.inputs.shape}"
+                f"the inputs must be shaped (rows, features), (rows, height, width) or (rows, height, width, 3), "
+                f"got {self.inputs.shape}"
             )
         if not self.features or not len(self):
             raise InvalidInput("there is nothing to train on: the inputs have no rows or no columns")
@@ -75,6 +76,8 @@ def compact(array: Array) -> Array:
     """The same numbers in the smallest type that holds them exactly."""
     if array.dtype == np.uint8:
         return array
+    if array.dtype.kind in "iu" and array.size and max(-int(array.min()), int(array.max())) > 2**53:
+        return array  # a float would round these
     for dtype in (np.uint8, np.int16, np.float32):
         with np.errstate(invalid="ignore", over="ignore"):
             parts = (array[rows] for rows in blocks(len(array), math.prod(array.shape[1:])))

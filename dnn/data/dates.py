@@ -10,9 +10,13 @@ DATE = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     r"(?P<a>[0-9]{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?P<mark>[-/. ]) ?(?P<b>[0-9]{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?"
     r"(?:(?P=mark)|[,.] ) ?(?P<c>[0-9]{1,4})"
-    r"(?:(?:,? |t)(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2}(?:\.[0-9]+)?))?"
-    r" ?(?P<half>[ap]m)?(?: ?(?:z|utc|gmt))?)?"
+    r"(?:(?:,? |t|:| at )(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2}(?:\.[0-9]+)?))?"
+    r" ?(?P<half>[ap]m)?(?: ?(?P<zone>z|utc|gmt|[ecmp][sd]t|ces?t))?"
+    r"(?: ?(?P<offset>[+-][0-9]{2})(?::?(?P<minutes>[0-9]{2}))?)?)?"
 )
+# The time before the year, as in "Wed Oct 10 20:19:24 +0000 2018".
+YEAR_LAST = re.compile(r"^((?:[a-z]{3} )?[a-z]{3} [0-9]{1,2})( [0-9]{1,2}:.*) ([0-9]{4})$")
+ZONES = {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7, "cet": 1, "cest": 2}
 ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([T ].+)?|[0-9]{8}T.+|[0-9]{4}-W[0-9]{2}(-[1-7])?")
 MONTH_ALONE = re.compile(r"[12][0-9]{3}-[01][0-9]")
 TIME_ALONE = re.compile(r"[0-9]{1,2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?( ?[ap]m)?", re.IGNORECASE)
@@ -39,7 +43,7 @@ def read_date(text: str, order: str) -> float | None:
             return seconds(datetime.fromisoformat(text))
     except (ValueError, OverflowError):
         pass  # perhaps with a time such as "9:30 PM"
-    if len(text) > 64 or not (match := DATE.fullmatch(" ".join(text.lower().split()))):
+    if len(text) > 64 or not (match := DATE.fullmatch(YEAR_LAST.sub(r"\1 \3\2", " ".join(text.lower().split())))):
         return None
     a, b, c = match["a"], match["b"], match["c"]
     if a.isdigit() and (len(a) == 4 or (order == "ymd" and len(c) < 4)):
@@ -60,7 +64,9 @@ def read_date(text: str, order: str) -> float | None:
         moment = datetime(full_year, named[0] if named else int(month), int(day), hour, int(match["minute"] or 0))
     except ValueError:
         return None
-    return seconds(moment) + float(match["second"] or 0)
+    offset = match["offset"] or "+0"
+    ahead = 3600 * (ZONES.get(match["zone"], 0) + int(offset)) + 60 * int(offset[0] + (match["minutes"] or "0"))
+    return seconds(moment) + float(match["second"] or 0) - ahead
 
 
 def readings(text: str) -> dict[str, float]:

@@ -8,10 +8,11 @@ import numpy as np
 from dnn._system.arrays import Array
 from dnn.data.numbers import number_text
 from dnn.data.sheet import CATEGORY, Sheet, header_names, positions
-from dnn.data.table import TEXT, Column, unmasked
+from dnn.data.table import TEXT, Column, is_gap, unmasked
 from dnn.errors import InvalidInput, counted, quoted
 
 PLAIN = (np.ndarray, list, tuple, Column)
+NESTED = {list, tuple, dict, np.ndarray}
 LONGEST_PREFIX = 256
 
 
@@ -52,14 +53,28 @@ def from_columns(columns: Mapping[Any, Any], source: str, named: bool = True, na
     typed, declared, numbers = {}, {}, set()
     for name, values in zip(names or header_names(list(map(str, columns)), source), columns.values(), strict=True):
         cells, is_categorical = (values, False) if isinstance(values, PLAIN) else _cells_of_series(values)
-        typed[name] = Column.of(cells)
         if is_categorical:
             declared[name] = CATEGORY
-        if typed[name].type is TEXT and not isinstance(cells, Column):
-            numbers |= numbers_among(cells)
+        for part, own in _spread(name, cells).items():
+            if part in typed:
+                raise InvalidInput(f"{source} has two columns called {quoted(part)}: rename one")
+            typed[part] = Column.of(own)
+            if typed[part].type is TEXT and not isinstance(own, Column):
+                numbers |= numbers_among(own)
     sheet = Sheet.of(source, typed, named=named)
     sheet.declared, sheet.parser.typed = declared, numbers
     return sheet
+
+
+def _spread(name: str, cells: Any) -> dict[str, Any]:
+    """A column of lists or structs as several columns, named as a record's would be."""
+    if isinstance(cells, Column) or (isinstance(cells, np.ndarray) and cells.dtype != object and cells.ndim < 2):
+        return {name: cells}
+    if not NESTED.intersection(map(type, cells)):
+        return {name: cells}
+    records = [{} if is_gap(cell) else dict(flatten({name: cell})) for cell in cells]
+    keys = dict.fromkeys(key for record in records for key in record)
+    return {key: [record.get(key) for record in records] for key in keys} or {name: [None] * len(records)}
 
 
 def numbers_among(cells: Iterable[Any]) -> set[str]:
@@ -74,6 +89,8 @@ def to_targets(y: Any) -> dict[str, Column]:
         name = getattr(y, "name", None)
         return from_columns({"target" if name in (None, "") else name: y}, "the targets").columns
     array = y if isinstance(y, np.ndarray) else np.array(y, dtype=object)
+    if array.dtype == object and set(map(type, array.flat)) == {int}:
+        array = np.array(array.tolist()) if max(map(abs, array.flat)) < 2**63 else array  # exact, as floats are not
     if array.ndim not in (1, 2) or 0 in array.shape[1:] or (array.dtype == object and any(map(_is_nested, array.flat))):
         raise InvalidInput("the targets must be one value, or one list of equal length, for each row")
     columns = [array] if array.ndim == 1 else list(array.T)
@@ -102,7 +119,7 @@ def flatten(record: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, 
     if len(prefix) > LONGEST_PREFIX:  # it is repeated for every cell within
         raise InvalidInput(f"{quoted(prefix)} is nested too deeply, or is too long a name for a list or an object")
     for key, value in record.items():
-        if isinstance(value, list):
+        if isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim):
             yield from flatten(dict(enumerate(value, 1)), f"{prefix}{key}.")
         elif isinstance(value, Mapping):
             yield from flatten(value, f"{prefix}{key}.")
@@ -162,6 +179,7 @@ def _cells_of_series(values: Any) -> tuple[Any, bool]:
         is_plain
         and dtype not in (narwhals.Int128, narwhals.UInt128)
         and (array := series.to_numpy()).dtype.kind in "biufMm"
+        and not (dtype.is_integer() and array.dtype.kind == "f" and (np.abs(array) >= 2**53).any())  # rounded, for gaps
     ):
         return array, False
     return series.to_list(), dtype in (narwhals.Categorical, narwhals.Enum)

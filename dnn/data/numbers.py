@@ -2,6 +2,7 @@
 
 import math
 import re
+from numbers import Integral
 
 PLAIN_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 MINUS = "\N{MINUS SIGN}\N{EN DASH}"
@@ -44,5 +45,5 @@ def is_number(text: str) -> bool:
 
 
 def number_text(value: float) -> str:
-    is_whole = isinstance(value, int) or (float(value).is_integer() and abs(value) < 1e19)
+    is_whole = isinstance(value, Integral) or (float(value).is_integer() and abs(value) < 1e19)
     return str(int(value)) if is_whole else str(value)

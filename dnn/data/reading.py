@@ -27,6 +27,7 @@ class Reading:
     ignore: Sequence[str] = declared((), Help(COLUMNS, "Leave a column out. Each of these may be repeated.", "COLUMN"))
     max_expansion: int = declared(150, Help(FILES, "Limit on a file's unpacked size over its packed size."))
     max_megapixels: int = declared(64, Help(FILES, "Limit on one picture, as it is decoded."))
+    header_rows: int | None = declared(None, Help(FILES, "The rows that the header takes. The first has the names."))
 
     def __post_init__(self) -> None:
         for name in ("missing", "ignore"):
@@ -43,6 +44,8 @@ class Reading:
             raise InvalidSetting(f"the date order must be dmy, mdy or ymd, got {quoted(self.date_order)}")
         if (self.skip_lines or 0) < 0:
             raise InvalidSetting("the number of lines to skip cannot be negative")
+        if self.header_rows is not None and self.header_rows < 1:
+            raise InvalidSetting(f"a header takes at least one row: for none, give {option('reading.header', False)}")
         if self.encoding:
             object.__setattr__(self, "encoding", _codec(self.encoding))
 

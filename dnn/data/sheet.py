@@ -9,8 +9,8 @@ import numpy as np
 from dnn._system.arrays import Array
 from dnn.data.notation import OPEN, CellParser, Notation, Unreadable
 from dnn.data.pictures import ImageInfo
-from dnn.data.table import BOOLEAN, NUMBER, TEXT, CellType, Column, find_column, row_count
-from dnn.data.words import SHEET_GAPS, fold
+from dnn.data.table import BOOLEAN, NUMBER, TEXT, CellType, Column, find_column, row_count, take_table
+from dnn.data.words import SHEET_GAPS, UNKNOWN_WORDS, fold
 from dnn.errors import InvalidInput, listed, quoted
 from dnn.options import option
 
@@ -29,6 +29,7 @@ class Expected:
     orders: Mapping[int, Sequence[str]] = field(default_factory=dict)  # its names if it has none, by their number
     widths: Collection[int] = ()  # its likely numbers of columns
     notation: Notation = OPEN
+    keeps_empty_rows: bool = False  # within the table, as rows of gaps, so that answers stay beside their rows
     image: ImageInfo | None = None  # what pictures are to become
 
     def evidence(self, names: Sequence[str], columns: Sequence[Sequence[str]], own: bool) -> Iterator[Sequence[str]]:
@@ -62,7 +63,7 @@ class Sheet:
         return len(self.lines)
 
     def take(self, rows: Array) -> "Sheet":
-        columns = {name: column.take(rows) for name, column in self.columns.items()}
+        columns = take_table(self.columns, rows)
         tensor = None if self.tensor is None else self.tensor[rows]
         return replace(self, columns=columns, lines=self.lines[rows], tensor=tensor, files=())
 
@@ -128,7 +129,7 @@ class Sheet:
     def _parse(self, name: str, column: Column, wanted: CellType, hint: str) -> Column:
         values = np.full(len(column.levels) + 1, np.nan)
         for code, text in column.used_levels().items():
-            if text.lower() in SHEET_GAPS:
+            if text.lower() in SHEET_GAPS or text.lower() in UNKNOWN_WORDS:
                 continue
             try:
                 if (value := wanted.read(self.parser, text)) is None:

@@ -13,13 +13,14 @@ from dnn.data.pictures import PICTURE_START, Pictures
 from dnn.data.reading import Reading
 from dnn.data.reporting import Reporter
 from dnn.data.sheet import CATEGORY, Expected, Sheet, join
-from dnn.data.streams import File, Stream, open_stream
+from dnn.data.streams import File, Parts, Stream, open_stream
 from dnn.data.table import Column
-from dnn.errors import InvalidInput
+from dnn.errors import InvalidInput, listed
 from dnn.options import option
 
 PICTURES_PER_PART = 256
 JSON_START = re.compile(rb'\s*(\{\s*["}]|\[\s*[\[{\]])')
+ARFF_START = re.compile(rb"(\s|%[^\r\n]*+)*+@relation\b", re.IGNORECASE)
 UNREADABLE = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file: save it as .xlsx or CSV",
     b"\x93NUMPY": "a single NumPy array: save it with np.savez(file, x=inputs, y=targets)",
@@ -33,7 +34,9 @@ def read_parts(data: Any, reading: Reading, expected: Expected, reporter: Report
         yield from _read_pictures(data, reading, expected, reporter)
     elif isinstance(data, File):
         with open_stream(data, reading, reporter) as stream:
-            yield from _read_file(stream, reading, expected, reporter)
+            yield from _read_file(stream, data.labels, reading, expected, reporter)
+    elif isinstance(data, Parts):
+        yield from _read_files(data, reading, expected, reporter)
     else:
         yield from _with_notation([to_sheet(data)], reading, expected)
 
@@ -48,9 +51,28 @@ def read_whole(data: Any, reading: Reading, expected: Expected, reporter: Report
     return sheet
 
 
-def _read_file(stream: Stream, reading: Reading, expected: Expected, reporter: Reporter) -> Iterator[Sheet]:
+def _read_files(parts: Parts, reading: Reading, expected: Expected, reporter: Reporter) -> Iterator[Sheet]:
+    first = parts.files[0][0].name
+    names: set[str] = set()
+    for file, constants in parts.files:
+        for sheet in read_parts(file, reading, expected, reporter):
+            added = {name: Column.of_texts([text], np.zeros(len(sheet), int)) for name, text in constants.items()}
+            sheet.columns = sheet.columns | {
+                name: column for name, column in added.items() if name not in sheet.columns
+            }
+            own = {name.partition(".")[0] for name in sheet.columns}  # a list's length may vary
+            if (names := names or own) != own:
+                raise InvalidInput(
+                    f"{file.name} and {first} are not parts of one table: they differ in {listed(names ^ own)}"
+                )
+            yield replace(sheet, source=parts.name)
+
+
+def _read_file(
+    stream: Stream, labels: File | None, reading: Reading, expected: Expected, reporter: Reporter
+) -> Iterator[Sheet]:
     """Its content tells its format."""
-    from dnn.data.tables import binary, delimited, documents  # which a server and a worker do not need
+    from dnn.data.tables import arff, binary, delimited, documents, idx  # which a server and a worker do not need
 
     for start, what in UNREADABLE.items():
         if stream.sample.startswith(start):
@@ -64,13 +86,22 @@ def _read_file(stream: Stream, reading: Reading, expected: Expected, reporter: R
         return _with_notation([binary.read_zip(stream, reading, expected, reporter)], reading, expected)
     if stream.sample.startswith(b"PAR1\x15"):
         return _with_notation(binary.read_parquet(stream, reading), reading, expected)
+    if idx.is_idx(stream.sample):
+        return idx.read_idx(stream, labels, reading)
+    if ARFF_START.match(_start(stream)):
+        return _with_notation(arff.read_arff(stream, reading), replace(reading, decimal="."), expected)
     if _is_json(stream):
         return _with_notation(documents.read_json(stream, reading), reading, expected)
     return delimited.read_delimited(stream, reading, expected, reporter)
 
 
+def _start(stream: Stream) -> bytes:
+    """As ASCII, whatever the encoding."""
+    return stream.sample[: 2**16].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
+
+
 def _is_json(stream: Stream) -> bool:
-    start = stream.sample[:1000].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
+    start = _start(stream)
     return bool(JSON_START.match(start) or (start and stream.source.lower().endswith((".json", ".jsonl", ".ndjson"))))
 
 

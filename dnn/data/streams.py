@@ -3,7 +3,7 @@
 import gzip
 import io
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import IO, Any
@@ -14,8 +14,9 @@ from dnn.errors import InvalidInput
 from dnn.options import option
 
 SAMPLE_BYTES = 2**20  # what a file's encoding, separator, header and decimal mark are settled from
-# Left to choose among all the older encodings, the library garbles a few letters of Windows-1252.
-UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+# What the library may find, and how each is read. Anything else is Windows-1252: left to choose among all the
+# older encodings, it garbles a file with few accents.
+ENCODINGS = {"ascii": "utf-8"} | {name: name for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")}
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class File:
     name: str  # for messages
     open: Callable[[], AbstractContextManager[IO[bytes]]]
     size: int = 0  # if it is known
+    labels: "File | None" = None  # of its images, where a format keeps them apart
 
     @classmethod
     def of(cls, content: bytes | IO[bytes], name: str) -> "File":
@@ -31,6 +33,14 @@ class File:
         if isinstance(content, io.TextIOBase):
             raise InvalidInput(f"{name} is open as text: open it in binary mode")
         return cls(name, lambda: nullcontext(content))
+
+
+@dataclass(frozen=True)
+class Parts:
+    """One table in several files. Each may have columns of one value, from its folders' names."""
+
+    name: str
+    files: Sequence[tuple[File, dict[str, str]]]
 
 
 class _Replay(io.RawIOBase):
@@ -61,13 +71,9 @@ class Stream:
         """The sample's whole lines, and all the text. Bytes that do not decode come as lone surrogates."""
         from chardet import detect
 
-        encoding = (
-            encoding
-            or detect(self.sample, max_bytes=SAMPLE_BYTES, include_encodings=UNICODE, no_match_encoding=None)[
-                "encoding"
-            ]
-            or "cp1252"
-        )
+        if not encoding:
+            found = detect(self.sample, max_bytes=SAMPLE_BYTES, include_encodings=ENCODINGS, no_match_encoding=None)
+            encoding = ENCODINGS.get(str(found["encoding"]).lower(), "cp1252")
         sample = self.sample.decode(encoding, "replace")
         if len(self.sample) >= SAMPLE_BYTES and (end := max(sample.rfind("\n"), sample.rfind("\r"))) > 0:
             sample = sample[:end]

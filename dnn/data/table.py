@@ -98,7 +98,7 @@ class Column:
             return cls(NUMBER, np.array(values, np.float64))
         if plain == {str}:
             return cls.of_texts(values)
-        cells = [None if _is_gap(v) else v.total_seconds() if isinstance(v, timedelta) else v for v in values]
+        cells = [None if is_gap(v) else v.total_seconds() if isinstance(v, timedelta) else v for v in values]
         types = {_type_of(cell) for cell in cells if cell is not None} or {NUMBER}
         if len(types) > 1 or types == {TEXT}:
             return cls.of_texts(map(_text_of, cells))
@@ -170,9 +170,11 @@ def row_count(data: Inputs) -> int:
 
 
 def take_rows(data: Inputs, rows: Array | slice) -> Inputs:
-    if isinstance(data, np.ndarray):
-        return data[rows]
-    return {name: column.take(rows) for name, column in data.items()}
+    return data[rows] if isinstance(data, np.ndarray) else take_table(data, rows)
+
+
+def take_table(table: Table, rows: Array | slice) -> dict[str, Column]:
+    return {name: column.take(rows) for name, column in table.items()}
 
 
 def find_column(names: Collection[str], wanted: str) -> str | None:
@@ -186,7 +188,7 @@ def find_column(names: Collection[str], wanted: str) -> str | None:
     return matches[0] if matches else None
 
 
-def _is_gap(value: Any) -> bool:
+def is_gap(value: Any) -> bool:
     # pandas' NA and NaT go by name, so that pandas need not be imported.
     return (
         value is None

@@ -11,7 +11,7 @@ from dnn.data.frames import to_targets, unnamed_targets
 from dnn.data.numbers import number_text
 from dnn.data.reporting import Reporter
 from dnn.data.sheet import CATEGORY, Sheet
-from dnn.data.table import NUMBER, TEXT, CellType, Column, Table
+from dnn.data.table import NUMBER, TEXT, CellType, Column, Table, take_table
 from dnn.errors import InvalidInput, counted, listed, quoted
 
 TargetNames = str | int | Sequence[str | int] | None
@@ -51,7 +51,7 @@ def drop_unlabelled(sheet: Sheet, targets: Table) -> tuple[Sheet, Table]:
     gaps = np.any([column.gaps() for column in targets.values()], axis=0)
     if not gaps.any():
         return sheet, targets
-    return sheet.take(~gaps), {name: column.take(~gaps) for name, column in targets.items()}
+    return sheet.take(~gaps), take_table(targets, ~gaps)
 
 
 def report_unlabelled(source: str, names: Collection[str], rows: int, kept: int, reporter: Reporter) -> None:

@@ -8,6 +8,9 @@ from dnn.data.numbers import PLAIN_NUMBER
 GAP_WORDS = frozenset({"", "?", "-", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"})
 # With what spreadsheets leave where a value is absent.
 SHEET_GAPS = GAP_WORDS | {"--", "\N{EN DASH}", "\N{EM DASH}", "n.a.", "#null!"}
+# Gaps too, but only where a column is otherwise numbers, booleans or dates.
+UNKNOWN_WORDS = {"unknown", "unk", "missing", "undefined", "unspecified", "unavailable", "no data", "no answer", "n/d"}
+UNKNOWN_WORDS |= {f"not {word}" for word in ("available", "applicable", "known", "recorded", "reported", "specified")}
 TRUTH_WORDS = {"true": 1.0, "yes": 1.0, "y": 1.0, "t": 1.0, "false": 0.0, "no": 0.0, "n": 0.0, "f": 0.0}
 
 
@@ -19,3 +22,14 @@ def fold(text: str) -> str:
 def read_boolean(text: str) -> float | None:
     value = float(text) if PLAIN_NUMBER.fullmatch(text) else TRUTH_WORDS.get(text.lower())
     return value if value in (0, 1) else None
+
+
+def unquoted(text: str) -> str:
+    return text[1:-1] if len(text) > 2 and text[0] == text[-1] == "'" else text
+
+
+def loosely(label: str) -> object:
+    """What labels have in common that differ only in letter case, or as spellings of a number."""
+    if PLAIN_NUMBER.fullmatch(label) and len(label) < 40:
+        return int(label) if label.lstrip("+-").isdecimal() else float(label)
+    return fold(unquoted(label))

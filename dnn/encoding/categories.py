@@ -14,7 +14,7 @@ from dnn._system.arrays import Array
 from dnn.data.numbers import PLAIN_NUMBER, number_text
 from dnn.data.sheet import CATEGORY
 from dnn.data.table import TEXT, Column, Inputs, Table
-from dnn.data.words import GAP_WORDS, TRUTH_WORDS, fold
+from dnn.data.words import GAP_WORDS, TRUTH_WORDS, fold, unquoted
 from dnn.encoding.codec import ColumnCodec, Fill, Graph
 from dnn.encoding.guessing import FEW_ROWS, ID_NAME, INDEX_NAME, MOST_LEVELS_TRIED, level_counts, words_of
 from dnn.errors import counted
@@ -177,9 +177,9 @@ def _most_slots(table: Table) -> int:
 
 
 def _other_spelling(key: str) -> str:
-    """What pandas or JSON makes of a cell: "007" and "7.0" become 7, and "NA" a gap."""
+    """What pandas or JSON makes of a cell: "007" and "7.0" become 7, and "NA" a gap. Single quotes go."""
     if key in GAP_WORDS:
         return ""
     if PLAIN_NUMBER.fullmatch(key) and len(key) < 16:
         return number_text(float(key))
-    return str(bool(TRUTH_WORDS[key])).lower() if key in ("yes", "no") else key
+    return str(bool(TRUTH_WORDS[key])).lower() if key in ("yes", "no") else unquoted(key)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import msgspec
+import numpy as np
 
 from dnn._system.arrays import Array
 from dnn.data.table import CellType, Column, Inputs, Table
@@ -90,3 +91,13 @@ class ColumnCodec(Codec, frozen=True):
     @classmethod
     def fit(cls, table: Table, rows: Array, bins: int) -> Self:
         raise NotImplementedError
+
+
+def is_constant(low: Array, high: Array, dtype: np.dtype[Any]) -> Array:
+    """Whether numbers between these differ by rounding alone, as 0.3 and 0.1 + 0.2 do. Scaling would blow that up."""
+    low, high = np.asarray(low, np.float64), np.asarray(high, np.float64)
+    noise = 1e-13 if dtype.itemsize == 8 or dtype.kind != "f" else 4 * float(np.finfo(dtype).eps)
+    with np.errstate(over="ignore"):
+        was_rounded = (low.astype(np.float32) == high) | (high.astype(np.float32) == low)  # in some of the rows
+    are_whole = (low % 1 == 0) & (high % 1 == 0)
+    return np.asarray((low == high) | (~are_whole & (was_rounded | (high - low <= noise * np.abs(high)))))

@@ -1,5 +1,6 @@
 """The list of kinds, and a model's codecs side by side."""
 
+import math
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
@@ -93,6 +94,6 @@ def _check_match(schema: Schema, codecs: Sequence[Codec]) -> None:
     else:
         found = [(type(codec), codec.width) for codec in codecs]
         matches = found == [(Images if schema.image else Tensors, schema.features)]
-        matches = matches and (not schema.image or schema.image.shape[0] * schema.image.shape[1] == schema.features)
+        matches = matches and (not schema.image or math.prod(schema.image.array_shape) == schema.features)
     if not matches:
         raise ValueError("the codecs do not match the schema")

@@ -24,12 +24,14 @@ class Images(Tensors, frozen=True, tag="image"):
 
     @classmethod
     def fit_to(cls, x: Array, image: ImageInfo, unit_inputs: bool) -> Self:
-        sample = _sample(x)
+        sample, (offset, scale) = _sample(x), pixel_scaling(image.white, unit_inputs)
+        if image.channels > 1 and not unit_inputs:  # so many bright inputs would push every unit the same way
+            offset = np.array([sample.mean(dtype=np.float64)])
         for background in BACKGROUNDS:
             distances = _corner_distances(sample, image, background)
             if np.median(distances) < CLEARLY_OTHER / 2 and (distances > CLEARLY_OTHER).mean() < 0.01:
-                return cls(x.shape[1], *pixel_scaling(image.white, unit_inputs), background)
-        return cls(x.shape[1], *pixel_scaling(image.white, unit_inputs))
+                return cls(x.shape[1], offset, scale, background)
+        return cls(x.shape[1], offset, scale)
 
     def bind(self, inputs: Inputs, schema: Schema, notices: Notices) -> Fill:
         assert isinstance(inputs, np.ndarray) and schema.image
@@ -57,6 +59,8 @@ def describe_images(x: Array, shape: tuple[int, int], prepare: str) -> ImageInfo
     if low < 0 or high > 255:
         raise InvalidInput(f"pixels must be from 0 to 255 (or from 0 to 1), and these are from {low:g} to {high:g}")
     white = 255.0 if high > 1 else 1.0
+    if x[0].size == 3 * shape[0] * shape[1]:
+        return ImageInfo(shape, white, channels=3)
     sample = _sample(x).reshape(-1, *shape) / white
     dark_ink = bool(np.median(sample[:, [0, -1]]) > 0.5)
     box = 0.0 if prepare == "plain" else _ink_box(1 - sample if dark_ink else sample, is_ink=prepare == "ink")
@@ -70,7 +74,8 @@ def _sample(x: Array) -> Array:
 def _corner_distances(x: Array, image: ImageInfo, background: str) -> Array:
     """For each image, how far its nearest corner is from black or from white, from 0 to 1."""
     width = image.shape[1]
-    corners = x[:, [0, width - 1, -width, -1]] / image.white
+    pixels = x.reshape(len(x), x.shape[1] // image.channels, image.channels)
+    corners = pixels[:, [0, width - 1, -width, -1]].mean(axis=2) / image.white
     return np.asarray((corners if background == "dark" else 1 - corners).min(axis=1))
 
 

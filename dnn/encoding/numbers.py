@@ -13,7 +13,7 @@ from dnn._system.arrays import Array
 from dnn.data.numbers import is_number
 from dnn.data.sheet import CATEGORY
 from dnn.data.table import BOOLEAN, NUMBER, TEXT, Column, Inputs, Table, marker_numbers
-from dnn.encoding.codec import ColumnCodec, Fill, Graph, Guess
+from dnn.encoding.codec import ColumnCodec, Fill, Graph, Guess, is_constant
 from dnn.encoding.guessing import (
     FEW_ROWS,
     FEW_VALUES,
@@ -53,6 +53,8 @@ class Scale(msgspec.Struct, frozen=True):
         if not len(present):
             return cls(0.0, 0.0, [], False)
         low, lower, median, upper, high = np.quantile(present, [0, 0.25, 0.5, 0.75, 1]).tolist()
+        if is_constant(low, high, values.dtype):
+            return cls(median, 0.0, [], len(present) < len(values))
         edges = np.unique(np.quantile(present, np.linspace(0, 1, bins + 1), method="nearest")).tolist()
         if bins and len(edges) < bins / 2:
             # Mostly one value, such as 0: spend the bins on the values that differ.

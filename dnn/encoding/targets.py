@@ -1,6 +1,7 @@
 """What a model predicts: classes, independent 0/1 outputs, or quantities. Labels are decided here alone."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import ClassVar, Self
 
 import msgspec
@@ -10,7 +11,7 @@ from dnn._system.arrays import Array
 from dnn.data.numbers import PLAIN_NUMBER
 from dnn.data.sheet import Sheet
 from dnn.data.table import BOOLEAN, DATE, NUMBER, TEXT, CellType, Column, Table, find_column
-from dnn.data.words import fold
+from dnn.data.words import loosely
 from dnn.encoding.codec import Graph
 from dnn.encoding.guessing import FEW_VALUES
 from dnn.errors import InvalidInput, counted, listed, quoted
@@ -27,6 +28,7 @@ class Scaling(msgspec.Struct, frozen=True):
     sigmoid: bool = False  # the outputs are sigmoids, under squared error
     offset: list[float] = []
     scale: list[float] = []
+    never_negative: list[int] = []  # the targets, by index, whose answers stop at 0
 
 
 class Target:
@@ -64,6 +66,18 @@ class Target:
     def decode(self, outputs: Array) -> Array:
         """From the loss's outputs (outputs, rows) to probabilities or original units (rows, outputs)."""
         return outputs.T
+
+    def unscale(self, y: Array) -> Array:
+        """From (outputs, rows) as the loss has them to (rows, outputs) in the original units."""
+        return y.T
+
+    def widened_by(self, columns: Table) -> Self:
+        """The same, but able to answer what these targets hold."""
+        return self
+
+    def score_of_the_mean(self, mean: Array, variance: Array) -> dict[str, float]:
+        """Of a constant guess, given the moments of what the loss takes."""
+        raise NotImplementedError
 
     def choose(self, decoded: Array) -> Array | None:
         """Each row's decision, as `Prediction.choices` has it."""
@@ -108,6 +122,9 @@ class Flags(Target):
     def choose(self, decoded: Array) -> Array:
         return (decoded > 0.5).astype(np.int64)
 
+    def score_of_the_mean(self, mean: Array, variance: Array) -> dict[str, float]:
+        return {"accuracy": float(np.maximum(mean, 1 - mean).mean())}
+
 
 class Quantities(Target):
     CELLS, LOSS, ONNX_ACTIVATION = NUMBER, SquaredError(), "Identity"
@@ -122,7 +139,7 @@ class Quantities(Target):
         elif y.min() < 0 or y.max() > 1:
             scale = np.ptp(y, axis=0) / (HIGHEST - LOWEST)
             offset = y.min(axis=0) - LOWEST * scale
-        return cls(schema, Scaling(sigmoid, offset.tolist(), scale.tolist()))
+        return cls(schema, Scaling(sigmoid, offset.tolist(), scale.tolist(), list(range(len(columns)))))
 
     def read(self, columns: Table) -> Array:
         y = self.matrix(match_targets(columns, self.schema.targets))
@@ -130,14 +147,30 @@ class Quantities(Target):
         return np.asarray(scaled.clip(-1e15, 1e15), np.float32)
 
     def decode(self, outputs: Array) -> Array:
-        return np.asarray(outputs.T * np.array(self.scaling.scale) + self.scaling.offset)
+        return np.asarray(np.maximum(self.unscale(outputs), self._floors))
+
+    def unscale(self, y: Array) -> Array:
+        return np.asarray(y.T * np.array(self.scaling.scale) + self.scaling.offset)
+
+    def widened_by(self, columns: Table) -> Self:
+        lowest = self.matrix(match_targets(columns, self.schema.targets)).min(axis=0)
+        never_negative = [index for index in self.scaling.never_negative if lowest[index] >= 0]
+        return type(self)(self.schema, msgspec.structs.replace(self.scaling, never_negative=never_negative))
+
+    def score_of_the_mean(self, mean: Array, variance: Array) -> dict[str, float]:
+        return {"rmse": float((variance * np.square(self.scaling.scale)).mean()) ** 0.5}
+
+    @cached_property
+    def _floors(self) -> Array:
+        return np.where(np.isin(np.arange(self.width), self.scaling.never_negative), 0, -np.inf)
 
     def _is_whole(self) -> bool:
-        return super()._is_whole() and len(self.scaling.offset) == len(self.scaling.scale) == self.width
+        is_whole = super()._is_whole() and set(self.scaling.never_negative) <= set(range(self.width))
+        return is_whole and len(self.scaling.offset) == len(self.scaling.scale) == self.width
 
     def _decode_in_onnx(self, graph: Graph, outputs: str) -> None:
         scaled = graph.op("Mul", graph.cast(outputs, "float64"), self.scaling.scale)
-        graph.op("Add", scaled, self.scaling.offset, output="values")
+        graph.op("Max", graph.op("Add", scaled, self.scaling.offset), self._floors, output="values")
 
 
 class Classes(Target):
@@ -162,6 +195,10 @@ class Classes(Target):
     def choose(self, decoded: Array) -> Array:
         return np.asarray(decoded.argmax(axis=1))
 
+    def score_of_the_mean(self, mean: Array, variance: Array) -> dict[str, float]:
+        shares = (mean - LOWEST) / (HIGHEST - LOWEST) if self.scaling.sigmoid else mean
+        return {"accuracy": float(shares.max())}
+
     @classmethod
     def _classes_of(cls, columns: Table) -> tuple[list[str], str]:
         if len(columns) > 1:
@@ -171,7 +208,7 @@ class Classes(Target):
         if len(classes) < 2:
             raise InvalidInput(f"every row has the same {quoted(name)} ({listed(classes)}): there is nothing to learn")
         if all(PLAIN_NUMBER.fullmatch(label) for label in classes):
-            classes.sort(key=float)
+            classes.sort(key=lambda label: (float(label), label))
         is_integer = column.type is NUMBER and all(label.lstrip("-").isdigit() for label in classes)
         return classes, "integer" if is_integer else column.type.name
 
@@ -214,8 +251,8 @@ def class_indices(column: Column, classes: Sequence[str]) -> tuple[Array, list[s
     exact = {label: index for index, label in enumerate(classes)}
     loose: dict[object, int] = {}
     for index, label in enumerate(classes):
-        loose[_loosely(label)] = -1 if _loosely(label) in loose else index
-    found = np.array([*(exact.get(label, loose.get(_loosely(label), -1)) for label in column.levels), -1])
+        loose[loosely(label)] = -1 if loosely(label) in loose else index
+    found = np.array([*(exact.get(label, loose.get(loosely(label), -1)) for label in column.levels), -1])
     indices = found[column.values]
     return indices, list(column.take(indices < 0).used_levels().values())
 
@@ -226,7 +263,3 @@ def match_targets(table: Table, names: Sequence[str]) -> Table:
         raise InvalidInput(f"the model has {counted(len(names), 'target')}, and the data has {len(table)}")
     found = [find_column(table, name) for name in names]
     return table if None in found else {name: table[name] for name in found if name is not None}
-
-
-def _loosely(label: str) -> object:
-    return float(label) if PLAIN_NUMBER.fullmatch(label) else fold(label)

@@ -10,7 +10,7 @@ from dnn._system.arrays import Array, blocks
 from dnn.data.dataset import check_finite
 from dnn.data.sheet import positions
 from dnn.data.table import Inputs
-from dnn.encoding.codec import Codec, Fill, Graph
+from dnn.encoding.codec import Codec, Fill, Graph, is_constant
 from dnn.prediction import Notices
 from dnn.schema import Schema
 
@@ -41,7 +41,11 @@ class Tensors(Codec, frozen=True, tag="tensor"):
             return cls(width, *pixel_scaling(high.max(), unit_inputs))
         mean = low + sum((x[part] - low).sum(axis=0) for part in parts) / len(rows)
         spread = np.sqrt(sum(np.square(x[part] - mean).sum(axis=0) for part in parts) / len(rows))
-        return cls(width, mean, np.divide(1, spread, out=np.zeros(width), where=spread > 0))
+        return cls(
+            width,
+            mean,
+            np.divide(1, spread, out=np.zeros(width), where=(spread > 0) & ~is_constant(low, high, x.dtype)),
+        )
 
     @property
     def sources(self) -> list[str]:
@@ -58,7 +62,7 @@ class Tensors(Codec, frozen=True, tag="tensor"):
     @cached_property
     def is_cheap(self) -> bool:
         """All features share a scaling that is exact enough in float32, as pixels do."""
-        return len(self.scale) == 1 and 1e-3 < float(self.scale[0]) <= 1 and abs(self._shift) < 0.1
+        return len(self.scale) == 1 and 1e-3 < float(self.scale[0]) <= 1 and abs(self._shift) <= 1
 
     def bind(self, inputs: Inputs, schema: Schema, notices: Notices) -> Fill:
         assert isinstance(inputs, np.ndarray)

@@ -20,7 +20,7 @@ import safetensors.numpy
 from dnn._system.arrays import Array
 from dnn.errors import DamagedFile, check_format, quoted
 
-DTYPES = {"U8": "u1", "I8": "i1", "I16": "<i2", "I32": "<i4", "I64": "<i8", "F32": "<f4", "F64": "<f8"}
+DTYPES = {"U8": "u1", "I8": "i1", "I16": "<i2", "I32": "<i4", "I64": "<i8", "U64": "<u8", "F32": "<f4", "F64": "<f8"}
 
 Header = dict[str, Any]
 Arrays = dict[str, Array]

@@ -12,14 +12,20 @@ class Loss(Protocol):
     def outputs(self, z: Array) -> Array:
         """What the network answers. z may have a first axis for a stack of networks."""
 
+    def by_row(self, z: Array, y: Array) -> Array: ...
+
     def total(self, z: Array, y: Array) -> float:
-        """The loss, summed over the rows."""
+        return float(self.by_row(z, y).sum())
 
     def gradient(self, z: Array, y: Array, out: Array) -> None:
         """out <- d(total / rows) / dz."""
 
+    def of_the_mean(self, mean: Array, variance: Array) -> float:
+        """The loss of always answering the targets' mean."""
+        return float(variance.mean())
 
-class SoftmaxCrossEntropy:
+
+class SoftmaxCrossEntropy(Loss):
     """One class out of several: log(sum(exp(z))) - y.z"""
 
     def outputs(self, z: Array) -> Array:
@@ -27,9 +33,12 @@ class SoftmaxCrossEntropy:
         p /= np.add.reduce(p, -2, keepdims=True)
         return p
 
-    def total(self, z: Array, y: Array) -> float:
+    def by_row(self, z: Array, y: Array) -> Array:
         z = z - z.max(axis=0)
-        return float(np.log(np.exp(z).sum(axis=0)).sum() - np.vdot(y, z))
+        return np.asarray(np.log(np.exp(z).sum(axis=0)) - np.einsum("or,or->r", y, z))
+
+    def of_the_mean(self, mean: Array, variance: Array) -> float:
+        return _entropy(mean)
 
     def gradient(self, z: Array, y: Array, out: Array) -> None:
         np.subtract(z, np.maximum.reduce(z), out=out)
@@ -39,7 +48,7 @@ class SoftmaxCrossEntropy:
         out *= 1 / z.shape[1]
 
 
-class SigmoidCrossEntropy:
+class SigmoidCrossEntropy(Loss):
     """Independent 0/1 outputs: the mean over the outputs of log(1 + exp(z)) - y z"""
 
     def outputs(self, z: Array) -> Array:
@@ -47,8 +56,11 @@ class SigmoidCrossEntropy:
         sigmoid(p)
         return p
 
-    def total(self, z: Array, y: Array) -> float:
-        return float((np.logaddexp(0, z) - y * z).sum()) / len(z)
+    def by_row(self, z: Array, y: Array) -> Array:
+        return np.asarray((np.logaddexp(0, z) - y * z).mean(axis=0))
+
+    def of_the_mean(self, mean: Array, variance: Array) -> float:
+        return (_entropy(mean) + _entropy(1 - mean)) / len(mean)
 
     def gradient(self, z: Array, y: Array, out: Array) -> None:
         out[...] = z
@@ -57,21 +69,21 @@ class SigmoidCrossEntropy:
         out *= 1 / z.size
 
 
-class SquaredError:
+class SquaredError(Loss):
     """Regression: the mean over the outputs of (z - y)^2"""
 
     def outputs(self, z: Array) -> Array:
         return z
 
-    def total(self, z: Array, y: Array) -> float:
-        return float(np.square(z - y).sum()) / len(z)
+    def by_row(self, z: Array, y: Array) -> Array:
+        return np.asarray(np.square(z - y).mean(axis=0))
 
     def gradient(self, z: Array, y: Array, out: Array) -> None:
         np.subtract(z, y, out=out)
         out *= 2 / z.size
 
 
-class SigmoidSquaredError:
+class SigmoidSquaredError(Loss):
     """The classic network's loss: the mean over the outputs of (sigmoid(z) - y)^2"""
 
     def outputs(self, z: Array) -> Array:
@@ -79,9 +91,13 @@ class SigmoidSquaredError:
         a: Array = np.exp(-np.logaddexp(0, -np.maximum(z, -80)))
         return a
 
-    def total(self, z: Array, y: Array) -> float:
-        return float(np.square(self.outputs(z) - y).sum()) / len(z)
+    def by_row(self, z: Array, y: Array) -> Array:
+        return np.asarray(np.square(self.outputs(z) - y).mean(axis=0))
 
     def gradient(self, z: Array, y: Array, out: Array) -> None:
         a = self.outputs(z)
         out[...] = (a - y) * a * (1 - a) * (2 / z.size)
+
+
+def _entropy(shares: Array) -> float:
+    return float(-shares[shares > 0] @ np.log(shares[shares > 0]))

@@ -13,6 +13,7 @@ from dnn.recipe import Recipe
 from dnn.training.learners import LEARNERS
 
 FEWEST_ROWS_TO_SPLIT = 50  # with fewer, every row is needed and a score would be noise
+GENTLE = 0.1  # of the learning rate, for a model that is continued
 MOST_BINS, ALL_BINS = 48, 1000  # for one column, and shared among all
 
 
@@ -28,14 +29,15 @@ def preset_of(settings: Mapping[str, Any]) -> Preset:
     return PRESETS[settings.get("preset", Recipe.preset)]
 
 
-def choose(data: Dataset, given: Mapping[str, Any], outputs: int) -> dict[str, Any]:
+def choose(data: Dataset, given: Mapping[str, Any], outputs: int, is_continued: bool) -> dict[str, Any]:
     """The given settings, then the optimizer's, the preset's and the data's, in that order of rank."""
     rows, preset, is_table = len(data), preset_of(given), bool(data.kinds)
     chosen = _for_table(data) if is_table else _for_tensor(data, bool(given.get("image")))
     if rows < FEWEST_ROWS_TO_SPLIT:
         chosen |= {"validation": 0.0, "members": 1, "dropout": 0.0, "sparsity": 0.0, "weight_decay": 0.01}
     optimizer = given.get("optimizer", preset.optimizer)
-    chosen |= {**preset.defaults(rows), "optimizer": optimizer, **LEARNERS[optimizer].defaults(rows), **given}
+    chosen |= {**preset.defaults(rows), "optimizer": optimizer, **LEARNERS[optimizer].defaults(rows)}
+    chosen |= {**(_for_continuing(rows, chosen) if is_continued else {}), **given}
     parameters = parameter_count([widest(data, chosen.get("bins", 0)), *chosen["hidden"], outputs], True)
     return {"threads": _threads(parameters * min(rows, chosen["batch_size"]), is_table)} | chosen
 
@@ -64,6 +66,13 @@ def _for_table(data: Dataset) -> dict[str, Any]:
         "dropout": 0.1,
         "sparsity": 0.12,
     }
+
+
+def _for_continuing(rows: int, chosen: Mapping[str, Any]) -> dict[str, Any]:
+    """Gently, and with validation rows on which the new weights must beat the old."""
+    rate = chosen.get("learning_rate", Recipe.learning_rate)
+    validation = chosen.get("validation") or Recipe.validation * (rows >= FEWEST_ROWS_TO_SPLIT)
+    return {"learning_rate": rate * GENTLE, "validation": validation, "keep_best": True}
 
 
 def _for_digits(rows: int) -> dict[str, Any]:

@@ -29,14 +29,17 @@ class Distorter:
         self.fields = np.vstack([v, u, np.ones_like(u), bumps / np.linalg.norm(bumps, axis=0)]).astype(np.float32)
 
     def apply(self, images: Array, rng: np.random.Generator) -> None:
-        """Distorts (rows, pixels) in place."""
+        """Distorts (rows, pixels) in place. A pixel may be several channels."""
         mix = rng.standard_normal((2, len(images), len(self.fields)), np.float32)
         turn, shear = ROTATION * mix[0, :, 1], SHEAR * mix[1, :, 0]
         mix *= np.array([STRETCH, STRETCH, SHIFT] + [WARP] * WARP_GRID**2, np.float32)
         mix[0, :, 1], mix[1, :, 0] = turn, shear - turn
         mix *= self.strength * self.halves
         for rows in blocks(len(images), 6 * images.shape[1]):
-            images[rows] = self._sample(images[rows], mix[:, rows] @ self.fields + self.pixels)
+            channels = images.shape[1] // (self.height * self.width)
+            for channel in range(channels):
+                plane = images[rows, channel::channels]
+                plane[...] = self._sample(plane, mix[:, rows] @ self.fields + self.pixels)
             yield_cpu()
 
     def _sample(self, images: Array, points: Array) -> Array:

@@ -51,7 +51,7 @@ def plan(
     else:
         schema = describe(data, given)
         given |= {"task": schema.task, "image": schema.image.shape if schema.image else ()}
-    recipe = Recipe(**defaults.choose(data, given, schema.outputs))
+    recipe = Recipe(**defaults.choose(data, given, schema.outputs, is_continued=bool(parent)))
     _check_together(recipe, given, schema, has_validation=validation is not None)
 
     learner = LEARNERS[recipe.optimizer]
@@ -91,13 +91,13 @@ def _image(inputs: Inputs, settings: Mapping[str, Any]) -> ImageInfo | None:
             raise InvalidSetting("image is for rows of pixels, and these inputs are named columns")
         return None
     own = inputs.shape[1:]
-    if given and own not in (given, (math.prod(given),)):
+    if given and own not in (given, (*given, 3), (math.prod(given),), (3 * math.prod(given),)):
         raise InvalidInput(
             f"a {given[0]}x{given[1]} image has {math.prod(given):,} pixels, "
             f"and these rows have {'x'.join(map(str, own))}"
         )
     shape = given or own
-    if len(shape) != 2:
+    if len(shape) < 2:
         return None
     prepare = settings.get("prepare") or defaults.preset_of(settings).defaults(len(inputs)).get("prepare", "auto")
     return describe_images(inputs, (shape[0], shape[1]), prepare)

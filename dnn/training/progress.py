@@ -24,5 +24,5 @@ class Position:
     row: int = 0  # in that member's shuffled order
     loss_sum: float = 0.0
     best_epoch: int = 0
-    best_loss: float = 0.0
+    best_loss: float | None = None  # of the validation rows
     kept: dict[str, Any] = field(default_factory=dict)  # the Epoch whose weights the model will have

@@ -25,7 +25,8 @@ from dnn.training.distortion import Distorter
 from dnn.training.learners import LEARNERS
 from dnn.training.planning import describe
 from dnn.training.progress import Epoch, Position
-from dnn.training.scoring import score
+from dnn.training.repeats import find_repeats
+from dnn.training.scoring import final_figures, score
 from dnn.training.splits import stratified_splits
 
 # A run has diverged when its loss is this many times the untrained network's: in an epoch, or at the end.
@@ -45,13 +46,15 @@ class Trainer:
         self.recipe = recipe
         self.rng = np.random.default_rng(recipe.seed)
         schema = parent.schema if parent else describe(data, vars(recipe))
-        strata = next(iter(data.targets.values())).values if schema.classes else np.zeros(len(data))
-        splits = stratified_splits(strata, recipe.validation, recipe.members, self.rng)
-        self.orders = [training for training, _ in splits]  # shuffled in place for each epoch
-        self.held_out = [held for _, held in splits]
         matcher, learner = Matcher(schema), LEARNERS[recipe.optimizer]
         inputs = matcher.inputs_of(data)
-        self.encoder, self.target = (parent.encoder, parent.target) if parent else self._fit(schema, inputs, data)
+        strata = next(iter(data.targets.values())).values if schema.classes else np.zeros(len(data))
+        repeats = find_repeats(inputs, data.targets) if recipe.validation else None
+        splits = stratified_splits(strata, recipe.validation, recipe.members, self.rng, repeats)
+        self.orders = [training for training, _ in splits]  # shuffled in place for each epoch
+        self.held_out = [held for _, held in splits]
+        self.encoder, target = (parent.encoder, parent.target) if parent else self._fit(schema, inputs, data)
+        self.target = target.widened_by(data.targets)
         self.batches = self.validation_batches = Batches(inputs, data.targets, self.encoder, self.target)
         if validation is not None:
             try:
@@ -78,6 +81,8 @@ class Trainer:
         self.sample = self.orders[0][:: -(-len(data) // SAMPLE_ROWS)].copy()
         self.untrained_loss = max(1.0, self._sample_loss(networks[0]))
         self.position = Position()
+        if parent and (scores := score(networks, self.validation_batches, self.held_out)):
+            self._consider(Epoch(0, recipe.epochs, self._sample_loss(networks[0]), **scores))  # the one to beat
 
     def __iter__(self) -> Iterator[Epoch]:
         return (epoch for epoch in self.advance() if epoch is not None)
@@ -103,6 +108,8 @@ class Trainer:
         if not (np.isfinite(ensemble.parameters).all() and worst < ENDED_WORSE * self.untrained_loss):
             raise self._diverged("the loss ended far above where it began")
         metrics = {name: value for name, value in at.kept.items() if isinstance(value, float)}
+        members = list(map(ensemble.with_parameters, ensemble.parameters))
+        metrics |= final_figures(members, self.validation_batches, self.held_out)
         origin = replace(
             origin or Origin(),
             created=time.time(),
@@ -152,20 +159,24 @@ class Trainer:
         epoch = Epoch(at.epoch, self.recipe.epochs, loss, **scores)
         if not all(map(math.isfinite, scores.values())):
             raise self._diverged(f"in epoch {at.epoch} the validation loss blew up")
-        if epoch.validation_loss is not None and (not at.best_epoch or epoch.validation_loss < at.best_loss):
-            at.best_epoch, at.best_loss = at.epoch, epoch.validation_loss
-            for best, network in zip(self.best, networks, strict=True):
-                best[...] = network.parameters
-        if at.best_epoch == at.epoch or not self._restores_best():
-            at.kept = vars(epoch).copy()
+        self._consider(epoch)
         return epoch
 
+    def _consider(self, epoch: Epoch) -> None:
+        at = self.position
+        if epoch.validation_loss is not None and (at.best_loss is None or epoch.validation_loss < at.best_loss):
+            at.best_epoch, at.best_loss = epoch.number, epoch.validation_loss
+            for best, learner in zip(self.best, self.learners, strict=True):
+                best[...] = learner.network.parameters
+        if at.best_epoch == epoch.number or not self._restores_best():
+            at.kept = vars(epoch).copy()
+
     def _restores_best(self) -> bool:
-        return self.recipe.keep_best and self.position.best_epoch > 0
+        return self.recipe.keep_best and self.position.best_loss is not None
 
     def _out_of_patience(self) -> bool:
         at = self.position
-        return at.best_epoch > 0 and 0 < self.recipe.patience <= at.epoch - at.best_epoch
+        return at.best_loss is not None and 0 < self.recipe.patience <= at.epoch - at.best_epoch
 
     def _sample_loss(self, network: Network) -> float:
         with np.errstate(all="ignore"):

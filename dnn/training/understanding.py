@@ -3,17 +3,21 @@
 import math
 import re
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from dnn._system.arrays import Array
 from dnn.data.dataset import Dataset
 from dnn.data.pictures import MNIST_BOX, ImageInfo, Pictures
 from dnn.data.reading import Reading
 from dnn.data.reporting import AS_ASKED, Reporter, Summary
 from dnn.data.sheet import CATEGORY, Expected, Sheet
 from dnn.data.sources import read_whole
-from dnn.data.table import NUMBER, TEXT, Column, Inputs, Table
+from dnn.data.table import NUMBER, TEXT, Column, Inputs, Table, take_rows, take_table
 from dnn.data.targets import attach_targets, drop_unlabelled, read_targets, report_unlabelled
-from dnn.data.words import GAP_WORDS, fold
+from dnn.data.words import fold
 from dnn.encoding.codec import Guess
 from dnn.encoding.encoder import KINDS, guess_kind, kind_named
 from dnn.encoding.guessing import FEW_VALUES, level_counts
@@ -21,7 +25,8 @@ from dnn.encoding.targets import TASKS, infer_task
 from dnn.errors import InvalidInput, InvalidSetting, counted, listed, quoted
 from dnn.matching import Matcher
 from dnn.options import option
-from dnn.schema import CLASSIFICATION, Schema
+from dnn.schema import CLASSIFICATION, REGRESSION, Schema
+from dnn.training.cleaning import merge_spellings, report_gap_labels, wild_rows
 from dnn.training.defaults import preset_of
 
 LABEL_NAMES = ("label", "class", "target", "digit", "y")
@@ -41,11 +46,18 @@ def read_dataset(
 ) -> tuple[Dataset, dict[str, Any]]:
     """The dataset, and the settings with the task and any image size filled in. A parent leaves nothing to guess."""
     if parent:
-        if reading.ignore or reading.kinds:
+        if reading.ignore or reading.kinds.keys() - set(parent.targets):
             raise InvalidSetting(
                 f"a continued model keeps its columns: leave out {option('reading.ignore')} and the columns' kinds"
             )
         dataset = Matcher(parent, reading, target).dataset(data, y, reporter)
+        if parent.task == REGRESSION and not reading.kinds:
+            tame = _tame_rows(Sheet.of("the data", dict(dataset.targets)), dataset.targets, reporter)
+            dataset = (
+                dataset
+                if tame.all()
+                else replace(dataset, inputs=take_rows(dataset.inputs, tame), targets=take_table(dataset.targets, tame))
+            )
         reporter.summary(Summary(len(dataset), parent.task, parent.targets, f"the inputs of {parent.title}"))
         return dataset, dict(settings)
     texts = [name for name, kind in reading.kinds.items() if kind_named(kind).CELLS is TEXT]
@@ -55,6 +67,10 @@ def read_dataset(
         names=names, as_text=[*(target or ["1"]), *texts], labels=[*texts, *reading.ignore], image=image
     )
     sheet = read_whole(data, reading, expected, reporter)
+    if image and image.channels == 3 and sheet.tensor is not None:
+        from dnn.data.pictures.preparing import without_unused_colour
+
+        sheet.tensor = without_unused_colour(sheet.tensor)
     if image:
         settings = {**settings, "image": image.shape, "prepare": "ink" if image.ink_box else "plain"}
     if y is not None:
@@ -70,11 +86,21 @@ def _from_sheet(
     image = settings.get("image") or _preset_image(whole, settings)
     ignored = [whole.find(name) for name in reading.ignore]
     names = list(dict.fromkeys(map(whole.find, target))) or _default_targets(whole, ignored, image)
-    whole.declared = {**whole.declared, **{whole.find(name): kind for name, kind in reading.kinds.items()}}
+    chosen = {whole.find(name): kind for name, kind in reading.kinds.items()}
+    whole.declared = {**whole.declared, **chosen}
     task = settings.get("task") or _guess_task(whole, names, reading.missing)
+    if task == CLASSIFICATION:
+        whole.columns |= {
+            name: merge_spellings(name, whole.columns[name].without(reading.missing), reporter)
+            for name in names
+            if name not in chosen
+        }
     sheet, targets = drop_unlabelled(whole, read_targets(whole, names, TASKS[task].CELLS, reading.missing))
     report_unlabelled(sheet.source, names, len(whole), len(sheet), reporter)
-    _report_odd_labels(targets, reporter)
+    report_gap_labels(targets, reporter)
+    if task == REGRESSION:
+        tame = _tame_rows(sheet, {name: targets[name] for name in names if name not in chosen}, reporter)
+        sheet, targets = (sheet, targets) if tame.all() else (sheet.take(tame), take_table(targets, tame))
 
     others = [name for name in sheet.columns if name not in names and name not in ignored]
     summary = Summary(len(sheet), task, names, "", left_out=dict.fromkeys(ignored, AS_ASKED))
@@ -85,10 +111,13 @@ def _from_sheet(
     if sheet.tensor is not None or image:
         inputs = sheet.matrix(others) if sheet.tensor is None else sheet.tensor
         shape = image or inputs.shape[1:]
-        summary.inputs = f"{shape[0]}x{shape[1]} images" if len(shape) == 2 else counted(math.prod(shape), "feature")
+        size, sort = "x".join(map(str, shape[:2])), " colour" * (inputs[0].size == 3 * math.prod(shape[:2]))
+        summary.inputs = f"{size}{sort} images" if len(shape) > 1 else counted(inputs[0].size, "feature")
     else:
         inputs, kinds = _choose_columns(sheet, others, reading, summary)
         summary.inputs = counted(len(inputs), "column")
+        if hint := _image_hint(sheet, [*names, *others]):
+            reporter.report(hint)
     reporter.summary(summary)
     layout = [name for name in sheet.columns if sheet.tensor is None and not (image and name in ignored)]
     data = Dataset(
@@ -103,6 +132,19 @@ def _from_sheet(
     return data, {**settings, "task": task, **({"image": image} if image else {})}
 
 
+def _tame_rows(sheet: Sheet, targets: Table, reporter: Reporter) -> Array:
+    tame = np.ones(len(sheet), bool)
+    for name, column in targets.items():
+        if (wild := wild_rows(column.values)).any():
+            more = f" and {counted(int(wild.sum()) - 1, 'more row')}" * bool(wild.sum() > 1)
+            reporter.report(
+                f"{sheet.place(wild.argmax(), name)}: {column.values[wild][0]:.10g} is far from all the rest, so this "
+                f"row{more} is left out; if it is real, give {option('reading.kinds', {name: 'number'})}"
+            )
+            tame &= ~wild
+    return tame
+
+
 def _preparation(pictures: Pictures, settings: Mapping[str, Any], reading: Reading, reporter: Reporter) -> ImageInfo:
     from dnn.data.pictures.preparing import are_writing
 
@@ -115,7 +157,8 @@ def _preparation(pictures: Pictures, settings: Mapping[str, Any], reading: Readi
             "the pictures look like writing, so their ink is cropped and centred; "
             f"{option('settings.prepare', 'plain')} only resizes"
         )
-    return ImageInfo(settings.get("image") or PICTURE_SHAPE, ink_box=MNIST_BOX if prepare == "ink" else 0)
+    shape = settings.get("image") or PICTURE_SHAPE
+    return ImageInfo(shape, ink_box=MNIST_BOX) if prepare == "ink" else ImageInfo(shape, channels=3)
 
 
 def _without_total(sheet: Sheet, reporter: Reporter) -> Sheet:
@@ -142,7 +185,7 @@ def _default_targets(sheet: Sheet, ignored: list[str], image: tuple[int, ...]) -
         if not names:
             raise InvalidInput(f"{sheet.source} has inputs but no targets")
         return names
-    if image and len(names) == math.prod(image) + 1:
+    if image and len(names) - 1 in (math.prod(image), 3 * math.prod(image)):
         return [next((name for name in names if fold(name) in LABEL_NAMES), names[0])]
     if image:
         raise InvalidInput(
@@ -150,7 +193,18 @@ def _default_targets(sheet: Sheet, ignored: list[str], image: tuple[int, ...]) -
             f"{sheet.source} has {len(names):,}: check {option('settings.image')}, or give {option('target')}"
         )
     choices = f"one of {listed(names, 20)}" if sheet.named else f"a position from 1 to {len(sheet.columns)}"
-    raise InvalidInput(f"say which column to predict with {option('target')}: {choices}")
+    raise InvalidInput(
+        f"say which column to predict with {option('target')}: {choices}{_image_hint(sheet, names, '; ')}"
+    )
+
+
+def _image_hint(sheet: Sheet, names: list[str], lead: str = "") -> str:
+    """If the columns are a label and a square of what could be pixels."""
+    side, columns = math.isqrt(max(0, len(names) - 1)), [sheet.columns[name] for name in names]
+    if side < 8 or side * side != len(names) - 1 or not sheet.ordered:
+        return ""
+    others = sum(each.type is not NUMBER or not 0 <= each.values.min() <= each.values.max() <= 255 for each in columns)
+    return f"{lead}if each row is a label and an image, give {option('settings.image', [side, side])}" * (others <= 1)
 
 
 def _guess_task(sheet: Sheet, names: Sequence[str], missing: Collection[str]) -> str:
@@ -176,20 +230,6 @@ def _are_labels(column: Column) -> bool:
         and not any(level.isdecimal() and len(level) > 2 for level in levels)
         and any(level.isalpha() and count > 1 for level, count in levels.items())
     )
-
-
-def _report_odd_labels(targets: Table, reporter: Reporter) -> None:
-    for name, column in targets.items():
-        spellings: dict[str, str] = {}
-        for code, label in column.used_levels().items() if column.type is TEXT else ():
-            if label.lower() in GAP_WORDS:
-                rows = counted(int((column.values == code).sum()), "row")
-                reporter.report(
-                    f"{quoted(label)} in {quoted(name)} ({rows}) is taken as a class: "
-                    f"give {option('reading.missing', [label])} to leave those rows out"
-                )
-            if spellings.setdefault(fold(label), label) != label:
-                reporter.report(f"{listed([spellings[fold(label)], label])} in {quoted(name)} are taken as two classes")
 
 
 def _choose_columns(sheet: Sheet, names: list[str], reading: Reading, summary: Summary) -> tuple[Table, dict[str, str]]:

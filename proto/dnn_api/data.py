@@ -30,8 +30,8 @@ MARKER_CHARACTERS = 1000  # of all the markers for a missing cell
 
 def read_raw(content: bytes, dtype: np.dtype[Any], shape: Sequence[int]) -> Array:
     """An array over `content`. The shape is checked against the bytes, so it cannot cause an allocation."""
-    if not 1 <= len(shape) <= 3 or not 0 <= min(shape) <= max(shape) < 2**31:
-        raise InvalidInput(f"a tensor's shape is one to three sizes, none negative, got {quoted(list(shape[:8]))}")
+    if not 1 <= len(shape) <= 4 or not 0 <= min(shape) <= max(shape) < 2**31:
+        raise InvalidInput(f"a tensor's shape is one to four sizes, none negative, got {quoted(list(shape[:8]))}")
     if len(content) != (size := math.prod(shape) * dtype.itemsize) or 0 in shape[1:]:
         raise InvalidInput(
             f"a {dtype.name} tensor of shape {list(shape)} takes {size:,} bytes and at least one feature, "

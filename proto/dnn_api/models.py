@@ -30,19 +30,22 @@ def write_schema(schema: Schema) -> pb.Schema:
     if image := schema.image:
         message.image.height, message.image.width = image.shape
         message.image.MergeFrom(pb.ImageSchema(white=image.white, ink_box=image.ink_box, dark_ink=image.dark_ink))
+        message.image.colour = image.channels == 3
     return message
 
 
 def read_schema(model: pb.Model) -> Schema:
     schema, image, notation = model.schema, model.schema.image, model.schema.notation
-    shape = (image.height, image.width)
+    shape, channels = (image.height, image.width), 3 if image.colour else 1
     return Schema(
         name=model.name,
         version=model.version,
         task=schema.task,
         features=schema.features,
         columns={column.name: column.kind for column in schema.columns},
-        image=ImageInfo(shape, image.white, image.ink_box, image.dark_ink) if schema.HasField("image") else None,
+        image=ImageInfo(shape, image.white, image.ink_box, image.dark_ink, channels)
+        if schema.HasField("image")
+        else None,
         targets=list(schema.targets),
         classes=list(schema.classes),
         label_type=schema.label_type or "text",

@@ -1,16 +1,20 @@
 import csv
+import gzip
 import io
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 
-from dnn_client import Client, InvalidInput, LimitExceeded
+import dnn
+from dnn_client import Client, InvalidInput, LimitExceeded, Reading
+from tests.conftest import Recorder
 from tests.drawing import STYLES, blank_sheet, redraw
 from tests.server.test_pictures import declaring
-from tests.support import ROOT, SAMPLES, environment, mnist, public
+from tests.support import ROOT, SAMPLES, environment, mnist, public, require
 
 X, Y = mnist(SAMPLES / "mnist_test_1000.csv.gz")
 
@@ -115,12 +119,70 @@ def test_rows_of_pixels_show_which_preparation_they_need(client, name):
         assert client.get_model(name).image.ink_box == pytest.approx(box)
 
 
-@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 def test_a_picture_bomb_is_refused_unread(client, digits, tmp_path):
     for side in (10_000, 100_000):
         (tmp_path / "bomb.png").write_bytes(declaring(side))
         with pytest.raises(LimitExceeded, match="megapixels"):
             client.predict(digits, tmp_path / "bomb.png")
+
+
+def test_only_our_own_limit_on_pixels_counts(client, digits, monkeypatch, tmp_path):
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    for form in ("png", "tiff", "jpg"):
+        Image.fromarray(X[0]).resize((1100, 1100)).save(path := tmp_path / f"7.{form}")
+        assert client.predict(digits, path, reading=Reading(max_megapixels=2)).labels[0] == 7
+    with pytest.raises(LimitExceeded, match="limit of 1 megapixels"):
+        client.predict(digits, tmp_path / "7.png", reading=Reading(max_megapixels=1))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("form", ["jpg", "png", "webp", "avif"])
+def test_truncated_exif_does_not_spoil_a_picture(client, digits, form, tmp_path):
+    (exif := Image.Exif())[0x010F] = "a maker with a long name"
+    for length in (9, 15, 30) if form != "avif" else [0]:
+        Image.fromarray(255 - X[0]).resize((90, 90)).save(path := tmp_path / f"7.{form}", exif=exif.tobytes()[:length])
+        assert client.predict(digits, path).labels[0] == 7
+
+
+def test_a_white_erasers_trace_on_a_clear_canvas_is_not_ink(client, digits):
+    draw = ImageDraw.Draw(canvas := Image.new("RGBA", (280, 280)))
+    draw.line([(110, 230), (230, 230)], "black", 16)
+    draw.line([(100, 230), (240, 230)], "white", 26)
+    draw.line([(80, 60), (200, 60), (120, 205)], "black", 16)
+    flat = Image.alpha_composite(Image.new("RGBA", canvas.size, "white"), canvas)
+    np.testing.assert_allclose(*(client.predict(digits, page).outputs for page in (canvas, flat)), atol=0.01)
+
+
+def discs(count):
+    """Red and green of one grey."""
+    rng, (y, x) = np.random.default_rng(0), np.mgrid[:32, :32]
+    inside = [np.hypot(y - row, x - column) < 8 for row, column in rng.integers(10, 22, (count, 2))]
+    colours = np.uint8([(200, 60, 60), (40, 141, 60)])[np.arange(count) % 2]
+    return np.where(np.array(inside)[..., None], colours[:, None, None], np.uint8(235)), np.arange(count) % 2
+
+
+def test_colour_is_kept_in_a_folder_and_in_an_array(client, name, tmp_path):
+    x, y = discs(60)
+    save_folder(tmp_path, x, y)
+    client.train(name, tmp_path, image="16x16", hidden=[16], epochs=40).wait()
+    assert client.get_model(name).image.channels == 3
+    assert client.evaluate(name, tmp_path).metrics["accuracy"] == 1
+    client.train(name, x, y, hidden=[16], epochs=40, distortion=1, new_schema=True).wait()
+    assert client.evaluate(name, x, y).metrics["accuracy"] == client.evaluate(name, tmp_path).metrics["accuracy"] == 1
+    assert client.predict(name, x[1]).labels.tolist() == [1]
+    with pytest.raises(InvalidInput, match="takes 32x32x3 images, got 32x32"):
+        client.predict(name, x[..., 0])
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("count", [100, 230, 700])
+def test_clothes_are_not_writing_and_digits_are(count, tmp_path):
+    require((folder := Path("/usr/share/datasets/fashion-mnist")).is_dir(), "Debian's dataset-fashion-mnist")
+    clothes = np.frombuffer(gzip.decompress((folder / "t10k-images-idx3-ubyte.gz").read_bytes())[16:], np.uint8)
+    for sort, images, box in (("clothes", clothes.reshape(-1, 28, 28), 0), ("digits", X, 20 / 28)):
+        save_folder(tmp_path / sort, images[count : 2 * count], Y[: len(images[count : 2 * count])])
+        model = dnn.fit(tmp_path / sort, hidden=[2], epochs=1, reporter=Recorder())
+        assert model.schema.image.ink_box == pytest.approx(box)
 
 
 def test_a_model_of_numbers_takes_no_picture(client, model):
@@ -137,7 +199,7 @@ def test_plots_are_drawn_with_labels_as_text(cli, name):
     job = cli.lines("train", "d.csv", "--name", name, "--target", "y", "--epochs", "3", "--plot", "loss.svg")[0]["job"]
     cli("jobs", "show", job, "--plot", "again.png")
     cli("evaluate", name, "d.csv", "--plot", "matrix.svg")
-    assert "validation accuracy" in (cli.folder / "loss.svg").read_text()
+    assert all(text in (cli.folder / "loss.svg").read_text() for text in ("validation accuracy", "kept: epoch"))
     assert Image.open(cli.folder / "again.png").width > 1000
     assert all(f"<!-- {label} -->" in (cli.folder / "matrix.svg").read_text() for label in labels)
 

@@ -92,7 +92,9 @@ def test_labels_come_back_as_written(cli, client, name):
     )
     assert "--missing 'NA'" in cli.run("train", "d.csv", "--name", name, "--target", "y", "--members", "2").stderr
     assert [row["prediction"] for row in table(cli("predict", name, "d.csv"))][:60] == labels
-    client.train(name, cli.folder / "d.csv", target="y", reading=Reading(missing=["NA"]), **QUICK).wait()
+    client.train(
+        name, cli.folder / "d.csv", target="y", reading=Reading(missing=["NA"]), new_schema=True, **QUICK
+    ).wait()
     assert client.get_model(name).classes == ["007", "7", "None", "lone"]
 
 

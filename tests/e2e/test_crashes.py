@@ -129,7 +129,7 @@ def test_a_damaged_checkpoint_starts_the_job_over(undisturbed, tmp_path):
 # A real server that kills itself just before its Nth file operation in the registry, or after the last.
 DYING = """
 import os, signal, sys
-from dnn_client.cli.main import main
+from dnn_client.__main__ import main
 left, armed = int(os.environ["STEPS"]), False
 def hook(event, arguments):
     global left, armed

@@ -77,6 +77,19 @@ def test_other_inputs_or_another_task_need_new_schema(client, model):
     assert client.train(model, *blobs(features=5), new_schema=True, **QUICK).wait().version == 2
 
 
+def test_another_target_or_a_lost_class_needs_new_schema(client, name):
+    table = {"x": [1.5, 2.5, 3.5], "grams": [10.5, 20.5, 30.5], "mm": [1.5, 2.5, 4.5], "kind": ["a", "b", "c"]}
+    only = {target: {"x": table["x"], target: table[target]} for target in table}
+    client.train(name, only["grams"], target="grams", **QUICK).wait()
+    with pytest.raises(SchemaConflict, match="it predicts 'grams', not 'mm'"):
+        client.train(name, only["mm"], target="mm")
+    assert client.train(name, {"x": table["x"]}, table["mm"], **QUICK).wait().version == 2
+    client.train(name, only["kind"], target="kind", new_schema=True, **QUICK).wait()
+    with pytest.raises(SchemaConflict, match="it can also answer 'c'"):
+        client.train(name, {"x": table["x"]}, ["a", "b", "b"])
+    assert client.train(name, {"x": [1.5, 2, 3, 4]}, ["a", "b", "c", "d"], **QUICK).wait().version == 4
+
+
 def test_a_job_that_has_not_ended_holds_its_schema_too(client, name):
     job = client.train(name, *blobs(), **ENDLESS)
     with pytest.raises(SchemaConflict):

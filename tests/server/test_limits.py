@@ -23,7 +23,7 @@ from tests.support import ENDLESS, QUICK, XOR, ServerProcess, blobs, memory_mb, 
 CAPPED = """
 import resource
 resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
-from dnn_client.cli.main import main
+from dnn_client.__main__ import main
 main()
 """
 

@@ -30,8 +30,18 @@ def test_the_defaults_go_first_and_keep_a_tie(client, name):
 @pytest.mark.parametrize(("best", "expected"), [(0.091, 1), (0.089, 3)])
 def test_the_defaults_lose_only_by_more_than_their_standard_error(best, expected):
     errors = enumerate([0.1, 0.095, best], 1)
-    trials = [pb.Trial(number=number, state="finished", error=error, standard_error=0.01) for number, error in errors]
+    trials = [
+        pb.Trial(number=number, state="finished", validation_loss=error, validation_loss_standard_error=0.01)
+        for number, error in errors
+    ]
     assert winner([*trials, pb.Trial(number=4, state="stopped")]).number == expected
+
+
+def test_trials_that_tie_at_the_base_rate_are_ranked_by_their_loss(client, name):
+    rare = np.random.default_rng(1).random(600) < 0.3 * (X[:, 0] > 0.8)
+    job = client.sweep(name, X, rare, trials=2, space={"learning_rate": [0.03]}, hidden=0, epochs=6, validation=0.5)
+    assert job.wait().trial == 2
+    assert job.trials()[2].validation_loss == client.get_model(name).metrics["validation_loss"]
 
 
 def test_the_standard_error_matches_a_bootstrap():

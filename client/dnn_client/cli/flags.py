@@ -22,7 +22,7 @@ from dnn_client.connection import Tls
 Model = Annotated[str, Argument(metavar="MODEL", help="NAME (its newest version), NAME:3 or NAME@alias.")]
 Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw a picture: .png, .svg or .pdf.")]
 Name = Annotated[str, Option("--name", metavar="NAME", help="The name to publish under.")]
-NewSchema = Annotated[bool, Option("--new-schema", help="Allow other inputs or another task than NAME has now.")]
+NewSchema = Annotated[bool, Option("--new-schema", help="Allow other inputs, targets or classes than NAME has now.")]
 Target = Annotated[
     list[str] | None,
     Option(metavar="COLUMN", help="The column to predict: its name, or its position from 1. May be repeated."),

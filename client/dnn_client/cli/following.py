@@ -8,10 +8,10 @@ import typer
 from dnn.errors import counted
 from dnn.training.progress import Epoch
 from dnn_client.cli.leaderboard import leaderboard, trial_line
-from dnn_client.cli.output import figures, show, table_lines, to_json
+from dnn_client.cli.output import figures, scores, show, table_lines, to_json
 from dnn_client.cli.terminal import Terminal
 from dnn_client.job import Job
-from dnn_client.results import Event, Trial
+from dnn_client.results import Event, Published, Trial
 
 
 def follow(job: Job, terminal: Terminal, as_json: bool, after: int = 0) -> list[Epoch]:
@@ -71,12 +71,12 @@ def _show_trials(trials: dict[int, Trial], latest: Trial, terminal: Terminal) ->
 def show_event(event: Event, terminal: Terminal) -> None:
     details = event.details
     if epoch := event.epoch:
-        count, scores = f"{epoch.number}/{epoch.epochs}", epoch_figures(epoch)
+        count, values = f"{epoch.number}/{epoch.epochs}", epoch_figures(epoch)
         if not terminal.is_live:
-            terminal.say(f"epoch {count}: {figures(scores)}")
+            terminal.say(f"epoch {count}: {figures(values)}")
             return
-        scores.pop("validation_loss", None)  # the line must fit in 80 columns
-        terminal.bar("epoch", epoch.number, epoch.epochs, count, figures(scores))
+        values.pop("validation_loss", None)  # the line must fit in 80 columns
+        terminal.bar("epoch", epoch.number, epoch.epochs, count, figures(values))
     elif event.type == "queued":
         terminal.say(f"job {event.job} queued" + (f": {details['reason']}" if "reason" in details else ""))
     elif event.type == "started":
@@ -87,8 +87,17 @@ def show_event(event: Event, terminal: Terminal) -> None:
         )
     elif published := event.published:
         if published.trial == 1:
-            terminal.say("the defaults win: no trial beat them by more than their standard error")
+            terminal.say("the defaults win: no trial beat their validation loss by more than its standard error")
         elif published.trial:
             terminal.say(f"trial {published.trial} wins")
-        terminal.say(f"kept epoch {published.kept_epoch}: {figures(published.metrics)}")
+        _show_kept(published, terminal)
         show(published.reference)
+
+
+def _show_kept(published: Published, terminal: Terminal) -> None:
+    kept = f"kept epoch {published.kept_epoch}" if published.kept_epoch else "kept the weights that it started from"
+    rest = {"loss": published.metrics["loss"]} if "baseline_loss" in published.metrics else published.metrics
+    validated = [row for row in scores(published.metrics) if row[2]]
+    terminal.say(f"{kept}: {figures(rest)}")
+    for line in table_lines([("", "model", "constant guess"), *validated]) if validated else ():
+        terminal.say(f"  {line}")

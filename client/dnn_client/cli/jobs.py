@@ -67,7 +67,7 @@ def show_job(client: Client, job_id: JobId, plot: flags.Plot = None, as_json: As
     if plot:
         if not (epochs := job.epochs_so_far()):
             raise InvalidInput(f"job {job.id} has no epoch to draw")
-        plot_epochs(epochs, _model(info), plot)
+        plot_epochs(epochs, _model(info), plot, info.published.kept_epoch if info.published else None)
 
 
 @jobs.command("watch")

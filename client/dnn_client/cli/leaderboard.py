@@ -15,15 +15,19 @@ def leaderboard(trials: Iterable[Trial]) -> list[tuple[str, ...]]:
     """The best, the defaults wherever they stand, and whatever is running."""
     trials = list(trials)
     finished = sorted(
-        (trial for trial in trials if trial.error is not None), key=lambda trial: (trial.error, trial.number)
+        (trial for trial in trials if trial.error is not None), key=lambda trial: (trial.validation_loss, trial.number)
     )
     shown = [trial for rank, trial in enumerate(finished) if rank < MOST_ROWS or not trial.settings]
     shown += [trial for trial in trials if trial.state == "running"][:MOST_ROWS]
-    return [("trial", "validation error", "settings"), *((str(t.number), _result(t), _settings(t)) for t in shown)]
+    return [
+        ("trial", "validation loss", "error", "settings"),
+        *((str(t.number), *_results(t), _settings(t)) for t in shown),
+    ]
 
 
 def trial_line(trial: Trial) -> str:
-    result = f"validation error {_result(trial)}" if trial.error is not None else f"{trial.state}, {trial.message}"
+    loss, error = _results(trial)
+    result = f"validation loss {loss}, error {error}" if error else f"{trial.state}, {trial.message}"
     return f"trial {trial.number}: {result} ({_settings(trial)})"
 
 
@@ -31,10 +35,12 @@ def as_flags(settings: Mapping[str, Any]) -> list[str]:
     return [word for name, value in settings.items() for word in as_words(name, value)]
 
 
-def _result(trial: Trial) -> str:
-    if trial.error is None:
-        return trial.state
-    return f"{figure('error', trial.error)} +-{trial.standard_error:.2g}"
+def _results(trial: Trial) -> tuple[str, str]:
+    if trial.error is None or trial.validation_loss is None:
+        return trial.state, ""
+    return f"{figure('loss', trial.validation_loss)} +-{trial.validation_loss_standard_error:.2g}", figure(
+        "error", trial.error
+    )
 
 
 def _settings(trial: Trial) -> str:

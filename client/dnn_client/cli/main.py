@@ -2,6 +2,7 @@
 
 import io
 import os
+import signal
 import sys
 import warnings
 from importlib import import_module
@@ -70,12 +71,15 @@ def build(asked: str) -> typer.Typer:
     return app
 
 
-def main() -> None:
+def run() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its own log would repeat our message, less clearly
-    warnings.filterwarnings("ignore", module="PIL")  # about a picture's odd metadata, or a size that we limit ourselves
+    warnings.filterwarnings("ignore", module="PIL")  # about a picture's odd metadata
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+    for name in ("SIGTERM", "SIGHUP"):  # as Ctrl-C does, they let half-written files be removed
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) is signal.SIG_DFL:
+            signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
     try:
         with importing():
             app = build(next((word for word in sys.argv[1:] if not word.startswith("-")), ""))
@@ -88,8 +92,6 @@ def main() -> None:
         _fail(f"{error.filename}: {str(error.strerror).lower()}" if error.filename else str(error))
     except MemoryError:
         _fail("this machine ran out of memory: use less data")
-    except KeyboardInterrupt:
-        sys.exit(130)
 
 
 def _fail(message: str) -> None:

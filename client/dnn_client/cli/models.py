@@ -1,3 +1,4 @@
+import io
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -5,7 +6,7 @@ import numpy as np
 import typer
 from typer import Argument, Option
 
-from dnn._system.files import replacing
+from dnn._system.files import write_atomically
 from dnn.errors import InvalidSetting, listed
 from dnn_api.names import Reference
 from dnn_client.cli import flags
@@ -13,6 +14,7 @@ from dnn_client.cli.groups import AsJson, with_flags
 from dnn_client.cli.output import figures, settings_text, show, show_result, show_table, tell, to_json, when
 from dnn_client.cli.terminal import terminal_of
 from dnn_client.client import Client
+from dnn_client.plots import FORMATS, check_plot, plot_first_layer
 from dnn_client.results import ModelInfo
 
 models = typer.Typer()
@@ -22,13 +24,21 @@ models = typer.Typer()
 def weights(
     client: Client,
     model: flags.Model,
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE.npz", help="Where to save them.")],
+    output: Annotated[
+        Path,
+        Option("--output", "-o", metavar="FILE", help="FILE.npz, or FILE.png to draw an image model's first layer."),
+    ],
     as_json: AsJson = False,
 ) -> None:
     """They are layers.K.weight, shaped (outputs, inputs), and layers.K.bias, with K from 0."""
+    if output.suffix.lower() in FORMATS:
+        _draw_weights(client, client.get_model(model), output, as_json)
+        return
+    if output.suffix.lower() not in (".npz", ""):
+        raise InvalidSetting(f"cannot tell the format of {output}: end its name in .npz, or in .png for a picture")
     arrays: dict[str, Any] = client.get_weights(model)
-    with replacing(output) as file:
-        np.savez(file, **arrays)
+    np.savez(content := io.BytesIO(), **arrays)
+    write_atomically(output, content.getvalue())
     shapes = {name: array.shape for name, array in arrays.items()}
     if as_json:
         show(to_json({"file": str(output), "shapes": shapes}))
@@ -89,7 +99,7 @@ def show_model(client: Client, model: flags.Model, as_json: AsJson = False) -> N
             "layers": f"{info.settings['members']} x {'-'.join(map(str, info.layers))}, {info.parameters:,} parameters",
             "scores": figures(info.metrics),
             "trained": f"{when(origin['created'])}, on {origin.get('rows', 0):,} rows",
-            "kept": f"epoch {origin.get('kept_epoch')} of {origin.get('epochs')}",
+            "kept": f"epoch {origin.get('kept_epoch', 0)} of {origin.get('epochs')}",
             **{name: origin.get(name, "") for name in ("job", "dataset", "parent")},
             "settings": settings_text(info.settings),
         }
@@ -147,13 +157,19 @@ def import_model(
     show_result(as_json, {"name": name, "version": version}, f"{name}:{version}")
 
 
+def _draw_weights(client: Client, info: ModelInfo, output: Path, as_json: bool) -> None:
+    if not info.image:
+        raise InvalidSetting(f"{info.title} takes no images, so its weights make no picture: save them as FILE.npz")
+    check_plot(output)
+    plot_first_layer(next(iter(client.get_weights(info.reference).values())), info, output)
+    show_result(as_json, {"file": str(output)}, f"drew the first layer of {info.reference} in {output}")
+
+
 def _inputs(info: ModelInfo) -> str:
     if not info.image:
         return f"{info.features} {'columns' if info.columns else 'numbers'}"
     pictures = "their ink is cropped and centred" if info.image.ink_box else "they are only resized"
-    return (
-        f"{info.image.shape[0]}x{info.image.shape[1]} pixels from 0 to {info.image.white:g}; given pictures, {pictures}"
-    )
+    return f"{info.image}; given pictures, {pictures}"
 
 
 def _ranges(numbers: list[int]) -> str:

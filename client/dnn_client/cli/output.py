@@ -7,6 +7,8 @@ from dataclasses import asdict, is_dataclass
 from datetime import datetime
 from typing import Any, TextIO
 
+ORDER = ("loss", "accuracy", "rmse", "auc", "recall")
+
 
 def printable(text: str) -> str:
     """With the characters that a terminal would act on written as escapes."""
@@ -43,7 +45,7 @@ def show_table(rows: Iterable[Sequence[object]], file: TextIO | None = None, ind
 def figure(name: str, value: float) -> str:
     if name.endswith(("accuracy", "precision", "recall", "f1")):
         return f"{value:.2%}"
-    if name in ("auc", "r2"):
+    if name.endswith(("auc", "r2")):
         return f"{value:.4f}"
     return f"{value:,.0f}" if name == "rows" or 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
 
@@ -52,9 +54,20 @@ def label(name: str) -> str:
     return " ".join(word.upper() if word in ("rmse", "mae", "auc", "r2", "f1") else word for word in name.split("_"))
 
 
+def scores(values: Mapping[str, float]) -> list[tuple[str, str, str]]:
+    """Each figure's name and value, and any value that a constant guess has for it."""
+    rows = []
+    for name in sorted(values, key=lambda name: next((n for n, end in enumerate(ORDER) if name.endswith(end)), 9)):
+        if "standard_error" not in name and not name.startswith("baseline_"):
+            guess = values.get(name.replace("validation_", "baseline_")) if name.startswith("validation_") else None
+            title = label(name) + " of the rarer class" * (name == "validation_recall")
+            rows.append((title, figure(name, values[name]), "" if guess is None else figure(name, guess)))
+    return rows
+
+
 def figures(values: Mapping[str, float]) -> str:
     return ", ".join(
-        f"{label(name)} {figure(name, value)}" for name, value in values.items() if "standard_error" not in name
+        f"{name} {value}" + f" (constant guess {guess})" * bool(guess) for name, value, guess in scores(values)
     )
 
 

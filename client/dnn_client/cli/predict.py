@@ -1,6 +1,8 @@
+import os
+import stat
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -49,20 +51,24 @@ def predict(
         raise InvalidInput("give either tables or pictures, not both")
     if save_seen and kinds != {True}:
         raise InvalidSetting("--save-seen is for pictures")
-    if output and output.is_file() and any(Path(item).exists() and output.samefile(item) for item in inputs):
-        raise InvalidSetting(f"{output} is also an input: write to another file, and copy columns with --keep")
+    _check_apart(inputs, output)
     sources: list[Any] = [list(map(Path, inputs))] if kinds == {True} else list(inputs)
     on_screen, notices, first = not output and sys.stdout.isatty(), Notices(), True
-    matcher = Matcher(info, reading, target or (), keep or ())
+    target, keep = target or [], keep or []
     with _writer(output) as write:
         for source in sources:
+            matcher = Matcher(info, reading, target, keep)
             for sheet in matcher.sheets(resolve(source, terminal), terminal):
                 prediction = client.predict_inputs(info, matcher.inputs(sheet))
                 notices.add(prediction.noticed)
+                if (
+                    first and not sheet.files
+                ):  # a position means the first file's column, which others may hold elsewhere
+                    keep = list(map(sheet.find, keep))
                 if sheet.files:
                     kept = {"file": sheet.files}
                 else:
-                    kept = {name: sheet.columns[name].texts() for name in map(sheet.find, keep or ())}
+                    kept = {name: sheet.columns[sheet.find(name)].texts() for name in keep}
                 if save_seen and info.image and sheet.tensor is not None:
                     _save_seen(sheet.tensor, sheet.files, info.image, save_seen)
                 if on_screen:
@@ -71,6 +77,16 @@ def predict(
                 first = False
     for text in notices.texts():
         terminal.notice(text)
+
+
+def _check_apart(inputs: list[str], output: Path | None) -> None:
+    with suppress(OSError):  # an output that is new, or an input that will be reported
+        written = output.stat() if output else os.fstat(sys.stdout.fileno())
+        read = (os.fstat(sys.stdin.fileno()) if item == "-" else Path(item).stat() for item in inputs)
+        if stat.S_ISREG(written.st_mode) and any(os.path.samestat(written, each) for each in read):
+            raise InvalidSetting(
+                f"{output or 'standard output'} is also an input: write to another file, and copy columns with --keep"
+            )
 
 
 @contextmanager

@@ -62,7 +62,8 @@ def train(
         return
     epochs = follow(job, terminal_of(client.reporter), as_json)
     if plot:
-        plot_epochs(epochs, job.wait().reference, plot)
+        published = job.wait()
+        plot_epochs(epochs, published.reference, plot, published.kept_epoch)
 
 
 def leave(job: Job, client: Client, as_json: bool) -> None:

@@ -36,7 +36,21 @@ class ImageInfo:
     white: float = 255
     ink_box: float = 0  # the share of the frame that ink is fitted into; 0 if pictures are only resized
     dark_ink: bool = False  # on white, and not light on black
+    channels: int = 1  # or 3: red, green and blue
 
     def __post_init__(self) -> None:
-        if min(self.shape) < 1 or self.white not in (1, 255) or not 0 <= self.ink_box <= 1:
+        if (
+            min(self.shape) < 1
+            or self.channels not in (1, 3)
+            or self.white not in (1, 255)
+            or not 0 <= self.ink_box <= (self.channels == 1)
+        ):
             raise ValueError("the description of the images is malformed")
+
+    def __str__(self) -> str:
+        sort = "colour images" if self.channels > 1 else "images"
+        return f"{self.shape[0]}x{self.shape[1]} {sort} with pixels from 0 to {self.white:g}"
+
+    @property
+    def array_shape(self) -> tuple[int, ...]:
+        return self.shape if self.channels == 1 else (*self.shape, self.channels)

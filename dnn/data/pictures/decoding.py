@@ -1,7 +1,11 @@
 """A picture file as upright floating-point colour with its transparency."""
 
+import io
+from contextlib import suppress
+from typing import IO
+
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageFile
 
 from dnn._system.arrays import Array
 from dnn.data.pictures import Picture
@@ -11,18 +15,22 @@ from dnn.options import option
 LONGEST_SIDE = 800  # larger pictures are reduced to about this, which keeps even a thin pen's line
 FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")  # none of which runs another program
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+# By EXIF orientation, from 2.
+TURN_NAMES = ("FLIP_LEFT_RIGHT", "ROTATE_180", "FLIP_TOP_BOTTOM", "TRANSPOSE", "ROTATE_270", "TRANSVERSE", "ROTATE_90")
+TURNS = {orientation: Image.Transpose[name] for orientation, name in enumerate(TURN_NAMES, 2)}
 
 
 def decode(picture: Picture, max_megapixels: int) -> Array:
     """(height, width, 4) from 0 to 1: red, green, blue and opacity."""
     if isinstance(picture, Image.Image):
-        return _to_rgba(ImageOps.exif_transpose(picture))
+        return _to_rgba(picture)
     with picture.open() as stream:
         try:
-            image = Image.open(stream, formats=FORMATS)
+            image = _open(stream if stream.seekable() else io.BytesIO(stream.read()))
             image.draft(None, (LONGEST_SIDE, LONGEST_SIDE))  # a JPEG can be decoded at a fraction of its size
-            if image.width * image.height <= max_megapixels * 1e6:
-                ImageOps.exif_transpose(image, in_place=True)
+            if (pixels := image.width * image.height) <= max_megapixels * 1e6:
+                if Image.MAX_IMAGE_PIXELS:  # the user has allowed it, and some decoders ask Pillow's own limit again
+                    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, pixels)
                 return _to_rgba(image)
         except Image.DecompressionBombError:
             pass
@@ -38,6 +46,10 @@ def decode(picture: Picture, max_megapixels: int) -> Array:
     )
 
 
+def on_white(rgba: Array) -> Array:
+    return np.asarray(rgba[..., :3] * rgba[..., 3:] + 1 - rgba[..., 3:])
+
+
 def grey(rgba: Array) -> Array:
     """As it looks on white."""
     return np.asarray((rgba[..., :3] @ LUMA) * rgba[..., 3] + 1 - rgba[..., 3])
@@ -48,7 +60,28 @@ def resize(values: Array, shape: tuple[int, int]) -> Array:
     return np.asarray(image.resize(shape[::-1], Image.Resampling.BILINEAR))
 
 
+def _open(stream: IO[bytes]) -> ImageFile.ImageFile:
+    """As `Image.open`, but that applies a limit of Pillow's own, which is one for the whole process."""
+    start = stream.read(16)
+    stream.seek(0)
+    for load_plugins in (Image.preinit, Image.init):
+        load_plugins()
+        for factory, accepts in (Image.OPEN[form] for form in FORMATS if form in Image.OPEN):
+            if accepts and accepts(start) is True:
+                return factory(stream, "")
+    raise ValueError("no format fits")
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    image.load()
+    with suppress(Exception):  # damaged metadata does not spoil the picture, and raises anything
+        if (turn := TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))) is not None:
+            return image.transpose(turn)
+    return image
+
+
 def _to_rgba(image: Image.Image) -> Array:
+    image = _upright(image)
     factor = -(-max(image.size) // LONGEST_SIDE)
     if image.mode.startswith(("I", "F")):  # Pillow's own conversion clips these at 255
         values = np.nan_to_num(np.asarray(image.convert("F").reduce(factor)))

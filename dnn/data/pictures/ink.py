@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from dnn._system.arrays import Array
-from dnn.data.pictures.decoding import LUMA, resize
+from dnn.data.pictures.decoding import LUMA, on_white, resize
 from dnn.data.pictures.filters import blur, bounds, close, dilate, label_regions, median
 from dnn.data.pictures.marks import FAINTEST, HAIR, Marks, stroke_width
 
@@ -33,6 +33,9 @@ def _ink_on_page(rgba: Array) -> Array | None:
         ink = _ink_on_paper(np.where(solid[..., None], colour, np.median(colour[solid], axis=0))[bounds(solid)])
         if ink is not None or solid.mean() > 0.5:
             return ink
+    tones = colour[solid].min(axis=1)
+    if (tones > 0.9).mean() > 0.01 and (tones < 0.7).mean() > 0.01:  # white beside ink is an eraser's trace
+        return _ink_on_paper(on_white(rgba))
     return _writing(opacity / opacity.max())
 
 

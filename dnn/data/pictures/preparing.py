@@ -4,20 +4,24 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dnn._system.arrays import Array
+from dnn._system.arrays import Array, blocks
 from dnn.data.pictures import ImageInfo, Picture
-from dnn.data.pictures.decoding import decode, grey, resize
+from dnn.data.pictures.decoding import LUMA, decode, grey, on_white, resize
 from dnn.data.pictures.ink import find_ink, frame
 from dnn.data.pictures.marks import stroke_width
 from dnn.data.reading import Reading
 from dnn.data.streams import File
 from dnn.errors import InvalidInput
 
+FAINTEST_COLOUR = 12  # of 255
+
 
 def prepare(picture: Picture, image: ImageInfo, reading: Reading) -> Array:
-    """(height, width), on the model's own scale."""
+    """In the image's `array_shape`, on the model's own scale."""
     rgba = decode(picture, reading.max_megapixels)
-    if not image.ink_box:
+    if image.channels == 3:
+        pixels = np.dstack([resize(channel, image.shape) for channel in on_white(rgba).transpose(2, 0, 1)])
+    elif not image.ink_box:
         pixels = resize(grey(rgba), image.shape)
     elif (ink := find_ink(rgba)) is not None:
         pixels = frame(ink, image.shape, image.ink_box)
@@ -32,10 +36,23 @@ def prepare(picture: Picture, image: ImageInfo, reading: Reading) -> Array:
 
 def are_writing(pictures: Sequence[Picture], reading: Reading) -> bool:
     """Whether nearly all are pen strokes on an empty page, as opposed to photographs, textures or filled shapes."""
-    strokes = 0
-    for picture in pictures:
-        rgba = decode(picture, reading.max_megapixels)
-        if (ink := find_ink(rgba)) is not None:
-            thin = stroke_width(ink) < 0.25 * max(ink.shape) and ink.mean() < 0.55
-            strokes += thin and (ink > 0.1).sum() < 0.35 * rgba[..., 0].size
-    return strokes >= 0.75 * len(pictures)
+    return sum(_is_writing(decode(picture, reading.max_megapixels)) for picture in pictures) >= 0.7 * len(pictures)
+
+
+def _is_writing(rgba: Array) -> bool:
+    if (ink := find_ink(rgba)) is None:
+        return False
+    # A thing is photographed to fill its frame. Writing that is cropped so loses nothing by being only resized.
+    fills_the_frame = max(ink.shape[0] / rgba.shape[0], ink.shape[1] / rgba.shape[1]) > 0.9
+    is_sparse = (ink > 0.1).sum() < (0.1 if fills_the_frame else 0.35) * rgba[..., 0].size
+    return bool(is_sparse and stroke_width(ink) < 0.25 * max(ink.shape) and ink.mean() < 0.55)
+
+
+def without_unused_colour(pictures: Array) -> Array:
+    """(rows, height, width, 3) in grey, unless some have more colour than compression leaves."""
+    tinted = (np.ptp(pictures, axis=3) > FAINTEST_COLOUR).mean(axis=(1, 2)) > 0.01
+    if tinted.mean() >= 0.01:
+        return pictures
+    return np.concatenate(
+        [np.rint(pictures[rows] @ LUMA).astype(np.uint8) for rows in blocks(len(pictures), pictures[0].size)]
+    )

@@ -6,36 +6,28 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain, islice
-from typing import TYPE_CHECKING
+from itertools import chain, islice, pairwise
 
 import numpy as np
 
 from dnn._system.arrays import Array
 from dnn.data.dataset import compact
 from dnn.data.notation import CellParser
-from dnn.data.numbers import is_number
 from dnn.data.reading import Reading
 from dnn.data.reporting import Reporter
 from dnn.data.sheet import Expected, Sheet, indices_of, positions
 from dnn.data.streams import Stream, check_decoded
 from dnn.data.table import NUMBER, Column
-from dnn.data.tables.layout import MOST_TITLES, find_layout, usual_width
-from dnn.data.words import GAP_WORDS, fold
+from dnn.data.tables.dialect import BLANKS, Dialect, find_dialect
+from dnn.data.tables.layout import find_layout, is_value
+from dnn.data.words import GAP_WORDS, SHEET_GAPS
 from dnn.errors import InvalidInput, counted
 from dnn.options import option
 
-if TYPE_CHECKING:
-    from _csv import Reader
-
 PART_CHARACTERS = 2**21
-SEPARATORS = "\t;|,"  # on a tie the first wins: a comma is the likeliest to be something else
-ONE_COLUMN = "\x1f"  # a separator that no text has
 END = "\0"  # stands after the last line, where only a quote that is never closed takes it in
 NOT_PLAIN = re.compile(r"[^0-9.eE+\-\n ]|(?:^|[\n ])0[0-9]")  # a zero in front marks a code, such as 007
 GAPS_AS_EMPTY = {spell(word): "" for word in GAP_WORDS for spell in (str.lower, str.upper, str.title)} | {"NaN": ""}
-
-csv.field_size_limit(max(csv.field_size_limit(), 2**24))
 
 
 def read_delimited(stream: Stream, reading: Reading, expected: Expected, reporter: Reporter) -> Iterator[Sheet]:
@@ -45,12 +37,12 @@ def read_delimited(stream: Stream, reading: Reading, expected: Expected, reporte
     if head and (declared := re.fullmatch(r'"?sep=(.)"?\n', head[0], re.IGNORECASE)):  # Excel's own hint
         skipped, separator = max(skipped, 1), separator or declared[1]
     head = head[skipped:]
-    separator = separator or _find_separator(head, expected)
-    numbered = list(_rows(head, separator))
+    dialect = find_dialect(head, separator, expected)
+    numbered = list(dialect.rows(head))
     rows = [row for _, row in numbered]
     layout = find_layout(rows, stream.source, reading, expected, reporter)
     body = [row for row in rows[layout.first :] if len(row) >= len(layout.names) and row != layout.names]
-    cell_parser = CellParser(reading, expected.notation, usually_point=separator != ";")
+    cell_parser = CellParser(reading, expected.notation, usually_point=dialect.separator != ";")
     sampled = list(zip(*body, strict=False))[: len(layout.names)]
     cell_parser.observe(expected.evidence(layout.names, sampled, own=True))
     cell_parser.hints = expected.evidence(layout.names, sampled, own=False)  # one program wrote the whole file
@@ -58,10 +50,14 @@ def read_delimited(stream: Stream, reading: Reading, expected: Expected, reporte
     line = skipped + (numbered[layout.first - 1][0] if layout.first else 0)
     check_decoded(list(islice(text, line)), 1, stream.source, text.encoding)
     blank = replace(Sheet.of(stream.source, {}, named=layout.named), unit="line", parser=cell_parser)
-    parser = _Parser(blank, layout.names, separator)
+    parser = _Parser(blank, layout.names, dialect)
     as_text = indices_of(expected.as_text, layout.names) | indices_of(expected.as_text, positions(len(layout.names)))
     plain = {index for index, cells in enumerate(sampled) if parser.numbers(list(set(cells))) is not None}
     parser.numeric, parser.all_plain = plain - as_text, len(plain) == len(layout.names)
+    parser.valued = [index for index, cells in enumerate(sampled) if all(map(_is_value_or_gap, cells[:20]))]
+    parser.trusts_quotes = bool(reading.separator)
+    is_double_spaced = len(numbered) > 3 and all(below > above + 1 for (above, _), (below, _) in pairwise(numbered))
+    parser.keeps_empty_rows = expected.keeps_empty_rows and not is_double_spaced
     lines = text.readlines(PART_CHARACTERS)
     while True:
         check_decoded(lines, line + 1, stream.source, text.encoding)
@@ -70,24 +66,31 @@ def read_delimited(stream: Stream, reading: Reading, expected: Expected, reporte
         line += used
         if not (lines := text.readlines(PART_CHARACTERS)):
             break
-    if parser.emptied_within:
-        reporter.report(f"{stream.source}: passed over {counted(parser.emptied_within, 'empty row')} within the table")
+    if passed := parser.passed_over + len(parser.empty_rows) * (parser.keeps_empty_rows and len(layout.names) > 1):
+        reporter.report(f"{stream.source}: passed over {counted(passed, 'empty row')}")
+
+
+def _is_value_or_gap(cell: str) -> bool:
+    return cell.strip().lower() in SHEET_GAPS or is_value(cell.strip())
 
 
 class _Parser:
-    def __init__(self, blank: Sheet, names: list[str], separator: str) -> None:
-        self.blank, self.names, self.separator = blank, names, separator
+    def __init__(self, blank: Sheet, names: list[str], dialect: Dialect) -> None:
+        self.blank, self.names, self.dialect, self.separator = blank, names, dialect, dialect.separator
         self.numeric: set[int] = set()  # columns that need not be kept as text
         self.all_plain = False
         self.header = names if blank.named and len(names) > 1 else None
-        self.emptied = self.emptied_within = 0  # rows of separators alone: all so far, and those with data below
+        self.valued: list[int] = []  # columns of numbers or dates
+        self.trusts_quotes = self.keeps_empty_rows = False
+        self.empty_rows: list[int] = []  # their lines, until data below shows that they are within the table
+        self.passed_over = 0
 
     def parse(self, lines: list[str], more: Iterator[str], before: int) -> tuple[Sheet, int]:
         """The rows that start in `lines`, and how many lines they took: a quoted cell may run on into `more`."""
-        if self.all_plain and lines and (columns := self._plain_columns(lines)):
+        if self.all_plain and lines and not self.empty_rows and (columns := self._plain_columns(lines)):
             return self._sheet(columns, range(before + 1, before + len(lines) + 1)), len(lines)
-        width, rows, numbers = len(self.names), [], []
-        reader = _reader(chain(lines, more, [END]), self.separator)
+        width, rows, numbers = len(self.names), list[list[str]](), list[int]()
+        reader = self.dialect.reader(chain(lines, more, [END]))
         while reader.line_num < len(lines):
             number = before + reader.line_num + 1
             try:
@@ -99,18 +102,23 @@ class _Parser:
             if not any(map(str.strip, row)) and (
                 width > 1 or lines[number - before - 1].strip() != '""'
             ):  # alone on its line, "" is a gap
-                self.emptied += len(row) == width > 1
+                self.empty_rows += [number] * (width in (1, len(row)))  # a blank line is a row only of one column
                 continue
             if row == self.header:  # where files were joined
                 continue
-            self.emptied_within = self.emptied
+            if self.keeps_empty_rows:
+                rows += [[""] * width] * len(self.empty_rows)
+                numbers += self.empty_rows
+            else:
+                self.passed_over += len(self.empty_rows)
+            self.empty_rows = []
             if len(row) != width and (len(row) < width or any(map(str.strip, row[width:]))):
                 raise InvalidInput(
                     f"{self.blank.source}, line {number} has {counted(len(row), 'cell')}, and the table has "
                     f"{counted(width, 'column')}: see its column {min(len(row), width) + 1}. Correct or remove "
                     f"the line, or give {option('reading.separator')}"
                 )
-            if reader.line_num > number - before:
+            if reader.line_num > number - before and not self.trusts_quotes:
                 self._check_quote(row, number)
             rows.append(row)
             numbers.append(number)
@@ -134,7 +142,7 @@ class _Parser:
 
     def _plain_columns(self, lines: list[str]) -> list[Column] | None:
         """The fast path. None if anything in these lines needs a closer look."""
-        if self.separator == " " or (not self.blank.parser.has_plain_numbers and any("." in line for line in lines)):
+        if self.separator == BLANKS or (not self.blank.parser.has_plain_numbers and any("." in line for line in lines)):
             return None
         matrix = self._load(lines) if lines[0].strip() else None
         if matrix is None or matrix.shape != (len(lines), len(self.names)):
@@ -156,45 +164,20 @@ class _Parser:
 
     def _check_quote(self, row: list[str], number: int) -> None:
         """Two stray quotes in one column would swallow the rows between them, and still leave a whole row."""
-        gaps, separator = len(self.names) - 1, self.separator
         for index, cell in enumerate(row):
-            inner = cell.split("\n")
-            fits = [line.count(separator) for line in inner] == [gaps - index, *[gaps] * (len(inner) - 2), index]
-            # A real address can fit too, but its commas have spaces after them.
-            if gaps and fits and ((gaps > 1 and len(inner) > 2) or f"{separator} " not in cell):
-                raise InvalidInput(f"{self.blank.source}, line {number} opens a quote that takes in the rows below it")
+            if "\n" not in cell or len(self.names) == 1:
+                continue
+            unquoted = self.separator.join([*["0"] * index, cell, *["0"] * (len(self.names) - index - 1)])
+            rows = [line.split(self.separator) for line in unquoted.split("\n")]
+            if any(len(each) != len(self.names) for each in rows):
+                continue
+            # Real text can have the right number of separators too, but hardly numbers in the right places.
+            values = [each[place] for each in rows for place in self.valued]
+            if all(map(_is_value_or_gap, values)) and (values or len(rows) > 2) and f"{self.separator} " not in cell:
+                raise InvalidInput(
+                    f"{self.blank.source}, line {number} opens a quote that takes in the rows below it: "
+                    f"if they are one cell, give {option('reading.separator', self.separator)}"
+                )
 
     def _sheet(self, columns: list[Column], lines: Sequence[int]) -> Sheet:
         return replace(self.blank, columns=dict(zip(self.names, columns, strict=True)), lines=np.array(lines, np.int64))
-
-
-def _reader(lines: Iterable[str], separator: str) -> "Reader":
-    if separator == " ":
-        lines = (line.strip(" \n") for line in lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
-
-
-def _rows(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
-    """The stripped rows that are not blank, each with the number of its last line."""
-    reader = _reader(lines, separator)
-    for row in reader:
-        if any(cells := list(map(str.strip, row))):
-            yield reader.line_num, cells
-
-
-def _find_separator(lines: list[str], expected: Expected) -> str:
-    """The one that gives rows of one width, with the other separators gone from their cells."""
-    lines = [line for line in lines[: 4 * MOST_TITLES] if line.strip()]
-    if len(expected.widths) and min(expected.widths) == 1 and lines and fold(lines[0]) in map(fold, expected.names):
-        return ONE_COLUMN
-    scores = {}
-    for separator in SEPARATORS:
-        rows = [row for _, row in _rows(lines, separator)] if any(separator in line for line in lines) else []
-        if rows and (width := usual_width(rows)) > 1:
-            cells = [cell for row in rows for cell in row[:20]]
-            clean = sum(not any(other in cell for other in SEPARATORS) or is_number(cell) for cell in cells)
-            scores[separator] = sum(len(row) == width for row in rows) / len(rows) + clean / len(cells) / 2
-    if scores:
-        return max(scores, key=scores.__getitem__)
-    words = lines[-1].split() if lines else []
-    return " " if len(words) > 1 and all(map(is_number, words)) and not is_number(lines[-1].strip()) else ONE_COLUMN

@@ -1,5 +1,6 @@
 """Where the table is among a file's first rows: its titles, its header and its width."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ from dnn.options import option
 Row = Sequence[str]
 MOST_TITLES = 30
 ROWS_TO_COMPARE = 40
+MOST_HEADER_ROWS = 3
+DASHES = re.compile(r"[-=:\u2013\u2014]+")
 
 
 @dataclass(frozen=True)
@@ -40,14 +43,9 @@ def find_layout(rows: Sequence[Row], source: str, reading: Reading, expected: Ex
             f"{option('reading.skip_lines')} overrides that"
         )
     top, body = list(rows[start]), rows[start + 1 :]
-    named = reading.header if reading.header is not None else _is_header(top, body, known)
+    named = reading.header if reading.header is not None else bool(reading.header_rows) or _is_header(top, body, known)
     by_position = expected.names and not known and not expected.widths
-    if (
-        named
-        and reading.header is None
-        and by_position
-        and not any(_is_value(cell) for row in body[:5] for cell in row)
-    ):
+    if named and reading.header is None and by_position and not any(is_value(cell) for row in body[:5] for cell in row):
         named = None  # words above words, in a file whose user counts its columns
     if named is None:
         raise InvalidInput(
@@ -59,7 +57,14 @@ def find_layout(rows: Sequence[Row], source: str, reading: Reading, expected: Ex
         return Layout(start, positions(width), False)
     if _lacks_index_name(top, body):
         top.insert(0, "")
-    return Layout(start + 1, header_names(top[: _filled_width([top, *body], len(top))], source, known), True)
+    first = start + (reading.header_rows or 1)
+    while not reading.header_rows and first < start + MOST_HEADER_ROWS and _is_more_header(rows[first:], expected):
+        reporter.report(
+            f"{source}: skipped {listed(filter(None, rows[first]), 3)} as a second row of the header; "
+            f"{option('reading.header_rows', 1)} keeps it"
+        )
+        first += 1
+    return Layout(first, header_names(top[: _filled_width([top, *body], len(top))], source, known), True)
 
 
 def usual_width(rows: Sequence[Row]) -> int:
@@ -109,9 +114,9 @@ def _is_header(top: Row, body: Sequence[Row], known: set[str]) -> bool | None:
         below = [row[index] for row in body if index < len(row) and row[index].lower() not in SHEET_GAPS]
         if cell.lower() in SHEET_GAPS:
             continue
-        if _is_value(cell):
+        if is_value(cell):
             values += 1
-        elif sum(map(_is_value, below)) > len(below) / 2:
+        elif sum(map(is_value, below)) > len(below) / 2:
             words += 1
         else:
             recurring += fold(cell) in map(fold, below)
@@ -120,12 +125,37 @@ def _is_header(top: Row, body: Sequence[Row], known: set[str]) -> bool | None:
     return True if not values or (words > values and not recurring) else None
 
 
-def _is_value(cell: str) -> bool:
+def is_value(cell: str) -> bool:
     return is_number(cell) or is_date(cell)
 
 
+def _is_more_header(rows: Sequence[Row], expected: Expected) -> bool:
+    """Whether the first row holds units or a survey's "Response": no values, and words unlike their columns' own."""
+    if len(rows) < 3 or any(map(is_value, rows[0])):
+        return False
+    top, body, odd, usual = rows[0], rows[MOST_HEADER_ROWS - 1 : 1000], 0, 0
+    is_one_word = len(set(top) - {""}) == 1 < len(list(filter(None, top)))
+    for index, cell in enumerate(top[:200]):
+        below = [fold(row[index]) for row in body if index < len(row) and row[index]]
+        if not cell or (cell.lower() in SHEET_GAPS and not DASHES.fullmatch(cell)):
+            continue
+        if fold(cell) in below:
+            return False
+        some = below[:ROWS_TO_COMPARE]
+        if DASHES.fullmatch(cell) or sum(map(is_value, some)) > len(some) / 2:
+            odd += 2
+        elif len(set(below)) <= len(below) / 4 and (is_one_word or not expected.reader):
+            odd += 1  # in new data, it could be just an unseen category
+        else:
+            usual += 2
+    return odd >= 2 and odd > usual
+
+
 def _lacks_index_name(header: Row, body: Sequence[Row]) -> bool:
-    """R writes no header cell above its row names, which count from 1."""
-    return len(body) > 1 and all(
-        len(row) == len(header) + 1 and row[0] == str(number) for number, row in enumerate(body, 1)
-    )
+    """R writes no header cell above its row names, which all differ."""
+    if len(body) < 2 or any(len(row) != len(header) + 1 for row in body) or not any(row[-1] for row in body):
+        return False
+    names = [row[0] for row in body]
+    # A few distinct numbers may be what an unquoted decimal comma has left.
+    are_names = not any(map(is_number, names)) or (all(map(str.isdecimal, names)) and len(names) >= 10)
+    return names == positions(len(body)) or (are_names and len(set(names)) == len(names))

@@ -228,7 +228,7 @@ class Epoch(_message.Message):
     def __init__(self, number: _Optional[int] = ..., epochs: _Optional[int] = ..., loss: _Optional[float] = ..., validation_loss: _Optional[float] = ..., validation_accuracy: _Optional[float] = ..., validation_rmse: _Optional[float] = ..., validation_standard_error: _Optional[float] = ...) -> None: ...
 
 class Trial(_message.Message):
-    __slots__ = ("number", "state", "settings", "error", "standard_error", "validation_loss", "curve", "epochs", "seconds", "message")
+    __slots__ = ("number", "state", "settings", "error", "standard_error", "validation_loss", "curve", "epochs", "seconds", "message", "validation_loss_standard_error")
     NUMBER_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     SETTINGS_FIELD_NUMBER: _ClassVar[int]
@@ -239,6 +239,7 @@ class Trial(_message.Message):
     EPOCHS_FIELD_NUMBER: _ClassVar[int]
     SECONDS_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    VALIDATION_LOSS_STANDARD_ERROR_FIELD_NUMBER: _ClassVar[int]
     number: int
     state: str
     settings: Settings
@@ -249,7 +250,8 @@ class Trial(_message.Message):
     epochs: int
     seconds: float
     message: str
-    def __init__(self, number: _Optional[int] = ..., state: _Optional[str] = ..., settings: _Optional[_Union[Settings, _Mapping]] = ..., error: _Optional[float] = ..., standard_error: _Optional[float] = ..., validation_loss: _Optional[float] = ..., curve: _Optional[_Iterable[float]] = ..., epochs: _Optional[int] = ..., seconds: _Optional[float] = ..., message: _Optional[str] = ...) -> None: ...
+    validation_loss_standard_error: float
+    def __init__(self, number: _Optional[int] = ..., state: _Optional[str] = ..., settings: _Optional[_Union[Settings, _Mapping]] = ..., error: _Optional[float] = ..., standard_error: _Optional[float] = ..., validation_loss: _Optional[float] = ..., curve: _Optional[_Iterable[float]] = ..., epochs: _Optional[int] = ..., seconds: _Optional[float] = ..., message: _Optional[str] = ..., validation_loss_standard_error: _Optional[float] = ...) -> None: ...
 
 class Succeeded(_message.Message):
     __slots__ = ("name", "version", "metrics", "kept_epoch", "trial")
@@ -509,18 +511,20 @@ class ColumnSchema(_message.Message):
     def __init__(self, name: _Optional[str] = ..., kind: _Optional[str] = ..., common_values: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ImageSchema(_message.Message):
-    __slots__ = ("height", "width", "white", "ink_box", "dark_ink")
+    __slots__ = ("height", "width", "white", "ink_box", "dark_ink", "colour")
     HEIGHT_FIELD_NUMBER: _ClassVar[int]
     WIDTH_FIELD_NUMBER: _ClassVar[int]
     WHITE_FIELD_NUMBER: _ClassVar[int]
     INK_BOX_FIELD_NUMBER: _ClassVar[int]
     DARK_INK_FIELD_NUMBER: _ClassVar[int]
+    COLOUR_FIELD_NUMBER: _ClassVar[int]
     height: int
     width: int
     white: float
     ink_box: float
     dark_ink: bool
-    def __init__(self, height: _Optional[int] = ..., width: _Optional[int] = ..., white: _Optional[float] = ..., ink_box: _Optional[float] = ..., dark_ink: bool = ...) -> None: ...
+    colour: bool
+    def __init__(self, height: _Optional[int] = ..., width: _Optional[int] = ..., white: _Optional[float] = ..., ink_box: _Optional[float] = ..., dark_ink: bool = ..., colour: bool = ...) -> None: ...
 
 class Model(_message.Message):
     __slots__ = ("name", "version", "schema", "aliases", "layers", "parameters", "settings", "metrics", "origin")

@@ -3,24 +3,23 @@
 isort:skip_file
 """
 
+from collections import abc as _abc
+from dnn_api.v1 import dnn_pb2 as _dnn_pb2
+from grpc import aio as _aio
 import abc as _abc_1
+import grpc as _grpc
 import sys
 import typing as _typing
-from collections import abc as _abc
-
-import grpc as _grpc
-from grpc import aio as _aio
-
-from dnn_api.v1 import dnn_pb2 as _dnn_pb2
 
 if sys.version_info >= (3, 11):
     from typing import Self as _Self
 else:
-    from typing import Self as _Self
+    from typing_extensions import Self as _Self
 
 _T = _typing.TypeVar("_T")
 
 class _MaybeAsyncIterator(_abc.AsyncIterator[_T], _abc.Iterator[_T], metaclass=_abc_1.ABCMeta): ...
+
 class _ServicerContext(_grpc.ServicerContext, _aio.ServicerContext):  # type: ignore[misc, type-arg]
     ...
 
@@ -163,7 +162,7 @@ class DnnServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _dnn_pb2.TrainRequest,
         context: _ServicerContext,
-    ) -> _abc.Iterator[_dnn_pb2.JobEvent] | _abc.AsyncIterator[_dnn_pb2.JobEvent]:
+    ) -> _typing.Union[_abc.Iterator[_dnn_pb2.JobEvent], _abc.AsyncIterator[_dnn_pb2.JobEvent]]:
         """Submits a job, then watches it as WatchJob does. The first event has the job's id. The job
         goes on if the stream drops: resume with WatchJob. A job that fails ends the stream with a
         `failed` event and the status OK.
@@ -176,7 +175,7 @@ class DnnServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _dnn_pb2.SweepRequest,
         context: _ServicerContext,
-    ) -> _abc.Iterator[_dnn_pb2.JobEvent] | _abc.AsyncIterator[_dnn_pb2.JobEvent]:
+    ) -> _typing.Union[_abc.Iterator[_dnn_pb2.JobEvent], _abc.AsyncIterator[_dnn_pb2.JobEvent]]:
         """As Train, but the job tries many settings and publishes the best. It has `trial` events in
         place of `started` and `epoch`.
         buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
@@ -188,7 +187,7 @@ class DnnServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _dnn_pb2.WatchJobRequest,
         context: _ServicerContext,
-    ) -> _abc.Iterator[_dnn_pb2.JobEvent] | _abc.AsyncIterator[_dnn_pb2.JobEvent]:
+    ) -> _typing.Union[_abc.Iterator[_dnn_pb2.JobEvent], _abc.AsyncIterator[_dnn_pb2.JobEvent]]:
         """Replays a job's events, then follows it until it ends. After a drop, call again with the
         last sequence number that you saw.
         buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
@@ -200,13 +199,14 @@ class DnnServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _dnn_pb2.GetJobRequest,
         context: _ServicerContext,
-    ) -> _dnn_pb2.GetJobResponse | _abc.Awaitable[_dnn_pb2.GetJobResponse]: ...
+    ) -> _typing.Union[_dnn_pb2.GetJobResponse, _abc.Awaitable[_dnn_pb2.GetJobResponse]]: ...
+
     @_abc_1.abstractmethod
     def ListJobs(
         self,
         request: _dnn_pb2.ListJobsRequest,
         context: _ServicerContext,
-    ) -> _dnn_pb2.ListJobsResponse | _abc.Awaitable[_dnn_pb2.ListJobsResponse]:
+    ) -> _typing.Union[_dnn_pb2.ListJobsResponse, _abc.Awaitable[_dnn_pb2.ListJobsResponse]]:
         """Newest first."""
 
     @_abc_1.abstractmethod
@@ -214,7 +214,7 @@ class DnnServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _dnn_pb2.CancelJobRequest,
         context: _ServicerContext,
-    ) -> _dnn_pb2.CancelJobResponse | _abc.Awaitable[_dnn_pb2.CancelJobResponse]:
+    ) -> _typing.Union[_dnn_pb2.CancelJobResponse, _abc.Awaitable[_dnn_pb2.CancelJobResponse]]:
         """Returns when the job has stopped. A job that had already ended is returned as it is."""
 
     @_abc_1.abstractmethod
@@ -222,7 +222,7 @@ class DnnServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request_iterator: _MaybeAsyncIterator[_dnn_pb2.UploadDatasetRequest],
         context: _ServicerContext,
-    ) -> _dnn_pb2.UploadDatasetResponse | _abc.Awaitable[_dnn_pb2.UploadDatasetResponse]:
+    ) -> _typing.Union[_dnn_pb2.UploadDatasetResponse, _abc.Awaitable[_dnn_pb2.UploadDatasetResponse]]:
         """Stores data that is too large to send inline. An upload that is cut short stores nothing."""
 
     @_abc_1.abstractmethod
@@ -230,7 +230,7 @@ class DnnServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _dnn_pb2.GetDatasetRequest,
         context: _ServicerContext,
-    ) -> _dnn_pb2.GetDatasetResponse | _abc.Awaitable[_dnn_pb2.GetDatasetResponse]:
+    ) -> _typing.Union[_dnn_pb2.GetDatasetResponse, _abc.Awaitable[_dnn_pb2.GetDatasetResponse]]:
         """NOT_FOUND unless the server has this content. Ask before uploading."""
 
     @_abc_1.abstractmethod
@@ -238,13 +238,14 @@ class DnnServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _dnn_pb2.PredictRequest,
         context: _ServicerContext,
-    ) -> _dnn_pb2.PredictResponse | _abc.Awaitable[_dnn_pb2.PredictResponse]: ...
+    ) -> _typing.Union[_dnn_pb2.PredictResponse, _abc.Awaitable[_dnn_pb2.PredictResponse]]: ...
+
     @_abc_1.abstractmethod
     def PredictStream(
         self,
         request_iterator: _MaybeAsyncIterator[_dnn_pb2.PredictStreamRequest],
         context: _ServicerContext,
-    ) -> _abc.Iterator[_dnn_pb2.PredictStreamResponse] | _abc.AsyncIterator[_dnn_pb2.PredictStreamResponse]:
+    ) -> _typing.Union[_abc.Iterator[_dnn_pb2.PredictStreamResponse], _abc.AsyncIterator[_dnn_pb2.PredictStreamResponse]]:
         """One response for each request, in order. The first error ends the stream."""
 
     @_abc_1.abstractmethod
@@ -252,13 +253,14 @@ class DnnServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _dnn_pb2.GetModelRequest,
         context: _ServicerContext,
-    ) -> _dnn_pb2.GetModelResponse | _abc.Awaitable[_dnn_pb2.GetModelResponse]: ...
+    ) -> _typing.Union[_dnn_pb2.GetModelResponse, _abc.Awaitable[_dnn_pb2.GetModelResponse]]: ...
+
     @_abc_1.abstractmethod
     def ListModels(
         self,
         request: _dnn_pb2.ListModelsRequest,
         context: _ServicerContext,
-    ) -> _dnn_pb2.ListModelsResponse | _abc.Awaitable[_dnn_pb2.ListModelsResponse]:
+    ) -> _typing.Union[_dnn_pb2.ListModelsResponse, _abc.Awaitable[_dnn_pb2.ListModelsResponse]]:
         """In the order of their names."""
 
     @_abc_1.abstractmethod
@@ -266,7 +268,7 @@ class DnnServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _dnn_pb2.GetWeightsRequest,
         context: _ServicerContext,
-    ) -> _abc.Iterator[_dnn_pb2.GetWeightsResponse] | _abc.AsyncIterator[_dnn_pb2.GetWeightsResponse]:
+    ) -> _typing.Union[_abc.Iterator[_dnn_pb2.GetWeightsResponse], _abc.AsyncIterator[_dnn_pb2.GetWeightsResponse]]:
         """Each array in turn, in pieces of at most 1 MiB."""
 
     @_abc_1.abstractmethod
@@ -274,7 +276,7 @@ class DnnServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _dnn_pb2.SetAliasRequest,
         context: _ServicerContext,
-    ) -> _dnn_pb2.SetAliasResponse | _abc.Awaitable[_dnn_pb2.SetAliasResponse]:
+    ) -> _typing.Union[_dnn_pb2.SetAliasResponse, _abc.Awaitable[_dnn_pb2.SetAliasResponse]]:
         """Takes effect for every call that starts after it returns."""
 
     @_abc_1.abstractmethod
@@ -282,13 +284,14 @@ class DnnServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _dnn_pb2.DeleteAliasRequest,
         context: _ServicerContext,
-    ) -> _dnn_pb2.DeleteAliasResponse | _abc.Awaitable[_dnn_pb2.DeleteAliasResponse]: ...
+    ) -> _typing.Union[_dnn_pb2.DeleteAliasResponse, _abc.Awaitable[_dnn_pb2.DeleteAliasResponse]]: ...
+
     @_abc_1.abstractmethod
     def DeleteModel(
         self,
         request: _dnn_pb2.DeleteModelRequest,
         context: _ServicerContext,
-    ) -> _dnn_pb2.DeleteModelResponse | _abc.Awaitable[_dnn_pb2.DeleteModelResponse]:
+    ) -> _typing.Union[_dnn_pb2.DeleteModelResponse, _abc.Awaitable[_dnn_pb2.DeleteModelResponse]]:
         """Refused for a version that an alias points at. A deleted version's number is never reused."""
 
     @_abc_1.abstractmethod
@@ -296,7 +299,7 @@ class DnnServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _dnn_pb2.ExportModelRequest,
         context: _ServicerContext,
-    ) -> _abc.Iterator[_dnn_pb2.ExportModelResponse] | _abc.AsyncIterator[_dnn_pb2.ExportModelResponse]:
+    ) -> _typing.Union[_abc.Iterator[_dnn_pb2.ExportModelResponse], _abc.AsyncIterator[_dnn_pb2.ExportModelResponse]]:
         """The model's file, in pieces of at most 1 MiB."""
 
     @_abc_1.abstractmethod
@@ -304,7 +307,7 @@ class DnnServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request_iterator: _MaybeAsyncIterator[_dnn_pb2.ImportModelRequest],
         context: _ServicerContext,
-    ) -> _dnn_pb2.ImportModelResponse | _abc.Awaitable[_dnn_pb2.ImportModelResponse]:
+    ) -> _typing.Union[_dnn_pb2.ImportModelResponse, _abc.Awaitable[_dnn_pb2.ImportModelResponse]]:
         """Publishes an exported file as the next version of a name."""
 
-def add_DnnServiceServicer_to_server(servicer: DnnServiceServicer, server: _grpc.Server | _aio.Server) -> None: ...
+def add_DnnServiceServicer_to_server(servicer: DnnServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -16,6 +16,7 @@ from dnn.errors import InvalidInput, InvalidSetting
 from dnn.formats import dataset_file
 from dnn.model import Model
 from dnn.options import option
+from dnn.training.learners import LEARNERS
 from dnn.training.planning import Plan, plan
 from dnn.training.understanding import PICTURE_SHAPE, read_dataset
 from dnn_api import data as wire
@@ -80,6 +81,10 @@ def plan_trial(spec: JobSpec, datasets: Datasets, varied: dict[str, Any]) -> Pla
     # What settles the validation rows stays as in the first trial, whatever a varied optimizer would prefer.
     shared = {"members": spec.recipe.members, "validation": spec.recipe.validation}
     planned = plan(dataset_file.load(datasets.path(spec.dataset)), spec.sweep.given | shared | varied, validation)
+    if len({LEARNERS[each.optimizer].SIGMOID_OUTPUTS for each in (planned.recipe, spec.recipe)}) > 1:
+        raise InvalidSetting(
+            f"the loss of {planned.recipe.optimizer} does not compare with that of {spec.recipe.optimizer}"
+        )
     check_limits(planned, datasets.settings)
     return planned
 
@@ -130,7 +135,7 @@ def _read_inline(
     y = wire.read_targets(request.targets) if request.HasField("targets") else None
     if isinstance(inputs, Pictures):
         limits.check_pictures(
-            len(inputs), schema.features if schema else math.prod(settings.get("image", PICTURE_SHAPE))
+            len(inputs), schema.features if schema else 3 * math.prod(settings.get("image", PICTURE_SHAPE))
         )
     else:  # before each column's kind is guessed
         width = len(inputs.columns) if isinstance(inputs, Sheet) else math.prod(inputs.shape[1:])

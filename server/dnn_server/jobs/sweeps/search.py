@@ -67,7 +67,7 @@ class Adviser:
         finished = trial.state == "finished"
         return self.optuna.trial.create_trial(
             state=states.COMPLETE if finished else states.PRUNED,  # so that it also steers away from what diverged
-            value=trial.error if finished else None,
+            value=trial.validation_loss if finished else None,
             params=params,
             distributions={name: self.distributions[name] for name in params},
             intermediate_values=dict(enumerate(trial.curve)),

@@ -32,11 +32,13 @@ class _Stop(Exception):
 
 
 def winner(trials: Iterable[pb.Trial]) -> pb.Trial | None:
-    """The defaults, unless the best trial beats them by more than their standard error."""
+    """The defaults, unless the best trial beats their validation loss by more than its standard error."""
     finished = {trial.number: trial for trial in trials if trial.state == "finished"}
-    best = min(finished.values(), key=lambda trial: (trial.error, trial.number), default=None)
+    best = min(finished.values(), key=lambda trial: (trial.validation_loss, trial.number), default=None)
     defaults = finished.get(DEFAULTS)
-    return defaults if best and defaults and defaults.error - best.error <= defaults.standard_error else best
+    if best and defaults and defaults.validation_loss - best.validation_loss <= defaults.validation_loss_standard_error:
+        return defaults
+    return best
 
 
 @dataclass
@@ -160,12 +162,14 @@ class Sweep:
             raise InvalidInput("a sweep compares validation scores, and no class has a row to spare for them")
         trial.state, trial.standard_error = "finished", metrics["validation_standard_error"]
         trial.error = metrics["validation_rmse"] if "validation_rmse" in metrics else 1 - metrics["validation_accuracy"]
+        trial.validation_loss = metrics["validation_loss"]
+        trial.validation_loss_standard_error = metrics["validation_loss_standard_error"]
         sync(file.replace(self._model(trial.number)).parent)
 
     def _tidy(self, folder: Path, trials: list[pb.Trial]) -> None:
         """Only the defaults and the best so far can still win."""
         remove(folder)
-        finished = sorted((trial.error, trial.number) for trial in trials if trial.state == "finished")
+        finished = sorted((trial.validation_loss, trial.number) for trial in trials if trial.state == "finished")
         for _, number in finished[1:]:
             if number != DEFAULTS:
                 remove(self._model(number))

@@ -1,0 +1,35 @@
+"""Uses one extra, in an environment that has no other: try_extra.py EXTRA PENGUINS.csv"""
+
+import csv
+import sys
+from importlib import import_module
+from pathlib import Path
+
+from dnn_client import Client
+from dnn_client.plots import plot_epochs
+from dnn_server import Server
+
+extra, table = sys.argv[1], Path(sys.argv[2])
+rows = list(csv.reader(table.read_text().splitlines()))
+if extra == "xlsx":
+    book = import_module("openpyxl").Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(table := Path("table.xlsx"))
+if extra == "parquet":
+    arrow = import_module("pyarrow")
+    columns = {name: cells for name, *cells in zip(*rows, strict=True)}
+    columns["seen"] = arrow.array(range(1, len(rows)), arrow.timestamp("ns", "UTC"))
+    import_module("pyarrow.parquet").write_table(arrow.table(columns), table := Path("table.parquet"))
+if extra == "ray":  # a cluster needs a network of its own, which `make test-cluster` has
+    import_module("dnn_server.workers.cluster.driver")
+
+with Server() as server, Client(server.address) as client:
+    start, more = (client.sweep, {"trials": 2}) if extra == "sweep" else (client.train, {})
+    job = start("m", table, target="species", members=1, epochs=20, **more)
+    job.wait()
+    assert client.evaluate("m", table).metrics["accuracy"] > 0.9
+    if extra == "onnx":
+        client.export_model("m", "m.onnx")
+    if extra == "plot":
+        plot_epochs(job.epochs_so_far(), "m", Path("loss.png"))
