@@ -139,7 +139,7 @@ class Connection:
             return f"the HTTP proxy did not let the call through ({quoted(details.rpartition('last error: ')[2], 200)})"
         if not self.is_secure:
             return f"it closed the connection; if it uses TLS, {USE_TLS}"
-        if "mismatch" in details or "hostname" in details:
+        if "not in peer" in details or "hostname" in details:
             return "its TLS certificate is for another host name; use a name that the certificate lists"
         if "verify" in details:
             return f"its TLS certificate is not trusted; {TRUST}"

@@ -175,6 +175,7 @@ def test_predict(target, model, inputs):
     accepted.append(bool(response))
 
 
+@pytest.mark.full
 @accepting(3)
 @settings(max_examples=200)
 @given(sometimes(st.tuples(nearly_sound, sound_targets), st.tuples(data, data)))
@@ -192,6 +193,7 @@ def values_of(field):
     )
 
 
+@pytest.mark.full
 @accepting(5)
 @given(
     st.lists(st.sampled_from([f for f in pb.Settings.DESCRIPTOR.fields if f.name != "epochs"]), min_size=1, max_size=3),

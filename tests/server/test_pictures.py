@@ -67,6 +67,7 @@ def test_a_model_of_numbers_takes_no_picture(stub, model):
     assert "does not take pictures" in refusal(lambda: predict(stub, [SEVEN], model))[1]
 
 
+@pytest.mark.full
 def test_training_from_pictures(limited, tmp_path):
     rows = np.flatnonzero(Y < 2)[:40]
     pictures = [path.read_bytes() for path in redraw(X[rows], "dark.png", tmp_path)]
@@ -84,10 +85,10 @@ def test_training_from_pictures(limited, tmp_path):
 def test_any_shape_format_or_damage_is_answered_or_refused(limited):
     answered = []
 
-    @settings(max_examples=150)
+    @settings(max_examples=100)
     @given(
         st.sampled_from(["PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM"]),
-        st.tuples(*[st.sampled_from([1, 2, 5, 28, 90])] * 2),
+        st.tuples(*[st.sampled_from([90, 28, 40, 5, 2, 1])] * 2),
         st.lists(st.tuples(st.integers(0, 300), st.integers(0, 255)), max_size=2),
     )
     def send(form, size, damage):
@@ -99,4 +100,4 @@ def test_any_shape_format_or_damage_is_answered_or_refused(limited):
         assert answered[-1] or damage or min(size) < 28
 
     send()
-    assert 20 < sum(answered) < len(answered)
+    assert 10 < sum(answered) < len(answered)

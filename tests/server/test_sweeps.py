@@ -9,7 +9,7 @@ from dnn_client import Client, InvalidSetting, JobFailed
 from dnn_server import Server
 from dnn_server.jobs.sweeps.sweep import winner
 from tests.conftest import Recorder
-from tests.support import PENGUINS, QUICK, XOR, ServerProcess, blobs, same_weights
+from tests.support import PENGUINS, QUICK, XOR, ServerProcess, same_weights
 
 X = np.random.default_rng(0).normal(size=(600, 2))
 RINGS = X, (X**2).sum(axis=1) > 1.4
@@ -17,13 +17,14 @@ SMALL = {"hidden": [16], "epochs": 30}
 
 
 def test_the_defaults_go_first_and_keep_a_tie(client, name):
-    job = client.sweep(name, *blobs(300), trials=4, **SMALL)
+    noise = X[:300], np.arange(300) % 2
+    job = client.sweep(name, *noise, trials=4, **SMALL)
     assert job.wait().trial == 1
     trials = job.trials()
     assert sorted(trials) == [1, 2, 3, 4]
     assert trials[1].settings == {}
     assert trials[2].settings.keys() == {"learning_rate", "dropout", "weight_decay"}
-    assert same_weights(client.get_weights(name), dnn.fit(*blobs(300), **SMALL).weights)
+    assert same_weights(client.get_weights(name), dnn.fit(*noise, **SMALL).weights)
     assert client.get_model(name).version == 1
 
 

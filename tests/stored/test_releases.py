@@ -80,6 +80,7 @@ def test_ended_jobs_keep_their_events_and_the_others_end(release, admin):
             assert (job.info().name, job.info().state, len(numbers)) == (name, state, epochs)
 
 
+@pytest.mark.full
 def test_datasets_are_whole(release, upgraded):
     stub, metadata = stub_of(upgraded.address), [("authorization", f"Bearer {ADMIN}")]
     for file in (release / "data/datasets").iterdir():
