@@ -1,15 +1,13 @@
 """All that is needed to read a model's inputs and to understand its answers."""
 
-import re
 from dataclasses import dataclass, field
 
 from dnn.data.notation import OPEN, Notation
 from dnn.data.pictures import ImageInfo
-from dnn.data.words import fold, loosely
+from dnn.data.words import fold, loosely, unnamed_targets
 from dnn.errors import counted, listed, quoted
 
 CLASSIFICATION, MULTILABEL, REGRESSION = "classification", "multilabel", "regression"
-UNNAMED = re.compile(r"target(_[0-9]+)?_*")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +47,7 @@ class Schema:
         if any(places.get(fold(name), place) != place for place, name in enumerate(new.targets)):
             return f"it answers its targets in the order {listed(self.targets)}"
         for old, name in zip(self.targets, new.targets, strict=True):
-            if fold(old) != fold(name) and not (self._is_unnamed(old) or new._is_unnamed(name)):
+            if fold(old) != fold(name) and not (self._may_be(old, name) or new._may_be(name, old)):
                 return f"it predicts {quoted(old)}, not {quoted(name)}"
         kept = set(map(loosely, new.classes))
         if kept and (lost := [label for label in self.classes if loosely(label) not in kept]):
@@ -69,12 +67,12 @@ class Schema:
             return f"it takes its columns in the order {listed(self.columns)}"
         return None
 
-    def _is_unnamed(self, target: str) -> bool:
-        """Whether we named it: for an array, a file with no header, or pictures."""
+    def _may_be(self, target: str, other: str) -> bool:
+        """Whether we named it, for an array, a file with no header or pictures, and `other` was no column beside it."""
         is_position = target.isdecimal() and int(target) <= len(self.layout) + self.features
-        return (
-            is_position or bool(UNNAMED.fullmatch(target)) or (target == "label" and not (self.layout or self.columns))
-        )
+        is_of_array = target.rstrip("_") == unnamed_targets(len(self.targets))[self.targets.index(target)]
+        is_of_pictures = target == "label" and not (self.layout or self.columns)
+        return is_position or is_of_pictures or (is_of_array and other not in self.layout)
 
     def _inputs(self) -> str:
         if self.image:

@@ -99,26 +99,53 @@ def redraw(digits, style, folder):
     return paths
 
 
-def blank_sheet(kind, rng):
-    """A photograph of paper with nothing written on it."""
-    height, width = rng.integers(120, 600, 2) if kind != "desk" else rng.integers(300, 600, 2)
-    page = Image.new("L", (width, height))
-    draw, light = ImageDraw.Draw(page), uneven(np.zeros((height, width)), rng) + 0.15
-    if kind == "desk":
-        corners = np.array([[1, 1], [1, -1], [-1, -1], [-1, 1]]) * rng.uniform(0.24, 0.4, 2) + rng.normal(
-            0, 0.008, (4, 2)
+def sheet(kind, rng, digit=None):
+    """A photograph of paper, blank or with a digit. `kind` names what else it shows, as in "ruled desk"."""
+    height, width = rng.integers(300 if "desk" in kind else 120, 600, 2)
+    light, paper = uneven(np.zeros((height, width)), rng) + 0.15, np.full((height, width, 3), (238.0, 234, 226))
+
+    def layer(cover, colour):
+        cover = np.asarray(cover)[..., None] / 255
+        return cover * colour + (1 - cover) * paper
+
+    if "ruled" in kind or "squared" in kind:
+        paper = layer(ruling(kind, width, height, rng), rng.choice([(150, 180, 230), (60, 60, 60)]))
+    if digit is not None:
+        side, ink = int(0.35 * min(width, height)), Image.new("L", (width, height))
+        ink.paste(Image.fromarray(digit).resize((side, side)), ((width - side) // 2, (height - side) // 2))
+        paper = layer(ink, (20, 20, 70))
+    if "punched" in kind:
+        draw, radius = ImageDraw.Draw(holes := Image.new("L", (width, height))), 0.012 * max(width, height)
+        for y in np.linspace(0.3, 0.7, rng.integers(2, 5)) * height:
+            draw.circle((0.07 * width, y), radius, 255)
+        paper = layer(holes, rng.uniform(20, 150, 3))
+    if "desk" in kind:
+        corners = np.array([[1, 1], [1, -1], [-1, -1], [-1, 1]]) * rng.uniform(0.24, 0.4, 2)
+        corners += rng.normal(0, 0.008, (4, 2))
+        corners[1:3, 0] *= rng.uniform(0.55, 0.8) if "slanted" in kind else 1
+        ImageDraw.Draw(page := Image.new("L", (width, height))).polygon(
+            ((corners + 0.5) * (width, height)).ravel().tolist(), 255
         )
-        draw.polygon(((corners + 0.5) * (width, height)).ravel().tolist(), 255)
-        sheet = np.asarray(page.rotate(rng.uniform(-12, 12), Image.Resampling.BILINEAR)) / 255
-        return paint(sheet, (235, 230, 220), rng.uniform(20, 150, 3), light)
-    if kind == "ruled":
-        count, tilt = rng.choice([1, 2, 2, 3, 8]), rng.choice([0, rng.uniform(-0.1, 0.1)]) * width
-        for y in (np.arange(count) + rng.uniform(0.3, 0.7)) * height / count:
-            draw.line([(0, y - tilt / 2), (width, y + tilt / 2)], 255, int(rng.integers(1, 4)))
-        return paint(np.asarray(page) / 255, rng.choice([(150, 180, 230), (60, 60, 60)]), (240, 240, 235), light)
-    # The shadow of a hand or a phone, from one of the edges.
-    x, y = rng.permutation([rng.choice([0, 1]), rng.random()]) * (width, height)
-    across, down = rng.uniform(0.12, 0.6, 2) * (width, height)
-    (draw.ellipse if rng.random() < 0.6 else draw.rectangle)([x - across, y - down, x + across, y + down], 255)
-    shade = np.asarray(page.filter(ImageFilter.GaussianBlur(rng.uniform(0.005, 0.05) * max(page.size)))) / 255
-    return paint(shade * rng.uniform(0.2, 0.75), BLACK, (235, 230, 220), light)
+        paper = layer(
+            ImageOps.invert(page.rotate(rng.uniform(-12, 12), Image.Resampling.BILINEAR)), rng.uniform(20, 150, 3)
+        )
+    if "shadow" in kind:  # of a hand or a phone, from one of the edges
+        draw = ImageDraw.Draw(shade := Image.new("L", (width, height)))
+        x, y = rng.permutation([rng.choice([0, 1]), rng.random()]) * (width, height)
+        across, down = rng.uniform(0.12, 0.6, 2) * (width, height)
+        (draw.ellipse if rng.random() < 0.6 else draw.rectangle)([x - across, y - down, x + across, y + down], 255)
+        shade = shade.filter(ImageFilter.GaussianBlur(rng.uniform(0.005, 0.05) * max(shade.size)))
+        paper = layer(np.asarray(shade) * rng.uniform(0.2, 0.75), BLACK)
+    return Image.fromarray((paper * light).clip(0, 255).astype(np.uint8))
+
+
+def ruling(kind, width, height, rng):
+    draw, thickness = ImageDraw.Draw(lines := Image.new("L", (width, height))), int(rng.integers(1, 4))
+    count = rng.choice([1, 2, 2, 3, 8]) if kind == "ruled" else rng.integers(7, 20)
+    tilt, margin = rng.choice([0, rng.uniform(-0.1, 0.1)]), 0.1 * ("margins" in kind)
+    for place in margin + (1 - 2 * margin) * (np.arange(count) + rng.uniform(0.3, 0.7)) / count:
+        y, x, rise, lean = place * height, place * width, tilt * width / 2, tilt * height / 2
+        draw.line([(margin * width, y - rise), ((1 - margin) * width, y + rise)], 255, thickness)
+        if "squared" in kind:
+            draw.line([(x + lean, 0), (x - lean, height)], 255, thickness)
+    return lines

@@ -9,6 +9,7 @@ from dnn._system.arrays import Array
 from dnn.data.numbers import number_text
 from dnn.data.sheet import CATEGORY, Sheet, header_names, positions
 from dnn.data.table import TEXT, Column, is_gap, unmasked
+from dnn.data.words import unnamed_targets
 from dnn.errors import InvalidInput, counted, quoted
 
 PLAIN = (np.ndarray, list, tuple, Column)
@@ -95,10 +96,6 @@ def to_targets(y: Any) -> dict[str, Column]:
         raise InvalidInput("the targets must be one value, or one list of equal length, for each row")
     columns = [array] if array.ndim == 1 else list(array.T)
     return dict(zip(unnamed_targets(len(columns)), map(Column.of, columns), strict=True))
-
-
-def unnamed_targets(count: int) -> list[str]:
-    return ["target"] if count == 1 else [f"target_{position}" for position in positions(count)]
 
 
 def to_tensor(data: Any) -> Array | None:

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from dnn.data.dataset import check_same_rows
-from dnn.data.frames import to_targets, unnamed_targets
+from dnn.data.frames import to_targets
 from dnn.data.numbers import number_text
 from dnn.data.reporting import Reporter
 from dnn.data.sheet import CATEGORY, Sheet
 from dnn.data.table import NUMBER, TEXT, CellType, Column, Table, take_table
+from dnn.data.words import unnamed_targets
 from dnn.errors import InvalidInput, counted, listed, quoted
 
 TargetNames = str | int | Sequence[str | int] | None

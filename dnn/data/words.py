@@ -33,3 +33,7 @@ def loosely(label: str) -> object:
     if PLAIN_NUMBER.fullmatch(label) and len(label) < 40:
         return int(label) if label.lstrip("+-").isdecimal() else float(label)
     return fold(unquoted(label))
+
+
+def unnamed_targets(count: int) -> list[str]:
+    return ["target"] if count == 1 else [f"target_{position}" for position in range(1, count + 1)]

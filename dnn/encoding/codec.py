@@ -99,5 +99,10 @@ def is_constant(low: Array, high: Array, dtype: np.dtype[Any]) -> Array:
     noise = 1e-13 if dtype.itemsize == 8 or dtype.kind != "f" else 4 * float(np.finfo(dtype).eps)
     with np.errstate(over="ignore"):
         was_rounded = (low.astype(np.float32) == high) | (high.astype(np.float32) == low)  # in some of the rows
+        spread, size = high - low, np.maximum(np.abs(low), np.abs(high))
+    # float32 cannot hold such a spread, and it is too small to be that of a time or a place with a large offset.
+    is_noise = (spread <= noise * size) | (spread <= 1e-7 * np.minimum(size, 10))
+    # What a subtraction leaves in place of zero has only a few binary digits.
+    is_residue = (size < 1e-12) & (np.frexp(low)[0] * 256 % 1 == 0) & (np.frexp(high)[0] * 256 % 1 == 0)
     are_whole = (low % 1 == 0) & (high % 1 == 0)
-    return np.asarray((low == high) | (~are_whole & (was_rounded | (high - low <= noise * np.abs(high)))))
+    return np.asarray((low == high) | (~are_whole & (was_rounded | is_noise | is_residue)))

@@ -2,6 +2,9 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Collection
+from decimal import Decimal
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,12 +15,24 @@ from dnn.data.words import GAP_WORDS, TRUTH_WORDS, fold
 from dnn.errors import counted, listed, quoted
 from dnn.options import option
 
-WHOLE = re.compile(r"\+?(-?(?:0|[1-9][0-9]*))(?:[.,]0{1,2})?")
+WHOLE = re.compile(r"-?(0|[1-9][0-9]*)")
+NUMERAL = re.compile(r"[-+]?(0|[1-9][0-9]*)([.,][0-9]+)?(e[-+]?[0-9]{1,2})?", re.IGNORECASE)
+THOUSANDS_OR_VERSION = re.compile(r"[1-9][0-9]{0,2}[.,]000|[1-9][0-9]*\.[1-9]0")
+GENOTYPE = re.compile(r"((\w)\2)+", re.IGNORECASE)
 NINES = re.compile(r"-?9{3,}(\.9+)?")
-# A value is wild if it is this many times as far from the median as the farthest of the rest.
-WILD_GAP, WILD_GAP_FOR_NINES = 12, 3
-MOST_WILD_VALUES, MOST_WILD_SHARE, MOST_SHARE_OF_NINES = 5, 0.01, 0.3
-FEWEST_TAME_VALUES = 10
+FEWEST_TAME_ROWS = 10  # that are off the median, and so show a scale
+
+
+class Wild(NamedTuple):
+    """Values are wild if they are `gap` times as far from the median as all the rest, and no more than these."""
+
+    gap: float
+    values: int
+    share: float  # of the rows
+    only_nines: bool = False
+
+
+WILD = (Wild(12, 5, 0.01), Wild(100, 10, 0.05), Wild(1000, 5, 0.3), Wild(3, 5, 0.05, True), Wild(12, 5, 0.3, True))
 
 
 def merge_spellings(name: str, column: Column, reporter: Reporter) -> Column:
@@ -25,10 +40,10 @@ def merge_spellings(name: str, column: Column, reporter: Reporter) -> Column:
     if column.type is not TEXT:
         return column
     counts, labels = np.bincount(column.values + 1), column.used_levels()
-    are_truths = all(label.lower() in TRUTH_WORDS for label in labels.values())
+    meanings = _meanings(labels.values())
     alike = defaultdict(list)
     for code in sorted(labels, key=lambda code: -counts[code + 1]):
-        alike[_meaning(labels[code], are_truths)].append(labels[code])
+        alike[meanings[labels[code]]].append(labels[code])
     merged: dict[str, str] = {}
     for meaning, spellings in alike.items():
         if len(spellings) > 1:
@@ -56,18 +71,40 @@ def wild_rows(values: Array) -> Array:
     distances = np.abs(values - np.median(values.astype(np.float64)))
     farthest, firsts, counts = (part[::-1] for part in np.unique(distances, return_index=True, return_counts=True))
     limit = np.inf
-    for wild in range(1, min(MOST_WILD_VALUES, len(farthest) - FEWEST_TAME_VALUES) + 1):
+    for wild in range(1, min(max(rule.values for rule in WILD) + 1, len(farthest))):
+        if counts[wild:][farthest[wild:] > 0].sum() < FEWEST_TAME_ROWS:
+            break
         are_nines = all(NINES.fullmatch(f"{value:.15g}") for value in values[firsts[:wild]].tolist())
-        most_rows = max(2, (MOST_SHARE_OF_NINES if are_nines else MOST_WILD_SHARE) * len(values))
-        gap = WILD_GAP_FOR_NINES if are_nines else WILD_GAP
-        if counts[:wild].sum() <= most_rows and farthest[wild - 1] > gap * farthest[wild]:
-            limit = farthest[wild]
+        for rule in WILD:
+            are_few = wild <= rule.values and counts[:wild].sum() <= max(2, rule.share * len(values))
+            if are_few and farthest[wild - 1] > rule.gap * farthest[wild] and (are_nines or not rule.only_nines):
+                limit = farthest[wild]
     return np.asarray(distances > limit)
 
 
-def _meaning(label: str, is_truth: bool) -> str:
-    if whole := WHOLE.fullmatch(label):
-        return whole[1]
-    is_plain_case = label in (label.lower(), label.upper(), label.title(), label.capitalize())
-    is_a_word = len(set(filter(str.isalpha, label.casefold()))) > 1
-    return fold(label) if is_truth or (is_plain_case and is_a_word) else label
+def _meanings(labels: Collection[str]) -> dict[str, str]:
+    """For each label, a text that its other spellings share."""
+    numbers = {label: _plain(label) for label in labels if NUMERAL.fullmatch(label)}
+    # 1.000 beside 1 may be a thousand, and 3.10 beside 3.1 a version, unless other numbers come in two ways too.
+    if len(numbers) - len(set(numbers.values())) < 2:
+        numbers = {label: plain for label, plain in numbers.items() if not THOUSANDS_OR_VERSION.fullmatch(label)}
+    if numbers and all(label.lower() in ("true", "false") or numbers.get(label) in ("0", "1") for label in labels):
+        return {label: numbers.get(label, "1" if label.lower() == "true" else "0") for label in labels}
+    if all(label.lower() in TRUTH_WORDS for label in labels):
+        return {label: label.lower() for label in labels}
+    are_symbols = all(len(label) <= 2 for label in labels)
+    return {label: numbers.get(label, label if _case_matters(label, are_symbols) else fold(label)) for label in labels}
+
+
+def _plain(numeral: str) -> str:
+    digits = f"{Decimal(numeral.replace(',', '.')):f}"
+    return digits.rstrip("0").rstrip(".") if "." in digits else digits
+
+
+def _case_matters(label: str, among_symbols: bool) -> bool:
+    """As in a genotype (AaBb), a unit (mW) or an element (Co)."""
+    letters = "".join(filter(str.isalpha, label))
+    if len(letters) < 2 or GENOTYPE.fullmatch(letters):
+        return True
+    is_one_case = label in (label.lower(), label.upper())
+    return not is_one_case and (among_symbols or (len(letters) < 4 and label != label.title()))

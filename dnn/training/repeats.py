@@ -4,18 +4,21 @@ A copy in the validation rows would be scored by heart. But where there are only
 categories, new rows repeat the old ones too, and a case that is held out whole is never learned.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from dnn._system.arrays import Array, blocks
-from dnn.data.table import Inputs, Table, row_count
+from dnn.data.table import TEXT, Inputs, Table, row_count
 
 FEW_CASES = 32  # so few that each is needed
-BY_CHANCE = 0.02  # of a row's repeats: if independent columns would give this many, they are natural
+MANY_REPEATS = 20  # more than anyone copies a whole table
+# Of a row's repeats, the share that independent columns would give:
+BY_CHANCE = 0.02  # enough where the rest of its class has not been copied
+SURELY_BY_CHANCE = 0.5
 COLUMNS_TO_JUDGE = 100
 NEARLY_ALL = 0.8
+FEW_ROWS = 10
 
 
 class Repeats(NamedTuple):
@@ -23,19 +26,47 @@ class Repeats(NamedTuple):
     cases: Array  # a number for each case that repeats by nature, and -1 for other rows
 
 
-def find_repeats(inputs: Inputs, targets: Table) -> Repeats | None:
+def find_repeats(inputs: Inputs, targets: Table, strata: Array) -> Repeats | None:
+    """`strata` has each row's class, or one value for a quantity."""
     rows = row_count(inputs)
     _, firsts, groups, counts = np.unique(_hashes(inputs), return_index=True, return_inverse=True, return_counts=True)
     if len(counts) == rows:
         return None
-    answers = _hashes(targets)
-    disagree = np.bincount(groups, answers != answers[firsts][groups]) > 0
-    is_usual = _expected_counts(inputs, firsts, counts) >= BY_CHANCE * counts
-    is_natural = (counts > 1) & (disagree | is_usual | (len(counts) <= FEW_CASES))
-    if counts[is_natural].sum() >= NEARLY_ALL * rows:  # then a lone row is a case, too
-        is_natural |= counts == 1
+    classes = np.unique(strata, return_inverse=True)[1]
+    lone_rows = np.bincount(classes, counts[groups] == 1)
+    is_multiplied = lone_rows <= (1 - NEARLY_ALL) * np.bincount(classes)  # by class
+    all_repeat = lone_rows.sum() <= (1 - NEARLY_ALL) * rows and (is_multiplied | (lone_rows < FEW_ROWS)).all()
+    chance = _expected_counts(inputs, firsts, counts) / counts
+    if all_repeat and _are_cases(inputs, firsts, counts, chance):
+        is_natural = np.ones(len(counts), bool)
+    else:
+        answers = _hashes(targets)
+        disagree = np.bincount(groups, answers != answers[firsts][groups]) > 0
+        is_usual = disagree | (chance >= BY_CHANCE) | (counts >= MANY_REPEATS)
+        was_multiplied = np.bincount(groups, is_multiplied[classes]) > 0
+        is_natural = (counts > 1) & np.where(was_multiplied, (chance >= SURELY_BY_CHANCE) & (not all_repeat), is_usual)
     natural, first = is_natural[groups], firsts[groups]
     return Repeats(np.where(natural, np.arange(rows), first), np.where(natural, first, -1))
+
+
+def _are_cases(inputs: Inputs, firsts: Array, counts: Array, chance: Array) -> bool:
+    """Where nearly every row repeats: whether these are all the cases that there are, or a table that was copied."""
+    if counts.mean() >= MANY_REPEATS:
+        return True
+    has_names = not isinstance(inputs, np.ndarray) and any(column.type is TEXT for column in inputs.values())
+    if not has_names and sum(_is_measured(values, len(firsts)) for values in _some_columns(inputs)) > 1:
+        return False
+    are_even = np.bincount(counts).max() > len(counts) / 2  # as copying leaves them, and drawing at random does not
+    return bool(not are_even or len(counts) <= FEW_CASES or np.median(chance) >= SURELY_BY_CHANCE)
+
+
+def _is_measured(values: Array, cases: int) -> bool:
+    """Whether most cases have a value of their own, and these are not the even steps of a plan or a count."""
+    distinct = np.unique(values[~np.isnan(values)]).astype(np.float64)
+    if len(distinct) <= max(FEW_ROWS, min(cases / 2, FEW_CASES)):
+        return False
+    steps = np.diff(distinct)
+    return bool(np.quantile(steps, NEARLY_ALL) > 1.01 * steps.min())
 
 
 def _hashes(data: Inputs) -> Array:
@@ -55,13 +86,12 @@ def _expected_counts(inputs: Inputs, firsts: Array, counts: Array) -> Array:
     rows = row_count(inputs)
     expected = np.full(len(firsts), float(rows))
     for values in _some_columns(inputs):
-        distinct, codes, frequencies = np.unique(values, return_inverse=True, return_counts=True)
-        is_measured = len(distinct) > FEW_CASES and np.nan_to_num(distinct % 1).any()
+        _, codes, frequencies = np.unique(values, return_inverse=True, return_counts=True)
         # A measurement that only this row's repeats have is no sign that it is a usual one.
-        expected *= (frequencies[codes[firsts]] - counts * is_measured) / rows
+        expected *= (frequencies[codes[firsts]] - counts * _is_measured(values, len(firsts))) / rows
     return expected
 
 
-def _some_columns(inputs: Inputs) -> Iterator[Array]:
+def _some_columns(inputs: Inputs) -> list[Array]:
     columns = list(inputs.T) if isinstance(inputs, np.ndarray) else [column.values for column in inputs.values()]
-    yield from columns[:: -(-len(columns) // COLUMNS_TO_JUDGE)]
+    return columns[:: -(-len(columns) // COLUMNS_TO_JUDGE)]

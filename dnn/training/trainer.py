@@ -49,7 +49,7 @@ class Trainer:
         matcher, learner = Matcher(schema), LEARNERS[recipe.optimizer]
         inputs = matcher.inputs_of(data)
         strata = next(iter(data.targets.values())).values if schema.classes else np.zeros(len(data))
-        repeats = find_repeats(inputs, data.targets) if recipe.validation else None
+        repeats = find_repeats(inputs, data.targets, strata) if recipe.validation else None
         splits = stratified_splits(strata, recipe.validation, recipe.members, self.rng, repeats)
         self.orders = [training for training, _ in splits]  # shuffled in place for each epoch
         self.held_out = [held for _, held in splits]

@@ -32,7 +32,6 @@ from dnn.training.defaults import preset_of
 LABEL_NAMES = ("label", "class", "target", "digit", "y")
 TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt):?")
 PICTURE_SHAPE = (28, 28)
-PICTURES_TO_JUDGE = 60
 
 
 def read_dataset(
@@ -151,7 +150,7 @@ def _preparation(pictures: Pictures, settings: Mapping[str, Any], reading: Readi
     prepare = settings.get("prepare", "auto")
     if prepare == "auto":
         prepare = preset_of(settings).defaults(len(pictures)).get("prepare", "auto")
-    if prepare == "auto" and are_writing(pictures.items[:: -(-len(pictures) // PICTURES_TO_JUDGE)], reading):
+    if prepare == "auto" and are_writing(pictures, reading):
         prepare = "ink"
         reporter.report(
             "the pictures look like writing, so their ink is cropped and centred; "

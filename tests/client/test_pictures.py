@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw
 import dnn
 from dnn_client import Client, InvalidInput, LimitExceeded, Reading
 from tests.conftest import Recorder
-from tests.drawing import STYLES, blank_sheet, redraw
+from tests.drawing import STYLES, redraw, sheet
 from tests.server.test_pictures import declaring
 from tests.support import ROOT, SAMPLES, environment, mnist, public, require
 
@@ -56,16 +56,27 @@ def test_a_blank_page_is_an_error(client, digits, page):
         client.predict(digits, page)
 
 
-@pytest.mark.parametrize("kind", ["desk", "ruled", "shadow"])
+@pytest.mark.parametrize("kind", ["desk", "ruled", "shadow", "ruled desk", "ruled margins", "punched"])
 @pytest.mark.parametrize("sheets", [3, pytest.param(50, marks=pytest.mark.full)])
 def test_a_photograph_of_a_blank_sheet_is_an_error(client, digits, kind, sheets):
     rng, refused = np.random.default_rng(1), 0
     for _ in range(sheets):
         try:
-            client.predict(digits, blank_sheet(kind, rng))
+            client.predict(digits, sheet(kind, rng))
         except InvalidInput as error:
             refused += "blank" in str(error)
     assert refused >= 0.95 * sheets
+
+
+@pytest.mark.parametrize("kind", ["slanted desk", "ruled desk", "ruled margins", "punched"])
+def test_a_digit_on_such_a_sheet_is_read(client, digits, kind):
+    rng = np.random.default_rng(1)
+    assert client.predict(digits, [sheet(kind, rng, digit) for digit in X[:4]]).labels.tolist() == Y[:4].tolist()
+
+
+def test_a_thick_one_in_a_small_picture_is_no_sheet(client, digits):
+    ImageDraw.Draw(picture := Image.new("L", (28, 28), 255)).rectangle([10, 4, 18, 23], 0)
+    assert len(client.predict(digits, picture).labels) == 1
 
 
 def test_the_cli_names_each_file_and_saves_what_the_model_saw(cli, digits):
@@ -153,12 +164,21 @@ def test_a_white_erasers_trace_on_a_clear_canvas_is_not_ink(client, digits):
     np.testing.assert_allclose(*(client.predict(digits, page).outputs for page in (canvas, flat)), atol=0.01)
 
 
-def discs(count):
+def discs(count, hole=0):
     """Red and green of one grey."""
     rng, (y, x) = np.random.default_rng(0), np.mgrid[:32, :32]
-    inside = [np.hypot(y - row, x - column) < 8 for row, column in rng.integers(10, 22, (count, 2))]
+    radii = np.array([np.hypot(y - row, x - column) for row, column in rng.integers(10, 22, (count, 2))])
+    inside = (hole <= radii) & (radii < 8)
     colours = np.uint8([(200, 60, 60), (40, 141, 60)])[np.arange(count) % 2]
-    return np.where(np.array(inside)[..., None], colours[:, None, None], np.uint8(235)), np.arange(count) % 2
+    return np.where(inside[..., None], colours[:, None, None], np.uint8(235)), np.arange(count) % 2
+
+
+@pytest.mark.parametrize("tells_the_class", [True, False])
+def test_outlines_are_ink_unless_their_colour_tells_their_class(tells_the_class, tmp_path):
+    x, y = discs(40, hole=6)
+    save_folder(tmp_path, x, y if tells_the_class else np.arange(40) // 20)
+    image = dnn.fit(tmp_path, hidden=[2], epochs=1, reporter=Recorder()).schema.image
+    assert (image.channels, bool(image.ink_box)) == ((3, False) if tells_the_class else (1, True))
 
 
 def test_colour_is_kept_in_a_folder_and_in_an_array(client, name, tmp_path):

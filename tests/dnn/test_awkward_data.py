@@ -41,6 +41,27 @@ def test_copies_stay_in_one_fold(rows, width):
         assert len(held) == pytest.approx(len(x) / 5, rel=0.1)
 
 
+PEOPLE = np.column_stack([rng.integers(most, size=1000) for most in (50, 5, 4, 4)])
+
+
+@pytest.mark.parametrize(
+    ("x", "rows", "noise"),
+    [
+        (PEOPLE, np.r_[np.arange(1000), rng.choice(np.arange(0, 1000, 20), 900)], 0),
+        (PEOPLE, np.tile(np.arange(1000), 3), 0),
+        (NOISE, np.repeat(np.arange(30), 10), 0),
+        (NOISE, np.tile(np.arange(200), 3), 0.01),
+    ],
+    ids=["oversampled categories", "categories three times", "a few rows ten times", "noise on the target"],
+)
+def test_copies_are_known_where_chance_or_noise_could_hide_them(x, rows, noise):
+    y = (rows % 20 == 0) + noise * np.sin(np.arange(len(rows)))
+    run = trainer(x[rows], y, members=5, validation=0.2)
+    for training, held in zip(run.orders, run.held_out, strict=True):
+        assert len(held)
+        assert not set(rows[training]) & set(rows[held])
+
+
 def test_repeated_rows_with_random_labels_score_as_chance():
     frame = pd.DataFrame(NOISE).assign(y=rng.integers(2, size=200))
     assert dnn.fit(pd.concat([frame] * 3), target="y", members=2, keep_best=False).metrics["validation_accuracy"] < 0.65
@@ -54,23 +75,41 @@ def test_repeated_rows_with_random_labels_score_as_chance():
         np.column_stack([rng.integers(8, size=300), rng.integers(9, size=300)]),
         np.eye(40)[rng.integers(40, size=400)],
         rng.integers(60, size=(500, 1)),
+        np.column_stack([np.arange(100), np.arange(100) // 7, 50 + 9 * NOISE[:100, 0]])[rng.integers(100, size=900)],
+        np.repeat(np.arange(40)[:, None] / 8, 10, axis=0),
+        np.repeat(NOISE[:40], 30, axis=0),
     ],
-    ids=["xor", "bits", "two categories", "one-hot", "one category"],
+    ids=["xor", "bits", "two categories", "one-hot", "one category", "shops", "doses", "a plan"],
 )
 @pytest.mark.parametrize("members", [1, 5])
 def test_no_case_that_repeats_by_nature_is_hidden_from_training(x, members):
-    run = trainer(x, (x @ np.arange(1, x.shape[1] + 1)) % 2, members=members, validation=0.2)
+    run = trainer(x, (x @ np.arange(1, x.shape[1] + 1)) // 1 % 2, members=members, validation=0.2)
     for training, held in zip(run.orders, run.held_out, strict=True):
         assert rows_of(x, training) == rows_of(x, slice(None))
         assert len(held) > len(x) / 10
 
 
-@pytest.mark.parametrize(("sentinel", "count"), [(999999, 1), (-9999, 20), (999, 3), (31337.5, 1)])
+@pytest.mark.parametrize(("sentinel", "count"), [(999999, 1), (-9999, 20), (999, 3), (31337.5, 1), (2147483647, 30)])
 def test_a_wild_target_is_named_and_left_out(sentinel, count):
     y, reporter = 50 + 20 * NOISE[:, 0], Recorder()
     model = dnn.fit(NOISE, np.r_[y[:7], [sentinel] * count, y[7 + count :]], hidden=[16], reporter=reporter)
     assert model.evaluate(NOISE, y).metrics["rmse"] < 5
     assert f"row 8, column target: {sentinel} is far from all the rest" in reporter.notices[0].replace("'", "")
+
+
+@pytest.mark.parametrize(
+    ("tame", "wild"),
+    [
+        (50 + 20 * NOISE[:, 0], [999998, 999999] * 3),
+        (50 + 20 * NOISE[:, 0], [41000, 52000, 38000, 67000, 71000, 90000]),
+        (np.arange(200) % 9 / 2 + 1, [999999]),
+        (np.r_[np.linspace(19, 289, 290), [999] * 60], []),
+    ],
+    ids=["two sentinels", "typos", "among ratings", "an honest price"],
+)
+def test_which_values_are_wild(tame, wild):
+    values = np.r_[tame, wild]
+    assert values[wild_rows(values)].tolist() == wild
 
 
 def test_a_wild_target_is_kept_for_one_who_says_so():
@@ -96,13 +135,24 @@ def test_a_heavy_tail_is_not_wild(draw):
 
 
 @pytest.mark.parametrize("wrap", [np.asarray, pd.DataFrame])
-@pytest.mark.parametrize("other", [0.1 + 0.2, float(np.float32(0.3))])
-def test_a_column_that_differs_by_rounding_alone_is_constant(wrap, other):
+@pytest.mark.parametrize(
+    ("value", "other"),
+    [(0.3, 0.1 + 0.2), (0.3, float(np.float32(0.3))), (0.3, 0.3 + 1e-11 * NOISE[:, 4]), (0, 0.1 + 0.2 - 0.3)],
+)
+def test_a_column_that_differs_by_rounding_alone_is_constant(wrap, value, other):
     x, y = NOISE[:, :3].copy(), 2 * NOISE[:, 0] + NOISE[:, 1]
-    x[:, 2] = np.where(NOISE[:, 3] > 0, other, 0.3)
+    x[:, 2] = np.where(NOISE[:, 3] > 0, other, value)
     model = dnn.fit(wrap(x), y, members=1)
     for rows in (x, x.astype(np.float32), np.add(x, [0, 0, 1e-6])):
         assert model.evaluate(rows, y).metrics["r2"] > 0.98
+
+
+@pytest.mark.parametrize(("offset", "scale"), [(0, 1e-19), (1.7e9, 1), (52.5, 1e-5)])
+def test_a_small_spread_that_is_no_rounding_is_learned(offset, scale):
+    plain, fine = (
+        dnn.fit(x, NOISE[:, 0], hidden=[8]).predict(x).values for x in (NOISE[:, :1], offset + scale * NOISE[:, :1])
+    )
+    np.testing.assert_allclose(fine, plain, atol=1e-3)
 
 
 def test_a_target_that_was_never_negative_is_never_predicted_so():
@@ -122,6 +172,12 @@ def test_a_target_that_was_never_negative_is_never_predicted_so():
         (["Yes", "Yes", "yes", "NO"], ["NO", "Yes"]),
         (["AA", "Aa", "aa"], ["AA", "Aa", "aa"]),
         (["a", "A"], ["A", "a"]),
+        (["AaBb", "AABB", "aabb", "Aabb"], ["AABB", "AaBb", "Aabb", "aabb"]),
+        (["Co", "CO", "Ni"], ["CO", "Co", "Ni"]),
+        (["iPhone", "iPhone", "iphone", "Pixel"], ["Pixel", "iPhone"]),
+        (["1", "1.000", "0", "0.000000e+00"], [0, 1]),
+        (["1", "1.000", "other", "other"], ["1", "1.000", "other"]),
+        (["True", "1", "False", "0"], [0, 1]),
     ],
 )
 def test_one_class_in_several_spellings(labels, classes):

@@ -57,6 +57,11 @@ ARFF = """% plots
         lines("{},{},{},{}", "x,n,p,y\nkg,-,,-\n"),
         lines("{},{},{},{}", "x,n,p,y\nResponse,Response,Response,Response\n"),
         lines("{},{},{},{}", "x,n,p,y\nHow deep?,How many?,Where?,Which?\nQ1,Q2,Q3,Q4\n"),
+        lines("{},{},{},{}", "x,n,p,y\n,,Response,a\n"),
+        lines("{},{},{},{}", "x,n,p,y\nfloat,%,text,class\n"),
+        lines('{} {} "{}" {}', "# x n p y\n"),
+        lines("{}\t{}\t'{}'\t{}", ARFF),
+        lines("{} {} '{}' {}, % a remark", ARFF),
         lines("{}|{}|{}|{}", "x|n|p|y\n---|---|---|---\n"),
         lines("{},{},'{}',{} % a remark", ARFF),
         lines("{{0 {}, 1 {}, 2 '{}', 3 {}}}", ARFF).replace(", 1 0,", ",").replace(", 2 'pond'", ""),
@@ -66,10 +71,50 @@ def test_the_same_four_columns(content):
     assert list(read(content, 4).values()) == COLUMNS
 
 
-@pytest.mark.parametrize("form", ['"Plot {n}",{},{},"{}","{}"', '"{n}" {} {} "{}" "{}"'])
+@pytest.mark.parametrize("form", ['"Plot {n}",{},{},"{}","{}"', "Plot {n},{},{},{},{}", '"{n}" {} {} "{}" "{}"'])
 def test_rs_row_names_are_left_out(form):
-    separator = form[form.index('"', 1) + 1]
+    separator = "," if "," in form else " "
     assert read(lines(form, separator.join("xnpy") + "\n"), "y") == dict(zip("xnpy", COLUMNS, strict=True))
+
+
+@pytest.mark.parametrize("form", ["P{n},{0},{3},other", "1{n},184,{0},{3}", "Smith{n}, John,{0},{3}"])
+def test_a_cell_too_many_in_every_row_is_no_row_name(form):
+    with pytest.raises(InvalidInput, match="line 2 has 4 cells"):
+        read(lines(form, "name,x,y\n"), "y")
+
+
+def test_rs_names_for_rows_that_were_drawn_twice():
+    assert read('"x","y"\n"1",2.5,"a"\n"1.1",2.5,"a"\n"2",3.5,"b"\n', "y")["x"] == ["2.5", "2.5", "3.5"]
+
+
+@pytest.mark.parametrize(
+    ("form", "head", "first"),
+    [
+        ("Smith, John\t{0}\t{3}", "", "Smith, John"),
+        ("Room {1}, floor 2\t{0}\t{3}", "", "Room 0, floor 2"),
+        ("{1} 37\t{0}\t{3}", "", "0 37"),
+        ("{1} 22 44 61,{0},{3}", "box,x,y\n", "0 22 44 61"),
+        ('"it\'s fine, ok",{0},{3}', "t,x,y\n", "it's fine, ok"),
+        ("\"['a', 'b']\",{0},{3}", "", "['a', 'b']"),
+    ],
+)
+def test_spaces_and_apostrophes_within_cells_divide_nothing(form, head, first):
+    found = list(read(lines(form, head), 3, kinds={"1": "category"}).values())
+    assert (found[0][0], found[1:]) == (first, [COLUMNS[0], COLUMNS[3]])
+
+
+@pytest.mark.parametrize("first", ["Bob,Unknown,rare", "-,-,rare", "purple,,rare"])
+def test_an_odd_first_row_is_no_second_header(first):
+    assert read(lines("{2},{0},{3}", f"p,x,y\n{first}\n"), "y")["y"] == ["rare", *COLUMNS[3]]
+
+
+def test_units_with_that_of_a_ratio():
+    assert read(lines("{0},{1},{0}", "x,n,y\nkg,1,m\n"), "y")["n"] == COLUMNS[1]
+
+
+def test_arff_weights_are_refused_by_name():
+    with pytest.raises(InvalidInput, match="line 8 ends with the weight"):
+        read(lines("{},{},'{}',{},{{2}}", ARFF), "y")
 
 
 def test_spaces_with_a_gap_in_the_last_row_and_at_prediction():
@@ -102,9 +147,10 @@ def test_a_second_header_of_words_alone():
     assert read(content, "Car?", header_rows=1, kinds={"Smokes?": "category"})["Car?"][0] == "Response"
 
 
-def test_a_first_row_of_unseen_categories_is_still_answered():
+@pytest.mark.parametrize("first", [b"new,other", b"new,new", b",-"])
+def test_a_first_row_of_unseen_categories_is_still_answered(first):
     model = dnn.fit({"a": list("xy") * 9, "b": list("pq") * 9}, [0, 1] * 9, **QUICK)
-    assert len(model.predict(b"a,b\nnew,other\n" + b"x,p\ny,q\n" * 9).outputs) == 19
+    assert len(model.predict(b"a,b\n" + first + b"\n" + b"x,p\ny,q\n" * 9).outputs) == 19
 
 
 def test_unknown_is_a_gap_among_numbers_and_a_value_among_words():

@@ -6,7 +6,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 
 import dnn
 from dnn_api.v1 import dnn_pb2 as pb
-from dnn_client import Client, InvalidInput, JobCancelled, JobFailed, NotFound, SchemaConflict
+from dnn_client import Client, InvalidInput, JobCancelled, JobFailed, NotFound, Reading, SchemaConflict
 from dnn_server import Server
 from tests.support import ENDLESS, QUICK, XOR, blobs, refusal, same_weights
 
@@ -75,6 +75,14 @@ def test_other_inputs_or_another_task_need_new_schema(client, model):
     with pytest.raises(SchemaConflict, match="task is classification, not regression"):
         client.train(model, *blobs(), task="regression")
     assert client.train(model, *blobs(features=5), new_schema=True, **QUICK).wait().version == 2
+
+
+@pytest.mark.parametrize(("old", "new"), [("target_1", "target_2"), ("target", "price")])
+def test_a_column_that_is_called_target_is_no_unnamed_target(client, name, old, new):
+    table = {"x": [1.5, 2.5, 3.5], old: [10.5, 20.5, 30.5], new: [1.5, 2.5, 4.5]}
+    client.train(name, table, target=old, reading=Reading(ignore=[new]), **QUICK).wait()
+    with pytest.raises(SchemaConflict, match=f"it predicts '{old}', not '{new}'"):
+        client.train(name, table, target=new, reading=Reading(ignore=[old]))
 
 
 def test_another_target_or_a_lost_class_needs_new_schema(client, name):

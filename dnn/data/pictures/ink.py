@@ -80,6 +80,8 @@ def _readings(colour: Array) -> Iterator[tuple[Array | None, Array, float]]:
         return
     finer = _darkest_view(colour, FINER)  # in which a sheet on a desk is no stroke
     yield _ink_in(finer, FINER), finer, 0.6
+    if max(shade.shape) > 2 * GRID:  # ruling that is tilted, or that ends, is still thinner than the pen
+        yield _ink_in(finer, FINER, hairless=True), finer, 0.6
     yield _ink_in(1 - shade, WIDEST), 1 - shade, 0.6  # a shadow can make the paper look like the ink
     # Cropped tightly, a stroke along an edge passes for a shadow, unless there is paper beyond it.
     margin = _radius(shade, WIDEST)
@@ -88,10 +90,15 @@ def _readings(colour: Array) -> Iterator[tuple[Array | None, Array, float]]:
 
 
 def _cropped(ink: Array) -> Array:
-    return ink[bounds(ink > 0.05)]
+    box, strong = bounds(ink > 0.05), bounds(ink > 0.6 * ink.max())
+    size = max(side.stop - side.start for side in strong)
+    if box[1].stop - box[1].start > 1.6 * size + 2:  # what reaches so far, and is so faint, is ruling
+        margin = 1 + size // 20
+        return _cropped(ink[tuple(slice(max(0, side.start - margin), side.stop + margin) for side in strong)])
+    return ink[box]
 
 
-def _ink_in(shade: Array, widest: float) -> Array | None:
+def _ink_in(shade: Array, widest: float, hairless: bool = False) -> Array | None:
     """Dark marks no wider than a share of the side."""
     smooth = blur(shade) if max(shade.shape) > GRID else shade
     paper = close(smooth, _radius(shade, widest))
@@ -100,6 +107,8 @@ def _ink_in(shade: Array, widest: float) -> Array | None:
     # Light multiplies, so ink is a share of the paper's brightness. The constant calms the noise in shadows.
     darkness = (paper - smooth) / (paper + 0.25) * 1.25
     darkness = _without_ruling(darkness - np.quantile(darkness, 0.4))
+    if hairless:
+        darkness = -close(-darkness, max(1, max(shade.shape) // 200))
     if (peak := _contrast(darkness)) < FAINTEST:
         return None
     full = float(np.quantile(darkness[darkness > peak / 2], 0.7))

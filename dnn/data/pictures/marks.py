@@ -4,10 +4,11 @@ import numpy as np
 
 from dnn._system.arrays import Array
 from dnn.data.pictures.decoding import resize
-from dnn.data.pictures.filters import blur, bounds
+from dnn.data.pictures.filters import blur, bounds, dilate, label_regions
 
 FAINTEST = 0.06  # contrast with the paper
 SIDE = 64  # marks are judged at this size, at most
+ANGLES = np.radians(np.arange(0, 180, 3))
 # As shares of the marks' size:
 HAIR = 0.025  # the width of a ruled line
 BROAD = 0.24  # a width that few strokes have
@@ -34,6 +35,9 @@ class Marks:
         on_border = sum(int(side.sum()) for side in (found[0], found[-1], found[:, 0], found[:, -1]))
         self.is_a_frame = on_border > 1.7 * sum(found.shape)  # as a desk is around a sheet
         self.fill, self.aspect = _rectangle(self.mask)
+        self.share = float(found.mean())  # of the picture
+        self.is_a_wash = self.share > 0.05 and float(np.median(ink[found])) < 0.7  # as uneven light leaves on a sheet
+        self.is_photograph = max(ink.shape) > SIDE  # a smaller picture shows no sheet and no ruling
 
         scale = min(1, SIDE / size)
         shape = (max(1, round(scale * len(self.mask))), max(1, round(scale * self.mask.shape[1])))
@@ -55,8 +59,10 @@ class Marks:
     def are_writing(self) -> bool:
         if self.support < 0.9 or self.are_scraps or self.step < FAINTEST:
             return False
+        if self.is_photograph and (self.is_a_wash or self._is_a_sheet() or self._are_ruling() or self._are_dots()):
+            return False
         if (self.cut_off < 0.07 and self.breadth > HAIR) or not any(self.touched):
-            return not (self.may_be_the_sheet() and self.aspect > 0.42)
+            return not (self.may_be_the_sheet() and self.aspect > (0.42 if self.is_photograph else 0.6))
         # They are cropped tightly, or they come from outside the picture. A shadow is paler than most ink.
         crosses, is_pale = all(self.touched[:2]) or all(self.touched[2:]), self.step < 0.6
         if self.is_a_frame or (crosses and self.breadth < HAIR):
@@ -76,13 +82,50 @@ class Marks:
     def are_beyond_doubt(self) -> bool:
         return self.support > 0.95 and self.breadth < 0.18 and not any(self.touched) and not self.may_be_the_sheet()
 
+    def _is_a_sheet(self) -> bool:
+        """Broad and solid, or with four straight sides, from whatever angle it is seen."""
+        may_be_a_one = self.aspect <= 0.42 and (any(self.touched) or not 0.2 < self.share < 0.6)
+        if may_be_a_one or self.share < 0.1 or self.aspect < 0.3:
+            return False
+        gap = 1 + max(self.mask.shape) // (20 if self.fill > 0.7 else 60)  # that writing or a ruled line leaves
+        solid = ~dilate(~dilate(np.pad(self.mask, gap), gap), gap)
+        breadth = stroke_width(solid) / max(solid[bounds(solid)].shape)
+        return self.breadth > 0.36 or (breadth > 0.22 and 0.88 < int(solid.sum()) / _quadrilateral(solid) < 1.12)
+
+    def _are_ruling(self) -> bool:
+        """Four or more parallel lines, or one that runs out of the picture's side."""
+        down, across = _gradient(self.mask.astype(np.float32))
+        turns = np.square(across + 1j * down)  # opposite edges count alike
+        if abs(turns.sum()) < 0.7 * np.abs(turns).sum():
+            return False
+        crossings = max(np.median((np.diff(self.mask.astype(np.int8), axis=axis) > 0).sum(axis)) for axis in (0, 1))
+        is_level = turns.sum().real < 0 and self.aspect < 0.1
+        return bool(crossings >= 4 or (is_level and any(self.touched[2:])))
+
+    def _are_dots(self) -> bool:
+        """Small and far apart, as punched holes are."""
+        scale = min(1, SIDE / max(self.mask.shape))
+        small = resize(self.mask, (max(1, round(scale * len(self.mask))), max(1, round(scale * self.mask.shape[1]))))
+        labels = label_regions(small > 0)
+        largest = labels == np.bincount(labels[labels > 0]).argmax()
+        return bool(max(largest[bounds(largest)].shape) < 0.27 * max(small.shape))
+
+
+def _quadrilateral(mask: Array) -> float:
+    """The area of the largest one whose corners are among the marks."""
+    points = np.argwhere(mask & dilate(~mask, 1))
+    along = points[:, :1] * np.cos(ANGLES) + points[:, 1:] * np.sin(ANGLES)
+    # Its area is half the cross product of its diagonals, each of which joins the two ends along some angle.
+    diagonals = points[along.argmax(axis=0)] - points[along.argmin(axis=0)]
+    crossed = np.outer(diagonals[:, 0], diagonals[:, 1])
+    return max(1.0, float((crossed - crossed.T).max()) / 2)
+
 
 def _rectangle(mask: Array) -> tuple[float, float]:
     """Of the smallest rectangle around the marks, at any tilt: the share that they fill, and width over length."""
     points = np.argwhere(mask)
     points = points[:: -(-len(points) // 2000)]
-    angles = np.radians(np.arange(0, 180, 3))
-    lengths = np.ptp(points[:, :1] * np.cos(angles) + points[:, 1:] * np.sin(angles), axis=0).reshape(2, -1) + 1
+    lengths = np.ptp(points[:, :1] * np.cos(ANGLES) + points[:, 1:] * np.sin(ANGLES), axis=0).reshape(2, -1) + 1
     short, long = np.sort(lengths[:, lengths.prod(axis=0).argmin()])
     return float(mask.sum() / (short * long)), float(short / long)
 

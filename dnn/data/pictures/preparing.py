@@ -1,11 +1,9 @@
 """A picture as the pixels that a model takes."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from dnn._system.arrays import Array, blocks
-from dnn.data.pictures import ImageInfo, Picture
+from dnn.data.pictures import ImageInfo, Picture, Pictures
 from dnn.data.pictures.decoding import LUMA, decode, grey, on_white, resize
 from dnn.data.pictures.ink import find_ink, frame
 from dnn.data.pictures.marks import stroke_width
@@ -14,6 +12,7 @@ from dnn.data.streams import File
 from dnn.errors import InvalidInput
 
 FAINTEST_COLOUR = 12  # of 255
+PICTURES_TO_JUDGE = 60
 
 
 def prepare(picture: Picture, image: ImageInfo, reading: Reading) -> Array:
@@ -34,9 +33,31 @@ def prepare(picture: Picture, image: ImageInfo, reading: Reading) -> Array:
     return levels if image.white == 255 else levels * np.float32(image.white / 255)
 
 
-def are_writing(pictures: Sequence[Picture], reading: Reading) -> bool:
-    """Whether nearly all are pen strokes on an empty page, as opposed to photographs, textures or filled shapes."""
-    return sum(_is_writing(decode(picture, reading.max_megapixels)) for picture in pictures) >= 0.7 * len(pictures)
+def are_writing(pictures: Pictures, reading: Reading) -> bool:
+    """Whether nearly all are pen strokes on an empty page, whose colour does not tell their class."""
+    sample, written, tints = slice(None, None, -(-len(pictures) // PICTURES_TO_JUDGE)), [], []
+    for picture in pictures.items[sample]:
+        rgba = decode(picture, reading.max_megapixels)
+        written.append(_is_writing(rgba))
+        tints.append(_tint(on_white(rgba)))
+    return bool(np.mean(written) >= 0.7) and not _differ_by_class(np.array(tints), np.array(pictures.labels[sample]))
+
+
+def _tint(colour: Array) -> Array:
+    """Of what stands out from the page: its colour, less its grey."""
+    pixels = colour.reshape(-1, 3)
+    weights = np.square(pixels - np.median(pixels[::7], axis=0)).sum(axis=1) ** 2 + 1e-9
+    mean = np.average(pixels, axis=0, weights=weights)
+    return np.asarray(mean - mean.mean())
+
+
+def _differ_by_class(tints: Array, labels: Array) -> bool:
+    names, classes = np.unique(labels, return_inverse=True)
+    if not 1 < len(names) <= len(labels) / 2:
+        return False
+    means = np.array([tints[classes == index].mean(axis=0) for index in range(len(names))])
+    within = np.square(tints - means[classes]).sum() / (len(labels) - len(names))
+    return bool(np.ptp(means, axis=0).max() > FAINTEST_COLOUR / 255 and within < 0.4 * tints.var(axis=0).sum())
 
 
 def _is_writing(rgba: Array) -> bool:

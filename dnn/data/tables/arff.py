@@ -17,6 +17,8 @@ from dnn.errors import InvalidInput, counted, quoted
 PART_CELLS = 2**19
 WORD = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 CELL = re.compile(rf"\s*({WORD}|[^,%]*?)\s*(?:(,)|%.*|$)")
+BARE_CELL = re.compile(rf"{WORD}|%.*|[^\s,%]+")
+WEIGHT = re.compile(r"\{[0-9.]+\}")
 ATTRIBUTE = re.compile(rf"@attribute\s+({WORD}|[^\s{{]+)\s*(\{{.*\}}|\w+)", re.IGNORECASE)
 SPARSE_CELL = re.compile(rf"(\d+)\s+({WORD}|[^,}}\s]+)")
 KINDS = {"numeric": "number", "real": "number", "integer": "number", "date": "date", "string": ""}
@@ -73,7 +75,12 @@ def _read_row(line: str, attributes: list[Attribute], place: str) -> list[str]:
         if max(given, default=0) >= len(attributes):
             raise InvalidInput(f"{place} has the index {max(given)}, and they end at {len(attributes) - 1}")
         return [given.get(index, attribute.zero) for index, attribute in enumerate(attributes)]
-    if len(cells := _cells(line)) != len(attributes):
+    cells = _cells(line)
+    if len(cells) != len(attributes):  # Weka takes any run of commas and blanks for one separator
+        cells = [_unquoted(cell) for cell in BARE_CELL.findall(line) if not cell.startswith("%")]
+    if cells and WEIGHT.fullmatch(cells[-1]):
+        raise InvalidInput(f"{place} ends with the weight {cells[-1]}, which cannot be used: remove the weights")
+    if len(cells) != len(attributes):
         raise InvalidInput(f"{place} has {counted(len(cells), 'cell')}, and the header {len(attributes):,} attributes")
     return cells
 

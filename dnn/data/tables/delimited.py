@@ -40,7 +40,8 @@ def read_delimited(stream: Stream, reading: Reading, expected: Expected, reporte
     dialect = find_dialect(head, separator, expected)
     numbered = list(dialect.rows(head))
     rows = [row for _, row in numbered]
-    layout = find_layout(rows, stream.source, reading, expected, reporter)
+    like_r = dialect.separator in ("\t", BLANKS) or all(line.startswith('"') for line in head[1:3])
+    layout = find_layout(rows, stream.source, reading, expected, reporter, like_r)
     body = [row for row in rows[layout.first :] if len(row) >= len(layout.names) and row != layout.names]
     cell_parser = CellParser(reading, expected.notation, usually_point=dialect.separator != ";")
     sampled = list(zip(*body, strict=False))[: len(layout.names)]

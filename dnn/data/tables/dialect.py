@@ -1,6 +1,7 @@
 """How a text file divides its cells. Each way is tried on the first lines, and the best fit wins."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,6 +17,8 @@ SEPARATORS = "\t;|,"  # on a tie the first wins: a comma is the likeliest to be 
 BLANKS = " "  # any run of spaces and tabs
 ONE_COLUMN = "\x1f"  # a separator that no text has
 CELLS_TO_JUDGE = 20  # of each row
+DOUBLE_QUOTED = re.compile(rf'(^|[{SEPARATORS}]) *"[^"]*" *($|[{SEPARATORS}])', re.MULTILINE)
+ALIGNED = re.compile(r"\S  +\S")
 
 csv.field_size_limit(max(csv.field_size_limit(), 2**24))
 
@@ -48,9 +51,29 @@ def find_dialect(lines: list[str], separator: str | None, expected: Expected) ->
         separators = [each for each in SEPARATORS if each in text]
         # Where commas are decimal marks, a lone "1,5" is likelier one cell than two.
         separators.insert(0 if expected.notation.decimal == "," else len(separators), ONE_COLUMN)
-        separators += [BLANKS] * (" " in text)
-    candidates = [Dialect(each, quote) for quote in ('"', *"'" * ("'" in text)) for each in separators]
+        separators += [BLANKS] * _may_be_spaced(lines)
+    quotes = ['"', "'"] if "'" in text and not DOUBLE_QUOTED.search(text) else ['"']
+    candidates = [Dialect(each, quote) for quote in quotes for each in separators]
     return max(candidates, key=lambda dialect: _fit(dialect, lines, expected))
+
+
+def _may_be_spaced(lines: list[str]) -> bool:
+    """Spaces are usual within cells, so they need more to show where another separator divides every line alike."""
+    if not any(" " in line for line in lines):
+        return False
+    if sum(bool(ALIGNED.search(line)) for line in lines) > len(lines) / 2:
+        return True
+    if (by_tabs := _even_width(Dialect("\t"), lines)) > 1:  # numbers, and then a tab and a label
+        first_cells = [word for line in lines for word in line.partition("\t")[0].split()]
+        are_numbers = sum(map(is_number, first_cells)) > len(first_cells) / 2
+        return by_tabs == 2 and are_numbers and _even_width(Dialect(BLANKS), lines) > 0
+    return _even_width(Dialect(BLANKS), lines) > 0 or all(_even_width(Dialect(each), lines) < 2 for each in SEPARATORS)
+
+
+def _even_width(dialect: Dialect, lines: list[str]) -> int:
+    """0 unless every row has the same."""
+    widths = {len(row) for _, row in dialect.rows(lines)}
+    return widths.pop() if len(widths) == 1 else 0
 
 
 def _fit(dialect: Dialect, lines: list[str], expected: Expected) -> float:

@@ -10,7 +10,7 @@ from dnn.data.numbers import is_number
 from dnn.data.reading import Reading
 from dnn.data.reporting import Reporter
 from dnn.data.sheet import Expected, header_names, positions
-from dnn.data.words import SHEET_GAPS, fold
+from dnn.data.words import SHEET_GAPS, UNKNOWN_WORDS, fold
 from dnn.errors import InvalidInput, counted, listed
 from dnn.options import option
 
@@ -18,7 +18,11 @@ Row = Sequence[str]
 MOST_TITLES = 30
 ROWS_TO_COMPARE = 40
 MOST_HEADER_ROWS = 3
-DASHES = re.compile(r"[-=:\u2013\u2014]+")
+RULE = re.compile(r"[-=:\u2013\u2014]{3,}")  # under a header
+SURVEY_WORDS = {"response", "open-ended response"}
+TYPE_WORDS = {"text", "string", "str", "class", "category", "categorical", "nominal", "discrete", "bool", "boolean"}
+NAME_COLUMN = re.compile(r"(?i:name|(\b|_)id)$|[a-z]I[dD]$")
+RESAMPLED_ROW = re.compile(r"[0-9]+(\.[0-9]+)?")  # R calls the repeats of row 7 "7.1", "7.2"...
 
 
 @dataclass(frozen=True)
@@ -28,11 +32,15 @@ class Layout:
     named: bool
 
 
-def find_layout(rows: Sequence[Row], source: str, reading: Reading, expected: Expected, reporter: Reporter) -> Layout:
-    """`rows` are stripped, and none is blank."""
+def find_layout(
+    rows: Sequence[Row], source: str, reading: Reading, expected: Expected, reporter: Reporter, like_r: bool = False
+) -> Layout:
+    """`rows` are stripped, and none is blank. `like_r` says that they were quoted or spaced as R writes them."""
     if not rows:
         raise InvalidInput(f"{source} is empty")
     width = usual_width(rows)
+    if rows[0][0] == "#" and len(rows[0]) == width + 1:  # as NumPy writes a header
+        rows = [rows[0][1:], *rows[1:]]
     last = max([width, *expected.widths])  # a number up to this is a position, and not a name
     known = {fold(name) for name in expected.names if not (name.isdecimal() and int(name) <= last)}
     start = 0 if reading.skip_lines is not None else _count_titles(rows, width, known)
@@ -55,7 +63,8 @@ def find_layout(rows: Sequence[Row], source: str, reading: Reading, expected: Ex
     if not named:
         width = len(top) if len(top) in expected.widths else _filled_width(rows[start:], len(top))
         return Layout(start, positions(width), False)
-    if _lacks_index_name(top, body):
+    if _lacks_index_name(top, body, like_r):
+        reporter.report(f"{source}: each row has one cell more than the header, so the first is taken as its name")
         top.insert(0, "")
     first = start + (reading.header_rows or 1)
     while not reading.header_rows and first < start + MOST_HEADER_ROWS and _is_more_header(rows[first:], expected):
@@ -130,32 +139,37 @@ def is_value(cell: str) -> bool:
 
 
 def _is_more_header(rows: Sequence[Row], expected: Expected) -> bool:
-    """Whether the first row holds units or a survey's "Response": no values, and words unlike their columns' own."""
-    if len(rows) < 3 or any(map(is_value, rows[0])):
+    """Whether the first row holds units, types or a survey's "Response": words unlike their columns' own."""
+    if len(rows) < 3 or any(is_value(cell) and cell != "1" for cell in rows[0]):  # 1 is the unit of a ratio
         return False
-    top, body, odd, usual = rows[0], rows[MOST_HEADER_ROWS - 1 : 1000], 0, 0
-    is_one_word = len(set(top) - {""}) == 1 < len(list(filter(None, top)))
-    for index, cell in enumerate(top[:200]):
+    top, body = [fold(cell) for cell in rows[0][:200]], rows[MOST_HEADER_ROWS - 1 : 1000]
+    # In new data, such a row could be just unseen categories.
+    is_one_word = len(set(top) - {""}) == 1 < len(list(filter(None, top))) and not expected.reader
+    odd, usual, recurs = -2 * ("1" in top), 0, False
+    for index, cell in enumerate(top):
         below = [fold(row[index]) for row in body if index < len(row) and row[index]]
-        if not cell or (cell.lower() in SHEET_GAPS and not DASHES.fullmatch(cell)):
-            continue
-        if fold(cell) in below:
-            return False
         some = below[:ROWS_TO_COMPARE]
-        if DASHES.fullmatch(cell) or sum(map(is_value, some)) > len(some) / 2:
+        if cell in SHEET_GAPS or cell in UNKNOWN_WORDS or cell == "1":
+            continue
+        if cell in below:
+            recurs = True
+        elif cell in SURVEY_WORDS:
+            return True  # beside it, a question with several answers has one that recurs
+        elif RULE.fullmatch(cell) or sum(map(is_value, some)) > len(some) / 2:
             odd += 2
-        elif len(set(below)) <= len(below) / 4 and (is_one_word or not expected.reader):
-            odd += 1  # in new data, it could be just an unseen category
-        else:
+        elif is_one_word or cell in TYPE_WORDS:
+            odd += 1
+        elif len(set(below)) > len(below) / 4:
             usual += 2
-    return odd >= 2 and odd > usual
+    return not recurs and odd >= 2 and odd > usual
 
 
-def _lacks_index_name(header: Row, body: Sequence[Row]) -> bool:
-    """R writes no header cell above its row names, which all differ."""
+def _lacks_index_name(header: Row, body: Sequence[Row], like_r: bool) -> bool:
+    """R writes no header cell above its row names, which all differ. So may a stray comma in every row."""
     if len(body) < 2 or any(len(row) != len(header) + 1 for row in body) or not any(row[-1] for row in body):
         return False
     names = [row[0] for row in body]
-    # A few distinct numbers may be what an unquoted decimal comma has left.
-    are_names = not any(map(is_number, names)) or (all(map(str.isdecimal, names)) and len(names) >= 10)
+    are_numbered = all(map(RESAMPLED_ROW.fullmatch, names)) and sum(map(str.isdecimal, names)) > len(names) / 3
+    are_words = not any(map(is_number, names))
+    are_names = (are_words or are_numbered) if like_r else (are_words and not NAME_COLUMN.search(header[0]))
     return names == positions(len(body)) or (are_names and len(set(names)) == len(names))
