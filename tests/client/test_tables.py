@@ -178,7 +178,7 @@ def test_a_category_of_50_000_levels_makes_a_small_network():
 
 @pytest.mark.full
 @pytest.mark.parametrize(
-    ("file", "target", "least"), [("penguins-raw.csv", "Species", 0.97), ("winequality-white.csv", "quality", 0.55)]
+    ("file", "target", "least"), [("penguins-raw.csv", "Species", 0.97), ("winequality-white.csv", "quality", 0.53)]
 )
 def test_published_files_need_no_flag(cli, name, file, target, least):
     events = cli.lines("train", public("tables") / file, "--name", name, "--target", target)

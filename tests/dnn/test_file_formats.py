@@ -199,6 +199,12 @@ def test_an_empty_row_within_the_table_gets_its_answer(content):
     np.testing.assert_array_equal(model.predict(content).outputs, model.predict({"x": [10, None, 90]}).outputs)
 
 
+def test_a_workbook_with_no_calculation_settings():
+    (book := openpyxl.load_workbook(io.BytesIO(workbook([["x", "y"], [1.5, "a"], [2.5, "b"]])))).calculation = None
+    book.save(content := io.BytesIO())
+    assert read(content.getvalue(), "y") == {"x": ["1.5", "2.5"], "y": ["a", "b"]}
+
+
 def test_a_merged_cell_has_its_value_in_every_row():
     rows = [
         ["Sales by region"],

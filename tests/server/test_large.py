@@ -33,7 +33,7 @@ def test_a_200_mb_dataset_a_20_mb_layer_and_60_000_rows(client, stub, name):
         answer.probabilities[-3:], client.predict(name, x[59_997:60_000]).probabilities, rtol=1e-5
     )
 
-    client.train(name, x[:8], np.arange(8) % 2, hidden=[6400], epochs=1, learning_rate=1e-5).wait()
+    client.train(name, x[:8], np.arange(8) % 2, hidden=[6400], epochs=1, learning_rate=1e-5, new_schema=True).wait()
     layer = b"".join(
         piece.chunk for piece in stub.GetWeights(pb.GetWeightsRequest(model=name)) if piece.name == "layers.0.weight"
     )

@@ -31,7 +31,7 @@ def read_workbook(content: bytes, source: str, reading: Reading, expected: Expec
     openpyxl = extra("openpyxl", "xlsx", "reading a workbook")
     book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
     page, rows = _choose_page(book, source, reading)
-    merges, formulas = _scan(page, placeholders=bool(book.calculation.fullCalcOnLoad))
+    merges, formulas = _scan(page, placeholders=bool(book.calculation and book.calculation.fullCalcOnLoad))
     for name in formulas:
         row, column = openpyxl.utils.coordinate_to_tuple(name)
         if row > (reading.skip_lines or 0):
