@@ -10,8 +10,8 @@ RUN useradd --system --uid 10001 --user-group dnn \
     && install -d -o dnn -g dnn -m 700 /data /data/models /data/tokens /data/tokens/predict
 COPY --from=build /opt/dnn /opt/dnn
 COPY examples/caller.py /opt/examples/
-ENV PATH=/opt/dnn/bin:$PATH DNN_DATA_DIR=/data DNN_LISTEN=0.0.0.0:50051
+ENV PATH=/opt/dnn/bin:$PATH DNN_DATA_DIR=/data DNN_LISTEN=0.0.0.0:50051 DNN_HEALTH_SOCKET=/dev/shm/dnn-health
 USER 10001
 EXPOSE 50051
-HEALTHCHECK --interval=5s --timeout=10s --start-period=20s CMD ["dnn", "health"]
+HEALTHCHECK --interval=5s --timeout=10s --start-period=20s CMD ["dnn", "health", "--socket", "/dev/shm/dnn-health"]
 CMD ["dnn", "serve"]

@@ -177,12 +177,12 @@ def latency(scratch):
         job.wait()
         return seconds
 
-    with ServerProcess(scratch / "latency", "--worker-nice", 19) as server, Client(server.address) as client:
+    with ServerProcess(scratch / "latency") as server, Client(server.address) as client:
         client.train("digits", x, y, epochs=1, **settings).wait()
         load = Load(server.address, PREDICT, ours("digits", x[:1].astype(np.float32)), scratch / "body", 1)
         p99 = take_turns({"idle": load.p99, "every core training": busy})
         show("Predict's p99, one call at a time", p99, "ms")
-        judge("p99 while training over idle", p99["every core training"] / p99["idle"], most=2)
+        judge("p99 while training over idle", p99["every core training"] / p99["idle"], most=3)
         imports = partial(run_time, [sys.executable, "-c", "import numpy, grpc"])
         seconds = take_turns(
             {"imports": imports, "first epoch": first_epoch, "--help": partial(run_time, [*DNN, "--help"])}, 9

@@ -51,6 +51,15 @@ def are_pictures(x: Any) -> bool:
     return hasattr(type(first), "getexif") or (first is not x and _is_content(first))
 
 
+def can_read_again(x: Any) -> bool:
+    """False for what reading uses up: a pipe, an open file or an iterator."""
+    if _is_path(x):
+        return x != "-" and (Path(x).is_file() or Path(x).is_dir())
+    if are_pictures(x) and isinstance(x, list | tuple):
+        return all(map(can_read_again, x))
+    return not (isinstance(x, Iterator) or hasattr(type(x), "read"))
+
+
 def file_at(path: str | os.PathLike[str]) -> File:
     def open_it() -> IO[bytes]:
         try:

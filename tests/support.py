@@ -30,6 +30,12 @@ ENDLESS = {"hidden": [8], "epochs": 10_000_000, "batch_size": 1}
 DNN = [sys.executable, "-m", "dnn_client"]
 
 
+def capped(mib):
+    """The `dnn` command, with a cap on its memory."""
+    cap = f"import resource; resource.setrlimit(resource.RLIMIT_DATA, ({mib} * 2**20,) * 2)"
+    return [sys.executable, "-c", f"{cap}; from dnn_client.__main__ import main; main()"]
+
+
 def require(present, what):
     """Skips without it, except in CI, which must run everything."""
     if not present:
@@ -135,7 +141,7 @@ class ServerProcess:
 
     def __init__(self, data_dir, *flags, host="127.0.0.1", command=DNN, **variables):
         self.data_dir, self.host, self.port = Path(data_dir), host, 0
-        self.command = [*command, "serve", "--data-dir", str(data_dir), "--worker-nice", "0", *map(str, flags)]
+        self.command = [*command, "serve", "--data-dir", str(data_dir), *map(str, flags)]
         self.environment = environment(**variables)
         self.log = []
 

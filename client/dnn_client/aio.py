@@ -13,18 +13,18 @@ import grpc
 
 from dnn.data.reading import GUESS, Reading
 from dnn.matching import Matcher
-from dnn.paths import resolve
+from dnn.paths import can_read_again, resolve
 from dnn.prediction import Prediction
 from dnn.training.progress import Epoch
-from dnn_api.errors import Unavailable
+from dnn_api.errors import NotFound, Unavailable
 from dnn_api.models import read_prediction
 from dnn_api.v1 import dnn_pb2 as pb
-from dnn_api.v1.dnn_pb2_grpc import DnnServiceStub
 from dnn_client.calls import Request, Response
 from dnn_client.client import Client
 from dnn_client.job import Job, Outage
 from dnn_client.predicting import direct_request, requests
 from dnn_client.results import Event, JobInfo, ModelInfo, Published, Trial
+from dnn_client.servers import Servers
 
 if TYPE_CHECKING:
     from dnn_api.v1.dnn_pb2_grpc import DnnServiceAsyncStub
@@ -67,7 +67,8 @@ class AsyncClient:
         await self.close()
 
     async def close(self) -> None:
-        await self._channel.close()
+        for channel in self._servers.channels:
+            await channel.close()
         self._blocking.close()
 
     train = _threaded_job(Client.train)
@@ -90,7 +91,19 @@ class AsyncClient:
     async def predict(self, model: str, x: Any, *, reading: Reading = GUESS) -> Prediction:
         if request := direct_request(model, x, reading):
             return read_prediction(await self._one(self._stub.Predict, request))
-        info, reporter, answers = await self.get_model(model), self._calls.reporter, []
+        if not can_read_again(x):  # which the blocking client can still carry over to a new version
+            return await asyncio.to_thread(self._blocking.predict, model, x, reading=reading)
+        info = await self.get_model(model)
+        while True:
+            try:
+                return await self._predict_parts(info, x, reading)
+            except NotFound:  # an alias may have moved, and its old version gone
+                gone, info = info, await self.get_model(model)
+                if info.version == gone.version:
+                    raise
+
+    async def _predict_parts(self, info: ModelInfo, x: Any, reading: Reading) -> Prediction:
+        reporter, answers = self._calls.reporter, []
 
         def read() -> Iterator[pb.PredictRequest]:
             for inputs in Matcher(info, reading).parts(resolve(x, reporter), reporter):
@@ -102,18 +115,21 @@ class AsyncClient:
         return Prediction.join(answers)
 
     @cached_property
-    def _channel(self) -> grpc.aio.Channel:
-        """Opened at first use, because it belongs to the loop that is running then."""
-        channel: grpc.aio.Channel = self._calls.connection.open(grpc.aio)
-        return channel
+    def _servers(self) -> Servers:
+        """Opened at first use, because channels belong to the loop that is running then."""
+        return Servers(self._calls.connection, grpc.aio)
 
     @cached_property
     def _stub(self) -> "DnnServiceAsyncStub":
-        return DnnServiceStub(self._channel)
+        stub: DnnServiceAsyncStub = self._servers.stubs[0]
+        return stub
 
     async def _one(self, method: "grpc.aio.UnaryUnaryMultiCallable[Request, Response]", request: Request) -> Response:
         with self._calls.connection.explaining():
-            return await method(request, timeout=self._calls.timeout, metadata=self._calls.connection.metadata)
+            for attempt in self._servers.attempts(method):
+                with attempt as send:
+                    return await send(request, timeout=self._calls.timeout, metadata=self._calls.connection.metadata)
+        raise AssertionError("the last attempt raises")
 
 
 class AsyncJob:
@@ -133,7 +149,8 @@ class AsyncJob:
         outage = Outage(calls, self.id)
         while True:
             request = pb.WatchJobRequest(job=self.id, after_sequence=after)
-            call = self._client._stub.WatchJob(request, metadata=calls.connection.metadata)
+            watch = next(self._client._servers.attempts(self._client._stub.WatchJob)).method
+            call = watch(request, metadata=calls.connection.metadata)
             try:
                 with calls.connection.explaining():
                     async for message in call:

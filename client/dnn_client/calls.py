@@ -13,6 +13,7 @@ from dnn_api.v1 import dnn_pb2 as pb
 from dnn_api.v1.dnn_pb2_grpc import DnnServiceStub
 from dnn_client.connection import Connection
 from dnn_client.forking import FORK_GATE
+from dnn_client.servers import Attempt, Servers
 
 Request = TypeVar("Request")
 Response = TypeVar("Response")
@@ -29,20 +30,32 @@ class Calls:
         self.timeout = timeout
         self.reconnect_seconds = reconnect_seconds
         self.reporter = reporter
-        self.channel: grpc.Channel = connection.open(grpc)
-        self.stub: DnnServiceStub = DnnServiceStub(self.channel)
+        self.servers = Servers(connection, grpc)
+        self.stub: DnnServiceStub = self.servers.stubs[0]
+
+    def close(self) -> None:
+        for channel in self.servers.channels:
+            channel.close()
 
     def one(self, method: "grpc.UnaryUnaryMultiCallable[Request, Response]", request: Request) -> Response:
         with FORK_GATE, self.connection.explaining():
-            return method(request, timeout=self.timeout, metadata=self.connection.metadata)
+            for attempt in self.servers.attempts(method):
+                with attempt as send:
+                    return send(request, timeout=self.timeout, metadata=self.connection.metadata)
+        raise AssertionError("the last attempt raises")
 
     def many(self, method: "grpc.UnaryStreamMultiCallable[Request, Response]", request: Request) -> Generator[Response]:
-        call = method(request, metadata=self.connection.metadata)
-        try:
-            with self.connection.explaining():
-                yield from call
-        finally:
-            call.cancel()
+        with self.connection.explaining():
+            for attempt in self.servers.attempts(method):
+                with attempt as send:
+                    call = send(request, metadata=self.connection.metadata)
+                    try:
+                        for response in call:
+                            attempt.is_last = True
+                            yield response
+                        return
+                    finally:
+                        call.cancel()
 
     def pages(self, method: "grpc.UnaryUnaryMultiCallable[PageRequest, Page]", request: PageRequest) -> Iterator[Page]:
         while True:
@@ -63,14 +76,23 @@ class Calls:
                 self.reporter.progress("uploading", min(start + CHUNK_BYTES, len(content)), len(content))
 
         with self.connection.explaining():
-            return method(pieces(), metadata=self.connection.metadata)
+            for attempt in self.servers.attempts(method):
+                with attempt as send:
+                    return send(pieces(), metadata=self.connection.metadata)
+        raise AssertionError("the last attempt raises")
 
     def check_health(self) -> None:
+        """Of a list, one that serves is enough."""
         from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-        answer = self.one(health_pb2_grpc.HealthStub(self.channel).Check, health_pb2.HealthCheckRequest())
-        if answer.status != answer.SERVING:
-            raise Unavailable(f"the server at {self.connection.server} is shutting down")
+        for channel in self.servers.channels:
+            check = health_pb2_grpc.HealthStub(channel).Check
+            attempt = Attempt(check, is_repeatable=True, is_last=channel is self.servers.channels[-1])
+            with FORK_GATE, self.connection.explaining(), attempt:
+                answer = check(health_pb2.HealthCheckRequest(), timeout=self.timeout)
+                if answer.status == answer.SERVING:
+                    return
+        raise Unavailable(f"the server at {self.connection.server} is shutting down, or has lost its models folder")
 
 
 def file_header(content: bytes) -> pb.FileHeader:

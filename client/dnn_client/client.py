@@ -5,7 +5,7 @@ import os
 import secrets
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from itertools import groupby, islice
 from pathlib import Path
@@ -25,7 +25,7 @@ from dnn.errors import DnnError, InvalidInput, InvalidSetting
 from dnn.evaluation import Evaluation, evaluate_parts
 from dnn.formats import dataset_file
 from dnn.matching import Matcher
-from dnn.paths import file_at, resolve
+from dnn.paths import can_read_again, file_at, resolve
 from dnn.prediction import Prediction
 from dnn.recipe import parse_settings
 from dnn_api.errors import NotFound, Unavailable
@@ -39,6 +39,7 @@ from dnn_client.connection import Connection, Tls
 from dnn_client.job import Job, Outage
 from dnn_client.predicting import direct_request, requests
 from dnn_client.results import JobInfo, ModelInfo, ModelVersions
+from dnn_client.versions import Version
 
 File = str | os.PathLike[str]
 
@@ -71,7 +72,7 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        self._calls.channel.close()
+        self._calls.close()
 
     def check_health(self) -> None:
         """Raises Unavailable unless the server is serving. It needs no token."""
@@ -149,22 +150,34 @@ class Client:
         """`x` is an array, a table, one record, a file, or pictures. One version answers all of it."""
         if request := direct_request(model, x, reading):
             return self._predict(request)
-        info = self.get_model(model)
-        parts = Matcher(info, reading).parts(resolve(x, self.reporter), self.reporter)
-        return Prediction.join([self.predict_inputs(info, inputs) for inputs in parts])
+        version = self.pin(model, lambda: can_read_again(x))
 
-    def predict_inputs(self, model: ModelInfo, inputs: Inputs) -> Prediction:
-        """For inputs that are already in the model's own form."""
-        return Prediction.join(list(map(self._predict, requests(model, inputs))))
+        def call() -> Prediction:
+            parts = Matcher(version.info, reading).parts(resolve(x, self.reporter), self.reporter)
+            return Prediction.join(list(map(version.predict, parts)))
+
+        return version.run(call)
+
+    def pin(self, model: str, can_reread: Callable[[], bool]) -> Version:
+        """For predicting a part at a time, from inputs that are already in the model's own form."""
+
+        def predict(info: ModelInfo, inputs: Inputs) -> Prediction:
+            return Prediction.join(list(map(self._predict, requests(info, inputs))))
+
+        return Version(lambda: self.get_model(model), predict, can_reread)
 
     def evaluate(
         self, model: str, x: Any, y: Any = None, *, target: TargetNames = None, reading: Reading = GUESS
     ) -> Evaluation:
         """The truth is `y`, or the model's target columns in `x`, or those that `target` names."""
-        info = self.get_model(model)
-        matcher = Matcher(info, reading, target_names(target))
-        parts = matcher.labelled_parts(resolve(x, self.reporter, labelled=y is None), y, self.reporter)
-        return evaluate_parts(parts, lambda inputs: self.predict_inputs(info, inputs))
+        version = self.pin(model, lambda: can_read_again(x))
+
+        def call() -> Evaluation:
+            matcher = Matcher(version.info, reading, target_names(target))
+            parts = matcher.labelled_parts(resolve(x, self.reporter, labelled=y is None), y, self.reporter)
+            return evaluate_parts(parts, version.predict)
+
+        return version.run(call)
 
     def get_weights(self, model: str) -> dict[str, Array]:
         """`layers.K.weight`, shaped (outputs, inputs), and `layers.K.bias`."""

@@ -3,9 +3,11 @@
 import json
 import os
 import socket
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +31,9 @@ REPEATABLE = (
     "CancelJob",
     "GetDataset",
 )
-SERVICE_CONFIG = {
-    "loadBalancingConfig": [{"round_robin": {}}],
+RETRIED_CODES = ["UNAVAILABLE", "CANCELLED"]  # a stopping server cancels the calls that it has not begun
+BALANCING: dict[str, Any] = {"loadBalancingConfig": [{"round_robin": {}}]}
+RETRYING = {
     "methodConfig": [
         {
             "name": [{"service": "dnn.v1.DnnService", "method": method} for method in REPEATABLE],
@@ -39,23 +42,28 @@ SERVICE_CONFIG = {
                 "initialBackoff": "0.05s",
                 "maxBackoff": "1s",
                 "backoffMultiplier": 2,
-                # A stopping server cancels the calls that it has not begun.
-                "retryableStatusCodes": ["UNAVAILABLE", "CANCELLED"],
+                "retryableStatusCodes": RETRIED_CODES,
             },
         }
     ],
 }
 OPTIONS: list[tuple[str, Any]] = [
-    ("grpc.service_config", json.dumps(SERVICE_CONFIG)),
     ("grpc.max_receive_message_length", -1),
     ("grpc.per_rpc_retry_buffer_size", 2**22),
     ("grpc.use_local_subchannel_pool", 1),  # or a new client would inherit an old one's back-off
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 1000),
     ("grpc.dns_min_time_between_resolutions_ms", 1000),
-    ("grpc.keepalive_time_ms", 30_000),  # finds a server that has vanished under a quiet stream
     ("grpc.http2.max_pings_without_data", 0),
 ]
+PATIENT = [("grpc.keepalive_time_ms", 30_000)]  # finds a server that has vanished under a quiet stream
+# Where another server can answer, one that is silent for three seconds is given up. A busy one still answers pings.
+IMPATIENT = [
+    ("grpc.keepalive_time_ms", 1000),
+    ("grpc.keepalive_timeout_ms", 2000),
+    ("grpc.http2.ping_timeout_ms", 2000),
+]
+QUICK_CONNECT = [("grpc.min_reconnect_backoff_ms", 3000)]  # which is also the time allowed for connecting
 USE_TLS = f"write grpcs://HOST:PORT (and give {option('tls.ca')})"
 TRUST = f"give its authority's certificate with {option('tls.ca')}"
 CLIENT_CERTIFICATE = f"if it wants a client certificate, give {option('tls.cert')} and {option('tls.key')}"
@@ -89,17 +97,24 @@ class Connection:
         token = (os.environ.get("DNN_TOKEN", "") if token is None else token).strip()
         self.metadata = (("authorization", f"Bearer {check_token(token)}"),) if token else None
 
-    def open(self, library: Any) -> Any:
+    def open(self, library: Any, address: Address) -> Any:
         """A channel of `grpc` or of `grpc.aio`."""
-        options = [*OPTIONS, *[("grpc.enable_http_proxy", 0)] * self.is_local]
-        if len(self.addresses) > 1:
-            options.append(("grpc.default_authority", str(self.addresses[0])))
+        is_listed = len(self.addresses) > 1
+        options = [*OPTIONS, ("grpc.service_config", json.dumps(BALANCING if is_listed else BALANCING | RETRYING))]
+        options += [("grpc.enable_http_proxy", 0)] * self.is_local + QUICK_CONNECT * is_listed
+        options += IMPATIENT if is_listed or _has_several_hosts(address) else PATIENT
         if not self.is_secure:
-            return library.insecure_channel(self._target(), options)
+            return library.insecure_channel(f"dns:///{address}", options)
+        return library.secure_channel(f"dns:///{address}", self._credentials, options)
+
+    @cached_property
+    def _credentials(self) -> grpc.ChannelCredentials:
+        from dnn_client.authorities import system_authorities  # and with it ssl
+
         if bool(self.tls.cert) != bool(self.tls.key):
             raise InvalidSetting(f"mutual TLS needs both {option('tls.cert')} and {option('tls.key')}")
-        credentials = grpc.ssl_channel_credentials(*map(_read_pem, (self.tls.ca, self.tls.key, self.tls.cert)))
-        return library.secure_channel(self._target(), credentials, options)
+        ca, key, cert = map(_read_pem, (self.tls.ca, self.tls.key, self.tls.cert))
+        return grpc.ssl_channel_credentials(ca or system_authorities(), key, cert)
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
@@ -155,21 +170,13 @@ class Connection:
             return f"If it is running and uses TLS, {USE_TLS}"
         return f"If it is running, TLS may have failed: {TRUST}; {CLIENT_CERTIFICATE}"
 
-    def _target(self) -> str:
-        if len(self.addresses) == 1:
-            return f"dns:///{self.addresses[0]}"
-        # gRPC's lists take IP addresses of one family.
-        six = ":" in self.addresses[0].host
-        found: list[str] = []
-        for host, port in self.addresses:
-            try:
-                results = socket.getaddrinfo(host, port, socket.AF_INET6 if six else socket.AF_INET, socket.SOCK_STREAM)
-            except OSError:
-                continue  # the others may do
-            found += [str(Address(str(result[4][0]), port)) for result in results]
-        if not found:
-            raise Unavailable(f"cannot reach a dnn server at {self.server}: none of the names resolves")
-        return f"ipv{6 if six else 4}:{','.join(found)}"
+
+def _has_several_hosts(address: Address) -> bool:
+    try:
+        found = [] if address.is_numeric else socket.getaddrinfo(*address, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        return False  # the first call will say so
+    return any(hosts > 1 for hosts in Counter(family for family, *_ in set(found)).values())
 
 
 def _read_pem(path: File) -> bytes | None:

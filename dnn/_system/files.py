@@ -1,9 +1,11 @@
 """Writing files so that a crash leaves the old content or the new, never a part."""
 
+import errno
 import os
 import re
 import secrets
 import stat
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,9 +16,22 @@ def sync(path: Path) -> None:
     """Flushes a file's content, or a folder's entries, to the disk."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        _flush(descriptor)
+    except OSError as error:
+        if not (error.errno in (errno.EINVAL, errno.ENOTSUP) and path.is_dir()):  # SMB cannot flush a folder
+            raise
     finally:
         os.close(descriptor)
+
+
+def _flush(descriptor: int) -> None:
+    if sys.platform == "darwin":  # where fsync leaves the data in the drive's cache
+        import fcntl
+
+        with suppress(OSError):  # not every file system has it
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
 
 
 @contextmanager
@@ -35,7 +50,7 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
                 _keep_access(draft, replaced)
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            _flush(file.fileno())
         draft.replace(path)
         if os.name == "posix":
             sync(path.parent)

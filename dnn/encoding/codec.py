@@ -41,6 +41,11 @@ class Codec(msgspec.Struct, frozen=True, dict=True, eq=False, tag_field="kind"):
         """Whether encoding a row again costs less than keeping it."""
         return False
 
+    @property
+    def needs_float64(self) -> bool:
+        """Whether float32 would round an array's values by enough to change the answers."""
+        return False
+
     def common_values(self) -> dict[str, list[str]]:
         """By column, commonest first."""
         return {}

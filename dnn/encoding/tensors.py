@@ -15,6 +15,7 @@ from dnn.prediction import Notices
 from dnn.schema import Schema
 
 WIDE = 64  # from this many features, data within a pixel's range is scaled as pixels are
+FINEST = 1e-3  # standard deviations; a rounding error below this changes no answer that matters
 FARTHEST = 1e6  # standard deviations; beyond this an input would overflow float32 in the layers
 
 
@@ -64,8 +65,17 @@ class Tensors(Codec, frozen=True, tag="tensor"):
         """All features share a scaling that is exact enough in float32, as pixels do."""
         return len(self.scale) == 1 and 1e-3 < float(self.scale[0]) <= 1 and abs(self._shift) <= 1
 
+    @cached_property
+    def needs_float64(self) -> bool:
+        single, used = np.finfo(np.float32), self.scale > 0
+        size, spread = np.abs(self.offset[used]), 1 / self.scale[used]
+        rounding = np.maximum(size * float(single.eps) / 2, float(single.smallest_subnormal))
+        return bool((rounding > FINEST * spread).any() or (size + 10 * spread > float(single.max)).any())
+
     def bind(self, inputs: Inputs, schema: Schema, notices: Notices) -> Fill:
         assert isinstance(inputs, np.ndarray)
+        if self.needs_float64 and inputs.dtype == np.float32:
+            notices.notes.append(f"{schema.title} has features with more digits than float32 holds: send float64")
         return self._bind(inputs, 255 if inputs.dtype == np.uint8 else check_finite(inputs))
 
     def to_onnx(self, graph: Graph, inputs: Mapping[str, str], schema: Schema) -> list[str]:

@@ -20,7 +20,8 @@ import safetensors.numpy
 from dnn._system.arrays import Array
 from dnn.errors import DamagedFile, check_format, quoted
 
-DTYPES = {"U8": "u1", "I8": "i1", "I16": "<i2", "I32": "<i4", "I64": "<i8", "U64": "<u8", "F32": "<f4", "F64": "<f8"}
+DTYPES = {"BOOL": "?", "F16": "<f2", "F32": "<f4", "F64": "<f8"}
+DTYPES |= {f"{kind}{8 * size}": f"<{kind.lower()}{size}" for kind in "IU" for size in (1, 2, 4, 8)}
 
 Header = dict[str, Any]
 Arrays = dict[str, Array]
@@ -106,6 +107,11 @@ def _map(content: mmap.mmap) -> Arrays:
     start = 8 + int.from_bytes(content[:8], "little")
     entries = json.loads(content[8:start])
     del entries["__metadata__"]
+    for name, entry in entries.items():
+        if entry["dtype"] not in DTYPES:
+            raise DamagedFile(
+                f"the tensor {quoted(name)} has the type {entry['dtype']}: save it as one of {', '.join(DTYPES)}"
+            )
     data = np.frombuffer(content, np.uint8)[start:]
     return {
         name: data[slice(*entry["data_offsets"])].view(DTYPES[entry["dtype"]]).reshape(entry["shape"])

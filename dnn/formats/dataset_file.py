@@ -1,11 +1,14 @@
 """The dataset file, which docs/grpc.md describes. Its name is its SHA-256, so it needs no checksum."""
 
+import hashlib
+import io
 from collections.abc import Mapping
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
+from dnn._system.arrays import Array
 from dnn.data.dataset import Dataset, compact
 from dnn.data.notation import OPEN, Notation
 from dnn.data.sheet import CATEGORY
@@ -54,20 +57,25 @@ def to_bytes(data: Dataset) -> bytes:
     return DATASET.pack(to_header(header, arrays), arrays)
 
 
+def id_of(file: io.BufferedReader) -> str:
+    file.seek(0)
+    return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def load(path: Path) -> Dataset:
     """Maps the file into memory."""
     stored, arrays = DATASET.unpack(path, "the dataset")
 
     def table(part: str, columns: list[ColumnHeader]) -> Table:
         return {
-            column.name: Column(kind_named(column.kind).CELLS, arrays[f"{part}.{index}"], column.levels)
+            column.name: Column(kind_named(column.kind).CELLS, _usual(arrays[f"{part}.{index}"]), column.levels)
             for index, column in enumerate(columns)
         }
 
     with reading("the dataset"):
         header = from_header(stored, arrays, DatasetHeader)
         data = Dataset(
-            inputs=arrays["inputs"] if "inputs" in arrays else table("inputs", header.inputs),
+            inputs=_usual(arrays["inputs"]) if "inputs" in arrays else table("inputs", header.inputs),
             targets=table("targets", header.targets),
             kinds={} if "inputs" in arrays else {column.name: column.kind for column in header.inputs},
             layout=header.layout,
@@ -76,3 +84,10 @@ def load(path: Path) -> Dataset:
         )
         data.check_shape()
         return data
+
+
+def _usual(array: Array) -> Array:
+    """NumPy cannot subtract booleans, and overflows as it sums half floats."""
+    if array.dtype == bool:
+        return array.view(np.uint8)
+    return array.astype(np.float32) if array.dtype == np.float16 else array

@@ -51,8 +51,9 @@ def to_onnx(model: Model) -> bytes:
     outputs = output_specs(schema)
     # In a graph, an input cannot share an output's name.
     taken = {spec.name for spec in outputs} | {""}
-    names = {spec.name: spec.name + "_input" * (spec.name in taken) for spec in input_specs(schema)}
-    inputs = [spec._replace(name=names[spec.name]) for spec in input_specs(schema)]
+    specs = input_specs(model.encoder)
+    names = {spec.name: spec.name + "_input" * (spec.name in taken) for spec in specs}
+    inputs = [spec._replace(name=names[spec.name]) for spec in specs]
     blocks = [block for codec in model.encoder.codecs for block in codec.to_onnx(graph, names, schema)]
     x = graph.op("Concat", *(graph.cast(block, "float32") for block in blocks), axis=1)
     model.target.to_onnx(graph, [_logits(graph, network, x) for network in model.networks])

@@ -7,7 +7,6 @@ makes sums over a few classes run along the long axis.
 import numpy as np
 
 from dnn._system.arrays import Array, aligned
-from dnn._system.scheduling import yield_cpu
 from dnn.nn.activations import ACTIVATIONS
 from dnn.nn.network import Network
 
@@ -36,7 +35,6 @@ class Backprop:
             if self.dropout:
                 self._drop(units, self.slopes[index], mask=self.deltas[index])
             a = self.padded[index]
-            yield_cpu()
         np.matmul(self.network.layers[-1], a, out=logits)
 
     def backward(self, x: Array) -> None:
@@ -47,7 +45,6 @@ class Backprop:
             np.matmul(delta, self.padded[index - 1].T, out=self.gradients[index])
             delta = np.matmul(self.network.weights[index].T, delta, out=self.deltas[index - 1])
             delta *= self.slopes[index - 1]
-            yield_cpu()
         np.matmul(delta, x, out=self.gradients[0])
 
     def _drop(self, units: Array, slopes: Array, mask: Array) -> None:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from dnn._system.arrays import Array, blocks
-from dnn._system.scheduling import yield_cpu
 from dnn.data.table import Inputs, Table, row_count
 from dnn.encoding.encoder import Encoder
 from dnn.encoding.targets import Target
@@ -40,7 +39,6 @@ class Batches:
             self.fill(rows, x[:, :-1])
         else:
             self.cache.take(rows, axis=0, out=x, mode="clip")
-        yield_cpu()
         return x, self.target.expand(self.targets[rows])
 
     def in_blocks(self, rows: Array, widest_layer: int) -> Iterator[tuple[Array, Array]]:

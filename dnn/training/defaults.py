@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from dnn._system.cpus import usable_cpus
+from dnn._system.resources import usable_cpus
 from dnn.data.dataset import Dataset
 from dnn.encoding.encoder import widest
 from dnn.nn.network import parameter_count

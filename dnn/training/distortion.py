@@ -3,7 +3,6 @@
 import numpy as np
 
 from dnn._system.arrays import Array, blocks
-from dnn._system.scheduling import yield_cpu
 
 # Standard deviations at strength 1. Lengths are shares of half the image's side.
 ROTATION = 0.13
@@ -40,7 +39,6 @@ class Distorter:
             for channel in range(channels):
                 plane = images[rows, channel::channels]
                 plane[...] = self._sample(plane, mix[:, rows] @ self.fields + self.pixels)
-            yield_cpu()
 
     def _sample(self, images: Array, points: Array) -> Array:
         """Bilinear interpolation at points (2, rows, pixels). Beyond an edge, the edge goes on."""

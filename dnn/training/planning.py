@@ -21,9 +21,10 @@ from dnn.options import option
 from dnn.recipe import Recipe, parse_settings
 from dnn.schema import Schema
 from dnn.training import defaults
-from dnn.training.batches import FETCHED_VALUES
+from dnn.training.batches import CACHE_BYTES, FETCHED_VALUES
 from dnn.training.learners import LEARNERS
 
+PROCESS_BYTES = 40 * 2**20  # Python and NumPy
 # What a continued model cannot change.
 INHERITED = ("preset", "task", "image", "prepare", "hidden", "activation", "bias", "members", "bins")
 
@@ -33,7 +34,7 @@ class Plan:
     recipe: Recipe
     schema: Schema
     parameters: int  # at most, over all members
-    memory: int  # bytes that training needs, roughly, beside the data itself
+    memory: int  # bytes that a process needs to train it, roughly, beside the data itself
 
 
 def plan(
@@ -62,7 +63,8 @@ def plan(
     # Parameters, gradient, two moments, the best so far, and three copies while they are saved.
     floats = recipe.members * (8 * parameters + 6 * batch * sum(sizes) + 4 * len(data)) + 4 * FETCHED_VALUES
     floats += 6 * len(data) * len(data.targets)  # the targets in float64, while they are scaled
-    return Plan(recipe=recipe, schema=schema, parameters=recipe.members * parameters, memory=4 * floats)
+    memory = PROCESS_BYTES + 4 * floats + min(4 * len(data) * sizes[0], CACHE_BYTES)
+    return Plan(recipe=recipe, schema=schema, parameters=recipe.members * parameters, memory=memory)
 
 
 def describe(data: Dataset, settings: Mapping[str, Any]) -> Schema:

@@ -47,6 +47,10 @@ class DiskFull(DnnError):
     """The server's disk has no room."""
 
 
+class MissingFile(DnnError):
+    """A dataset or a folder that a job needs was removed from the server's disk."""
+
+
 class WorkerDied(DnnError):
     """A job's worker process ended without a result."""
 
@@ -75,6 +79,7 @@ CODES: dict[type[DnnError], str] = {
     LimitExceeded: "RESOURCE_EXHAUSTED",
     DiskFull: "RESOURCE_EXHAUSTED",
     DamagedFile: "DATA_LOSS",
+    MissingFile: "DATA_LOSS",
     Diverged: "ABORTED",
     WorkerDied: "ABORTED",
     Unauthenticated: "UNAUTHENTICATED",

@@ -1,7 +1,7 @@
 """Puts a server together, and takes it down in order."""
 
 import asyncio
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import grpc
 import uvloop
 
-from dnn._system.cpus import usable_cpus
 from dnn_api.names import Address
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_server.folder import locked
@@ -20,6 +19,7 @@ from dnn_server.grpc.reflection import add_reflection
 from dnn_server.jobs.datasets import Datasets
 from dnn_server.jobs.manager import Jobs
 from dnn_server.jobs.store import JobStore
+from dnn_server.probe import health_socket
 from dnn_server.registry.loaded import LoadedModels
 from dnn_server.registry.versions import Registry
 from dnn_server.service import open_inference
@@ -52,17 +52,25 @@ async def serving(settings: ServerSettings) -> AsyncIterator[Running]:
         if settings.workers == 1:
             check_free(settings.address)
         models = LoadedModels(Registry(settings.data_dir / "models"), settings)
-        jobs = None if settings.read_only else await _open_for_writing(models, stack)
-        if not models.registry.root.is_dir():
+        predictor = Predictor(models)
+        jobs = None if settings.read_only else await _open_for_writing(predictor, stack)
+        if not models.registry.is_present():
             raise CannotStart(
                 f"there is no registry {models.registry.root}: give the --data-dir of the server that writes it"
             )
         stopping = asyncio.Event()
-        service = _service(Predictor(models), jobs, stopping, stack)
-        service.add(health.SERVICE, health.HealthHandlers([SERVICE.full_name, open_inference.STANDARD_NAME], stopping))
+
+        def is_serving() -> bool:
+            return not stopping.is_set() and models.registry.is_present()
+
+        service = _service(predictor, jobs, is_serving, stack)
+        names = [SERVICE.full_name, open_inference.STANDARD_NAME]
+        service.add(health.SERVICE, health.HealthHandlers(names, is_serving, stopping))
         add_reflection(service, SERVICE, health.SERVICE)
         server = grpc.aio.server(handlers=[Door(service)], options=server_options(settings))
         address = listen(server, settings)
+        if settings.health_socket:
+            await stack.enter_async_context(health_socket(settings.health_socket, is_serving))
 
         if jobs:
             await jobs.start()
@@ -74,13 +82,13 @@ async def serving(settings: ServerSettings) -> AsyncIterator[Running]:
             await asyncio.gather(server.stop(GRACE_SECONDS), *([jobs.stop()] if jobs else []))
 
 
-def _service(predictor: Predictor, jobs: Jobs | None, stopping: asyncio.Event, stack: AsyncExitStack) -> Service:
+def _service(predictor: Predictor, jobs: Jobs | None, is_serving: Callable[[], bool], stack: AsyncExitStack) -> Service:
     models, settings = predictor.models, predictor.settings
     metrics = _serve_metrics(predictor, jobs, stack) if settings.metrics_port else None
     service = Service(settings, Tokens(settings), metrics)
     writers = [JobHandlers(jobs), ModelWriters(models, jobs.datasets.incoming)] if jobs else []
     service.add(SERVICE, PredictHandlers(predictor), ModelReaders(models), *writers)
-    inference = open_inference.OpenInferenceHandlers(predictor, is_ready=lambda: not stopping.is_set())
+    inference = open_inference.OpenInferenceHandlers(predictor, is_ready=is_serving)
     service.add(open_inference.SERVICE, inference, name=open_inference.STANDARD_NAME)
     return service
 
@@ -102,13 +110,13 @@ def _serve_metrics(predictor: Predictor, jobs: Jobs | None, stack: AsyncExitStac
     return metrics
 
 
-async def _open_for_writing(models: LoadedModels, stack: AsyncExitStack) -> Jobs:
-    settings = models.settings
+async def _open_for_writing(predictor: Predictor, stack: AsyncExitStack) -> Jobs:
+    models, settings = predictor.models, predictor.settings
     stack.enter_context(locked(settings.data_dir))
     models.registry.prepare()
     store = JobStore(settings.data_dir)
     stack.callback(store.close)
-    runner: Runner = LocalRunner(settings.job_slots or usable_cpus(), settings.worker_nice)
+    runner: Runner = LocalRunner(settings, predictor.was_called)
     if settings.ray:
         runner = await stack.enter_async_context(RayRunner(settings.ray, settings.job_slots))
     return Jobs(store, Datasets(settings), models, runner)

@@ -18,15 +18,14 @@ class Server:
     """Serves from a thread of its own, on a free loopback port unless `listen` says otherwise.
 
     Without `data_dir` it keeps its models in a temporary folder, which goes when it stops.
-    Other arguments are the flags of `dnn serve`, with underscores. Its workers run at normal
-    priority, because the script is waiting for them.
+    Other arguments are the flags of `dnn serve`, with underscores.
     """
 
     def __init__(
         self, data_dir: str | os.PathLike[str] | None = None, listen: str = "127.0.0.1:0", **settings: Any
     ) -> None:
         self._data_dir = data_dir
-        self._options: dict[str, Any] = {"listen": listen, "worker_nice": 0, **settings}
+        self._options: dict[str, Any] = {"listen": listen, **settings}
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:

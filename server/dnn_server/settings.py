@@ -1,18 +1,20 @@
 """Every server setting and limit. Each is a flag of `dnn serve`, a DNN_* variable and an argument of `Server`."""
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 import platformdirs
 
+from dnn._system.resources import usable_memory
 from dnn.data.reading import Reading
 from dnn.errors import DnnError, InvalidSetting, LimitExceeded
 from dnn.options import Help, declared, flag
 from dnn_api.names import DEFAULT_ADDRESS, Address
 
 MIB = 2**20
-NICEST = 19
+SERVER_BYTES = 100 * MIB  # of an idle one
 SERVING, TRAINING, ACCESS, WATCHING, LIMITS = "Serving", "Training", "Access", "Metrics and logs", "Limits"
 
 
@@ -34,9 +36,8 @@ class ServerSettings:
         0, TRAINING, "CPUs for training; a job takes one for each thread. 0 means all usable CPUs."
     )
     ray: str = _setting("", TRAINING, "Train on the Ray cluster at this HOST:PORT, of which this machine is a node.")
-    worker_nice: int = _setting(
-        NICEST, TRAINING, f"Workers' niceness. At {NICEST} they use only idle CPU time.", 0, NICEST
-    )
+    worker_nice: int = _setting(2, TRAINING, "Workers' niceness. At 19 they leave a busy CPU to other programs.", 0, 19)
+    stall_seconds: float = _setting(15.0, TRAINING, "A worker that does nothing for this long is replaced.", 0.1)
     checkpoint_seconds: float = _setting(2.0, TRAINING, "The least time between a job's checkpoints.")
     keep_datasets_hours: float = _setting(24.0, TRAINING, "How long a dataset that no job needs is kept.")
 
@@ -48,6 +49,7 @@ class ServerSettings:
 
     metrics_port: int = _setting(0, WATCHING, "Serve Prometheus metrics on this port. 0 means none.", 0, 65535)
     metrics_host: str = _setting("127.0.0.1", WATCHING, "The address for metrics, which need no token.")
+    health_socket: Path | None = _setting(None, WATCHING, "A Unix socket that answers `dnn health --socket`.")
     log_format: Literal["text", "json"] = _setting("text", WATCHING, "Of the log on stderr.")
 
     max_dataset_mib: int = _setting(16384, LIMITS, "Limit on one dataset.", 1)
@@ -58,9 +60,10 @@ class ServerSettings:
     max_queued_jobs: int = _setting(1000, LIMITS, "Limit on jobs that have not ended.", 1)
     max_trials: int = _setting(1000, LIMITS, "Limit on one sweep's trials.", 1)
     max_message_mib: int = _setting(256, LIMITS, "Limit on one request, and on one answer's outputs.", 1, 2047)
+    max_calls_mib: int = _setting(1024, LIMITS, "Memory for predictions in flight, and as much for admin calls.", 1)
     max_pictures: int = _setting(1000, LIMITS, "Limit on the pictures in one request.", 1)
     max_megapixels: int = _setting(Reading.max_megapixels, LIMITS, "Limit on one picture, as it is decoded.", 1)
-    max_streams: int = _setting(2000, LIMITS, "Limit on open streams.", 1)
+    max_streams: int = _setting(2000, LIMITS, "Limit on open prediction streams, and as many for admin calls.", 1)
     max_loaded_mib: int = _setting(2048, LIMITS, "Memory for loaded models. The least recently used go first.", 1)
 
     def __post_init__(self) -> None:
@@ -92,6 +95,16 @@ class ServerSettings:
     @property
     def address(self) -> Address:
         return Address.parse(self.listen)
+
+    @cached_property
+    def training_memory(self) -> int:
+        """For all running jobs together, in bytes. A quarter of what there is stays for serving."""
+        usable = usable_memory()
+        return max(0, usable - max(SERVER_BYTES, usable // 4))
+
+    @cached_property
+    def calls_memory(self) -> int:
+        return min(self.max_calls_mib * MIB, usable_memory() // 4)
 
     def check_pictures(self, count: int, pixels: int) -> None:
         """Before they are decoded. `pixels` are those of one, once it is prepared."""

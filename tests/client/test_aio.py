@@ -9,7 +9,7 @@ from tests.support import PENGUINS, ServerProcess, blobs
 
 
 def test_it_has_the_blocking_clients_methods():
-    assert {name for name in vars(Client) if name[0] != "_"} - set(vars(AsyncClient)) == {"predict_inputs"}
+    assert {name for name in vars(Client) if name[0] != "_"} - set(vars(AsyncClient)) == {"pin"}
 
 
 def test_train_watch_predict_and_errors(server, client, name):

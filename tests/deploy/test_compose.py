@@ -8,6 +8,7 @@ import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import trustme
 
 from dnn_client import Client, Unauthenticated
 from tests.conftest import Recorder
@@ -58,6 +59,23 @@ def test_the_service_is_healthy_confined_and_closed_to_strangers(client):
     assert compose("exec", "-T", "dnn", "id", "-u") == "10001\n"
     with pytest.raises(Unauthenticated):
         Client(ADDRESS).list_models()
+
+
+def test_the_health_check_follows_another_port_and_mutual_tls(client, tmp_path):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(tmp_path / "ca")
+    authority.issue_cert("dnn.test").private_key_and_cert_chain_pem.write_to_path(tmp_path / "server")
+    variables = {"LISTEN": "0.0.0.0:7000", "TLS_CERT": "/server", "TLS_KEY": "/server", "TLS_CLIENT_CA": "/ca"}
+    flags = [f"--env=DNN_{name}={value}" for name, value in variables.items()]
+    container = docker("create", "--network=none", *flags, containers("dnn")[0]["Image"]).strip()
+    try:
+        for file in tmp_path.iterdir():
+            file.chmod(0o644)
+            docker("cp", str(file), f"{container}:/")
+        docker("start", container)
+        until(lambda: docker("inspect", "--format={{.State.Health.Status}}", container) == "healthy\n", 60)
+    finally:
+        docker("rm", "--force", container)
 
 
 def test_a_job_finishes_across_down_and_up(client):

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import dnn
-from dnn._system.cpus import usable_cpus
 from dnn.errors import Diverged, InvalidInput, InvalidSetting
 from dnn.formats import checkpoint
 from dnn.training.planning import plan
@@ -169,20 +168,3 @@ def test_a_bad_setting_is_named(settings, message):
 def test_bad_data_is_named(x, y, message):
     with pytest.raises(InvalidInput, match=message):
         dnn.fit(x, y)
-
-
-@pytest.mark.parametrize(
-    ("files", "capped"),
-    [
-        ({"cpu.max": "150000 100000"}, True),
-        ({"cpu.max": "max 100000"}, False),
-        ({"cpu/cpu.cfs_quota_us": "50000", "cpu/cpu.cfs_period_us": "100000"}, True),
-        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, False),
-    ],
-)
-def test_a_container_quota_caps_the_cpus(files, capped, tmp_path):
-    (tmp_path / "cpu").mkdir()
-    free = usable_cpus(tmp_path)
-    for name, content in files.items():
-        (tmp_path / name).write_text(content)
-    assert usable_cpus(tmp_path) == (1 if capped else free)

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import shutil
@@ -12,7 +13,8 @@ from contextlib import suppress
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from dnn_client import Client, NotFound, ReadOnly, Unavailable
+import dnn
+from dnn_client import AsyncClient, Client, NotFound, ReadOnly, Reporter, Unavailable
 from dnn_server import Server
 from tests.support import ENDLESS, QUICK, ROOT, Cli, ServerProcess, blobs, environment, is_alive, require, until
 
@@ -103,6 +105,56 @@ def test_calls_are_spread_over_a_list_and_none_fails_when_a_server_ends(server, 
         finally:
             done.set()
     assert [caller.exception() for caller in callers] == [None] * 4
+
+
+@pytest.mark.full
+def test_a_frozen_replica_holds_up_no_call(server, model):
+    first, second = (ServerProcess(server.data_dir, "--read-only") for _ in range(2))
+
+    async def natively():
+        async with AsyncClient(addresses, timeout=5) as client:
+            return await asyncio.gather(*(client.predict(model, X) for _ in range(4)))
+
+    with first, second, Client(addresses := [first.address, second.address], timeout=5) as client:
+        assert [client.predict(model, X).version for _ in range(4)] == [1] * 4
+        first.process.send_signal(signal.SIGSTOP)
+        assert [client.predict(model, X).version for _ in range(20)] == [1] * 20
+        assert all(client.get_weights(model) for _ in range(2))
+        assert len(asyncio.run(natively())) == 4
+
+
+class Mover(Reporter):
+    """Moves the alias and deletes its old version while the first inputs are being read."""
+
+    def __init__(self, client, name):
+        self.client, self.name = client, name
+
+    def progress(self, stage, done, total):
+        if self.client.get_model(f"{self.name}@prod").version == 1:
+            self.client.set_alias(f"{self.name}:2", "prod")
+            self.client.delete_model(f"{self.name}:1")
+
+
+@pytest.mark.parametrize("how", ["file", "stream", "other columns", "evaluate", "async"])
+def test_a_call_with_no_answers_follows_its_alias(how, server, client, name, tmp_path):
+    (file := tmp_path / "rows.csv").write_text("a,b,y\n" + "1.5,2.5,p\n3.5,0.5,q\n" * 3)
+    for ignored in ([], ["b"] * (how == "other columns")):
+        dnn.fit(file, target="y", reading=dnn.Reading(ignore=ignored), **QUICK).save(tmp_path / "m")
+        client.import_model(name, tmp_path / "m", new_schema=True)
+    client.set_alias(f"{name}:1", "prod")
+
+    async def natively():
+        async with AsyncClient(server.address, reporter=Mover(client, name)) as caller:
+            return await caller.predict(f"{name}@prod", file)
+
+    with Client(server.address, reporter=Mover(client, name)) as caller, file.open("rb") as stream:
+        if how == "evaluate":
+            answer = caller.evaluate(f"{name}@prod", file).prediction
+        elif how == "async":
+            answer = asyncio.run(natively())
+        else:
+            answer = caller.predict(f"{name}@prod", stream if how == "stream" else file)
+    assert (answer.version, len(answer.labels)) == (2, 6)
 
 
 def test_metrics_and_json_logs(tmp_path):

@@ -92,6 +92,7 @@ def pems(tmp_path_factory):
     authority.cert_pem.write_to_path(folder / "ca")
     for name, issued in {
         "server": authority.issue_cert("localhost"),
+        "numeric": authority.issue_cert("127.0.0.1"),
         "client": authority.issue_cert("client.test"),
         "stranger": trustme.CA().issue_cert("x.test"),
     }.items():
@@ -106,12 +107,37 @@ def test_tls_and_what_each_mismatch_says(pems, server):
         assert Client(f"localhost:{port}", tls=Tls(pems / "ca")).list_models() == []
         for address, tls, advice in [
             (f"localhost:{port}", None, "write grpcs://"),
-            (f"grpcs://localhost:{port}", None, r"not trusted.*Tls\(ca="),
+            (f"grpcs://127.0.0.1:{port}", None, r"not trusted.*Tls\(ca="),
             (f"127.0.0.1:{port}", Tls(pems / "ca"), "another host name"),
             (f"grpcs://{server.address}", None, "write grpc://"),
         ]:
             with pytest.raises(Unavailable, match=advice):
                 Client(address, tls=tls).list_models()
+
+
+def test_the_systems_authorities_are_trusted(pems, monkeypatch):
+    monkeypatch.delenv("GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", raising=False)
+    monkeypatch.setenv("SSL_CERT_FILE", str(pems / "ca"))
+    with Server(tls_cert=pems / "numeric", tls_key=pems / "numeric.key") as secure:
+        assert Client(f"grpcs://{secure.address}").list_models() == []
+
+
+def test_each_server_of_a_list_is_checked_against_its_own_name(pems, model_files):
+    with (
+        Server(tls_cert=pems / "server", tls_key=pems / "server.key") as named,
+        Server(tls_cert=pems / "numeric", tls_key=pems / "numeric.key") as numeric,
+    ):
+        addresses, tls = [f"localhost:{named.running.address.port}", numeric.address], Tls(pems / "ca")
+        Client(numeric.address, tls=tls).import_model("m", model_files[0])
+        both = Client(addresses, tls=tls)
+        assert sorted(len(both.list_models()) for _ in range(2)) == [0, 1]
+
+
+def test_the_health_socket_needs_no_address_or_certificate(pems, tmp_path):
+    cli, tls = Cli("", tmp_path), {"tls_cert": pems / "server", "tls_key": pems / "server.key"}
+    with Server(tls_client_ca=pems / "ca", health_socket=tmp_path / "s", **tls):
+        assert cli("health", "--socket", "s") == "SERVING\n"
+    assert "no dnn server answers" in cli.error("health", "--socket", "s")
 
 
 def test_mutual_tls(pems, tmp_path):

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-import sys
+import threading
 from contextlib import ExitStack
 
 import grpc
@@ -17,22 +17,16 @@ from dnn.formats.model_file import MODEL
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client import Client, InvalidInput, LimitExceeded
 from dnn_server import Server
+from tests import support
 from tests.server.test_predict import tensor
 from tests.support import ENDLESS, QUICK, XOR, ServerProcess, blobs, memory_mb, refusal, stub_of, until
-
-CAPPED = """
-import resource
-resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
-from dnn_client.__main__ import main
-main()
-"""
 
 
 @pytest.fixture(scope="module")
 def capped(tmp_path_factory):
     flags = ["--max-dataset-mib", 2, "--max-columns", 100, "--max-classes", 50, "--max-queued-jobs", 2]
     flags += ["--max-message-mib", 1, "--max-streams", 5]
-    with ServerProcess(tmp_path_factory.mktemp("data"), *flags, command=[sys.executable, "-c", CAPPED]) as server:
+    with ServerProcess(tmp_path_factory.mktemp("data"), *flags, command=support.capped(1024)) as server:
         yield server
 
 
@@ -66,6 +60,30 @@ def test_queued_jobs_and_open_streams(capped):
             stack.callback(watcher.cancel)
         code, message = refusal(lambda: stub.WatchJob(pb.WatchJobRequest(job=jobs[0].id), timeout=5))
         assert (code, "--max-streams" in message) == ("RESOURCE_EXHAUSTED", True)
+
+
+def test_idle_prediction_streams_do_not_lock_out_the_admin(capped, model_files):
+    client, stub, done = capped.client(), stub_of(capped.address), threading.Event()
+    client.import_model("idle", model_files[0])
+
+    def requests():
+        yield pb.PredictStreamRequest(model="idle", inputs=tensor(blobs()[0]))
+        done.wait()
+
+    with ExitStack() as stack:
+        stack.callback(done.set)
+        for _ in range(5):
+            next(call := stub.PredictStream(requests()))
+            stack.callback(call.cancel)
+        assert "--max-streams" in refusal(lambda: stub.PredictStream(requests(), timeout=5))[1]
+        assert client.get_weights("idle")
+        assert client.train("idle", *blobs(), **QUICK).wait().version == 2
+
+
+def test_a_large_message_is_weighed_and_still_answered(stub, model):
+    rows = blobs(12_000)[0]
+    request = ParseDict({"model": model, "inputs": {"rows": rows.tolist()}}, pb.PredictRequest())
+    assert stub.Predict(request).labels == stub.Predict(pb.PredictRequest(model=model, inputs=tensor(rows))).labels
 
 
 def test_a_message_and_its_answer(capped):
@@ -122,11 +140,11 @@ def test_the_least_recently_used_model_leaves_memory_first(tmp_path):
 
 def test_a_fault_is_logged_and_the_caller_gets_only_its_id(tmp_path, caplog):
     with Server(tmp_path) as server:
-        (tmp_path / "models").rmdir()
+        (tmp_path / "models" / "loop").symlink_to("loop")
         code, message = refusal(lambda: stub_of(server.address).ListModels(pb.ListModelsRequest()))
     assert (code, str(tmp_path) in message) == ("INTERNAL", False)
     assert message.split()[-1] in caplog.text
-    assert "FileNotFoundError" in caplog.text
+    assert "OSError" in caplog.text
 
 
 @pytest.mark.full

@@ -5,12 +5,15 @@ import sys
 
 import grpc
 import numpy as np
+import onnxruntime
 import pytest
 import tritonclient.grpc as triton
 from hypothesis import given, strategies as st
 from tritonclient.grpc import service_pb2, service_pb2_grpc
 from tritonclient.utils import InferenceServerException, triton_to_np_dtype
 
+import dnn
+from dnn.formats.onnx_file import to_onnx
 from dnn_client import Client
 from tests.models import KINDS, X, publish
 from tests.server.test_malformed import accepted, accepting, answer, sizes
@@ -121,3 +124,15 @@ def test_malformed_requests_are_refused(infer, model, request_):
 def test_both_clients_load_in_one_process(order):
     imports = ["import tritonclient.grpc", "from dnn_client import Client; from dnn_server import Server"][::order]
     assert subprocess.run([sys.executable, "-c", "; ".join(imports)]).returncode == 0
+
+
+@pytest.mark.parametrize(("offset", "dtype"), [(1.7e9, "float64"), (2000, "float32")])
+def test_a_model_asks_for_the_digits_that_it_needs(offset, dtype, server, client, name, tmp_path):
+    x = offset + np.random.default_rng(0).normal(0, 30, (200, 2))
+    (model := dnn.fit(x, x[:, 0] - offset, hidden=[8])).save(tmp_path / "m")
+    client.import_model(name, tmp_path / "m")
+    metadata = triton.InferenceServerClient(server.address).get_model_metadata(name)
+    assert metadata.inputs[0].datatype == dtype.replace("float", "FP")
+    (values,) = onnxruntime.InferenceSession(to_onnx(model)).run(["values"], {"input": x.astype(dtype)})
+    np.testing.assert_allclose(values, model.predict(x).outputs, atol=0.01)
+    assert bool(client.predict(name, x.astype(np.float32)).notices) == (dtype == "float64")

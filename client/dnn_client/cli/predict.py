@@ -9,19 +9,25 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Argument, Option
 
-from dnn._system.arrays import Array
+from dnn._system.arrays import Array, blocks
 from dnn._system.files import replacing
+from dnn.data.dataset import check_finite
 from dnn.data.pictures import ImageInfo
 from dnn.data.reading import Reading
+from dnn.data.reporting import Reporter
+from dnn.data.table import Inputs, take_rows
 from dnn.errors import InvalidInput, InvalidSetting
 from dnn.matching import Matcher
-from dnn.paths import are_pictures, resolve
+from dnn.paths import are_pictures, can_read_again, resolve
 from dnn.prediction import Notices
 from dnn_client.cli import flags
 from dnn_client.cli.groups import AsJson, with_flags
-from dnn_client.cli.rows import csv_text, json_text
+from dnn_client.cli.rows import Kept, csv_text, json_text
 from dnn_client.cli.terminal import terminal_of
 from dnn_client.client import Client
+
+ANSWER_VALUES = 2**18
+CHARACTERS_PER_VALUE = 30  # JSON repeats every label in every row
 
 
 @with_flags(reading=flags.file_format, client=flags.connection)
@@ -45,7 +51,8 @@ def predict(
     as_json: AsJson = False,
 ) -> None:
     """Prints CSV with a `prediction` column: one row for each input row, in order. --json prints a line for each."""
-    info, terminal = client.get_model(model), terminal_of(client.reporter)
+    terminal, notices, has_written = terminal_of(client.reporter), Notices(), False
+    version = client.pin(model, lambda: not has_written and all(map(can_read_again, inputs)))
     kinds = {are_pictures(item) for item in inputs}
     if len(kinds) > 1:
         raise InvalidInput("give either tables or pictures, not both")
@@ -53,30 +60,44 @@ def predict(
         raise InvalidSetting("--save-seen is for pictures")
     _check_apart(inputs, output)
     sources: list[Any] = [list(map(Path, inputs))] if kinds == {True} else list(inputs)
-    on_screen, notices, first = not output and sys.stdout.isatty(), Notices(), True
-    target, keep = target or [], keep or []
+    on_screen = not output and sys.stdout.isatty()
+
+    def answer() -> None:
+        nonlocal has_written
+        for rows, kept in _parts(
+            sources, Matcher(version.info, reading, target or [], keep or []), keep or [], terminal
+        ):
+            prediction = version.predict(rows)
+            notices.add(prediction.noticed)
+            if save_seen and (image := version.info.image) and isinstance(rows, np.ndarray):
+                _save_seen(rows.reshape(-1, *image.array_shape), kept["file"], image, save_seen)
+            if on_screen:
+                terminal.clear()
+            write(json_text(prediction, kept) if as_json else csv_text(prediction, kept, not has_written, on_screen))
+            has_written = True
+
     with _writer(output) as write:
-        for source in sources:
-            matcher = Matcher(info, reading, target, keep)
-            for sheet in matcher.sheets(resolve(source, terminal), terminal):
-                prediction = client.predict_inputs(info, matcher.inputs(sheet))
-                notices.add(prediction.noticed)
-                if (
-                    first and not sheet.files
-                ):  # a position means the first file's column, which others may hold elsewhere
-                    keep = list(map(sheet.find, keep))
-                if sheet.files:
-                    kept = {"file": sheet.files}
-                else:
-                    kept = {name: sheet.columns[sheet.find(name)].texts() for name in keep}
-                if save_seen and info.image and sheet.tensor is not None:
-                    _save_seen(sheet.tensor, sheet.files, info.image, save_seen)
-                if on_screen:
-                    terminal.clear()
-                write(json_text(prediction, kept) if as_json else csv_text(prediction, kept, first, on_screen))
-                first = False
+        version.run(answer)
     for text in notices.texts():
         terminal.notice(text)
+
+
+def _parts(sources: list[Any], matcher: Matcher, keep: list[str], reporter: Reporter) -> Iterator[tuple[Inputs, Kept]]:
+    """Inputs with their kept cells, so few at a time that even their answers as text take little memory."""
+    names: list[str] = []
+    for source in sources:
+        for sheet in matcher.sheets(resolve(source, reporter), reporter):
+            inputs = matcher.inputs(sheet)
+            if isinstance(inputs, np.ndarray):
+                check_finite(inputs)  # here, where a row's number is still its number in the sheet
+            kept: Kept = {"file": sheet.files}
+            if not sheet.files:
+                names = names or list(map(sheet.find, keep))  # a position means the first file's column
+                kept = {name: sheet.columns[sheet.find(name)].texts() for name in names}
+            width = matcher.schema.outputs + sum(map(len, matcher.schema.classes)) // CHARACTERS_PER_VALUE
+            for rows in list(blocks(len(sheet), width, ANSWER_VALUES)) or [slice(0)]:
+                yield take_rows(inputs, rows), {name: cells[rows] for name, cells in kept.items()}
+        matcher = Matcher(matcher.schema, matcher.reading, matcher.target, names)
 
 
 def _check_apart(inputs: list[str], output: Path | None) -> None:

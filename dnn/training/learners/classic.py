@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from dnn._system.arrays import Array
-from dnn._system.scheduling import yield_cpu
 from dnn.errors import InvalidSetting
 from dnn.nn.activations import sigmoid
 from dnn.recipe import Recipe
@@ -77,6 +76,5 @@ class Classic(Learner):
         for start in range(0, len(x), rows):
             part = slice(start, start + rows)
             total += classic_steps(self.network.layers, x[part], y.T[part], recipe.batch_size, rates)
-            yield_cpu()
         self.steps[0] = next(steps) - 1
         return total / len(y)

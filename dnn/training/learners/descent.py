@@ -5,7 +5,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from dnn._system.arrays import Array, aligned
-from dnn._system.scheduling import yield_cpu
 from dnn.nn.backprop import Backprop
 from dnn.nn.optimizers import AdamW, Optimizer, Sgd
 from dnn.recipe import Recipe
@@ -36,7 +35,6 @@ class Descent(Learner):
             backprop.backward(inputs)
             if self.gates:
                 self.gates.chain(noise=float(np.linalg.norm(backprop.deltas[-1])) * len(inputs) ** 0.5)
-            yield_cpu()
             step += 1
             self.optimizer.step(self.rate(step), step)
         self.steps[0] = step

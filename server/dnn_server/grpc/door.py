@@ -1,38 +1,30 @@
 """Serves the service's methods over grpc.aio."""
 
-import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import grpc
-from google.protobuf.message import DecodeError, Message
-from google.protobuf.message_factory import GetMessageClass
+from google.protobuf.message import Message
 
 from dnn.errors import DnnError, InvalidInput
 from dnn_api.status import to_status
+from dnn_server.budget import Lease
+from dnn_server.grpc.intake import Context, Intake
 from dnn_server.service.access import Role
 from dnn_server.service.methods import Method, Service
-
-Context: TypeAlias = "grpc.aio.ServicerContext[object, object]"
-
-# By (the client streams, the server streams).
-SHAPES: dict[tuple[bool, bool], Any] = {
-    (False, False): grpc.unary_unary_rpc_method_handler,
-    (False, True): grpc.unary_stream_rpc_method_handler,
-    (True, False): grpc.stream_unary_rpc_method_handler,
-    (True, True): grpc.stream_stream_rpc_method_handler,
-}
 
 
 class Door(grpc.GenericRpcHandler):
     """gRPC asks it for a handler before it reads the message, so a caller who is refused costs nothing."""
 
     def __init__(self, service: Service) -> None:
-        self.tokens = service.tokens
+        self.tokens, intake = service.tokens, Intake(service.settings)
         self.handlers = {
-            (path, role): _handler(method, role) for path, method in service.methods.items() for role in Role
+            (path, role): _Handler(method, role, intake).for_grpc()
+            for path, method in service.methods.items()
+            for role in Role
         }
 
     def service(self, details: grpc.HandlerCallDetails) -> Any:
@@ -40,56 +32,72 @@ class Door(grpc.GenericRpcHandler):
         return self.handlers.get((details.method, self.tokens.role(headers)))
 
 
-def _handler(method: Method, role: Role) -> Any:
-    contract, parse = method.contract, _parser(method)
+class _Handler:
+    def __init__(self, method: Method, role: Role, intake: Intake) -> None:
+        self.method, self.role, self.intake = method, role, intake
+        self.takes_stream, self.gives_stream = method.contract.client_streaming, method.contract.server_streaming
 
-    async def deny(_: object, context: Context) -> None:
+    def for_grpc(self) -> Any:
+        """Always as if the caller streamed, which is the same on the wire. gRPC then leaves the reading to us."""
+        if self.gives_stream:
+            return grpc.stream_stream_rpc_method_handler(self._stream)
+        return grpc.stream_unary_rpc_method_handler(self._stream if self.takes_stream else self._answer)
+
+    async def _answer(self, _: object, context: Context) -> Any:
+        lease = Lease(self.method.budget)
         try:
-            method.deny(role)
+            content = await self.method.answer(partial(self._request, context, lease), self.role)
         except DnnError as error:
-            await context.abort(*to_status(error))
+            lease.release()
+            status = to_status(error)
+        else:
+            return content.SerializeToString()
+        finally:
+            if lease.held:  # until the caller has taken its answer, or left
+                context.add_done_callback(lease.release)  # type: ignore[arg-type]
+        return await context.abort(*status)  # out here, where no traceback keeps the request alive
 
-    async def answer(content: bytes, context: Context) -> Any:
+    async def _stream(self, _: object, context: Context) -> Any:
+        lease = Lease(self.method.budget)
+        receive = partial(self._requests if self.takes_stream else self._request, context, lease)
         try:
-            return await method.answer(partial(parse, content), role)
-        except DnnError as error:
-            await context.abort(*to_status(error))
-
-    async def stream(content: Any, context: Context) -> Any:
-        request = partial(_requests, context, parse) if contract.client_streaming else partial(parse, content)
-        try:
-            async with aclosing(method.stream(request, role)) as responses:
+            async with aclosing(self.method.stream(receive, self.role)) as responses:
                 async for response in responses:
-                    if not contract.server_streaming:
-                        return response
+                    if not self.gives_stream:
+                        return response.SerializeToString()
+                    response = response.SerializeToString()
                     await context.write(response)
+                    del response  # a stream may now be idle for hours
+                    lease.release()
+            return None
         except DnnError as error:
-            await context.abort(*to_status(error))
+            status = to_status(error)
+        finally:
+            lease.release()
+        return await context.abort(*status)
 
-    if role < method.least_role:
-        return SHAPES[True, True](deny)  # the one shape that is called before its message has come
-    streams = (contract.client_streaming, contract.server_streaming)
-    serialize = GetMessageClass(contract.output_type).SerializeToString
-    return SHAPES[streams](stream if any(streams) else answer, response_serializer=serialize)
+    async def _request(self, context: Context, lease: Lease) -> Message:
+        if (request := await self._next(context, lease)) is None:
+            raise InvalidInput("the call ended before its request")
+        return request
 
+    async def _requests(self, context: Context, lease: Lease) -> AsyncIterator[Message]:
+        return _Requests(partial(self._next, context, lease))
 
-def _parser(method: Method) -> Callable[[bytes], Message]:
-    # Left to gRPC, bytes that do not parse would be answered with UNKNOWN.
-    request_type = method.contract.input_type
-    from_string = GetMessageClass(request_type).FromString
-
-    def parse(content: bytes) -> Message:
-        try:
-            return from_string(content)
-        except DecodeError:
-            raise InvalidInput(f"the request is not a valid {request_type.name} message") from None
-
-    return parse
+    async def _next(self, context: Context, lease: Lease) -> Message | None:
+        lease.release()
+        content = await self.intake.read(context, self.method.least_role, self.takes_stream)
+        return None if content is None else await self.method.parse(content, lease)
 
 
-async def _requests(context: Context, parse: Callable[[bytes], Message]) -> AsyncIterator[Message]:
-    try:
-        while isinstance(content := await context.read(), bytes):
-            yield parse(content)
-    except grpc.aio.BaseError:  # the caller has left, which is no fault of the service's
-        raise asyncio.CancelledError from None
+class _Requests(AsyncIterator[Message]):
+    """Unlike a generator, it keeps nothing of the last one."""
+
+    def __init__(self, receive: Callable[[], Awaitable[Message | None]]) -> None:
+        self.receive = receive
+
+    async def __anext__(self) -> Message:
+        request = await self.receive()
+        if request is None:
+            raise StopAsyncIteration
+        return request

@@ -1,7 +1,8 @@
 """The standard health service. Unlike the library's, its streams end when the server stops."""
 
 import asyncio
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Callable, Collection
+from contextlib import suppress
 from typing import Any
 
 from grpc_health.v1 import health_pb2
@@ -12,10 +13,12 @@ from dnn_server.service.access import Role, allow
 
 SERVICE = health_pb2.DESCRIPTOR.services_by_name["Health"]
 Answer: Any = health_pb2.HealthCheckResponse
+WATCH_SECONDS = 1
 
 
 class HealthHandlers:
-    def __init__(self, services: Collection[str], stopping: asyncio.Event) -> None:
+    def __init__(self, services: Collection[str], is_serving: Callable[[], bool], stopping: asyncio.Event) -> None:
+        self.is_serving = is_serving
         self.services = {"", *services}
         self.stopping = stopping
 
@@ -31,11 +34,16 @@ class HealthHandlers:
 
     @allow(Role.ANYONE)
     async def Watch(self, request: Any, role: Role) -> AsyncIterator[Any]:
-        is_known = request.service in self.services
-        yield self._status() if is_known else Answer(status=Answer.SERVICE_UNKNOWN)
-        await self.stopping.wait()
-        if is_known:
-            yield self._status()
+        told = None
+        while True:
+            is_last = self.stopping.is_set()
+            status = self._status() if request.service in self.services else Answer(status=Answer.SERVICE_UNKNOWN)
+            if status != told:
+                yield (told := status)
+            if is_last:
+                return
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.stopping.wait(), WATCH_SECONDS)
 
     def _status(self) -> Any:
-        return Answer(status=Answer.NOT_SERVING if self.stopping.is_set() else Answer.SERVING)
+        return Answer(status=Answer.SERVING if self.is_serving() else Answer.NOT_SERVING)

@@ -12,7 +12,7 @@ from dnn.data.dataset import Dataset
 from dnn.data.pictures import Pictures
 from dnn.data.reporting import Reporter
 from dnn.data.sheet import Sheet
-from dnn.errors import InvalidInput, InvalidSetting
+from dnn.errors import InvalidInput, InvalidSetting, LimitExceeded
 from dnn.formats import dataset_file
 from dnn.model import Model
 from dnn.options import option
@@ -26,7 +26,7 @@ from dnn_api.v1 import dnn_pb2 as pb
 from dnn_server.jobs.datasets import Datasets
 from dnn_server.jobs.spec import JobSpec, SweepSpec
 from dnn_server.jobs.sweeps.space import default_space, parse_space
-from dnn_server.settings import ServerSettings
+from dnn_server.settings import MIB, ServerSettings
 
 DEFAULT_TRIALS = 30
 FEWEST_VALIDATION_ROWS = 5
@@ -66,6 +66,7 @@ def admit(
         name=request.name,
         recipe=planned.recipe,
         schema=planned.schema,
+        memory=planned.memory,
         sweep=_sweep(sweep, settings, planned, len(data), datasets.settings) if sweep else None,
         dataset=request.dataset_id or datasets.add(data),
         validation=validation,
@@ -93,6 +94,11 @@ def check_limits(planned: Plan, settings: ServerSettings) -> None:
     settings.check("max_classes", planned.schema.outputs, "the number of classes")
     settings.check("max_parameters", planned.parameters, "the number of parameters")
     settings.check("max_training_mib", planned.memory, "the memory that training needs")
+    if not settings.ray and planned.memory > (room := settings.training_memory):
+        raise LimitExceeded(
+            f"training needs about {planned.memory // MIB:,} MiB of memory, and the server's machine or container has "
+            f"{room // MIB:,} MiB for it: use a smaller network or batch, or give the server more memory"
+        )
     settings.check("max_loaded_mib", 4 * planned.parameters, "the memory that serving needs")
 
 

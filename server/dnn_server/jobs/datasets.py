@@ -12,7 +12,7 @@ from dnn.data.dataset import Dataset
 from dnn.formats import dataset_file
 from dnn_api.errors import NotFound
 from dnn_api.names import check_sha256
-from dnn_server.folder import make_folder, named, remove
+from dnn_server.folder import PRIVATE_FILE, make_folder, named, remove
 from dnn_server.settings import ServerSettings
 
 SHORTEST_KEEP = 60  # seconds: from an upload to the job that uses it
@@ -23,8 +23,8 @@ DATASET_OR_DRAFT = r"\.?[0-9a-f]{64}\.safetensors(\.\w+\.draft)?"
 class Datasets:
     def __init__(self, settings: ServerSettings) -> None:
         self.settings = settings
-        self.root = make_folder(settings.data_dir / "datasets", 0o700)
-        self.incoming = make_folder(settings.data_dir / "incoming", 0o700)
+        self.root = make_folder(settings.data_dir / "datasets")
+        self.incoming = make_folder(settings.data_dir / "incoming")
         for path in named(self.incoming, UPLOAD):
             remove(path)
 
@@ -43,13 +43,14 @@ class Datasets:
     def verified_size(self, dataset: str) -> int:
         """A damaged file is dropped, so that its owner uploads it again."""
         with self.use(dataset).open("rb") as file:
-            if hashlib.file_digest(file, "sha256").hexdigest() == dataset:
+            if dataset_file.id_of(file) == dataset:
                 return file.tell()
         remove(self.path(dataset))
         raise NotFound(f"dataset {dataset} was damaged: upload it again")
 
     def adopt(self, upload: Path, dataset: str) -> None:
         self.check_columns(dataset_file.load(upload))
+        make_folder(self.root)
         upload.replace(self.path(dataset))
         sync(self.root)
 
@@ -57,7 +58,8 @@ class Datasets:
         content = dataset_file.to_bytes(data)
         self.check_size(len(content))
         dataset = hashlib.sha256(content).hexdigest()
-        write_atomically(self.path(dataset), content)
+        make_folder(self.root)
+        write_atomically(self.path(dataset), content, PRIVATE_FILE)
         return dataset
 
     def check_size(self, size: int) -> None:
@@ -70,7 +72,7 @@ class Datasets:
     def clean(self, needed: Collection[str]) -> None:
         """Removes what no job needs and nobody has used lately, with any draft that a crash left."""
         oldest = time.time() - max(SHORTEST_KEEP, 3600 * self.settings.keep_datasets_hours)
-        for path in named(self.root, DATASET_OR_DRAFT):
+        for path in named(self.root, DATASET_OR_DRAFT) if self.root.is_dir() else ():
             with suppress(FileNotFoundError):
                 if path.stem not in needed and path.stat().st_mtime < oldest:
                     remove(path)

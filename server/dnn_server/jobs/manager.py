@@ -12,17 +12,18 @@ from pathlib import Path
 from dnn.errors import InvalidSetting, quoted
 from dnn.formats import model_file
 from dnn.model import Model, Origin
-from dnn_api.errors import REASONS, NotFound, Unavailable, describe
+from dnn_api.errors import REASONS, MissingFile, NotFound, Unavailable, describe, expected
 from dnn_api.names import check_name
 from dnn_api.settings import write_settings
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_server.faults import log, public
-from dnn_server.folder import make_folder, named, remove
+from dnn_server.folder import PRIVATE_FILE, make_folder, named, remove, restrict
 from dnn_server.jobs.admission import admit, plan_trial
 from dnn_server.jobs.attempts import Interrupted, train
 from dnn_server.jobs.datasets import Datasets
+from dnn_server.jobs.salvage import ENDINGS
 from dnn_server.jobs.spec import JobSpec
-from dnn_server.jobs.store import ENDINGS, JobStore
+from dnn_server.jobs.store import JobStore
 from dnn_server.jobs.sweeps.sweep import Sweep
 from dnn_server.registry.loaded import LoadedModels
 from dnn_server.registry.versions import check_schema
@@ -61,7 +62,7 @@ class Jobs:
         self.registry = models.registry
         self.settings = models.settings
         self.runner = runner
-        self.root = make_folder(self.settings.data_dir / "jobs", 0o700)
+        self.root = make_folder(self.settings.data_dir / "jobs")
         self.unfinished: dict[str, Unfinished] = {}  # oldest first
         self.on_ending: Callable[[str], None] = lambda state: None
         self._stopping = asyncio.Event()
@@ -77,6 +78,7 @@ class Jobs:
             if job.latest_epoch.number or job.ended_trials:
                 published = await asyncio.to_thread(self.registry.published_by, spec.name, job.id)
             if published:
+                await asyncio.to_thread(self.registry.note_numbers, spec.name)
                 await self.store.append(job.id, [_succeeded(spec.name, *published)])
             else:
                 if job.state == "running":
@@ -160,6 +162,7 @@ class Jobs:
                 folder = await asyncio.to_thread(make_folder, self.root / job.id)
                 if parent:  # a copy, because the version may be deleted while the job waits
                     await asyncio.to_thread(parent.save, folder / PARENT)
+                    restrict(folder / PARENT, PRIVATE_FILE)
                 queued = pb.JobEvent(queued=pb.Queued(name=spec.name, settings=settings, notices=notices))
                 summary = pb.Job(id=job.id, name=spec.name, settings=settings)
                 await self.store.add(summary, spec.to_json(), request.request_id, queued)
@@ -202,7 +205,9 @@ class Jobs:
             folder=str(make_folder(self.root / job.id)),
             dataset=str(self.datasets.path(spec.dataset)),
             validation=spec.validation and str(self.datasets.path(spec.validation)),
+            validation_id=spec.validation,
             recipe=spec.recipe,
+            memory=spec.memory,
             origin=Origin(job=job.id, dataset=spec.dataset, parent=spec.parent),
             checkpoint_seconds=self.settings.checkpoint_seconds,
         )
@@ -223,10 +228,22 @@ class Jobs:
                 raise
             ending = pb.JobEvent(cancelled=pb.Cancelled())
         except Exception as error:
-            reason = public(error, f"job {job.id}")
+            reason = public(self._as_missing(job, error), f"job {job.id}")
             message, metadata = describe(reason)
             ending = pb.JobEvent(failed=pb.Failed(reason=REASONS[type(reason)], message=message, metadata=metadata))
         await self._end(job, ending)
+
+    def _as_missing(self, job: Unfinished, error: Exception) -> Exception:
+        """Whatever step met the gap, the cause is the file that is gone."""
+        if expected(error):
+            return error
+        for dataset in filter(None, (job.spec.dataset, job.spec.validation)):
+            if not self.datasets.path(dataset).exists():
+                return MissingFile(f"the job's dataset {dataset} was removed from the server: train again")
+        folder = self.root / job.id
+        if isinstance(error, FileNotFoundError) or not (folder / (PARENT if job.spec.parent else "")).exists():
+            return MissingFile(f"the job's folder jobs/{job.id} was removed from the server, or emptied: train again")
+        return error
 
     def _publish(self, spec: JobSpec, file: Path) -> pb.JobEvent:
         self.settings.check("max_loaded_mib", file.stat().st_size, "the trained model's size")
@@ -238,6 +255,8 @@ class Jobs:
         while True:
             try:
                 await self.store.append(job.id, [ending])
+                break
+            except (NotFound, MissingFile):  # its record was lost with a part of the log, or with the data folder
                 break
             except Exception as error:  # an ending must not be lost, so wait for the disk
                 log.warning("job %s cannot be recorded as %s yet: %s", job.id, kind, public(error, f"job {job.id}"))

@@ -27,6 +27,7 @@ class JobSpec:
     validation: str = ""  # a dataset
     parent: str = ""  # NAME:VERSION
     new_schema: bool = False
+    memory: int = 0  # bytes, by the plan's estimate
     sweep: SweepSpec | None = None
 
     def to_json(self) -> str:

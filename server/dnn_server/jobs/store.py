@@ -4,41 +4,17 @@ import asyncio
 import sqlite3
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from dnn._system.files import write_atomically
-from dnn.errors import check_format
 from dnn_api.errors import DiskFull, NotFound, expected
 from dnn_api.v1 import dnn_pb2 as pb
-from dnn_server.jobs.spec import upgrade_spec_1
-from dnn_server.settings import CannotStart
+from dnn_server.folder import PRIVATE_FILE
+from dnn_server.jobs.database import Database
+from dnn_server.jobs.salvage import ENDINGS
 
-FORMAT = 2
-# From each older format to the next.
-UPGRADES = {1: "UPDATE jobs SET spec = upgrade_spec_1(spec)"}
-TABLES = f"""
-BEGIN;
-CREATE TABLE jobs (
-    number INTEGER PRIMARY KEY,
-    id TEXT NOT NULL UNIQUE,
-    request_id TEXT UNIQUE,
-    ended INTEGER NOT NULL DEFAULT 0,
-    spec TEXT NOT NULL,     -- JobSpec, as JSON
-    summary BLOB NOT NULL   -- dnn.v1.Job
-);
-CREATE INDEX unfinished ON jobs (number) WHERE NOT ended;
-CREATE TABLE events (
-    job INTEGER NOT NULL,
-    sequence INTEGER NOT NULL,
-    event BLOB NOT NULL,    -- dnn.v1.JobEvent
-    PRIMARY KEY (job, sequence)
-) WITHOUT ROWID;
-PRAGMA user_version = {FORMAT};
-COMMIT;
-"""
-ENDINGS = ("succeeded", "failed", "cancelled")
 RESERVE_BYTES = 8 * 2**20  # given up when the disk fills, so that what happened can still be recorded
 
 P = ParamSpec("P")
@@ -50,7 +26,8 @@ def _on_thread(
 ) -> Callable[Concatenate["JobStore", P], Coroutine[Any, Any, T]]:
     @wraps(method)
     async def call(store: "JobStore", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await asyncio.wrap_future(store.thread.submit(method, store, *args, **kwargs))
+        operation = partial(method, store, *args, **kwargs)
+        return await asyncio.wrap_future(store.thread.submit(store.database.run, operation))
 
     return call
 
@@ -58,32 +35,21 @@ def _on_thread(
 class JobStore:
     def __init__(self, data_dir: Path) -> None:
         self.reserve = data_dir / "reserve"
-        path = data_dir / "jobs.sqlite"
-        try:
-            self.db = sqlite3.connect(path, check_same_thread=False)
-            # Exclusive mode needs no shared memory file, whose mapping would crash us on a full disk.
-            self.db.executescript(
-                "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
-            )
-            if found := self.db.execute("PRAGMA user_version").fetchone()[0]:
-                check_format(str(path), found, FORMAT)
-                self._upgrade(found)
-            else:
-                self.db.executescript(TABLES)
-        except sqlite3.DatabaseError as error:
-            raise CannotStart(
-                f"cannot open the job log {path} ({error}): restore it, or move it away to start with the models alone"
-            ) from None
+        self.database = Database(data_dir / "jobs.sqlite")
         self.thread = ThreadPoolExecutor(1, "dnn-store")
+
+    @property
+    def db(self) -> sqlite3.Connection:
+        return self.database.connection
 
     def close(self) -> None:
         self.thread.shutdown()
-        self.db.close()
+        self.database.close()
 
     @_on_thread
     def add(self, job: pb.Job, spec: str, request_id: str, queued: pb.JobEvent) -> None:
         if not self.reserve.exists():
-            write_atomically(self.reserve, bytes(RESERVE_BYTES))
+            write_atomically(self.reserve, bytes(RESERVE_BYTES), PRIVATE_FILE)
         job.created.GetCurrentTime()
         with self.db:
             self.db.execute(
@@ -133,11 +99,6 @@ class JobStore:
         """Oldest first, each with its spec."""
         rows = self.db.execute("SELECT summary, spec FROM jobs WHERE NOT ended ORDER BY number")
         return [(pb.Job.FromString(summary), spec) for summary, spec in rows]
-
-    def _upgrade(self, found: int) -> None:
-        self.db.create_function("upgrade_spec_1", 1, upgrade_spec_1)
-        for older in range(found, FORMAT):
-            self.db.executescript(f"BEGIN; {UPGRADES[older]}; PRAGMA user_version = {older + 1}; COMMIT;")
 
     def _find(self, job: str) -> tuple[int, pb.Job]:
         row = self.db.execute("SELECT number, summary FROM jobs WHERE id = ?", (job,)).fetchone()

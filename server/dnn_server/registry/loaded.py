@@ -11,6 +11,7 @@ from dnn.model import Model
 from dnn_api.errors import NotFound
 from dnn_api.models import shared_answer
 from dnn_api.names import Reference
+from dnn_server.budget import Room, too_busy
 from dnn_server.registry.versions import Registry
 from dnn_server.settings import MIB, ServerSettings
 
@@ -42,23 +43,31 @@ class LoadedModels:
         self.settings = settings
         self.models: OrderedDict[Key, Loaded] = OrderedDict()  # least recently used first
         self.size = 0
+        self.users: dict[Key, int] = {}
+        self.room = Room()
         self._resolved: dict[str, tuple[Key, int, float]] = {}
-        self._few_at_once = asyncio.Semaphore(2)  # a model is counted only once it has been read
+        self._few_at_once = asyncio.Semaphore(2)  # while it is read, a model is there twice
         self._loading: dict[Key, asyncio.Task[Loaded]] = {}
 
     async def get(self, reference: str) -> Loaded:
+        """One who keeps it across an `await` does so within `using`."""
         key = self._resolve(reference)
         while key not in self.models:
             if key not in self._loading:
                 self._loading[key] = asyncio.create_task(self._load(key))
             try:
-                return await asyncio.shield(self._loading[key])
+                with _Use(self, key):
+                    return await asyncio.shield(self._loading[key])
             except NotFound:  # deleted since it was resolved: the reference may mean another version now
                 self._resolved.pop(reference, None)
                 if key == (key := self._resolve(reference)):
                     raise
         self.models.move_to_end(key)
         return self.models[key]
+
+    def using(self, loaded: Loaded) -> "_Use":
+        """Keeps it in the count. Dropped while a call holds it, it would stay in memory and be loaded again."""
+        return _Use(self, (loaded.name, loaded.version))
 
     def forget(self, name: str, versions: list[int]) -> None:
         for version in versions:
@@ -81,19 +90,47 @@ class LoadedModels:
 
     async def _load(self, key: Key) -> Loaded:
         try:
-            async with self._few_at_once:
-                loaded = await asyncio.to_thread(self._read, *key)
+            file_size, *_ = stamp = self.registry.stamp(*key)
+            self.settings.check("max_loaded_mib", file_size, f"the size of model {key[0]}:{key[1]}")
+            if not await self.room.wait_for(lambda: self._make_room(file_size)):
+                raise too_busy("max_loaded_mib")
+            self.size += file_size
+            try:
+                async with self._few_at_once:
+                    loaded = await asyncio.to_thread(self._read, *key, stamp)
+            finally:
+                self.size -= file_size
+                self.room.announce()
         finally:
             del self._loading[key]
+        self._make_room(loaded.size)
         self.models[key] = loaded
         self.size += loaded.size
-        while self.size > self.settings.max_loaded_mib * MIB and len(self.models) > 1:
-            self.size -= self.models.popitem(last=False)[1].size
         return loaded
 
-    def _read(self, name: str, version: int) -> Loaded:
-        file_size, *_ = stamp = self.registry.stamp(name, version)
-        self.settings.check("max_loaded_mib", file_size, f"the size of model {name}:{version}")
+    def _make_room(self, size: int) -> bool:
+        most = self.settings.max_loaded_mib * MIB - size
+        while self.size > most and (idle := next((key for key in self.models if key not in self.users), None)):
+            self.size -= self.models.pop(idle).size
+        return self.size <= most
+
+    def _read(self, name: str, version: int, stamp: tuple[int, ...]) -> Loaded:
         model = self.registry.load(name, version).published_as(name, version)
         weights = 4 * model.parameter_count
-        return Loaded(model, weights + BYTES_PER_HEADER_BYTE * max(0, file_size - weights), stamp)
+        return Loaded(model, weights + BYTES_PER_HEADER_BYTE * max(0, stamp[0] - weights), stamp)
+
+
+class _Use:
+    __slots__ = ("key", "models")
+
+    def __init__(self, models: LoadedModels, key: Key) -> None:
+        self.models, self.key = models, key
+
+    def __enter__(self) -> None:
+        self.models.users[self.key] = self.models.users.get(self.key, 0) + 1
+
+    def __exit__(self, *_: object) -> None:
+        if others := self.models.users.pop(self.key) - 1:
+            self.models.users[self.key] = others
+        else:
+            self.models.room.announce()

@@ -3,12 +3,14 @@
 models/NAME/3.safetensors   a version; written once
 models/NAME/2.deleted       a tombstone, so that a number never returns
 models/NAME/prod.alias      {"format": 1, "version": 3}; replaced atomically
+models/.numbers/NAME        {"format": 1, "version": 3}: the last number, in case files are removed by hand
 """
 
 import json
 import os
 import secrets
 import shutil
+import stat
 import threading
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -22,11 +24,11 @@ from dnn.formats import archive, model_file
 from dnn.model import Model
 from dnn.options import option
 from dnn.schema import Schema
-from dnn_api.errors import NotFound, SchemaConflict, VersionInUse
+from dnn_api.errors import NotFound, SchemaConflict, Unavailable, VersionInUse
 from dnn_api.names import NAME, VERSION, Reference
-from dnn_server.folder import make_folder, remove
+from dnn_server.folder import PRIVATE_FOLDER, make_folder, remove, restrict
 
-ALIAS_FORMAT = 1
+POINTER_FORMAT = 1  # of an alias, and of a last number
 
 
 @dataclass
@@ -51,15 +53,36 @@ class Registry:
         self.root = root
         self.changes = 0  # counts writes, so that what was resolved before one is not used after it
         self._lock = threading.Lock()
+        self._had_entries = False
+        self._folder_mode = PRIVATE_FOLDER
 
     def prepare(self) -> None:
         """For the writing server, at its start: finishes what a crash interrupted."""
-        make_folder(self.root)
+        if make_folder(self.root).stat().st_mode & stat.S_ISGID:  # the usual way to share a folder with its group
+            self._folder_mode |= stat.S_IRGRP | stat.S_IXGRP
+        restrict(self.root, self._folder_mode)
         remove(self.root / ".drafts")
+        noted = os.listdir(numbers) if (numbers := self.root / ".numbers").is_dir() else []
+        for name in set(self.names("")).difference(noted):
+            self.note_numbers(name)
         for tombstone in self.root.glob("*/[1-9]*.deleted"):
             with suppress(OSError):
                 if tombstone.stat().st_size:
                     self._empty(tombstone)
+
+    def is_present(self) -> bool:
+        """False if the folder is gone, or has turned empty as a lost mount does. Nothing that we do empties it."""
+        try:
+            with os.scandir(self.root) as entries:
+                has_entries = any(entries)
+        except OSError:
+            return False
+        self._had_entries |= has_entries
+        return has_entries or not self._had_entries
+
+    def check_present(self) -> None:
+        if not self.is_present():
+            raise Unavailable("the server has lost its models folder: put it back")
 
     def check_usable(self, name: str) -> None:
         if (self.root / name).is_file():
@@ -68,6 +91,7 @@ class Registry:
             )
 
     def names(self, after: str) -> Iterator[str]:
+        self.check_present()
         entries = sorted(os.listdir(self.root))
         return filter(NAME.fullmatch, entries[bisect_right(entries, after) :])
 
@@ -99,11 +123,12 @@ class Registry:
                 return self._read_alias(name, alias)
         listing = self.listing(name)
         if not listing.versions:
+            self.check_present()
             raise NotFound(f"there is no model {name}: see `dnn models list`, or train it first")
         if alias:
             raise NotFound(f"model {name} has no alias {alias} (it has {listed(listing.aliases) or 'none'})")
         if version and version not in listing.versions:
-            state = "was deleted" if version <= listing.last_number else "does not exist"
+            state = "was deleted" if version <= self._last_number(name) else "does not exist"
             raise NotFound(f"model {name}:{version} {state}; the newest version is {listing.versions[-1]}")
         return version or listing.versions[-1]
 
@@ -135,27 +160,33 @@ class Registry:
         """Copies a model file in as the next version. A crash at any point leaves it whole or absent."""
         self.check_usable(name)
         # A copy, because the registry may be a volume of its own.
-        draft = make_folder(self.root / ".drafts") / secrets.token_hex(8)
+        draft = make_folder(self.root / ".drafts", self._folder_mode) / secrets.token_hex(8)
         try:
+            draft.touch(self._file_mode)
             shutil.copyfile(file, draft)
             sync(draft)
             with self._writing():
                 if not new_schema:
                     check_schema(name, self.schema(name), schema)
-                folder = make_folder(self.root / name)
-                version = self.listing(name).last_number + 1
-                os.link(draft, self.path(name, version))  # unlike a rename, it never overwrites
+                folder = make_folder(self.root / name, self._folder_mode)
+                version = self._last_number(name) + 1
+                _add_without_replacing(draft, self.path(name, version))
                 sync(folder)
+                self.note_numbers(name)
                 return version
         finally:
             draft.unlink(missing_ok=True)
+
+    def note_numbers(self, name: str) -> None:
+        with suppress(OSError):  # on a full disk, the versions' own names still tell
+            if number := self._last_number(name):
+                self._write_pointer(make_folder(self.root / ".numbers", self._folder_mode) / name, number)
 
     def set_alias(self, reference: Reference, alias: str) -> int:
         with self._writing():
             version = self.resolve(reference)
             self.load(reference.name, version)  # callers must not be moved onto a damaged file
-            content = json.dumps({"format": ALIAS_FORMAT, "version": version})
-            write_atomically(self._alias_path(reference.name, alias), content.encode())
+            self._write_pointer(self._alias_path(reference.name, alias), version)
             return version
 
     def delete_alias(self, name: str, alias: str) -> None:
@@ -186,7 +217,7 @@ class Registry:
     def _empty(self, tombstone: Path) -> None:
         # Replaced, not truncated: a reader may still have the old content mapped.
         blank = tombstone.with_name(".blank")
-        blank.touch()
+        blank.touch(self._file_mode)
         blank.replace(tombstone)
 
     @contextmanager
@@ -206,10 +237,36 @@ class Registry:
         return self.root / name / f"{alias}.alias"
 
     def _read_alias(self, name: str, alias: str) -> int:
-        content, what = self._alias_path(name, alias).read_bytes(), f"the alias {name}@{alias}"
-        with archive.reading(what):
-            record = json.loads(content)
-            check_format(what, record["format"], ALIAS_FORMAT)
-            if not VERSION.fullmatch(str(record["version"])):
-                raise ValueError("it names no version")
-            return int(record["version"])
+        return _read_pointer(self._alias_path(name, alias), f"the alias {name}@{alias}")
+
+    def _last_number(self, name: str) -> int:
+        noted = 0
+        with suppress(OSError, DamagedFile):
+            noted = _read_pointer(self.root / ".numbers" / name, f"the last number of {name}")
+        return max(noted, self.listing(name).last_number)
+
+    def _write_pointer(self, path: Path, version: int) -> None:
+        write_atomically(path, json.dumps({"format": POINTER_FORMAT, "version": version}).encode(), self._file_mode)
+
+    @property
+    def _file_mode(self) -> int:
+        return self._folder_mode & ~0o111
+
+
+def _read_pointer(path: Path, what: str) -> int:
+    content = path.read_bytes()
+    with archive.reading(what):
+        record = json.loads(content)
+        check_format(what, record["format"], POINTER_FORMAT)
+        if not VERSION.fullmatch(str(record["version"])):
+            raise ValueError("it names no version")
+        return int(record["version"])
+
+
+def _add_without_replacing(draft: Path, path: Path) -> None:
+    try:
+        os.link(draft, path)
+    except OSError:  # SMB and some container mounts have no hard links; there our lock alone keeps the name free
+        if path.exists():
+            raise
+        draft.rename(path)

@@ -24,3 +24,5 @@ def configure(log_format: str) -> None:
     handler.setFormatter(JsonFormatter() if log_format == "json" else text)
     logging.basicConfig(handlers=[handler])
     log.setLevel(logging.INFO)
+    # gRPC's word for a caller who left while its answer was on the way.
+    logging.getLogger("grpc._cython.cygrpc").addFilter(lambda record: "ExecuteBatchError" not in record.getMessage())

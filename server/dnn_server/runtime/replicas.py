@@ -53,7 +53,11 @@ async def _supervise(settings: ServerSettings) -> None:
 
 class _Worker:
     def __init__(self, settings: ServerSettings, index: int) -> None:
-        self.settings = replace(settings, metrics_port=settings.metrics_port and settings.metrics_port + index)
+        self.settings = replace(
+            settings,
+            metrics_port=settings.metrics_port and settings.metrics_port + index,
+            health_socket=None if index else settings.health_socket,
+        )
         self.child: asyncio.subprocess.Process | None = None
 
     async def start(self) -> None:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from dnn._system.files import write_atomically
 from dnn.errors import InvalidSetting
 from dnn_api.names import check_token
-from dnn_server.folder import make_folder
+from dnn_server.folder import PRIVATE_FILE, make_folder
 from dnn_server.settings import CannotStart, ServerSettings
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
@@ -97,6 +97,6 @@ def _load_tokens(settings: ServerSettings) -> dict[Role, str]:
 
 def _make_token(data_dir: Path, role: Role) -> str:
     token, path = f"dnn1_{secrets.token_urlsafe(32)}", token_file(data_dir, role)
-    make_folder(path.parent, 0o700)
-    write_atomically(path, f"{token}\n".encode(), 0o600)
+    make_folder(path.parent)
+    write_atomically(path, f"{token}\n".encode(), PRIVATE_FILE)
     return token

@@ -18,11 +18,15 @@ class JobHandlers:
         self.datasets = jobs.datasets
 
     async def Train(self, request: pb.TrainRequest, role: Role) -> AsyncIterator[pb.JobEvent]:
-        async for event in self.jobs.watch(await self.jobs.submit(request), 0):
+        job = await self.jobs.submit(request)
+        del request  # its inline data would stay as long as the job is watched
+        async for event in self.jobs.watch(job, 0):
             yield event
 
     async def Sweep(self, request: pb.SweepRequest, role: Role) -> AsyncIterator[pb.JobEvent]:
-        async for event in self.jobs.watch(await self.jobs.submit(request.train, request), 0):
+        job = await self.jobs.submit(request.train, request)
+        del request
+        async for event in self.jobs.watch(job, 0):
             yield event
 
     async def WatchJob(self, request: pb.WatchJobRequest, role: Role) -> AsyncIterator[pb.JobEvent]:

@@ -1,26 +1,31 @@
-"""What every call passes through, at any door: access, the limit on streams, the error table and the metrics."""
+"""What every call passes through, at any door: access, the limits, the error table and the metrics."""
 
 import inspect
 from collections import Counter
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
+from google.protobuf.message import DecodeError, Message
+from google.protobuf.message_factory import GetMessageClass
 
-from dnn.errors import DnnError, InvalidInput
+from dnn.errors import DnnError, InvalidInput, LimitExceeded
 from dnn_api.errors import CODES, PermissionDenied, ReadOnly, Unauthenticated
 from dnn_api.names import check_name
+from dnn_server.budget import Budget, Lease, reserve
 from dnn_server.faults import public
 from dnn_server.service.access import Role, Tokens, least_role
+from dnn_server.service.weighing import weigh
 from dnn_server.settings import ServerSettings
 
 if TYPE_CHECKING:
     from dnn_server.service.metrics import Metrics
 
 # A door's own way to the request, or to an iterator of requests. What it raises counts as the call's error.
-Parse = Callable[[], Any]
+Receive = Callable[[], Awaitable[Any]]
+TINY_BYTES = 8192  # of a request that needs no reckoning; one with no token may be no larger
 DEFAULT_PAGE, LARGEST_PAGE = 100, 1000
 
 
@@ -30,8 +35,9 @@ class Service:
         self.tokens = tokens
         self.metrics = metrics
         self.methods: dict[str, Method] = {}  # by /SERVICE/METHOD
-        # By whether they need a token, so that callers with none cannot use up the others' streams.
-        self.streams = Counter[bool]({False: 0, True: 0})
+        # By the role that a method needs, so that none can use up another's.
+        self.streams = Counter(dict.fromkeys(Role, 0))
+        self.budgets = {role: Budget(settings.calls_memory) for role in Role}
         if metrics:
             metrics.open_streams.set_function(self.streams.total)
 
@@ -51,47 +57,61 @@ class Method:
         self.contract = contract
         self.handler = handler
         self.least_role = least_role(handler)
+        self.budget = service.budgets[self.least_role]
+        self._from_string = GetMessageClass(contract.input_type).FromString
         self.metrics = service.metrics and service.metrics.of_method(contract.name)
 
-    def deny(self, role: Role) -> NoReturn:
-        """For a role below `least_role`. A door calls it before it reads the request."""
+    async def parse(self, content: bytes, lease: Lease) -> Message:
+        """A request in protobuf, once there is room for what it will become."""
+        try:
+            if len(content) > TINY_BYTES:
+                if self.least_role is Role.ANYONE:
+                    raise LimitExceeded(f"a request for {self.contract.name} has at most {TINY_BYTES:,} bytes")
+                lease.hold(len(content))
+                await reserve(await weigh(content, self.contract.input_type))
+            return self._from_string(content)
+        except DecodeError:
+            raise InvalidInput(f"the request is not a valid {self.contract.input_type.name} message") from None
+
+    def _deny(self, role: Role) -> NoReturn:
         if self.metrics:
             self.metrics.denied.inc()
         if role is Role.PREDICT:
             raise PermissionDenied("this token may only predict: use the admin token")
         raise Unauthenticated("the token is missing or wrong: `dnn token` on the server prints one, for DNN_TOKEN")
 
-    async def answer(self, parse: Parse, role: Role) -> Any:
+    async def answer(self, receive: Receive, role: Role) -> Any:
         """For one request and one response."""
         began = self._begin(role)
         try:
-            return await self.handler(parse(), role)
+            return await self.handler(await receive(), role)
         except Exception as error:
             raise self._failed(error) from None
         finally:
             self._end(began)
 
-    async def stream(self, parse: Parse, role: Role) -> AsyncGenerator[Any]:
+    async def stream(self, receive: Receive, role: Role) -> AsyncGenerator[Any]:
         """For a method that streams either way."""
-        began, streams, needs_token = self._begin(role), self.service.streams, self.least_role > Role.ANYONE
-        streams[needs_token] += 1
+        began, streams = self._begin(role), self.service.streams
+        streams[self.least_role] += 1
         try:
-            self.service.settings.check("max_streams", streams[needs_token], "the number of open streams")
-            if not inspect.isasyncgen(result := self.handler(parse(), role)):
+            self.service.settings.check("max_streams", streams[self.least_role], "the number of open streams")
+            if not inspect.isasyncgen(result := self.handler(await receive(), role)):
                 yield await result
                 return
             async with aclosing(result):
                 async for response in result:
                     yield response
+                    del response
         except Exception as error:
             raise self._failed(error) from None
         finally:
-            streams[needs_token] -= 1
+            streams[self.least_role] -= 1
             self._end(began)
 
     def _begin(self, role: Role) -> float:
         if role < self.least_role:
-            self.deny(role)
+            self._deny(role)
         return perf_counter()
 
     def _end(self, began: float) -> None:

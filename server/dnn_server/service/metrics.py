@@ -7,7 +7,7 @@ from typing import NamedTuple
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from dnn_server.jobs.manager import Jobs
-from dnn_server.jobs.store import ENDINGS
+from dnn_server.jobs.salvage import ENDINGS
 from dnn_server.service.predictor import Predictor
 
 BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 30.0)  # seconds

@@ -45,12 +45,12 @@ class ModelReaders:
         )
 
     async def GetWeights(self, request: pb.GetWeightsRequest, role: Role) -> AsyncIterator[pb.GetWeightsResponse]:
-        for name, array in (await self.models.get(request.model)).model.weights.items():
-            step = CHUNK_BYTES // array.itemsize
-            for start in range(0, array.size, step):
-                yield pb.GetWeightsResponse(
-                    name=name, shape=array.shape, chunk=array.flat[start : start + step].tobytes()
-                )
+        with self.models.using(loaded := await self.models.get(request.model)):
+            for name, array in loaded.model.weights.items():
+                step = CHUNK_BYTES // array.itemsize
+                for start in range(0, array.size, step):
+                    chunk = array.flat[start : start + step].tobytes()
+                    yield pb.GetWeightsResponse(name=name, shape=array.shape, chunk=chunk)
 
     async def ExportModel(self, request: pb.ExportModelRequest, role: Role) -> AsyncIterator[pb.ExportModelResponse]:
         reference = Reference.parse(request.model)

@@ -54,7 +54,7 @@ class OpenInferenceHandlers:
             name=loaded.name,
             versions=map(str, versions),
             platform="dnn",
-            inputs=map(_describe, input_specs(loaded.schema)),
+            inputs=map(_describe, input_specs(loaded.model.encoder)),
             outputs=map(_describe, output_specs(loaded.schema)),
             properties=properties(loaded.schema),
         )

@@ -1,15 +1,15 @@
 """Runs models for every protocol: a little work on the event loop, and more on a thread."""
 
 import asyncio
-import threading
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
-from dnn._system.cpus import usable_cpus
+from dnn._system.resources import usable_cpus
 from dnn.data.pictures import Pictures
 from dnn.data.reading import GUESS, Reading
 from dnn.data.reporting import Reporter
@@ -18,8 +18,10 @@ from dnn.prediction import Prediction
 from dnn_api import data as wire
 from dnn_api.models import write_prediction
 from dnn_api.v1 import dnn_pb2 as pb
+from dnn_server.budget import reserve
 from dnn_server.registry.loaded import Loaded, LoadedModels
 from dnn_server.service.access import Role, allow
+from dnn_server.service.turns import Turn, Turns
 
 # About a millisecond's work. More than this goes to a thread, so that it delays no other call.
 MOST_INLINE_PRODUCTS = 30_000_000
@@ -28,6 +30,10 @@ MOST_INLINE_RECORDS = 32  # an empty one is two bytes, and a cell for each colum
 PRODUCTS_PER_ROW = 5000  # what a row costs even in the smallest model
 PRODUCTS_PER_TEXT = 500_000  # what it costs to read one as a number or a date
 AS_ROWS = 3  # how many times larger an answer is as rows than as a tensor
+ANSWER_COPIES = 4  # as an array, as a message, serialised, and in gRPC
+MOST_THREADS = 128  # all but a few wait for their turn
+
+T = TypeVar("T")
 
 
 @dataclass(slots=True, kw_only=True)
@@ -41,47 +47,50 @@ class Query:
     reading: Reading = GUESS
 
 
-class _Abandonable(Reporter):
-    """Ends the work at its next step, once its caller has left."""
-
-    def __init__(self) -> None:
-        self.abandoned = threading.Event()
-
-    def progress(self, stage: str, done: int, total: int) -> None:
-        if self.abandoned.is_set():
-            raise CancelledError
-
-
 class Predictor:
     def __init__(self, models: LoadedModels) -> None:
         self.models = models
         self.settings = models.settings
         self.on_rows: Callable[[int], None] = lambda rows: None
+        self.was_called = asyncio.Event()  # workers clear it
         self.inline = Reporter()
+        self.turns = Turns(max(2, usable_cpus()))
         # Threads of their own, or large predictions could hold up checkpoints and publishing.
-        self.threads = ThreadPoolExecutor(max(2, usable_cpus()), "dnn-predict")
+        self.threads = ThreadPoolExecutor(MOST_THREADS, "dnn-predict")
 
     async def answer(self, loaded: Loaded, query: Query) -> None:
-        data = query.read() if query.is_quick_to_read else None
-        if data is not None and _products(loaded, data, query.bulk) <= MOST_INLINE_PRODUCTS:
-            return self._run(loaded, data, query, self.inline)
-        reporter = _Abandonable()
+        self.was_called.set()
+        with self.models.using(loaded):
+            if query.is_quick_to_read:
+                data = query.read()
+            else:
+                data = await self._on_thread(lambda _: query.read(), decodes=False)
+            rows, are_pictures = _count_rows(data), isinstance(data, Pictures)
+            answer_bytes = rows * loaded.row_bytes * query.bulk
+            self.settings.check("max_message_mib", answer_bytes, "the size of the answer")
+            if are_pictures:
+                self.settings.check_pictures(rows, loaded.schema.features)
+                query.reading = replace(query.reading, max_megapixels=self.settings.max_megapixels)
+            await reserve(ANSWER_COPIES * answer_bytes * query.bulk + are_pictures * rows * loaded.schema.features)
+            if query.is_quick_to_read and _products(loaded, data, query.bulk) <= MOST_INLINE_PRODUCTS:
+                self._run(loaded, data, query, self.inline)
+            else:
+                await self._on_thread(partial(self._run, loaded, data, query), decodes=are_pictures)
 
-        def work() -> None:
-            self._run(loaded, query.read() if data is None else data, query, reporter)
+    async def _on_thread(self, work: Callable[[Reporter], T], decodes: bool) -> T:
+        turn = Turn(self.turns, decodes)
+
+        def in_turn() -> T:
+            with turn:
+                return work(turn)
 
         try:
-            await asyncio.wrap_future(self.threads.submit(work))
+            return await asyncio.wrap_future(self.threads.submit(in_turn))
         finally:
-            reporter.abandoned.set()
+            turn.is_abandoned = True
 
     def _run(self, loaded: Loaded, data: wire.Data, query: Query, reporter: Reporter) -> None:
-        settings, reading = self.settings, query.reading
-        settings.check("max_message_mib", _count_rows(data) * loaded.row_bytes * query.bulk, "the size of the answer")
-        if isinstance(data, Pictures):
-            settings.check_pictures(len(data), loaded.schema.features)
-            reading = replace(reading, max_megapixels=settings.max_megapixels)
-        prediction = loaded.model.answer(data, reading, reporter)
+        prediction = loaded.model.answer(data, query.reading, reporter)
         self.on_rows(len(prediction.outputs))
         query.write(prediction)
 
@@ -121,7 +130,9 @@ class PredictHandlers:
             model = request.model or model
             response = pb.PredictStreamResponse()
             await self._answer(model, request, response.prediction)
+            del request  # the caller may be slow to take the answer, and then to ask again
             yield response
+            del response
 
     async def _answer(
         self, model: str, request: pb.PredictRequest | pb.PredictStreamRequest, response: pb.PredictResponse

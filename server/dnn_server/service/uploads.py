@@ -12,6 +12,7 @@ from dnn.errors import DamagedFile, InvalidInput
 from dnn_api.errors import TimedOut
 from dnn_api.names import check_sha256
 from dnn_api.v1 import dnn_pb2 as pb
+from dnn_server.folder import PRIVATE_FILE, make_folder, restrict
 
 STALL_SECONDS = 300
 
@@ -37,9 +38,10 @@ async def first_piece(pieces: AsyncIterator[Piece]) -> Piece:
 @asynccontextmanager
 async def received(first: Piece, pieces: AsyncIterator[Piece], folder: Path) -> AsyncIterator[Path]:
     """The whole file, on the disk. It is removed afterwards, unless it has been moved."""
-    path, digest, size = folder / f"{secrets.token_hex(8)}.upload", hashlib.sha256(), 0
+    path, digest, size = make_folder(folder) / f"{secrets.token_hex(8)}.upload", hashlib.sha256(), 0
     try:
         with path.open("xb") as file:
+            restrict(path, PRIVATE_FILE)
 
             def keep(chunk: bytes) -> None:
                 digest.update(chunk)

@@ -8,6 +8,7 @@ from dnn.training.progress import Epoch
 from dnn_api.errors import REASONS, expected
 
 LONGEST_LINE = 2**26
+STOP, HAS_CALLERS = b"stop\n", b"callers\n"  # what the server may tell a worker
 
 
 class _Tagged(msgspec.Struct, frozen=True, tag=True):

@@ -1,6 +1,7 @@
 """What jobs need of a place to train."""
 
 import asyncio
+import math
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Protocol
@@ -10,25 +11,31 @@ from dnn_server.workers.work import Work
 
 
 class Slots:
-    """CPUs for training, handed out first come, first served."""
+    """CPUs and memory for training, handed out first come, first served."""
 
-    def __init__(self, count: int) -> None:
+    def __init__(self, count: int, memory: float = math.inf) -> None:
         self.count = count
-        self._free = asyncio.Semaphore(count)
-        self._turn = asyncio.Lock()  # one taker at a time gathers slots, or two could starve each other
+        self.memory = memory
+        self._held: list[tuple[int, int]] = []  # CPUs and bytes, for each run
+        self._freed = asyncio.Event()
+        self._turn = asyncio.Lock()  # only the first in line may take, or small runs could starve a large one
 
     @asynccontextmanager
-    async def take(self, wanted: int) -> AsyncIterator[None]:
-        held = 0
+    async def take(self, cpus: int, memory: int) -> AsyncIterator[None]:
+        async with self._turn:
+            while self._held and not self._has_room(cpus, memory):
+                self._freed.clear()
+                await self._freed.wait()
+            self._held.append((cpus, memory))
         try:
-            async with self._turn:
-                while held < min(wanted, self.count):
-                    await self._free.acquire()
-                    held += 1
             yield
         finally:
-            for _ in range(held):
-                self._free.release()
+            self._held.remove((cpus, memory))
+            self._freed.set()
+
+    def _has_room(self, cpus: int, memory: int) -> bool:
+        held_cpus, held_memory = map(sum, zip(*self._held, strict=True))
+        return bool(held_cpus + cpus <= self.count and held_memory + memory <= self.memory)
 
 
 class Runner(Protocol):

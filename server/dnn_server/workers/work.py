@@ -3,8 +3,9 @@
 import secrets
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from io import BufferedReader
 from pathlib import Path
 
 from dnn.errors import DamagedFile, NewerFormat
@@ -26,7 +27,9 @@ class Work:
     folder: str  # may hold CHECKPOINT and PARENT
     dataset: str
     validation: str  # "" for none
+    validation_id: str
     recipe: Recipe
+    memory: int  # bytes, by the plan's estimate
     origin: Origin
     checkpoint_seconds: float
 
@@ -34,13 +37,17 @@ class Work:
 def perform(work: Work, should_stop: Callable[[], bool]) -> Iterator[Report]:
     """Trains from the checkpoint, if there is one. Ends with a model, an error, or a checkpoint to stop at."""
     try:
-        yield from _train(work, should_stop)
+        with ExitStack() as stack:  # held open, because an upload may replace a damaged file with a sound one
+            paths = {work.origin.dataset: work.dataset, work.validation_id: work.validation}
+            datasets = {name: stack.enter_context(Path(path).open("rb")) for name, path in paths.items() if path}
+            yield from _train(work, datasets, should_stop)
     except Exception as error:
         yield failure(error)
 
 
-def _train(work: Work, should_stop: Callable[[], bool]) -> Iterator[Report]:
+def _train(work: Work, datasets: dict[str, BufferedReader], should_stop: Callable[[], bool]) -> Iterator[Report]:
     folder = Path(work.folder)
+    _check(datasets)
     trainer = _resume(work, folder)
     recipe = trainer.recipe
     layers = [trainer.encoder.width, *recipe.hidden, trainer.target.width]
@@ -58,6 +65,7 @@ def _train(work: Work, should_stop: Callable[[], bool]) -> Iterator[Report]:
                 yield Epochs(epochs)
                 epochs, report_at = [], now + REPORT_SECONDS
             if saving:
+                _check(datasets)
                 # The server puts it in place, once the events that it covers are on the disk.
                 checkpoint.save(trainer, folder / (name := secrets.token_hex(8)))
                 yield Checkpointed(name)
@@ -66,10 +74,19 @@ def _train(work: Work, should_stop: Callable[[], bool]) -> Iterator[Report]:
                 checkpoint_at = now + max(work.checkpoint_seconds, (time.monotonic() - now) / CHECKPOINT_SHARE)
     except Exception:
         yield Epochs(epochs)  # they show how the run went wrong
+        _check(datasets)
         raise
     yield Epochs(epochs)
+    _check(datasets)
     trainer.model(work.origin).save(folder / (name := secrets.token_hex(8)))
     yield Trained(name)
+
+
+def _check(datasets: dict[str, BufferedReader]) -> None:
+    """They are mapped, so damage that comes during training is learned too. Nothing is saved without this."""
+    for dataset, file in datasets.items():
+        if dataset_file.id_of(file) != dataset:
+            raise DamagedFile(f"the dataset {dataset} was damaged on the server's disk: upload it and train again")
 
 
 def _resume(work: Work, folder: Path) -> Trainer:

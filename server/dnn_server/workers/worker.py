@@ -1,9 +1,11 @@
 """A training process. It talks to the server in JSON lines, over the socket that is its standard input."""
 
+import ctypes
 import logging
 import os
 import signal
 import socket
+import sys
 import threading
 from contextlib import suppress
 from typing import BinaryIO
@@ -13,22 +15,35 @@ from dnn._system.lazy import importing
 with importing():
     import msgspec
 
-    from dnn_server.workers.reports import to_line
+    from dnn_server.workers.reports import STOP, to_line
     from dnn_server.workers.work import Work, perform
+    from dnn_server.workers.yielding import Yielding
+
+PR_SET_PDEATHSIG = 1
 
 
 def listen(orders: BinaryIO, stop: threading.Event) -> None:
-    """A line asks for a checkpoint and a stop. The end of input means that the server is gone."""
+    """The end of input means that the server is gone."""
+    yielding = Yielding()
     with suppress(OSError):
-        for _ in orders:
-            stop.set()
+        for order in orders:
+            if order == STOP:
+                stop.set()
+            else:
+                yielding.go_on()
     os._exit(1)
+
+
+def die_with_parent() -> None:
+    """Even while this process is stopped, or one thread keeps the others from running."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
 
 
 def main() -> None:
     stop = threading.Event()
-    # Ctrl-C reaches the whole process group, and it is for the server to act on it.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    die_with_parent()
+    os.umask(0o077)
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
     logging.basicConfig(format="%(message)s")
     server = socket.socket(fileno=0)

@@ -126,11 +126,12 @@ class Sweep:
                 other for other, known in self.trials.items() if other < number and known.settings == trial.settings
             ]:
                 raise _Stop(f"it would repeat trial {twins[0]}")
-            recipe = (await asyncio.to_thread(self.plan, varied)).recipe if varied else self.work.recipe
+            planned = await asyncio.to_thread(self.plan, varied) if varied else self.work
             work = replace(
                 self.work,
                 folder=str(make_folder(folder)),
-                recipe=recipe,
+                recipe=planned.recipe,
+                memory=planned.memory,
                 origin=replace(self.work.origin, trial=number),
             )
             file = await train(work, self.runner, observe, self.stopping)

@@ -14,7 +14,7 @@ from dnn._system.lazy import check_extra
 from dnn_api.errors import WorkerDied
 from dnn_server.faults import log
 from dnn_server.workers.cluster.messages import Died, Heartbeat, Lost, News, Order, Relayed
-from dnn_server.workers.local import spawn
+from dnn_server.workers.processes import spawn
 from dnn_server.workers.reports import LONGEST_LINE, Report, Waiting, to_line
 from dnn_server.workers.runner import Slots
 from dnn_server.workers.work import Work

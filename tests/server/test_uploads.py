@@ -1,12 +1,14 @@
-"""What is far above gRPC's default limit of 4 MiB, through a stub that keeps that limit."""
+"""Uploaded datasets, and what is far above gRPC's default limit of 4 MiB, through a stub that keeps that limit."""
 
 import hashlib
+import json
 
 import numpy as np
 import pytest
 import safetensors.numpy
 
 from dnn_api.v1 import dnn_pb2 as pb
+from tests.support import XOR, refusal
 
 
 @pytest.mark.full
@@ -40,3 +42,28 @@ def test_a_200_mb_dataset_a_20_mb_layer_and_60_000_rows(client, stub, name):
     assert len(layer) > 20e6
     assert layer == client.get_weights(name)["layers.0.weight"].tobytes()
     assert sum(len(piece.chunk) for piece in stub.ExportModel(pb.ExportModelRequest(model=name))) > len(layer)
+
+
+def upload(stub, header, tensors):
+    content = safetensors.numpy.save(tensors, {"dnn": json.dumps({"file": "dataset", "format": 1} | header)})
+    declared = {"size": len(content), "sha256": hashlib.sha256(content).hexdigest()}
+    return stub.UploadDataset(iter([pb.UploadDatasetRequest(header=declared, chunk=content)])).dataset_id
+
+
+@pytest.mark.parametrize(
+    ("dtype", "is_table"), [("bool", False), ("float16", True), ("uint16", True), ("uint32", False), ("bool", True)]
+)
+def test_a_dataset_in_any_type_of_number(dtype, is_table, client, stub, name):
+    x, y = XOR[0].astype(dtype), XOR[1].astype(np.uint16 if dtype == "float16" else dtype)
+    header, tensors = {"targets": [{"name": "y", "kind": "category", "levels": ["no", "yes"]}]}, {"inputs": x}
+    if is_table:
+        header["inputs"] = [{"name": "a", "kind": "number"}, {"name": "b", "kind": "boolean"}]
+        tensors = {f"inputs.{index}": column.copy() for index, column in enumerate(x.T)}
+    list(stub.Train(pb.TrainRequest(name=name, dataset_id=upload(stub, header, tensors | {"targets.0": y}))))
+    assert client.predict(name, XOR[0]).labels.tolist() == ["no", "yes", "yes", "no"]
+
+
+def test_a_dataset_in_another_type_is_told_the_types(stub):
+    tensors = {"inputs": XOR[0].astype(np.complex64), "targets.0": XOR[1]}
+    code, message = refusal(lambda: upload(stub, {"targets": [{"name": "y", "kind": "number"}]}, tensors))
+    assert (code, "BOOL" in message) == ("INVALID_ARGUMENT", True)

@@ -1,0 +1,109 @@
+"""The memory of all calls in flight together. A call reserves what it is about to use, or waits for it."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+from dnn.errors import LimitExceeded
+from dnn.options import flag
+from dnn_server.settings import MIB
+
+UNCOUNTED_BYTES = 2**17
+SMALL_BYTES = 16 * MIB  # calls up to this have a pool of their own, which large ones cannot use up
+SMALL_SHARE = 0.25
+WAIT_SECONDS = 20
+
+
+def too_busy(limit: str = "max_calls_mib") -> LimitExceeded:
+    return LimitExceeded(
+        f"other calls hold the server's memory: try again, or send fewer rows at a time (dnn serve {flag(limit)})"
+    )
+
+
+class Room:
+    """Lets tasks wait until something has been given back."""
+
+    def __init__(self) -> None:
+        self._freed = asyncio.Event()
+
+    def announce(self) -> None:
+        self._freed.set()
+
+    async def wait_for(self, has_room: Callable[[], bool]) -> bool:
+        """False if it took too long."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(WAIT_SECONDS):
+                while not has_room():
+                    self._freed.clear()
+                    await self._freed.wait()
+                return True
+        return False
+
+
+@dataclass(slots=True)
+class Pool:
+    size: float
+    held: int = 0
+    held_by_waiters: int = 0
+
+    def has_room(self, more: int) -> bool:
+        """If all who hold any are waiting, one goes ahead whatever it needs, or none ever would."""
+        return self.held + more <= self.size or self.held == self.held_by_waiters
+
+
+class Budget:
+    def __init__(self, size: int) -> None:
+        self.small, self.large = Pool(SMALL_SHARE * size), Pool((1 - SMALL_SHARE) * size)
+        self.room = Room()
+
+
+class Lease:
+    """One call's share. A door makes it, and releases it once the answer has left."""
+
+    __slots__ = ("budget", "held", "pool")
+
+    def __init__(self, budget: Budget) -> None:
+        self.budget, self.pool, self.held = budget, budget.small, 0
+        _CURRENT.set(self)
+
+    def hold(self, size: int) -> None:
+        """For bytes that have already come, and so cannot wait."""
+        pool = self.budget.large if size > SMALL_BYTES else self.budget.small
+        if pool.held and pool.held + size > (1 + SMALL_SHARE) * pool.size:
+            raise too_busy()
+        self._move(pool, size)
+
+    async def grow(self, more: int) -> None:
+        total, before = self.held + more, self.pool
+        pool = self.budget.large if total > SMALL_BYTES else before
+        wanted, waiting = more if pool is before else total, self.held
+        if pool.held + wanted > pool.size:
+            before.held_by_waiters += waiting
+            self.budget.room.announce()
+            try:
+                if not await self.budget.room.wait_for(lambda: pool.has_room(wanted)):
+                    raise too_busy()
+            finally:
+                before.held_by_waiters -= waiting
+        self._move(pool, total)
+
+    def release(self, *_: object) -> None:
+        if self.held:
+            self._move(self.budget.small, 0)
+
+    def _move(self, pool: Pool, size: int) -> None:
+        self.pool.held -= self.held
+        self.pool, self.held = pool, size
+        pool.held += size
+        self.budget.room.announce()
+
+
+_CURRENT = ContextVar[Lease]("lease")
+
+
+async def reserve(size: int) -> None:
+    """For the call that is running."""
+    if size > UNCOUNTED_BYTES:
+        await _CURRENT.get().grow(size)

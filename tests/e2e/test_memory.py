@@ -1,0 +1,199 @@
+"""Heavy callers, against a server with default settings and a cap on its memory."""
+
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+
+import grpc
+import numpy as np
+import pytest
+
+import dnn
+from dnn_api.v1 import dnn_pb2 as pb
+from tests.server.test_predict import tensor
+from tests.support import DNN, QUICK, ServerProcess, blobs, capped, environment, memory_mb, refusal, until
+
+pytestmark = pytest.mark.full
+MIB = 2**20
+PREDICT, HEALTH = "/dnn.v1.DnnService/Predict", "/grpc.health.v1.Health/Check"
+X = blobs()[0]
+
+
+def field(number, content):
+    """In protobuf's wire format."""
+    length, size = bytearray(), len(content)
+    while size > 127:
+        length.append(size & 127 | 128)
+        size >>= 7
+    return bytes([number << 3 | 2, *length, size]) + content
+
+
+def channel(server, *options):
+    own = [("grpc.use_local_subchannel_pool", 1), ("grpc.max_receive_message_length", -1), ("grpc.enable_retries", 0)]
+    return grpc.insecure_channel(server.address, [*own, *options])
+
+
+def unread(server):
+    return channel(server, ("grpc.http2.bdp_probe", 0), ("grpc.http2.lookahead_bytes", 1024))
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    dnn.fit(*blobs(), **QUICK).save(folder / "small")
+    dnn.fit(*blobs(), hidden=[2000, 2000], epochs=1).save(folder / "deep")
+    dnn.fit(np.arange(5000)[:, None] % 7, np.arange(5000), task="classification", hidden=[2], epochs=1).save(
+        folder / "wide"
+    )
+    return folder
+
+
+@contextmanager
+def serving(files, folder, *flags):
+    with ServerProcess(folder, *flags, command=capped(2560)) as server, server.client() as client:
+        for file in files.iterdir():
+            client.import_model(file.name, file)
+        client.predict("small", X)
+        server.idle_mb = memory_mb(server.process.pid, "VmRSS")
+        yield server
+        assert len(client.predict("small", X).labels) == len(X)
+        assert not any("Traceback" in line for line in server.log), "".join(server.log)
+
+
+@pytest.fixture
+def server(files, tmp_path):
+    with serving(files, tmp_path) as running:
+        yield running
+
+
+def growth_mb(server):
+    print(f"the server grew by {(growth := memory_mb(server.process.pid, 'VmHWM') - server.idle_mb):.0f} MiB")
+    return growth
+
+
+@contextmanager
+def staying_healthy(server, seconds=1):
+    done, check = threading.Event(), channel(server).unary_unary(HEALTH)
+    check(b"")
+
+    def ask():
+        while not done.wait(0.05):
+            check(b"", timeout=seconds)
+
+    with ThreadPoolExecutor() as pool:
+        asking = pool.submit(ask)
+        try:
+            yield
+        finally:
+            done.set()
+    asking.result()
+
+
+@pytest.mark.alone
+@pytest.mark.parametrize(
+    ("size", "cells"),
+    [
+        (64, lambda size: b"\x1a\x00" * (size // 2)),
+        (255, lambda size: b"\x1a\x00" * (size // 2)),
+        (64, lambda size: field(1, field(1, field(6, b"\x0a\x00" * (size // 2))))),
+        (64, lambda size: field(5, field(4, bytes(size)))),
+        (64, lambda size: field(4, field(2, bytes(size)))),
+    ],
+    ids=["values", "most values", "nested", "codes", "a shape"],
+)
+def test_a_message_is_judged_before_it_is_expanded(server, size, cells):
+    request = field(1, b"small") + field(2, cells(size * MIB))
+    with staying_healthy(server, 1 if size <= 64 else 3):  # gRPC's own copying of 255 MiB takes about a second
+        code, message = refusal(lambda: channel(server).unary_unary(PREDICT)(request))
+    assert (code, "at most 2,000,000 cells" in message) == ("RESOURCE_EXHAUSTED", True)
+    assert growth_mb(server) < 5 * size
+
+
+def test_large_health_checks_with_no_token(files, tmp_path):
+    with ServerProcess(tmp_path, "--admin-token", "secret", command=capped(1024)) as server:
+        server.idle_mb, request = memory_mb(server.process.pid, "VmRSS"), field(1, bytes(200 * MIB))
+        for _ in range(3):
+            calls = [channel(server).unary_unary(HEALTH).future(request) for _ in range(6)]
+            assert {call.code().name for call in calls} == {"RESOURCE_EXHAUSTED"}
+        assert growth_mb(server) < 400
+        server.client().check_health()
+
+
+@pytest.mark.parametrize("method", [PREDICT, f"{PREDICT}Stream"])
+def test_many_large_requests_at_once(server, method):
+    request = pb.PredictRequest(model="absent", inputs=tensor(np.zeros((200 * MIB // 4, 4), np.uint8)))
+    content = request.SerializeToString()
+    calls = [channel(server).stream_unary(method).future(iter([content])) for _ in range(10)]
+    assert {call.code().name for call in calls} <= {"RESOURCE_EXHAUSTED", "NOT_FOUND"}
+    assert growth_mb(server) < 1400
+
+
+@pytest.mark.parametrize("method", [PREDICT, f"{PREDICT}Stream"])
+def test_answers_that_nobody_takes_hold_up_only_other_large_calls(server, method):
+    request = pb.PredictRequest(model="wide", inputs=tensor(np.zeros((10_000, 1), np.uint8))).SerializeToString()
+    with ExitStack() as stack:
+        for _ in range(6):  # each for 190 MiB
+            stack.callback(unread(server).stream_stream(method)(iter([request] * 2)).cancel)
+        until(lambda: memory_mb(server.process.pid) > server.idle_mb + 150)
+        code, message = refusal(lambda: channel(server).unary_unary(PREDICT)(request))
+        assert (code, "--max-calls-mib" in message) == ("RESOURCE_EXHAUSTED", True)
+        assert server.client().predict("wide", np.zeros((200, 1))).probabilities.shape == (200, 5000)
+        assert growth_mb(server) < 1024
+    assert len(channel(server).unary_unary(PREDICT)(request)) > 190 * MIB
+
+
+def test_an_idle_stream_keeps_nothing_of_its_last_call(server):
+    request = pb.PredictRequest(model="wide", inputs=tensor(np.zeros((5000, 1), np.uint8))).SerializeToString()
+    done = threading.Event()
+    with ExitStack() as stack:
+        stack.callback(done.set)
+        for _ in range(6):
+            call = channel(server).stream_stream(f"{PREDICT}Stream")(once_then_wait(request, done))
+            stack.callback(call.cancel)
+            assert len(next(call)) > 95 * MIB
+        until(lambda: memory_mb(server.process.pid) < server.idle_mb + 150)
+
+
+def once_then_wait(request, done):
+    yield request
+    done.wait()
+
+
+def test_models_in_use_count_towards_the_limit(files, tmp_path):
+    with serving(files, tmp_path, "--max-loaded-mib", 40) as server, server.client() as client:
+        names = [f"deep{index}" for index in range(12)]  # each of 16 MiB
+        for name in names:
+            client.import_model(name, files / "deep")
+        with ThreadPoolExecutor(len(names)) as pool:
+            answers = pool.map(lambda name: client.predict(name, np.zeros((1000, 4))), names * 2)
+            assert [len(answer.labels) for answer in answers] == [1000] * 24
+        assert growth_mb(server) < 130
+
+
+@pytest.mark.alone
+def test_heavy_calls_share_the_threads(server):
+    heavy = pb.PredictRequest(model="deep", inputs=tensor(np.zeros((1_000_000, 4), np.uint8)))  # a minute or more
+    with ExitStack() as stack, server.client(timeout=2) as client, staying_healthy(server):
+        calls = [channel(server).unary_unary(PREDICT).future(heavy.SerializeToString()) for _ in range(6)]
+        for call in calls:
+            stack.callback(call.cancel)
+        for _ in range(20):
+            assert len(client.predict("deep", np.zeros((100, 4))).labels) == 100
+        assert not any(call.done() for call in calls)
+
+
+MEASURED = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+MEASURED += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024)"
+
+
+@pytest.mark.parametrize("flags", [[], ["--json"]])
+def test_the_cli_sizes_its_parts_by_their_answers(server, flags, tmp_path):
+    (tmp_path / "rows.csv").write_text("3\n" * 2000)
+    command = [sys.executable, "-c", MEASURED, *DNN, "predict", "wide", "rows.csv", "-o", "out", *flags]
+    peak = int(subprocess.check_output(command, cwd=tmp_path, env=environment(DNN_SERVER=server.address)))
+    print(f"the client took {peak} MiB")
+    assert peak < 300
+    with (tmp_path / "out").open() as lines:
+        assert sum(1 for _ in lines) == 2000 + (not flags)
