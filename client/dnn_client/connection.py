@@ -62,8 +62,8 @@ IMPATIENT = [
     ("grpc.keepalive_time_ms", 1000),
     ("grpc.keepalive_timeout_ms", 2000),
     ("grpc.http2.ping_timeout_ms", 2000),
+    ("grpc.min_reconnect_backoff_ms", 3000),  # which is also the time allowed for connecting
 ]
-QUICK_CONNECT = [("grpc.min_reconnect_backoff_ms", 3000)]  # which is also the time allowed for connecting
 USE_TLS = f"write grpcs://HOST:PORT (and give {option('tls.ca')})"
 TRUST = f"give its authority's certificate with {option('tls.ca')}"
 CLIENT_CERTIFICATE = f"if it wants a client certificate, give {option('tls.cert')} and {option('tls.key')}"
@@ -97,15 +97,19 @@ class Connection:
         token = (os.environ.get("DNN_TOKEN", "") if token is None else token).strip()
         self.metadata = (("authorization", f"Bearer {check_token(token)}"),) if token else None
 
-    def open(self, library: Any, address: Address) -> Any:
+    def open(self, library: Any, address: Address, is_patient: bool) -> Any:
         """A channel of `grpc` or of `grpc.aio`."""
         is_listed = len(self.addresses) > 1
         options = [*OPTIONS, ("grpc.service_config", json.dumps(BALANCING if is_listed else BALANCING | RETRYING))]
-        options += [("grpc.enable_http_proxy", 0)] * self.is_local + QUICK_CONNECT * is_listed
-        options += IMPATIENT if is_listed or _has_several_hosts(address) else PATIENT
+        options += [("grpc.enable_http_proxy", 0)] * self.is_local
+        options += PATIENT if is_patient else IMPATIENT
         if not self.is_secure:
             return library.insecure_channel(f"dns:///{address}", options)
         return library.secure_channel(f"dns:///{address}", self._credentials, options)
+
+    @cached_property
+    def has_spare_servers(self) -> bool:
+        return len(self.addresses) > 1 or _has_several_hosts(self.addresses[0])
 
     @cached_property
     def _credentials(self) -> grpc.ChannelCredentials:

@@ -13,7 +13,6 @@ from dnn_api.v1.dnn_pb2_grpc import DnnServiceStub
 from dnn_client.connection import REPEATABLE, RETRIED_CODES, Connection
 
 Method = TypeVar("Method")
-ROUNDS = 2
 NEVER_SENT = ("failed to connect", "resolving", "dns resolution")  # in gRPC's own words
 
 
@@ -36,16 +35,18 @@ class Servers:
     """`library` is `grpc` or `grpc.aio`."""
 
     def __init__(self, connection: Connection, library: Any) -> None:
-        self.channels = [connection.open(library, address) for address in connection.addresses]
+        self.count = len(connection.addresses)
+        # A first round gives up soon on a silent server. A slow link looks silent too, so the last round waits.
+        rounds = [False, True] if connection.has_spare_servers else [True]
+        self.channels = [connection.open(library, each, patient) for patient in rounds for each in connection.addresses]
         self.stubs: list[Any] = list(map(DnnServiceStub, self.channels))
         self._names = {id(method): name for name, method in vars(self.stubs[0]).items()}
         self._turns = count()
 
     def attempts(self, method: Method) -> Iterator[Attempt[Method]]:
         """`method` is the first stub's."""
-        name, first, servers = self._names[id(method)], next(self._turns), len(self.stubs)
-        tries = ROUNDS * servers if servers > 1 else 1  # with one, gRPC itself tries again
-        for number in range(tries):
-            yield Attempt(
-                getattr(self.stubs[(first + number) % servers], name), name in REPEATABLE, number == tries - 1
-            )
+        name, first, tries = self._names[id(method)], next(self._turns), len(self.stubs)
+        is_repeatable = name in REPEATABLE
+        for number in range(0 if is_repeatable else tries - self.count, tries):
+            stub = self.stubs[number - number % self.count + (first + number) % self.count]
+            yield Attempt(getattr(stub, name), is_repeatable, number == tries - 1)

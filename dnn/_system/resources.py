@@ -4,7 +4,9 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 ROOT = Path("/")
 
@@ -22,6 +24,18 @@ def usable_memory(root: Path = ROOT) -> int:
     """In bytes: the machine's, capped by every limit above this process."""
     limits = _limits(root, "memory", ["memory.max"], ["memory.high"], ["memory.limit_in_bytes"])
     return min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *(limit for (limit,) in limits)])
+
+
+def resident_memory() -> int:
+    """Of this process, in bytes."""
+    return int(_this_process().memory_info().rss)
+
+
+@cache
+def _this_process() -> Any:
+    import psutil  # only a server asks
+
+    return psutil.Process()
 
 
 def return_free_memory() -> None:

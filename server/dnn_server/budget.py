@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from dnn.errors import LimitExceeded
 from dnn.options import flag
@@ -14,6 +14,7 @@ UNCOUNTED_BYTES = 2**17
 SMALL_BYTES = 16 * MIB  # calls up to this have a pool of their own, which large ones cannot use up
 SMALL_SHARE = 0.25
 WAIT_SECONDS = 20
+LOOK_SECONDS = 1
 
 
 def too_busy(limit: str = "max_calls_mib") -> LimitExceeded:
@@ -37,7 +38,8 @@ class Room:
             async with asyncio.timeout(WAIT_SECONDS):
                 while not has_room():
                     self._freed.clear()
-                    await self._freed.wait()
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(self._freed.wait(), LOOK_SECONDS)
                 return True
         return False
 
@@ -47,10 +49,15 @@ class Pool:
     size: float
     held: int = 0
     held_by_waiters: int = 0
+    senders: dict["Lease", Callable[[], None]] = field(default_factory=dict)  # each ends its call if that has stalled
 
-    def has_room(self, more: int) -> bool:
+    def make_room(self, more: int) -> bool:
         """If all who hold any are waiting, one goes ahead whatever it needs, or none ever would."""
-        return self.held + more <= self.size or self.held == self.held_by_waiters
+        if self.held + more <= self.size or self.held == self.held_by_waiters:
+            return True
+        for end_if_stalled in self.senders.values():
+            end_if_stalled()
+        return False
 
 
 class Budget:
@@ -72,6 +79,7 @@ class Lease:
         """For bytes that have already come, and so cannot wait."""
         pool = self.budget.large if size > SMALL_BYTES else self.budget.small
         if pool.held and pool.held + size > (1 + SMALL_SHARE) * pool.size:
+            pool.make_room(size)
             raise too_busy()
         self._move(pool, size)
 
@@ -83,11 +91,18 @@ class Lease:
             before.held_by_waiters += waiting
             self.budget.room.announce()
             try:
-                if not await self.budget.room.wait_for(lambda: pool.has_room(wanted)):
+                if not await self.budget.room.wait_for(lambda: pool.make_room(wanted)):
                     raise too_busy()
             finally:
                 before.held_by_waiters -= waiting
         self._move(pool, total)
+
+    def send(self, size: int, end_if_stalled: Callable[[], None]) -> None:
+        """The call now holds only its answer of `size` bytes: as a message, serialised, and in the transport."""
+        held = min(self.held, 3 * size)
+        self._move(self.budget.large if held > SMALL_BYTES else self.budget.small, held)
+        if held:
+            self.pool.senders[self] = end_if_stalled
 
     def release(self, *_: object) -> None:
         if self.held:
@@ -95,6 +110,7 @@ class Lease:
 
     def _move(self, pool: Pool, size: int) -> None:
         self.pool.held -= self.held
+        self.pool.senders.pop(self, None)
         self.pool, self.held = pool, size
         pool.held += size
         self.budget.room.announce()

@@ -28,6 +28,7 @@ def test_train_watch_predict_and_errors(server, client, name):
     asyncio.run(main())
 
 
+@pytest.mark.full
 def test_a_watcher_rides_out_a_restart(tmp_path):
     async def main():
         async with AsyncClient(server.address, reporter=Recorder()) as aio:

@@ -69,6 +69,7 @@ def test_a_photograph_of_a_blank_sheet_is_an_error(client, digits, kind, sheets)
 
 
 @pytest.mark.parametrize("kind", ["slanted desk", "ruled desk", "ruled margins", "punched"])
+@pytest.mark.full
 def test_a_digit_on_such_a_sheet_is_read(client, digits, kind):
     rng = np.random.default_rng(1)
     assert client.predict(digits, [sheet(kind, rng, digit) for digit in X[:4]]).labels.tolist() == Y[:4].tolist()

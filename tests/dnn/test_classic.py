@@ -79,6 +79,7 @@ def test_the_presets_defaults():
     assert (recipe.hidden, recipe.learning_rate, recipe.batch_size, recipe.validation) == ((100,), 0.1, 1, 0)
 
 
+@pytest.mark.full
 def test_a_swarm_solves_xor_on_nine_of_ten_seeds():
     solved = [
         dnn.fit(*XOR, optimizer="pso", seed=seed).predict(XOR[0]).labels.tolist() == [0, 1, 1, 0] for seed in range(10)

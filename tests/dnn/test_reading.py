@@ -197,6 +197,7 @@ def test_a_line_after_the_first_megabyte_that_contradicts_it_is_named(line, mess
         read(b"x,z,y\n" + b"1.5,2,0\n2.5,3,1\n" * 150_000 + line, tmp_path, "y")
 
 
+@pytest.mark.full
 def test_a_late_gap_and_a_late_label_leave_the_earlier_rows_as_they_were(tmp_path):
     data = read("x,y\n" + "1.25,07\n2.5,7\n" * 200_000 + "NA,seven\n", tmp_path, "y")
     assert [column[-3:] for _, column in cells(data)] == [["1.25", "2.5", ""], ["07", "7", "seven"]]

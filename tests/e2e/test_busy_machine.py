@@ -50,6 +50,7 @@ def test_every_limit_above_the_process_counts(cgroup, files, is_capped, tmp_path
     assert (usable_cpus(root), usable_memory(root)) == ((1, MIB) if is_capped else free)
 
 
+@pytest.mark.full
 def test_jobs_run_together_only_as_far_as_the_memory_goes(monkeypatch):
     monkeypatch.setattr(settings, "usable_memory", lambda: 300 * MIB)
     large = ENDLESS | {"hidden": [1500, 1500], "learning_rate": 1e-6}  # 120 MiB of the 200 for training
@@ -75,6 +76,7 @@ def test_a_worker_has_a_real_share_of_the_cpu(tmp_path):
         assert os.getpriority(os.PRIO_PROCESS, worker) <= max(2, os.getpriority(os.PRIO_PROCESS, 0))
 
 
+@pytest.mark.full
 def test_a_stopped_worker_is_replaced_and_its_job_resumes(tmp_path, model_files):
     long = {"hidden": [32], "epochs": 100, "batch_size": 16}
     with ServerProcess(tmp_path, "--stall-seconds", 1, "--checkpoint-seconds", 0) as server, server.client() as client:

@@ -61,6 +61,7 @@ def test_detach_watch_and_show(cli, name):
     assert f"{name}:1" in cli("jobs", "list")
 
 
+@pytest.mark.full
 def test_ctrl_c_leaves_the_job_running_and_cancel_ends_its_worker(tmp_path):
     with ServerProcess(tmp_path / "data") as server:
         cli = Cli(server.address, tmp_path)

@@ -38,6 +38,7 @@ def datasets(folder):
     ],
     ids=["training", "validation", "missing"],
 )
+@pytest.mark.full
 def test_a_job_does_not_resume_on_a_damaged_dataset(harm, reason, words, tmp_path):
     held = blobs(1000, 20, seed=1)
     with Server(tmp_path) as server, Client(server.address) as client:
@@ -50,6 +51,7 @@ def test_a_job_does_not_resume_on_a_damaged_dataset(harm, reason, words, tmp_pat
         assert client.train("m", *DATA, validation_data=held, **QUICK).wait().version == 1
 
 
+@pytest.mark.full
 def test_damage_during_training_publishes_nothing(tmp_path):
     with Server(tmp_path) as server, Client(server.address) as client:
         next(iter(job := client.train("m", *DATA, hidden=[8], epochs=400, batch_size=16)))
@@ -80,6 +82,7 @@ def history(tmp_path_factory):
     return folder, ended.id, unfinished.id
 
 
+@pytest.mark.full
 def test_any_damaged_page_of_the_job_log_is_survived(history, tmp_path, caplog):
     original, ended, unfinished = history
     with sqlite3.connect(shutil.copy(original / "jobs.sqlite", tmp_path)) as db:
@@ -100,7 +103,31 @@ def test_any_damaged_page_of_the_job_log_is_survived(history, tmp_path, caplog):
                 assert client.job(unfinished).cancel().state == "cancelled"
 
 
+@pytest.mark.parametrize("garbage", [b"\0", b"\xff"])
+def test_a_damaged_record_fails_its_own_job_alone(garbage, history, tmp_path):
+    original, ended, unfinished = history
+    log = shutil.copytree(original, tmp_path / "data") / "jobs.sqlite"
+    log.write_bytes(log.read_bytes().replace(b'{"name":"other"', garbage * 15))
+    with Server(log.parent) as server, Client(server.address) as client:
+        assert client.job(ended).wait().version == 1
+        with pytest.raises(JobFailed, match="record is damaged"):
+            client.job(unfinished).wait()
+
+
+def test_a_writer_without_its_models_keeps_a_finished_job_until_they_return(tmp_path, model_files):
+    with Server(tmp_path) as server, Client(server.address) as client:
+        client.import_model("m", model_files[0])
+        job = client.train("m", *blobs(), **QUICK)
+        (tmp_path / "models").rename(tmp_path / "away")  # while its worker starts
+        until(lambda: "lost its models" in job.info().message)
+        with pytest.raises(Unavailable, match="lost its models"):
+            client.import_model("m", model_files[0])
+        (tmp_path / "away").rename(tmp_path / "models")
+        assert job.wait().version == 2
+
+
 @pytest.mark.parametrize("files", ["jobs.sqlite*", "jobs.sqlite-wal"])
+@pytest.mark.full
 def test_a_job_log_that_is_deleted_under_the_server_loses_no_job(files, tmp_path):
     with ServerProcess(tmp_path) as server, server.client(reporter=Recorder()) as client:
         first = client.train("m", *DATA, **ENDLESS)

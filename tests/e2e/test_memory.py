@@ -5,6 +5,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import partial
 
 import grpc
 import numpy as np
@@ -130,18 +131,42 @@ def test_many_large_requests_at_once(server, method):
     assert growth_mb(server) < 1400
 
 
-@pytest.mark.parametrize("method", [PREDICT, f"{PREDICT}Stream"])
-def test_answers_that_nobody_takes_hold_up_only_other_large_calls(server, method):
-    request = pb.PredictRequest(model="wide", inputs=tensor(np.zeros((10_000, 1), np.uint8))).SerializeToString()
+@pytest.mark.parametrize(
+    ("method", "callers", "rows"),
+    [(PREDICT, 6, 10_000), (f"{PREDICT}Stream", 6, 10_000), (f"{PREDICT}Stream", 40, 200)],
+)
+def test_answers_that_nobody_takes_make_way_for_other_calls(server, method, callers, rows):
+    request = pb.PredictRequest(model="wide", inputs=tensor(np.zeros((rows, 1), np.uint8))).SerializeToString()
     with ExitStack() as stack:
-        for _ in range(6):  # each for 190 MiB
+        for _ in range(callers):
             stack.callback(unread(server).stream_stream(method)(iter([request] * 2)).cancel)
         until(lambda: memory_mb(server.process.pid) > server.idle_mb + 150)
-        code, message = refusal(lambda: channel(server).unary_unary(PREDICT)(request))
-        assert (code, "--max-calls-mib" in message) == ("RESOURCE_EXHAUSTED", True)
         assert server.client().predict("wide", np.zeros((200, 1))).probabilities.shape == (200, 5000)
-        assert growth_mb(server) < 1024
-    assert len(channel(server).unary_unary(PREDICT)(request)) > 190 * MIB
+        call = partial(channel(server).unary_unary(PREDICT).future, request)
+        until(lambda: not call().exception(), 60)  # it may first be refused, behind the others who wait
+        assert growth_mb(server) < 1400
+
+
+def test_large_calls_end_no_other_callers_slow_or_idle_ones(server):
+    done, large = threading.Event(), np.zeros((100 * MIB // 4, 4), np.uint8)
+
+    def late(message):
+        done.wait()
+        yield message
+
+    waiting = [
+        channel(server).stream_unary(HEALTH).future(late(b"")),
+        channel(server)
+        .stream_unary(PREDICT)
+        .future(late(field(1, b"small") + field(2, tensor(X).SerializeToString()))),
+    ]
+    try:
+        for model, x in [("absent", large), ("wide", np.zeros((10_000, 1), np.uint8))] * 2:
+            request = pb.PredictRequest(model=model, inputs=tensor(x)).SerializeToString()
+            assert channel(server).unary_unary(PREDICT).future(request).code().name in ("OK", "NOT_FOUND")
+    finally:
+        done.set()
+    assert [call.code().name for call in waiting] == ["OK", "OK"]
 
 
 def test_an_idle_stream_keeps_nothing_of_its_last_call(server):

@@ -61,6 +61,7 @@ def test_a_replica_follows_the_registry_and_writes_nothing(server, client, model
     assert os.listdir(tmp_path) == ["models"]
 
 
+@pytest.mark.full
 def test_what_a_replica_refuses_to_start_with(server, cli):
     replica = ("serve", "--read-only", "--data-dir", server.data_dir)
     for workers in (1, 2):
@@ -69,6 +70,7 @@ def test_what_a_replica_refuses_to_start_with(server, cli):
     assert "needs --read-only" in cli.error("serve", "--workers", 2)
 
 
+@pytest.mark.full
 def test_workers_share_a_port_are_replaced_and_go_with_their_supervisor(server, model, tmp_path):
     with ServerProcess(server.data_dir, "--read-only", "--workers", 2) as replicas:
         second = ("serve", "--read-only", "--workers", 2, "--data-dir", server.data_dir, "--listen", replicas.address)
@@ -84,6 +86,7 @@ def test_workers_share_a_port_are_replaced_and_go_with_their_supervisor(server, 
 
 
 @pytest.mark.parametrize("ending", [ServerProcess.kill, ServerProcess.stop])
+@pytest.mark.full
 def test_calls_are_spread_over_a_list_and_none_fails_when_a_server_ends(server, model, ending):
     ports, done = [free_port(), free_port()], threading.Event()
     first, second = (ServerProcess(server.data_dir, "--read-only", "--metrics-port", port) for port in ports)

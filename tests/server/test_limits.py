@@ -95,6 +95,7 @@ def test_a_message_and_its_answer(capped):
         assert len(client.predict("wide", np.zeros((2**15, 1))).labels) == 2**15
 
 
+@pytest.mark.full
 def test_cells_are_counted_before_they_are_read(stub, model):
     inputs = pb.Data.FromString(b"\x1a\x00" * 2_000_001)  # empty values
     assert "at most 2,000,000 cells" in refusal(lambda: stub.Predict(pb.PredictRequest(model=model, inputs=inputs)))[1]

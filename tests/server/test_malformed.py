@@ -210,6 +210,7 @@ def test_settings(target, fields, draws):
 @accepting(10)
 @settings(max_examples=400)
 @given(st.sampled_from(sorted(GOOD)), st.data())
+@pytest.mark.full
 def test_model_files_with_a_good_checksum(target, name, draws):
     stub, folder, _ = target
     header, weights = MODEL.unpack(folder / name, "")

@@ -110,6 +110,7 @@ def test_damage_is_data_loss_for_that_version_alone(tmp_path, model_files):
         assert client.train("m", *blobs(), **QUICK).wait().version == 4
 
 
+@pytest.mark.full
 def test_twenty_jobs_under_one_name_give_versions_1_to_20():
     with Server(job_slots=6) as server, Client(server.address) as client:
         jobs = [client.train("m", *blobs(), seed=seed, **QUICK) for seed in range(20)]

@@ -56,6 +56,7 @@ def test_the_standard_error_matches_a_bootstrap():
         assert model.metrics["validation_standard_error"] == pytest.approx(scores.std(), rel=0.1)
 
 
+@pytest.mark.full
 def test_poor_trials_stop_early_and_diverged_ones_end_nothing(client, name):
     space = {"learning_rate": [1e-6, 0.03, 1e9], "weight_decay": {"low": 0.001, "high": 0.009}}
     job = client.sweep(name, *RINGS, trials=14, space=space, **SMALL)
@@ -71,6 +72,7 @@ def test_a_trial_that_would_repeat_another_is_not_run():
         assert (job.trials()[3].epochs, job.trials()[3].message) == (0, "it would repeat trial 2")
 
 
+@pytest.mark.full
 def test_the_printed_command_repeats_the_winner(cli, client, name):
     np.savetxt(cli.folder / "rings.csv", np.column_stack(RINGS), "%.3f", ",", header="a,b,ring", comments="")
     (cli.folder / "space.toml").write_text(
@@ -109,6 +111,7 @@ def test_a_sweep_shares_the_slots_and_can_be_cancelled():
         assert not list((server.data_dir / "jobs").iterdir())
 
 
+@pytest.mark.full
 def test_a_kill_repeats_no_finished_trial(tmp_path):
     with ServerProcess(tmp_path) as server, server.client(reporter=Recorder()) as client:
         job, ended = client.sweep("m", *RINGS, trials=7, **SMALL), []

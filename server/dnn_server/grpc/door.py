@@ -12,6 +12,7 @@ from dnn.errors import DnnError, InvalidInput
 from dnn_api.status import to_status
 from dnn_server.budget import Lease
 from dnn_server.grpc.intake import Context, Intake
+from dnn_server.grpc.sockets import Delivery
 from dnn_server.service.access import Role
 from dnn_server.service.methods import Method, Service
 
@@ -51,7 +52,7 @@ class _Handler:
             lease.release()
             status = to_status(error)
         else:
-            return content.SerializeToString()
+            return _serialize(content, context, lease, self.intake)
         finally:
             if lease.held:  # until the caller has taken its answer, or left
                 context.add_done_callback(lease.release)  # type: ignore[arg-type]
@@ -65,7 +66,7 @@ class _Handler:
                 async for response in responses:
                     if not self.gives_stream:
                         return response.SerializeToString()
-                    response = response.SerializeToString()
+                    response = _serialize(response, context, lease, self.intake)
                     await context.write(response)
                     del response  # a stream may now be idle for hours
                     lease.release()
@@ -88,6 +89,13 @@ class _Handler:
         lease.release()
         content = await self.intake.read(context, self.method.least_role, self.takes_stream)
         return None if content is None else await self.method.parse(content, lease)
+
+
+def _serialize(response: Message, context: Context, lease: Lease, intake: Intake) -> bytes:
+    content = response.SerializeToString()
+    if lease.held:
+        lease.send(len(content), Delivery(intake.sockets, context.peer()).cut_if_stalled)
+    return content
 
 
 class _Requests(AsyncIterator[Message]):

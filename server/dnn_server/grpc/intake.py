@@ -1,26 +1,28 @@
 """Bounds the messages that are still arriving.
 
-grpcio reads a whole message before we see its size, and gives Python no way to set a resource quota. So while reads
-are slow we watch the process: if it grows with bytes that came in and were not delivered, those calls are ended.
+grpcio reads a whole message before we see its size, and gives Python no way to set a resource quota. So when the
+process grows while reads are slow, we ask their connections how much has come, and end the calls that are too much.
 """
 
 import asyncio
-from collections import deque
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import grpc
 
-from dnn._system.resources import return_free_memory
+from dnn._system.resources import resident_memory, return_free_memory
 from dnn_api.status import to_status
 from dnn_server.budget import SMALL_BYTES, too_busy
+from dnn_server.grpc.sockets import Sockets
 from dnn_server.service.access import Role
 from dnn_server.settings import MIB, ServerSettings
 
 LOOK_SECONDS = 0.02
-SLOW_LOOKS = 2  # a small message is read within this many
-REMEMBERED_LOOKS = 500  # growth is measured over ten seconds
+GROWTH_BYTES = 4 * MIB  # of the process, from one count to the next
+HARMLESS_BYTES = 2 * MIB  # on one connection; our own client sends less at a time
+FRAMING_SHARE, HEADER_BYTES = 0.01, 2048  # more than HTTP/2 and TLS add to a call
 TIDY_SECONDS = 0.5
 
 Context: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"
@@ -37,11 +39,11 @@ class Read:
 
 class Intake:
     def __init__(self, settings: ServerSettings) -> None:
-        self.crowded_bytes = settings.calls_memory // 8
-        self.message_bytes = settings.max_message_mib * MIB
+        self.limit = settings.calls_memory // 4
+        self.sockets = Sockets()
         self._reads: dict[Read, None] = {}  # oldest first
-        self._delivered = self._looks = 0
-        self._history = deque[tuple[int, int]](maxlen=REMEMBERED_LOOKS)  # memory, and bytes that were not delivered
+        self._explained: dict[str, float] = {}  # by peer: how many of its bytes are no part of an arriving message
+        self._looks = self._memory = 0
         self._is_watching = False
 
     async def read(self, context: Context, role: Role, is_stream: bool) -> bytes | None:
@@ -60,9 +62,10 @@ class Intake:
             raise asyncio.CancelledError
         if not isinstance(content, bytes):
             return None
-        self._delivered += len(content)
+        if self._explained and (peer := context.peer()) in self._explained:
+            self._explained[peer] += (1 + FRAMING_SHARE) * len(content) + HEADER_BYTES
         if len(content) > SMALL_BYTES:  # gRPC's copying kept the loop from looking
-            self._judge(least_looks=0)
+            self._count()
             _tidy_soon()
         return content
 
@@ -73,46 +76,52 @@ class Intake:
     def _look(self) -> None:
         self._looks += 1
         self._is_watching = False
-        if self._reads:
-            self._watch()
-        if self._reads and self._looks - next(iter(self._reads)).began >= SLOW_LOOKS:
-            self._judge(SLOW_LOOKS)
-        else:
-            self._history.clear()
-
-    def _judge(self, least_looks: int) -> None:
-        """The oldest single message may always finish. Streams, most of which are only idle, are ended last."""
-        if (arriving := self._arriving()) <= SMALL_BYTES:
+        if not self._reads:
+            self._explained.clear()
             return
-        slow = [read for read in self._reads if self._looks - read.began > least_looks]
-        singles = [read for read in slow if read.role > Role.ANYONE and not read.is_stream]
-        causes = [read for read in slow if read.role is Role.ANYONE]
-        if arriving > self.crowded_bytes:
-            causes += singles[1:]
-        if not causes and arriving > self.message_bytes + self.crowded_bytes:
-            streams = [read for read in slow if read.is_stream]
-            causes = [read for read in streams if read.role is Role.PREDICT] or streams
-        for read in causes:
+        self._watch()
+        if next(iter(self._reads)).began < self._looks - 1:
+            self._memory = min(self._memory, memory := resident_memory())
+            if memory > self._memory + GROWTH_BYTES:
+                self._memory = memory
+                self._count()
+
+    def _count(self) -> None:
+        slow = defaultdict[str, list[Read]](list)
+        for read in self._reads:
+            if read.began < self._looks:
+                slow[read.context.peer()].append(read)
+        arriving, kept = self._arriving(list(slow)), 0.0
+        is_crowded = sum(arriving.values()) > self.limit
+        for peer in sorted(arriving, key=arriving.__getitem__, reverse=True):  # those that are nearly done go on
+            size, reads = arriving[peer], slow[peer]
+            needs_no_token = all(read.role is Role.ANYONE for read in reads)
+            is_surplus = is_crowded and kept and kept + size > self.limit / 2
+            if size > HARMLESS_BYTES and (needs_no_token or is_surplus):
+                self._end(peer, reads)
+            else:
+                kept += size
+                if size > self.limit:  # which of a connection's calls is the cause cannot be told
+                    self._end(peer, sorted(reads, key=lambda read: (read.role is Role.ANYONE, read.is_stream))[1:])
+
+    def _arriving(self, peers: list[str]) -> dict[str, float]:
+        if any(peer not in self._explained for peer in peers):
+            self.sockets.refresh()
+        sent = {peer: traffic.sent for peer in peers if (traffic := self.sockets.traffic(peer))}
+        self._explained = {peer: min(total, self._explained.get(peer, total)) for peer, total in sent.items()}
+        return {peer: total - self._explained[peer] for peer, total in sent.items()}
+
+    def _end(self, peer: str, reads: list[Read]) -> None:
+        for read in reads:
             del self._reads[read]
-            read.ending = asyncio.create_task(_end(read.context))
-        if causes:
-            self._history.clear()
+            read.ending = asyncio.create_task(_abort(read.context))
+        if reads:
+            del self._explained[peer]
             _tidy_soon()
 
-    def _arriving(self) -> int:
-        """Other programs' traffic counts among the bytes, and our own work in the memory. Hardly both at once."""
-        import psutil  # which a server with only quick reads never needs
 
-        memory: int = psutil.Process().memory_info().rss
-        received: int = sum(interface.bytes_recv for interface in psutil.net_io_counters(pernic=True).values())
-        undelivered = received - self._delivered
-        self._history.append((memory, undelivered))
-        least_memory, least_undelivered = map(min, zip(*self._history, strict=True))
-        return int(min(memory - least_memory, undelivered - least_undelivered))
-
-
-async def _end(context: Context) -> None:
-    """From outside the handler: gRPC never frees a message whose reading was cancelled as it completed."""
+async def _abort(context: Context) -> None:
+    """From outside the handler, which must still collect its read: that is what frees gRPC's buffer."""
     with suppress(grpc.aio.BaseError):
         await context.abort(*to_status(too_busy()))
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from dnn.errors import InvalidSetting, quoted
+from dnn.errors import DamagedFile, DnnError, InvalidSetting, quoted
 from dnn.formats import model_file
 from dnn.model import Model, Origin
 from dnn_api.errors import REASONS, MissingFile, NotFound, Unavailable, describe, expected
@@ -72,7 +72,11 @@ class Jobs:
     async def start(self) -> None:
         """Takes up the jobs that the last server left."""
         for job, text in await self.store.unfinished():
-            spec = JobSpec.from_json(text)
+            try:
+                spec = JobSpec.from_json(text)
+            except DamagedFile as error:
+                await self.store.append(job.id, [_failed(error)])
+                continue
             # It may have died between publishing and saying so.
             published = None
             if job.latest_epoch.number or job.ended_trials:
@@ -200,6 +204,16 @@ class Jobs:
         job.life = asyncio.create_task(self._live(job))
 
     async def _train(self, job: Unfinished) -> Path:
+        file = await self._run(job)
+        if not self.registry.is_present():
+            await self._record(job, [pb.JobEvent(queued=pb.Queued(reason="the server has lost its models folder"))])
+        while not self.registry.is_present():
+            if self._stopping.is_set():
+                raise Interrupted
+            await asyncio.sleep(1)
+        return file
+
+    async def _run(self, job: Unfinished) -> Path:
         spec = job.spec
         work = Work(
             folder=str(make_folder(self.root / job.id)),
@@ -228,9 +242,7 @@ class Jobs:
                 raise
             ending = pb.JobEvent(cancelled=pb.Cancelled())
         except Exception as error:
-            reason = public(self._as_missing(job, error), f"job {job.id}")
-            message, metadata = describe(reason)
-            ending = pb.JobEvent(failed=pb.Failed(reason=REASONS[type(reason)], message=message, metadata=metadata))
+            ending = _failed(public(self._as_missing(job, error), f"job {job.id}"))
         await self._end(job, ending)
 
     def _as_missing(self, job: Unfinished, error: Exception) -> Exception:
@@ -286,6 +298,11 @@ class Jobs:
             }
             await asyncio.to_thread(self.datasets.clean, needed)
             await asyncio.sleep(CLEAN_SECONDS)
+
+
+def _failed(error: DnnError) -> pb.JobEvent:
+    message, metadata = describe(error)
+    return pb.JobEvent(failed=pb.Failed(reason=REASONS[type(error)], message=message, metadata=metadata))
 
 
 def _succeeded(name: str, version: int, model: Model) -> pb.JobEvent:

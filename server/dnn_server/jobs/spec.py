@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from dnn.formats.archive import reading
 from dnn.recipe import Recipe
 from dnn.schema import Schema
 
@@ -34,8 +35,9 @@ class JobSpec:
         return msgspec.json.encode(self).decode()
 
     @classmethod
-    def from_json(cls, text: str) -> "JobSpec":
-        return msgspec.json.decode(text, type=cls)
+    def from_json(cls, text: bytes) -> "JobSpec":
+        with reading("the job's record"):
+            return msgspec.json.decode(text, type=cls)
 
 
 def upgrade_spec_1(text: str) -> str:

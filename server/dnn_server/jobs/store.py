@@ -95,9 +95,9 @@ class JobStore:
         return [pb.Job.FromString(summary) for (summary,) in rows]
 
     @_on_thread
-    def unfinished(self) -> list[tuple[pb.Job, str]]:
+    def unfinished(self) -> list[tuple[pb.Job, bytes]]:
         """Oldest first, each with its spec."""
-        rows = self.db.execute("SELECT summary, spec FROM jobs WHERE NOT ended ORDER BY number")
+        rows = self.db.execute("SELECT summary, CAST(spec AS BLOB) FROM jobs WHERE NOT ended ORDER BY number")
         return [(pb.Job.FromString(summary), spec) for summary, spec in rows]
 
     def _find(self, job: str) -> tuple[int, pb.Job]:

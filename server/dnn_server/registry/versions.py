@@ -82,9 +82,10 @@ class Registry:
 
     def check_present(self) -> None:
         if not self.is_present():
-            raise Unavailable("the server has lost its models folder: put it back")
+            raise Unavailable("the server has lost its models folder: put it back, or restart the server")
 
     def check_usable(self, name: str) -> None:
+        self.check_present()
         if (self.root / name).is_file():
             raise InvalidInput(
                 f"a stray file in the server's registry is called {name}: remove it, or use another name"
@@ -173,6 +174,7 @@ class Registry:
                 _add_without_replacing(draft, self.path(name, version))
                 sync(folder)
                 self.note_numbers(name)
+                self._had_entries = True
                 return version
         finally:
             draft.unlink(missing_ok=True)

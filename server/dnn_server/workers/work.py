@@ -1,11 +1,11 @@
 """The training function that a worker runs. It knows files and reports, and nothing of the server."""
 
+import os
 import secrets
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from io import BufferedReader
 from pathlib import Path
 
 from dnn.errors import DamagedFile, NewerFormat
@@ -37,17 +37,15 @@ class Work:
 def perform(work: Work, should_stop: Callable[[], bool]) -> Iterator[Report]:
     """Trains from the checkpoint, if there is one. Ends with a model, an error, or a checkpoint to stop at."""
     try:
-        with ExitStack() as stack:  # held open, because an upload may replace a damaged file with a sound one
-            paths = {work.origin.dataset: work.dataset, work.validation_id: work.validation}
-            datasets = {name: stack.enter_context(Path(path).open("rb")) for name, path in paths.items() if path}
-            yield from _train(work, datasets, should_stop)
+        with ExitStack() as stack:
+            yield from _train(work, _Datasets(work, stack), should_stop)
     except Exception as error:
         yield failure(error)
 
 
-def _train(work: Work, datasets: dict[str, BufferedReader], should_stop: Callable[[], bool]) -> Iterator[Report]:
+def _train(work: Work, datasets: "_Datasets", should_stop: Callable[[], bool]) -> Iterator[Report]:
     folder = Path(work.folder)
-    _check(datasets)
+    datasets.check()
     trainer = _resume(work, folder)
     recipe = trainer.recipe
     layers = [trainer.encoder.width, *recipe.hidden, trainer.target.width]
@@ -65,7 +63,7 @@ def _train(work: Work, datasets: dict[str, BufferedReader], should_stop: Callabl
                 yield Epochs(epochs)
                 epochs, report_at = [], now + REPORT_SECONDS
             if saving:
-                _check(datasets)
+                datasets.check_if_touched()
                 # The server puts it in place, once the events that it covers are on the disk.
                 checkpoint.save(trainer, folder / (name := secrets.token_hex(8)))
                 yield Checkpointed(name)
@@ -74,19 +72,38 @@ def _train(work: Work, datasets: dict[str, BufferedReader], should_stop: Callabl
                 checkpoint_at = now + max(work.checkpoint_seconds, (time.monotonic() - now) / CHECKPOINT_SHARE)
     except Exception:
         yield Epochs(epochs)  # they show how the run went wrong
-        _check(datasets)
+        datasets.check()
         raise
     yield Epochs(epochs)
-    _check(datasets)
+    datasets.check()
     trainer.model(work.origin).save(folder / (name := secrets.token_hex(8)))
     yield Trained(name)
 
 
-def _check(datasets: dict[str, BufferedReader]) -> None:
-    """They are mapped, so damage that comes during training is learned too. Nothing is saved without this."""
-    for dataset, file in datasets.items():
-        if dataset_file.id_of(file) != dataset:
-            raise DamagedFile(f"the dataset {dataset} was damaged on the server's disk: upload it and train again")
+class _Datasets:
+    """They are mapped, so damage that comes during training is learned too."""
+
+    def __init__(self, work: Work, stack: ExitStack) -> None:
+        # Held open, because an upload may replace a damaged file with a sound one.
+        paths = {work.origin.dataset: work.dataset, work.validation_id: work.validation}
+        self.files = {}
+        for dataset, path in paths.items():
+            if path:
+                self.files[dataset] = stack.enter_context(Path(path).open("rb"))  # noqa: SIM115
+        self._checked: list[int] = []
+
+    def check(self) -> None:
+        self._checked = self._changes()
+        for dataset, file in self.files.items():
+            if dataset_file.id_of(file) != dataset:
+                raise DamagedFile(f"the dataset {dataset} was damaged on the server's disk: upload it and train again")
+
+    def check_if_touched(self) -> None:
+        if self._changes() != self._checked:
+            self.check()
+
+    def _changes(self) -> list[int]:
+        return [os.fstat(file.fileno()).st_ctime_ns for file in self.files.values()]
 
 
 def _resume(work: Work, folder: Path) -> Trainer:
