@@ -80,6 +80,14 @@ def test_a_thick_one_in_a_small_picture_is_no_sheet(client, digits):
     assert len(client.predict(digits, picture).labels) == 1
 
 
+@pytest.mark.full
+def test_the_thinnest_digits_are_not_blank():
+    digits, _ = mnist(public("mnist/mnist_test.csv.gz"))
+    thinnest = digits[np.argsort(digits.sum(axis=(1, 2), dtype=int))[:500]]
+    model = dnn.fit(X, Y, preset="digits", hidden=[2], epochs=1)
+    assert len(model.predict(list(map(Image.fromarray, thinnest))).labels) == 500
+
+
 def test_the_cli_names_each_file_and_saves_what_the_model_saw(cli, digits):
     (picture,) = redraw(X[:1], "uneven.jpg", cli.folder)
     (row,) = csv.DictReader(io.StringIO(cli("predict", digits, picture.name, "--save-seen", "seen.png")))

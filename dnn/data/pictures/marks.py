@@ -57,7 +57,9 @@ class Marks:
         self.softness = float(np.ptp(np.quantile(darkness, [0.03, 0.97]))) / steep / max(SIDE / 2, size * scale)
 
     def are_writing(self) -> bool:
-        if self.support < 0.9 or self.are_scraps or self.step < FAINTEST:
+        # In a small picture, a stroke may be too fine to have edges that can be judged.
+        is_plain = not self.is_photograph and self.step > 1 and not any(self.touched)
+        if not is_plain and (self.support < 0.9 or self.are_scraps or self.step < FAINTEST):
             return False
         if self.is_photograph and (self.is_a_wash or self._is_a_sheet() or self._are_ruling() or self._are_dots()):
             return False
@@ -90,7 +92,8 @@ class Marks:
         gap = 1 + max(self.mask.shape) // (20 if self.fill > 0.7 else 60)  # that writing or a ruled line leaves
         solid = ~dilate(~dilate(np.pad(self.mask, gap), gap), gap)
         breadth = stroke_width(solid) / max(solid[bounds(solid)].shape)
-        return self.breadth > 0.36 or (breadth > 0.22 and 0.88 < int(solid.sum()) / _quadrilateral(solid) < 1.12)
+        is_full = breadth > 0.22 and _rectangle(solid)[0] > 0.72
+        return self.breadth > 0.36 or (is_full and 0.88 < int(solid.sum()) / _quadrilateral(solid) < 1.12)
 
     def _are_ruling(self) -> bool:
         """Four or more parallel lines, or one that runs out of the picture's side."""
