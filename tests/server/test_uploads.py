@@ -44,8 +44,11 @@ def test_a_200_mb_dataset_a_20_mb_layer_and_60_000_rows(client, stub, name):
     assert sum(len(piece.chunk) for piece in stub.ExportModel(pb.ExportModelRequest(model=name))) > len(layer)
 
 
-def upload(stub, header, tensors):
-    content = safetensors.numpy.save(tensors, {"dnn": json.dumps({"file": "dataset", "format": 1} | header)})
+def packed(header, tensors):
+    return safetensors.numpy.save(tensors, {"dnn": json.dumps({"file": "dataset", "format": 1} | header)})
+
+
+def upload(stub, content):
     declared = {"size": len(content), "sha256": hashlib.sha256(content).hexdigest()}
     return stub.UploadDataset(iter([pb.UploadDatasetRequest(header=declared, chunk=content)])).dataset_id
 
@@ -59,11 +62,13 @@ def test_a_dataset_in_any_type_of_number(dtype, is_table, client, stub, name):
     if is_table:
         header["inputs"] = [{"name": "a", "kind": "number"}, {"name": "b", "kind": "boolean"}]
         tensors = {f"inputs.{index}": column.copy() for index, column in enumerate(x.T)}
-    list(stub.Train(pb.TrainRequest(name=name, dataset_id=upload(stub, header, tensors | {"targets.0": y}))))
+    list(stub.Train(pb.TrainRequest(name=name, dataset_id=upload(stub, packed(header, tensors | {"targets.0": y})))))
     assert client.predict(name, XOR[0]).labels.tolist() == ["no", "yes", "yes", "no"]
 
 
 def test_a_dataset_in_another_type_is_told_the_types(stub):
-    tensors = {"inputs": XOR[0].astype(np.complex64), "targets.0": XOR[1]}
-    code, message = refusal(lambda: upload(stub, {"targets": [{"name": "y", "kind": "number"}]}, tensors))
+    tensors = {"inputs": XOR[0].astype(bool), "targets.0": XOR[1]}
+    content = packed({"targets": [{"name": "y", "kind": "number"}]}, tensors)
+    in_bfloat16 = content.replace(b'"BOOL","shape":[4,2]', b'"BF16","shape":[4,1]')  # which NumPy cannot write
+    code, message = refusal(lambda: upload(stub, in_bfloat16))
     assert (code, "BOOL" in message) == ("INVALID_ARGUMENT", True)
