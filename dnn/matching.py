@@ -32,6 +32,7 @@ class Matcher:
         self.schema = schema
         self.reading = reading
         self.target = list(target)
+        self.keep = list(keep)
         self.missing = [*schema.missing, *reading.missing]
         self.types = {name: kind_named(kind).CELLS for name, kind in schema.columns.items()}
         self.without_targets = [name for name in schema.layout if name not in schema.targets]
@@ -69,6 +70,9 @@ class Matcher:
 
     def labelled_parts(self, data: Any, y: Any, reporter: Reporter) -> Iterator[tuple[Inputs, Table]]:
         """Inputs with their true targets, less the rows that have none."""
+        return ((self.inputs(sheet), targets) for sheet, targets in self._labelled_sheets(data, y, reporter))
+
+    def _labelled_sheets(self, data: Any, y: Any, reporter: Reporter) -> Iterator[tuple[Sheet, Table]]:
         sheets = self.sheets(data, reporter) if y is None else [read_whole(data, self.reading, self.expected, reporter)]
         rows, kept, source = 0, 0, "the data"
         for whole in sheets:
@@ -79,14 +83,18 @@ class Matcher:
             )
             rows, kept, source = rows + len(whole), kept + len(sheet), sheet.source
             if len(sheet):
-                yield self.inputs(sheet), targets
+                yield sheet, targets
         report_unlabelled(source, self.schema.targets, rows, kept, reporter)
 
     def dataset(self, data: Any, y: Any, reporter: Reporter) -> Dataset:
-        """Read as the model's own training data was."""
-        inputs, targets = zip(*self.labelled_parts(data, y, reporter), strict=True)
+        """Read as the model's own training data was. Its extras are the columns in `keep`."""
+        parts = (
+            (self.inputs(sheet), targets, {name: sheet.columns[sheet.find(name)] for name in self.keep})
+            for sheet, targets in self._labelled_sheets(data, y, reporter)
+        )
+        inputs, targets, kept = zip(*parts, strict=True)
         joined = join_tables(inputs) if self.types else np.concatenate(inputs)
-        return Dataset(inputs=joined, targets=join_tables(targets), kinds=self.schema.columns)
+        return Dataset(inputs=joined, targets=join_tables(targets), kinds=self.schema.columns, extras=join_tables(kept))
 
     def inputs_of(self, data: Dataset) -> Inputs:
         """An uploaded dataset may hold anything."""

@@ -1,5 +1,6 @@
 """A whole model: schema, codecs, networks and provenance. It reads its own inputs, and is never changed."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dnn._system.arrays import Array, blocks
+from dnn._system.arrays import Array
 from dnn.data.reading import GUESS, Reading
 from dnn.data.reporting import Reporter
 from dnn.data.table import Inputs, row_count
@@ -17,6 +18,7 @@ from dnn.encoding.targets import Target
 from dnn.evaluation import Evaluation, evaluate_parts
 from dnn.matching import Matcher
 from dnn.nn.network import Network
+from dnn.nn.sparse import SparseRows
 from dnn.paths import resolve
 from dnn.prediction import Notices, Prediction
 from dnn.recipe import Recipe
@@ -91,16 +93,23 @@ class Model:
         return [self.ensemble.with_parameters(parameters) for parameters in self.ensemble.parameters]
 
     @property
+    def members(self) -> dict[str, Network]:
+        """By what the names of their weights start with."""
+        networks = self.networks
+        return {f"members.{number}." * (len(networks) > 1): network for number, network in enumerate(networks)}
+
+    @property
     def weights(self) -> dict[str, Array]:
         """`layers.K.weight` (outputs, inputs) and `layers.K.bias`; of several networks, after `members.M.`"""
-        named = {}
-        for member, network in enumerate(self.networks):
-            prefix = f"members.{member}." if len(self.networks) > 1 else ""
-            for index, weights in enumerate(network.weights):
-                named[f"{prefix}layers.{index}.weight"] = weights
+        return dict(self.named_weights())
+
+    def named_weights(self) -> Iterator[tuple[str, Array]]:
+        """As `weights`, one at a time: a first layer with sparse inputs is a copy."""
+        for prefix, network in self.members.items():
+            for index, weights in enumerate([network.first_layer(), *network.weights[1:]]):
+                yield f"{prefix}layers.{index}.weight", weights
                 if network.bias:
-                    named[f"{prefix}layers.{index}.bias"] = network.biases[index]
-        return named
+                    yield f"{prefix}layers.{index}.bias", network.biases[index]
 
     @property
     def parameter_count(self) -> int:
@@ -112,13 +121,13 @@ class Model:
 
     def _answer(self, inputs: Inputs, reporter: Reporter) -> Prediction:
         schema, rows, notices = self.schema, row_count(inputs), Notices()
-        fill = self.encoder.bind(inputs, notices)
+        fill, find = self.encoder.bind(inputs, notices), self.encoder.bind_sparse(inputs, notices)
         outputs = np.empty((self.target.width, rows), np.float32)
-        for block in blocks(rows, max(self.ensemble.sizes), 2**18):
+        for block in self.encoder.blocks(rows, max(self.ensemble.dense_sizes)):
             reporter.progress("predicting", block.start, rows)
-            x = np.empty((block.stop - block.start, self.encoder.width), np.float32)
+            x = np.empty((block.stop - block.start, self.encoder.dense_width), np.float32)
             fill(block, x)
-            outputs[:, block] = self._average(x)
+            outputs[:, block] = self._average(x, find(block) if find else None)
         decoded = self.target.decode(outputs)
         return Prediction(
             task=schema.task,
@@ -132,8 +141,8 @@ class Model:
             version=schema.version,
         )
 
-    def _average(self, x: Array) -> Array:
+    def _average(self, x: Array, sparse: SparseRows | None) -> Array:
         if (members := len(self.networks)) == 1:
-            return self.target.loss.outputs(self.networks[0].logits(x))
-        total: Array = np.add.reduce(self.target.loss.outputs(self.ensemble.logits(x)))
+            return self.target.loss.outputs(self.networks[0].logits(x, sparse))
+        total: Array = np.add.reduce(self.target.loss.outputs(self.ensemble.logits(x, sparse)))
         return total / members

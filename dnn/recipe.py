@@ -50,6 +50,7 @@ def _hidden(value: Any) -> tuple[int, ...]:
     return () if sizes == (0,) else sizes
 
 
+COLUMN = Rule("a column's name", lambda value: "" if value is False else str(value), lambda name: len(name) <= 1000)
 FRACTION = Rule("at least 0 and less than 1", float, lambda value: 0 <= value < 1)
 POSITIVE = Rule("a finite number above 0", float, lambda value: 0 < value < math.inf)
 SWITCH = Rule("true or false", {True: True, False: False}.__getitem__)
@@ -59,6 +60,8 @@ LAYERS = Rule(
     _hidden,
     lambda sizes: len(sizes) <= 1000 and all(0 < size < 2**31 for size in sizes),
 )
+ADAPTIVE = "adaptive"  # the schedule under which the validation loss decides how long a run is
+SCHEDULE = _one_of("cosine", "constant", ADAPTIVE)
 TASK = _one_of("classification", "multilabel", "regression")
 
 
@@ -81,24 +84,28 @@ class Recipe:
     epochs: int = _setting(20, _whole(1, 10_000_000), LEARNING, "Passes over the data.")
     batch_size: int = _setting(128, _whole(1, 2**31 - 1), LEARNING, "Rows in one step.")
     learning_rate: float = _setting(0.003, POSITIVE, LEARNING, "Its peak, under the schedule.")
-    schedule: str = _setting("cosine", _one_of("cosine", "constant"), LEARNING, "Of the learning rate.")
+    schedule: str = _setting("cosine", SCHEDULE, LEARNING, "Of the learning rate.")
     momentum: float = _setting(0.9, FRACTION, LEARNING, "SGD's momentum, or Adam's beta1.")
     weight_decay: float = _setting(0.0, _up_to(100), LEARNING, "Decoupled, as in AdamW.")
     dropout: float = _setting(0.0, FRACTION, LEARNING, "The share of hidden units dropped in each step.")
     sparsity: float = _setting(0.0, _up_to(100), LEARNING, "How hard weak inputs are turned off. 0 for not at all.")
+    averaging: float = _setting(0.0, FRACTION, LEARNING, "Average the weights over about this share of the steps.")
     distortion: float = _setting(0.0, _up_to(3), LEARNING, "Strength of random image distortions. 1 suits digits.")
     seed: int = _setting(0, _whole(0, 2**53), LEARNING, "Of all randomness. 0 unless it is given.")
     threads: int = _setting(1, _whole(1, 256), LEARNING, "BLAS threads.")
 
     validation: float = _setting(0.1, FRACTION, VALIDATION, "The share of rows held out. 0 for none.", "FRACTION")
+    time: str = _setting("", COLUMN, VALIDATION, "Score the latest rows, as predicted from the earlier.", "COLUMN")
+    group: str = _setting("", COLUMN, VALIDATION, "Rows with the same value stay in one fold.", "COLUMN")
+    calibrate: bool = _setting(False, SWITCH, VALIDATION, "Whether validation sets how sure the probabilities are.")
     patience: int = _setting(0, _whole(0, 10_000_000), VALIDATION, "Stop after this many epochs with no gain.")
     keep_best: bool = _setting(True, SWITCH, VALIDATION, "Which epoch's weights to keep.", opposite="keep_last")
 
     def __post_init__(self) -> None:
         vars(self).update(parse_settings(vars(self)))
 
-    def steps(self, rows: int) -> int:
-        return self.epochs * -(-rows // self.batch_size)
+    def steps_in_epoch(self, rows: int) -> int:
+        return -(-rows // self.batch_size)
 
 
 def parse_settings(settings: Mapping[str, Any]) -> dict[str, Any]:

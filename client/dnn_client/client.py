@@ -21,7 +21,7 @@ from dnn.data.reading import GUESS, Reading
 from dnn.data.reporting import Reporter
 from dnn.data.table import Inputs
 from dnn.data.targets import TargetNames, target_names
-from dnn.errors import DnnError, InvalidInput, InvalidSetting
+from dnn.errors import DamagedFile, DnnError, InvalidInput, InvalidSetting, LimitExceeded, NewerFormat
 from dnn.evaluation import Evaluation, evaluate_parts
 from dnn.formats import dataset_file
 from dnn.matching import Matcher
@@ -260,6 +260,7 @@ class Client:
             target=target,
             validation_data=validation_data,
             parent=parent,
+            replaced=None if request.new_schema or parent else self._newest(request.name),
             settings=settings,
             reading=reading,
             reporter=self.reporter,
@@ -268,6 +269,12 @@ class Client:
         request.validation_dataset_id = "" if validation is None else self._upload(validation)
         request.dataset_id = self._upload(data)
         request.settings.CopyFrom(write_settings(settings))
+
+    def _newest(self, name: str) -> ModelInfo | None:
+        try:
+            return self.get_model(name)
+        except (NotFound, DamagedFile, NewerFormat, LimitExceeded):  # the server still checks the new schema
+            return None
 
     def _upload(self, data: Dataset) -> str:
         content = dataset_file.to_bytes(data)

@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from dnn._system.arrays import Array, blocks
 from dnn.data.notation import OPEN, Notation
 from dnn.data.sheet import Sheet
-from dnn.data.table import LARGEST_NUMBER, TEXT, Column, Inputs, Table, row_count
-from dnn.errors import InvalidInput, counted, quoted
+from dnn.data.table import LARGEST_NUMBER, TEXT, Column, Inputs, Table, row_count, take_rows, take_table
+from dnn.errors import InvalidInput, counted, listed, quoted
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +20,7 @@ class Dataset:
     inputs: Inputs
     targets: Table
     kinds: Mapping[str, str] = field(default_factory=dict)  # of a table's columns
+    extras: Table = field(default_factory=dict)  # columns that a setting names, which need not be inputs
     layout: Sequence[str] = ()  # the columns of the file that it came from, in order
     missing: Sequence[str] = ()  # the user's own markers for a missing cell
     notation: Notation = OPEN
@@ -30,6 +31,10 @@ class Dataset:
     @property
     def features(self) -> int:
         return math.prod(self.inputs.shape[1:]) if isinstance(self.inputs, np.ndarray) else len(self.inputs)
+
+    def take(self, rows: Array) -> "Dataset":
+        targets, extras = take_table(self.targets, rows), take_table(self.extras, rows)
+        return replace(self, inputs=take_rows(self.inputs, rows), targets=targets, extras=extras)
 
     def check_shape(self) -> None:
         if isinstance(self.inputs, np.ndarray) and not (self.inputs.ndim in (2, 3) or self.inputs.shape[3:] == (3,)):
@@ -42,6 +47,10 @@ class Dataset:
         if not self.targets:
             raise InvalidInput("there are no targets: say what the model should predict")
         check_same_rows(len(self), self.targets)
+        if self.extras and row_count(self.extras) != len(self):
+            raise InvalidInput(
+                f"the columns {listed(self.extras)} must have a value for each of the {len(self):,} rows"
+            )
 
     def check(self) -> None:
         self.check_shape()
@@ -49,6 +58,7 @@ class Dataset:
             check_finite(self.inputs)
         else:
             _check_table(self.inputs)
+        _check_table(self.extras)
         _check_table(self.targets)
         for name, column in self.targets.items():
             if (gaps := column.gaps()).any():

@@ -25,6 +25,7 @@ class Summary:
     inputs: str  # in words, such as "28x28 images"
     kinds: dict[str, str] = field(default_factory=dict)  # by column, with any remark
     left_out: dict[str, str] = field(default_factory=dict)  # column -> why
+    validation: str = ""  # how rows are held out, unless at random; it may mention options
 
 
 class Reporter:
@@ -41,6 +42,8 @@ class Reporter:
         if reasons:
             shown = ", ".join(reasons[:MOST_REASONS]) + ", and more" * (len(reasons) > MOST_REASONS)
             self.report(f"left out {shown}; name a column in {option('reading.kinds')} to keep it")
+        if summary.validation:
+            self.report(summary.validation)
 
     def report(self, template: str) -> None:
         """Gives `notice` a text whose options are spelled for this reporter's door."""

@@ -1,11 +1,9 @@
-"""A category is one-hot over its commoner values."""
+"""A category is one-hot over the values that repeat. Where those are many, its inputs are sparse."""
 
-import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from itertools import accumulate
-from typing import Self
+from typing import NamedTuple, Self
 
 import msgspec
 import numpy as np
@@ -15,17 +13,19 @@ from dnn.data.numbers import PLAIN_NUMBER, number_text
 from dnn.data.sheet import CATEGORY
 from dnn.data.table import TEXT, Column, Inputs, Table
 from dnn.data.words import GAP_WORDS, TRUTH_WORDS, fold, unquoted
-from dnn.encoding.codec import ColumnCodec, Fill, Graph
-from dnn.encoding.guessing import FEW_ROWS, ID_NAME, INDEX_NAME, MOST_LEVELS_TRIED, level_counts, words_of
+from dnn.encoding.codec import ColumnCodec, Extent, Fill, Find, Graph
+from dnn.encoding.guessing import FEW_ROWS, ID_NAME, INDEX_NAME, level_counts, words_of
 from dnn.errors import counted
+from dnn.nn.sparse import Entries
 from dnn.prediction import Notices
 from dnn.schema import Schema
 
-ALL_SLOTS = 2000  # one-hot inputs, shared among the columns
-FEWEST_SLOTS, MOST_SLOTS = 16, 500  # for one column
+ALL_DENSE = 2000  # one-hot inputs, shared among the columns
+FEW_LEVELS, MOST_DENSE = 16, 64  # of one column
+ALL_SPARSE = 500_000  # shared too, so that a network of them stays within a server's default limits
+OFTEN = 5  # rows of one value
 RARE, UNSEEN = -1, -2
 COMMON_VALUES = 20
-TEXT_NAME = re.compile(r"(.* )?(comment|note|remark|description)s?")
 
 
 class Vocabulary(msgspec.Struct, frozen=True):
@@ -33,13 +33,14 @@ class Vocabulary(msgspec.Struct, frozen=True):
 
     levels: list[str]
     slots: int
+    is_sparse: bool = False
 
     def __post_init__(self) -> None:
-        if not 0 <= self.slots <= len(self.levels):
+        if not self.is_sparse <= self.slots <= len(self.levels):
             raise ValueError("a column has more inputs than values")
 
     @classmethod
-    def fit(cls, column: Column, most_slots: int) -> "Vocabulary":
+    def fit(cls, column: Column, most_dense: int, most_sparse: int) -> "Vocabulary":
         counts: Counter[str] = Counter()
         spelling: dict[str, str] = {}
         found = np.bincount(column.values + np.int64(1), minlength=len(column.levels) + 1).tolist()
@@ -48,15 +49,32 @@ class Vocabulary(msgspec.Struct, frozen=True):
                 counts[fold(level)] += count
                 spelling.setdefault(fold(level), level)
         keys = sorted(counts, key=lambda key: (-counts[key], key))
-        # Among many values, one that is seen once or twice could only be memorised.
-        slots = len(keys) if len(keys) <= FEWEST_SLOTS else sum(count > 2 for count in counts.values())
-        return cls([spelling[key] for key in keys], min(slots, most_slots))
+        # Among many values, one that is seen once could only be memorised.
+        slots = len(keys) if len(keys) <= FEW_LEVELS else sum(count > 1 for count in counts.values())
+        return cls([spelling[key] for key in keys], min(slots, most_sparse), slots > most_dense)
 
     def index(self, first: int) -> dict[str, int]:
         """From each folded spelling to its input, or RARE."""
         slots = {fold(level): first + rank if rank < self.slots else RARE for rank, level in enumerate(self.levels)}
         as_numbers = {digit: slots[word] for word, digit in (("false", "0"), ("true", "1")) if word in slots}
         return as_numbers | {_other_spelling(key): slot for key, slot in reversed(slots.items())} | slots
+
+
+class _Slots(NamedTuple):
+    """Where a column's inputs lie among the dense ones, or among the sparse."""
+
+    name: str
+    vocabulary: Vocabulary
+    first: int
+    slot_of: dict[str, int]
+
+    def to_onnx(self, graph: Graph, texts: str, schema: Schema) -> str:
+        """Each row's input, counted within the column, or -1."""
+        keys = _spellings(self.vocabulary, self.slot_of, schema.missing)
+        column = Column.of_texts(keys).without(schema.missing)
+        slots = np.array(_look_up(self.slot_of, column.levels))[column.values + 1]
+        table = {"keys_strings": keys, "values_int64s": np.maximum(slots - self.first, -1).tolist()}
+        return graph.op("LabelEncoder", texts, domain="ai.onnx.ml", default_int64=-1, **table)
 
 
 class Categories(ColumnCodec, frozen=True, tag="category"):
@@ -71,17 +89,15 @@ class Categories(ColumnCodec, frozen=True, tag="category"):
 
     @classmethod
     def reason_to_leave_out(cls, name: str, column: Column) -> str | None:
-        levels, words, rows = list(level_counts(column)), words_of(name), int((~column.gaps()).sum())
+        levels, words, rows = level_counts(column), words_of(name), int((~column.gaps()).sum())
         distinct = len(set(map(fold, levels)))
         if not levels:
             return "it is empty"
         if distinct == 1 and len(np.unique(column.values)) == 1 and rows >= FEW_ROWS:
             return "it has one value"
-        some = levels[:MOST_LEVELS_TRIED]
-        length = sum(len(level.split()) for level in some) / len(some)
-        varied = rows >= FEW_ROWS and distinct > 0.5 * rows
-        if length >= 3 and (TEXT_NAME.fullmatch(words) or varied or (length >= 6 and distinct > 50)):
-            return "free text"
+        regulars = [count for count in levels.values() if count >= OFTEN]
+        if len(regulars) > 1 and sum(regulars) >= 0.1 * rows:  # among however many who came once
+            return None
         if INDEX_NAME.fullmatch(words) and distinct == rows:
             return "an exported index"
         if ID_NAME.fullmatch(words) and (distinct == rows or distinct >= max(FEW_ROWS, 0.4 * rows)):
@@ -93,26 +109,41 @@ class Categories(ColumnCodec, frozen=True, tag="category"):
         return counted(len(column.levels), "value")
 
     @classmethod
-    def widest(cls, table: Table, bins: int) -> int:
-        most_slots = _most_slots(table)
-        return sum(min(len(column.levels) + 1, most_slots) for column in table.values())
+    def extent(cls, table: Table, bins: int) -> Extent:
+        most_dense, most_sparse = _most_slots(table)
+        dense = sum(min(len(column.levels) + 1, most_dense) for column in table.values())
+        repeated = [int((np.bincount(column.values + np.int64(1)) > 1).sum()) for column in table.values()]
+        sparse = [min(count, most_sparse) for count in repeated if count > most_dense]
+        return Extent(dense, sum(sparse), len(sparse))
 
     @classmethod
     def fit(cls, table: Table, rows: Array, bins: int) -> Self:
-        most_slots = _most_slots(table)
-        return cls(list(table), [Vocabulary.fit(column.take(rows), most_slots) for column in table.values()])
+        most = _most_slots(table)
+        return cls(list(table), [Vocabulary.fit(column.take(rows), *most) for column in table.values()])
 
     @cached_property
-    def _starts(self) -> list[int]:
-        return list(accumulate((vocabulary.slots for vocabulary in self.vocabularies[:-1]), initial=0))
+    def _dense(self) -> list[_Slots]:
+        return self._laid_out(is_sparse=False)
 
     @cached_property
-    def _indexes(self) -> list[dict[str, int]]:
-        return list(map(Vocabulary.index, self.vocabularies, self._starts))
+    def _sparse(self) -> list[_Slots]:
+        return self._laid_out(is_sparse=True)
+
+    def _laid_out(self, is_sparse: bool) -> list[_Slots]:
+        columns, first = [], 0
+        for name, vocabulary in zip(self.names, self.vocabularies, strict=True):
+            if vocabulary.is_sparse == is_sparse:
+                columns.append(_Slots(name, vocabulary, first, vocabulary.index(first)))
+                first += vocabulary.slots
+        return columns
 
     @property
     def sources(self) -> list[str]:
-        return [name for name, each in zip(self.names, self.vocabularies, strict=True) for _ in range(each.slots)]
+        return [column.name for column in self._dense for _ in range(column.vocabulary.slots)]
+
+    @property
+    def sparse_widths(self) -> dict[str, int]:
+        return {column.name: column.vocabulary.slots for column in self._sparse}
 
     def common_values(self) -> dict[str, list[str]]:
         pairs = zip(self.names, self.vocabularies, strict=True)
@@ -120,39 +151,47 @@ class Categories(ColumnCodec, frozen=True, tag="category"):
 
     def bind(self, inputs: Inputs, schema: Schema, notices: Notices) -> Fill:
         assert not isinstance(inputs, np.ndarray)
-        # One look-up table for all the columns, in which each has a stretch of its own.
-        codes, offsets, slots = [], [], list[int]()
-        for name, index in zip(self.names, self._indexes, strict=True):
-            column = inputs[name]
-            found = _look_up(index, column.levels)
-            if UNSEEN in found and (unseen := np.count_nonzero(np.array(found)[column.values + 1] == UNSEEN)):
-                notices.unseen[name] = int(unseen)
-            codes.append(column.values)
-            offsets.append([len(slots) + 1])
-            slots += found
-        slot_at = np.array(slots, np.intp)
+        if not self._dense:
+            return lambda rows, out: None
+        hot_in = _bind(self._dense, inputs, notices)
 
         def fill(rows: Array | slice, out: Array) -> None:
             out[...] = 0
-            hot = slot_at[np.array([each[rows] for each in codes]) + offsets]
+            hot = hot_in(rows)
             known = hot >= 0
             out[known.nonzero()[1], hot[known]] = 1
 
         return fill
 
+    def bind_sparse(self, inputs: Table, notices: Notices) -> Find:
+        hot_in = _bind(self._sparse, inputs, notices)
+        return lambda rows: Entries.of_ones(hot_in(rows))
+
     def to_onnx(self, graph: Graph, inputs: Mapping[str, str], schema: Schema) -> list[str]:
-        blocks = []
-        for name, vocabulary, start, index in zip(
-            self.names, self.vocabularies, self._starts, self._indexes, strict=True
-        ):
-            if vocabulary.slots:
-                keys = _spellings(vocabulary, index, schema.missing)
-                column = Column.of_texts(keys).without(schema.missing)
-                slots = np.array(_look_up(index, column.levels))[column.values + 1].tolist()
-                table = {"keys_strings": keys, "values_int64s": slots, "default_int64": UNSEEN}
-                slot = graph.op("LabelEncoder", inputs[name], domain="ai.onnx.ml", **table)
-                blocks.append(graph.op("Equal", slot, np.arange(start, start + vocabulary.slots)))
-        return blocks
+        return [
+            graph.op("Equal", column.to_onnx(graph, inputs[column.name], schema), np.arange(column.vocabulary.slots))
+            for column in self._dense
+            if column.vocabulary.slots
+        ]
+
+    def sparse_to_onnx(self, graph: Graph, inputs: Mapping[str, str], schema: Schema) -> list[str]:
+        return [column.to_onnx(graph, inputs[column.name], schema) for column in self._sparse]
+
+
+def _bind(columns: list[_Slots], inputs: Table, notices: Notices) -> Callable[[Array | slice], Array]:
+    """From rows to (columns, rows): each cell's input, or a negative number."""
+    # One look-up table for all the columns, in which each has a stretch of its own.
+    codes, offsets, slots = [], [], list[int]()
+    for name, _, _, index in columns:
+        column = inputs[name]
+        found = _look_up(index, column.levels)
+        if UNSEEN in found and (unseen := np.count_nonzero(np.array(found)[column.values + 1] == UNSEEN)):
+            notices.unseen[name] = int(unseen)
+        codes.append(column.values)
+        offsets.append([len(slots) + 1])
+        slots += found
+    slot_at = np.array(slots, np.intp)
+    return lambda rows: slot_at[np.array([each[rows] for each in codes]) + offsets]
 
 
 def _look_up(index: dict[str, int], levels: Sequence[str]) -> list[int]:
@@ -171,9 +210,13 @@ def _spellings(vocabulary: Vocabulary, index: dict[str, int], missing: Sequence[
     return sorted({before + word + after for word in spelled for before in ("", " ") for after in ("", " ")})
 
 
-def _most_slots(table: Table) -> int:
-    large = sum(len(column.levels) > FEWEST_SLOTS for column in table.values())
-    return max(FEWEST_SLOTS, min(MOST_SLOTS, ALL_SLOTS // max(1, large)))
+def _most_slots(table: Table) -> tuple[int, int]:
+    """For one column: as dense inputs, and as sparse ones."""
+    sizes = sorted(len(column.levels) + 1 for column in table.values())
+    large = sum(size > FEW_LEVELS for size in sizes)
+    # What a smaller column does not need of its share goes to the larger ones.
+    shares = ((ALL_SPARSE - sum(sizes[:rank])) // (len(sizes) - rank) for rank in range(len(sizes)))
+    return max(FEW_LEVELS, min(MOST_DENSE, ALL_DENSE // max(1, large))), max(MOST_DENSE, *shares)
 
 
 def _other_spelling(key: str) -> str:

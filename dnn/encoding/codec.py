@@ -8,11 +8,22 @@ import numpy as np
 
 from dnn._system.arrays import Array
 from dnn.data.table import CellType, Column, Inputs, Table
+from dnn.nn.sparse import Entries
 from dnn.prediction import Notices
 from dnn.schema import Schema
 
 # Writes the encoded form of the given rows into a (rows, width) array.
 Fill = Callable[[Array | slice, Array], None]
+# The sparse inputs of the given rows. Rows and inputs both count from 0.
+Find = Callable[[slice], Entries]
+
+
+class Extent(NamedTuple):
+    """What columns become: about this much, and seldom more."""
+
+    dense: int = 0
+    sparse: int = 0
+    nonzeros: float = 0  # of the sparse inputs, in an average row
 
 
 class Graph(Protocol):
@@ -29,8 +40,13 @@ class Codec(msgspec.Struct, frozen=True, dict=True, eq=False, tag_field="kind"):
 
     @property
     def sources(self) -> list[str]:
-        """For each of its inputs to the network, the column or feature that it comes from."""
+        """For each of its dense inputs to the network, the column or feature that it comes from."""
         raise NotImplementedError
+
+    @property
+    def sparse_widths(self) -> dict[str, int]:
+        """The number of sparse inputs, for each column that has any."""
+        return {}
 
     @property
     def width(self) -> int:
@@ -54,6 +70,13 @@ class Codec(msgspec.Struct, frozen=True, dict=True, eq=False, tag_field="kind"):
         """`inputs` are in the schema's form, as `dnn.matching` gives them."""
         raise NotImplementedError
 
+    def bind_sparse(self, inputs: Table, notices: Notices) -> Find:
+        raise NotImplementedError
+
+    def sparse_to_onnx(self, graph: Graph, inputs: Mapping[str, str], schema: Schema) -> list[str]:
+        """For each column in `sparse_widths`: the input that is 1 in each row, counted within the column, or -1."""
+        return []
+
     def to_onnx(self, graph: Graph, inputs: Mapping[str, str], schema: Schema) -> list[str]:
         """The same encoding, as blocks of columns. `inputs` has the graph's name for each of the model's."""
         raise NotImplementedError
@@ -71,6 +94,8 @@ class ColumnCodec(Codec, frozen=True):
     CELLS: ClassVar[CellType]
     HELP: ClassVar[str]  # of its flag
     SENT_AS_TEXT: ClassVar[bool] = False  # where inputs are tensors
+    BLOCK_ROWS: ClassVar[int] = 2**16  # to encode at once, at most
+    PRODUCTS_PER_CHARACTER: ClassVar[int] = 0  # what reading its cells costs, in multiplications or their like
 
     names: list[str]
 
@@ -89,8 +114,8 @@ class ColumnCodec(Codec, frozen=True):
         return ""
 
     @classmethod
-    def widest(cls, table: Table, bins: int) -> int:
-        """An upper bound on the width, found without reading the data."""
+    def extent(cls, table: Table, bins: int) -> Extent:
+        """Found without fitting."""
         raise NotImplementedError
 
     @classmethod

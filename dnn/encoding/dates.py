@@ -1,25 +1,54 @@
-"""A date is four numbers: its moment, its day of the year, its weekday and its time of day."""
+"""A date is four numbers (its moment, its day of the year, its weekday, its time of day) and a day in the calendar."""
 
 from collections.abc import Mapping
+from functools import cached_property
+from itertools import accumulate
+from typing import Self
 
+import msgspec
 import numpy as np
 
 from dnn._system.arrays import Array
 from dnn.data.dates import is_date
-from dnn.data.table import DATE, TEXT, Column
-from dnn.encoding.codec import Graph, Guess
+from dnn.data.table import DATE, TEXT, Column, Table
+from dnn.encoding.codec import Extent, Find, Graph, Guess
 from dnn.encoding.guessing import guess_from_text, sampled_counts
 from dnn.encoding.numbers import ScaledCodec
 from dnn.errors import InvalidInput, listed
+from dnn.nn.sparse import Entries
 from dnn.options import option
+from dnn.prediction import Notices
 from dnn.schema import Schema
 
 DAY = 86400
+# A holiday is one day that is unlike its neighbours, which no smooth function of the day of the year can give. Most
+# go by one of three rules: 4 July, the fourth Thursday of November, or the last Monday of May.
+DAY_RULES = 3
+DAYS_IN_RULE = 12 * 35
+CALENDAR = DAY_RULES * DAYS_IN_RULE
+
+
+def calendar_days(moments: Array) -> Array:
+    """(DAY_RULES, moments): a number below CALENDAR for the day under each rule. No moment may be a gap."""
+    days = np.floor(moments.astype(np.float64) / DAY).astype(np.int64)
+    months = days.astype("datetime64[D]").astype("datetime64[M]")
+    first, following = (month.astype("datetime64[D]").astype(np.int64) for month in (months, months + 1))
+    before, after, weekday = days - first, following - 1 - days, (days + 3) % 7
+    in_month = np.array([before, before // 7 * 7 + weekday, after // 7 * 7 + weekday])
+    return np.asarray(in_month + months.astype(np.int64) % 12 * 35 + np.arange(DAY_RULES)[:, None] * DAYS_IN_RULE)
 
 
 class Dates(ScaledCodec, frozen=True, tag="date"):
     KIND, CELLS, HELP = "date", DATE, "Use a column, as dates."
     PARTS, SENT_AS_TEXT = 4, True
+
+    days: dict[str, list[int]] = msgspec.field(default_factory=dict)  # by column: those with a sparse input each
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, days in self.days.items():
+            if name not in self.names or not days or not 0 <= min(days) <= max(days) < CALENDAR:
+                raise ValueError("the calendar does not match the columns")
 
     @classmethod
     def guess(cls, name: str, column: Column) -> Guess | None:
@@ -40,8 +69,46 @@ class Dates(ScaledCodec, frozen=True, tag="date"):
         day_of_year = (dates - dates.astype("datetime64[Y]")).astype(np.float64) + 0 * days  # a gap stays NaN
         return [values, day_of_year, (days + 3) % 7, values - days * DAY]
 
+    @classmethod
+    def extent(cls, table: Table, bins: int) -> Extent:
+        days = [days for column in table.values() if bins and (days := _recurring_days(column.values))]
+        return super().extent(table, bins)._replace(sparse=sum(map(len, days)), nonzeros=DAY_RULES * len(days))
+
+    @classmethod
+    def fit(cls, table: Table, rows: Array, bins: int) -> Self:
+        days = {name: days for name, column in table.items() if bins and (days := _recurring_days(column.values[rows]))}
+        return cls(list(table), super().fit(table, rows, bins).scales, days)
+
+    @property
+    def sparse_widths(self) -> dict[str, int]:
+        return {name: len(self.days[name]) for name in self.names if name in self.days}
+
+    @cached_property
+    def _slots(self) -> dict[str, Array]:
+        """By column: each calendar day's input, or -1."""
+        slots = {name: np.full(CALENDAR, -1) for name in self.sparse_widths}
+        for name, first in zip(slots, accumulate(self.sparse_widths.values(), initial=0), strict=False):
+            slots[name][self.days[name]] = first + np.arange(len(self.days[name]))
+        return slots
+
+    def bind_sparse(self, inputs: Table, notices: Notices) -> Find:
+        def find(rows: slice) -> Entries:
+            hot = []
+            for name, slots in self._slots.items():
+                moments = inputs[name].values[rows]
+                hot.append(np.where(np.isnan(moments), -1, slots[calendar_days(np.nan_to_num(moments))]))
+            return Entries.of_ones(np.vstack(hot))
+
+        return find
+
     def to_onnx(self, graph: Graph, inputs: Mapping[str, str], schema: Schema) -> list[str]:
         raise InvalidInput(
             f"ONNX cannot parse dates: train without {listed(self.names)} ({option('reading.ignore')}), "
             "or give them as numbers"
         )
+
+
+def _recurring_days(moments: Array) -> list[int]:
+    """The calendar days that come in more than one year. Of the others, one could only learn what happened once."""
+    dates = np.unique(np.floor(moments[~np.isnan(moments)].astype(np.float64) / DAY))
+    return np.flatnonzero(np.bincount(calendar_days(dates * DAY).ravel()) > 1).tolist()

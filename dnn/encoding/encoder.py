@@ -1,26 +1,28 @@
 """The list of kinds, and a model's codecs side by side."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, pairwise
 
 import numpy as np
 
-from dnn._system.arrays import Array
+from dnn._system.arrays import Array, blocks
 from dnn.data.dataset import Dataset
 from dnn.data.table import Column, Inputs, Table
 from dnn.encoding.categories import Categories
-from dnn.encoding.codec import Codec, ColumnCodec, Fill, Guess
+from dnn.encoding.codec import Codec, ColumnCodec, Extent, Fill, Guess
 from dnn.encoding.dates import Dates
 from dnn.encoding.images import Images
 from dnn.encoding.numbers import Booleans, Numbers
 from dnn.encoding.tensors import Tensors
+from dnn.encoding.text import Texts
 from dnn.errors import InvalidInput, InvalidSetting, listed, quoted
+from dnn.nn.sparse import SparseRows
 from dnn.prediction import Notices
 from dnn.schema import Schema
 
 # Each in turn is asked whether a column is its own.
-KINDS: dict[str, type[ColumnCodec]] = {codec.KIND: codec for codec in (Numbers, Booleans, Dates, Categories)}
+KINDS: dict[str, type[ColumnCodec]] = {codec.KIND: codec for codec in (Numbers, Booleans, Dates, Texts, Categories)}
 CODECS: list[type[Codec]] = [*KINDS.values(), Tensors, Images]
 
 
@@ -34,15 +36,15 @@ def guess_kind(name: str, column: Column) -> Guess:
     return next(guess for codec in KINDS.values() if (guess := codec.guess(name, column)))
 
 
-def widest(data: Dataset, bins: int) -> int:
-    """An upper bound on an encoder's width."""
+def extent_of(data: Dataset, bins: int) -> Extent:
     if isinstance(data.inputs, np.ndarray):
-        return data.features
-    return sum(codec.widest(table, bins) for codec, table in _by_kind(data.inputs, dict(data.kinds)).items())
+        return Extent(data.features)
+    extents = [codec.extent(table, bins) for codec, table in _by_kind(data.inputs, dict(data.kinds)).items()]
+    return Extent(*map(sum, zip(*extents, strict=True)))
 
 
 class Encoder:
-    """From inputs in a schema's form to rows of the network's inputs."""
+    """From inputs in a schema's form to rows of the network's inputs: every codec's dense ones, and then the sparse."""
 
     def __init__(self, schema: Schema, codecs: Sequence[Codec]) -> None:
         _check_match(schema, codecs)
@@ -50,7 +52,11 @@ class Encoder:
         self.codecs = list(codecs)
         ends = [0, *accumulate(codec.width for codec in codecs)]
         self.spans = [slice(start, end) for start, end in pairwise(ends)]
-        self.width = ends[-1]
+        self.dense_width = ends[-1]
+        self.sparse_widths = [width for codec in codecs for width in codec.sparse_widths.values()]
+        self.width = self.dense_width + sum(self.sparse_widths)
+        self.block_rows = min((codec.BLOCK_ROWS for codec in codecs if isinstance(codec, ColumnCodec)), default=2**31)
+        self._sparse_codecs = [(codec, sum(codec.sparse_widths.values())) for codec in codecs if codec.sparse_widths]
 
     @classmethod
     def fit(cls, schema: Schema, inputs: Inputs, rows: Array, *, bins: int, unit_inputs: bool) -> "Encoder":
@@ -66,7 +72,8 @@ class Encoder:
     @property
     def sources(self) -> list[str]:
         """For each of the network's inputs, the column or feature that it comes from."""
-        return [source for codec in self.codecs for source in codec.sources]
+        sparse = [name for codec in self.codecs for name, width in codec.sparse_widths.items() for _ in range(width)]
+        return [source for codec in self.codecs for source in codec.sources] + sparse
 
     def bind(self, inputs: Inputs, notices: Notices) -> Fill:
         if len(self.codecs) == 1:
@@ -78,6 +85,24 @@ class Encoder:
                 each(rows, out[:, span])
 
         return fill
+
+    def bind_sparse(self, inputs: Inputs, notices: Notices) -> Callable[[slice], SparseRows] | None:
+        """None if every input is dense."""
+        if isinstance(inputs, np.ndarray) or not self._sparse_codecs:
+            return None
+        finds = [codec.bind_sparse(inputs, notices) for codec, _ in self._sparse_codecs]
+        firsts = list(accumulate((width for _, width in self._sparse_codecs[:-1]), initial=0))
+
+        def find(rows: slice) -> SparseRows:
+            found = (each(rows) for each in finds)
+            parts = [part._replace(inputs=part.inputs + first) for part, first in zip(found, firsts, strict=True)]
+            return SparseRows.of(rows.stop - rows.start, parts)
+
+        return find
+
+    def blocks(self, rows: int, widest_layer: int) -> Iterator[slice]:
+        """Few enough rows at a time to take little memory, and little time."""
+        return blocks(rows, 1, min(self.block_rows, 2**18 // widest_layer))
 
 
 def _by_kind(table: Table, kinds: dict[str, str]) -> dict[type[ColumnCodec], Table]:

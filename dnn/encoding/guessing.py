@@ -12,7 +12,9 @@ from dnn.encoding.codec import Guess
 from dnn.errors import quoted
 
 INDEX_NAME = re.compile(r"unnamed: 0(\.\d)?|index|row ?names?|level 0|#|__index_level_\d__")
-ID_NAME = re.compile(r"(.* )?((customer|user|client|order|account|product|row)?id|uuid|guid|key)|id .*")
+ID_NAME = re.compile(
+    r"(.* )?(((customer|user|client|order|account|product|item|row)?id|uuid|guid)( ?[0-9]+| str(ing)?)?|key)|id .*"
+)
 FEW_VALUES = 20  # whole numbers with more values than this are quantities, and not classes or codes
 FEW_ROWS = 20  # in fewer, values that all differ say nothing
 MOST_LEVELS_TRIED = 2000
@@ -45,4 +47,4 @@ def guess_from_text(counts: dict[str, int], kind: str, fits: Callable[[str], boo
 
 def words_of(name: str) -> str:
     """ "customerID" and "customer_id" are both "customer id"."""
-    return fold(re.sub(r"(?<=[a-z])(?=[A-Z])|[_-]", " ", name))
+    return fold(re.sub(r"(?<=[a-z])(?=[A-Z])|[_-]|(?<=[a-z])\.(?=[A-Za-z])", " ", name))

@@ -13,7 +13,7 @@ from dnn._system.arrays import Array
 from dnn.data.numbers import is_number
 from dnn.data.sheet import CATEGORY
 from dnn.data.table import BOOLEAN, NUMBER, TEXT, Column, Inputs, Table, marker_numbers
-from dnn.encoding.codec import ColumnCodec, Fill, Graph, Guess, is_constant
+from dnn.encoding.codec import ColumnCodec, Extent, Fill, Graph, Guess, is_constant
 from dnn.encoding.guessing import (
     FEW_ROWS,
     FEW_VALUES,
@@ -29,6 +29,9 @@ from dnn.schema import Schema
 
 SOFT_LIMIT = 3.0  # scaled numbers approach this and never pass it, so an outlier cannot swamp a row
 FARTHEST_SCALED = 1e9  # before that limit, so that a square stays finite
+LONG_TAIL = 4  # spreads from the median
+TAIL_OUTLIERS = 0.001  # the share at each end that is not followed
+TAIL_SIZE = 0.25  # the standard deviation of the input that follows a long tail
 ZERO_PADDED = re.compile(r"0[0-9]+")
 COUNTER_NAME = re.compile(r"(.* )?(number|no\.?|nr\.?|num|row|phone|\w*nummer)")
 TIME_NAME = re.compile(r"(.* )?(year|month|week|day|hour|time|timestamp|age|t|x)s?( .*)?")
@@ -42,10 +45,14 @@ class Scale(msgspec.Struct, frozen=True):
     spread: float  # 0 for a constant, which then adds nothing
     edges: list[float]  # of the quantile bins
     has_gaps: bool
+    # Where the soft limit would flatten a long tail: the range in which the number is also given as it is, and a unit.
+    tail: tuple[float, float, float] | None = None
 
     def __post_init__(self) -> None:
         if any(low >= high for low, high in pairwise(self.edges)):
             raise ValueError("the bins' edges do not rise")
+        if self.tail and not (self.tail[0] <= self.median <= self.tail[1] and self.tail[2] > 0):
+            raise ValueError("a number's range is malformed")
 
     @classmethod
     def fit(cls, values: Array, bins: int) -> "Scale":
@@ -61,11 +68,19 @@ class Scale(msgspec.Struct, frozen=True):
             rest = np.quantile(np.unique(present), np.linspace(0, 1, bins + 1), method="nearest")
             edges = np.union1d(edges, rest).tolist()
         spread = upper - lower or (high - low) / 2
-        return cls(median, spread, edges if len(edges) > 2 else [], len(present) < len(values))
+        is_long = bins and max(high - median, median - low) > LONG_TAIL * spread
+        tail = _tail(present) if is_long else None
+        return cls(median, spread, edges if len(edges) > 2 else [], len(present) < len(values), tail)
+
+
+def _tail(values: Array) -> tuple[float, float, float] | None:
+    low, high = np.quantile(values, [TAIL_OUTLIERS, 1 - TAIL_OUTLIERS]).tolist()
+    deviation = float(values.clip(low, high).std())
+    return (low, high, deviation / TAIL_SIZE) if low < high and deviation else None
 
 
 class _Stacked:
-    """Every number's statistics as arrays. The encoded row is [scaled numbers | bins | gap flags]."""
+    """Every number's statistics as arrays. The encoded row is [scaled numbers | bins | gap flags | long tails]."""
 
     def __init__(self, scales: list[Scale]) -> None:
         self.medians = np.array([scale.median for scale in scales])
@@ -75,6 +90,11 @@ class _Stacked:
         self.bin_widths = np.array([edge for scale in scales for edge in scale.edges[1:]]) - self.bin_starts
         self.bin_shifts = (self.bin_starts < self.medians[self.bin_sources]).astype(np.float64)
         self.gap_sources = np.flatnonzero([scale.has_gaps for scale in scales])
+        self.tail_sources = np.flatnonzero([bool(scale.tail) for scale in scales])
+        tails = np.array([scale.tail for scale in scales if scale.tail]).reshape(-1, 3)
+        self.tail_lows, self.tail_highs, self.tail_units = tails.T
+        self.tail_medians = self.medians[self.tail_sources]
+        self.sources = [*range(len(scales)), *self.bin_sources, *self.gap_sources, *self.tail_sources]
 
     def encode(self, x: Array, out: Array) -> None:
         """x is (rows, numbers), and is changed."""
@@ -82,13 +102,17 @@ class _Stacked:
         np.copyto(x, self.medians, where=gaps)
         scaled_end = x.shape[1]
         bins_end = scaled_end + len(self.bin_sources)
+        gaps_end = bins_end + len(self.gap_sources)
         with np.errstate(over="ignore"):
             z = ((x - self.medians) / self.spreads).clip(-FARTHEST_SCALED, FARTHEST_SCALED)
             out[:, :scaled_end] = z / np.hypot(1, z / SOFT_LIMIT)
             # 0 below a bin, 1 above it and linear within; shifted so that the median is all zeros.
             within = ((x.take(self.bin_sources, 1) - self.bin_starts) / self.bin_widths).clip(0.0, 1.0)
         out[:, scaled_end:bins_end] = within - self.bin_shifts
-        out[:, bins_end:] = gaps.take(self.gap_sources, 1)
+        out[:, bins_end:gaps_end] = gaps.take(self.gap_sources, 1)
+        if len(self.tail_sources):
+            in_range = np.minimum(np.maximum(x.take(self.tail_sources, 1), self.tail_lows), self.tail_highs)
+            out[:, gaps_end:] = (in_range - self.tail_medians) / self.tail_units
 
     def to_onnx(self, graph: Graph, x: str, markers: list[float]) -> list[str]:
         op = graph.op
@@ -104,6 +128,9 @@ class _Stacked:
             parts.append(op("Sub", op("Clip", op("Div", above, self.bin_widths), 0.0, 1.0), self.bin_shifts))
         if len(self.gap_sources):
             parts.append(op("Gather", gaps, self.gap_sources, axis=1))
+        if len(self.tail_sources):
+            in_range = op("Min", op("Max", op("Gather", x, self.tail_sources, axis=1), self.tail_lows), self.tail_highs)
+            parts.append(op("Div", op("Sub", in_range, self.tail_medians), self.tail_units))
         return parts
 
 
@@ -123,8 +150,8 @@ class ScaledCodec(ColumnCodec, frozen=True):
         return [values]
 
     @classmethod
-    def widest(cls, table: Table, bins: int) -> int:
-        return len(table) * cls.PARTS * (bins * 3 // 2 + 2)
+    def extent(cls, table: Table, bins: int) -> Extent:
+        return Extent(len(table) * cls.PARTS * (bins * 3 // 2 + 2 + bool(bins)))
 
     @classmethod
     def fit(cls, table: Table, rows: Array, bins: int) -> Self:
@@ -137,8 +164,7 @@ class ScaledCodec(ColumnCodec, frozen=True):
 
     @property
     def sources(self) -> list[str]:
-        numbers = [*range(len(self.scales)), *self._stacked.bin_sources, *self._stacked.gap_sources]
-        return [self.names[number // self.PARTS] for number in numbers]
+        return [self.names[number // self.PARTS] for number in self._stacked.sources]
 
     def bind(self, inputs: Inputs, schema: Schema, notices: Notices) -> Fill:
         assert not isinstance(inputs, np.ndarray)

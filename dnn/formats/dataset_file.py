@@ -28,6 +28,7 @@ class ColumnHeader(msgspec.Struct):
 class DatasetHeader(msgspec.Struct, kw_only=True):
     inputs: list[ColumnHeader] = []  # empty for a tensor
     targets: list[ColumnHeader]
+    extras: list[ColumnHeader] = []
     layout: list[str] = []
     missing: list[str] = []
     notation: Notation = OPEN
@@ -43,9 +44,9 @@ def to_bytes(data: Dataset) -> bytes:
             )
         return [ColumnHeader(name, kinds[name], list(column.levels)) for name, column in table.items()]
 
-    kinds = {name: CATEGORY if column.type is TEXT else column.type.name for name, column in data.targets.items()}
     header = DatasetHeader(
-        targets=store("targets", data.targets, kinds),
+        targets=store("targets", data.targets, _plain_kinds(data.targets)),
+        extras=store("extras", data.extras, _plain_kinds(data.extras)),
         layout=list(data.layout),
         missing=list(data.missing),
         notation=data.notation,
@@ -77,6 +78,7 @@ def load(path: Path) -> Dataset:
         data = Dataset(
             inputs=_usual(arrays["inputs"]) if "inputs" in arrays else table("inputs", header.inputs),
             targets=table("targets", header.targets),
+            extras=table("extras", header.extras),
             kinds={} if "inputs" in arrays else {column.name: column.kind for column in header.inputs},
             layout=header.layout,
             missing=header.missing,
@@ -84,6 +86,10 @@ def load(path: Path) -> Dataset:
         )
         data.check_shape()
         return data
+
+
+def _plain_kinds(table: Table) -> dict[str, str]:
+    return {name: CATEGORY if column.type is TEXT else column.type.name for name, column in table.items()}
 
 
 def _usual(array: Array) -> Array:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Union
 import msgspec
 import numpy as np
 
+from dnn._system.arrays import Array
 from dnn._system.files import write_atomically
 from dnn.encoding.codec import Codec
 from dnn.encoding.encoder import CODECS, Encoder
@@ -67,20 +68,27 @@ def _build(header: ModelHeader, weights: Arrays) -> Model:
     stored = sum(array.size for array in weights.values())
     if min(sizes) < 1 or recipe.members * parameter_count(sizes, recipe.bias) != stored:
         raise ValueError("the weights do not match the layer sizes")
+    parameters = np.zeros(stored, np.float32).reshape(recipe.members, -1)
     model = Model(
         encoder=encoder,
         target=TASKS[schema.task](schema, header.target),
-        ensemble=Network(
-            sizes, recipe.activation, recipe.bias, np.zeros(stored, np.float32).reshape(recipe.members, -1)
-        ),
+        ensemble=Network(sizes, recipe.activation, recipe.bias, parameters, encoder.sparse_widths),
         recipe=recipe,
         metrics=header.metrics,
         origin=header.origin,
     )
-    for name, view in model.weights.items():
-        array = weights[name]
-        if array.shape != view.shape or array.dtype != view.dtype or not np.isfinite(array).all():
-            raise ValueError(f"{name} is not a finite float32 array of shape {view.shape}")
-        view[...] = array
-        view.flags.writeable = False
+    for prefix, network in model.members.items():
+        network.set_first_layer(_checked(weights, f"{prefix}layers.0.weight", (sizes[1], sizes[0])))
+        for part, views in (("weight", network.weights), ("bias", network.biases)):
+            for index, view in enumerate(views):
+                if (part, index) != ("weight", 0):
+                    view[...] = _checked(weights, f"{prefix}layers.{index}.{part}", view.shape)
+                view.flags.writeable = False
     return model
+
+
+def _checked(weights: Arrays, name: str, shape: tuple[int, ...]) -> Array:
+    array = weights[name]
+    if array.shape != shape or array.dtype != np.float32 or not np.isfinite(array).all():
+        raise ValueError(f"{name} is not a finite float32 array of shape {shape}")
+    return array

@@ -55,8 +55,10 @@ def to_onnx(model: Model) -> bytes:
     names = {spec.name: spec.name + "_input" * (spec.name in taken) for spec in specs}
     inputs = [spec._replace(name=names[spec.name]) for spec in specs]
     blocks = [block for codec in model.encoder.codecs for block in codec.to_onnx(graph, names, schema)]
-    x = graph.op("Concat", *(graph.cast(block, "float32") for block in blocks), axis=1)
-    model.target.to_onnx(graph, [_logits(graph, network, x) for network in model.networks])
+    x = graph.op("Concat", *(graph.cast(block, "float32") for block in blocks), axis=1) if blocks else ""
+    hot = [each for codec in model.encoder.codecs for each in codec.sparse_to_onnx(graph, names, schema)]
+    hot = [graph.op("Reshape", each, [-1]) for each in hot]
+    model.target.to_onnx(graph, [_logits(graph, network, x, hot) for network in model.networks])
 
     helper = graph.onnx.helper
     body = helper.make_graph(
@@ -68,9 +70,13 @@ def to_onnx(model: Model) -> bytes:
     return bytes(proto.SerializeToString())
 
 
-def _logits(graph: _Graph, network: Network, a: str) -> str:
-    for index, weights in enumerate(network.weights):
-        if index:
-            a = graph.op(network.activation.capitalize(), a)
+def _logits(graph: _Graph, network: Network, x: str, hot: list[str]) -> str:
+    """`x` has any dense inputs, and `hot` each sparse column's input."""
+    terms: list[Any] = [graph.op("Gemm", x, network.weights[0], transB=1)] if x else []
+    for inputs, table in zip(hot, np.split(network.table, np.cumsum(network.sparse, dtype=int)), strict=False):
+        terms.append(graph.op("Gather", np.pad(table, [(0, 1), (0, 0)]), inputs))  # the input -1 gets the zeros
+    a = graph.op("Sum", *terms, *network.biases[:1])
+    for index, weights in enumerate(network.weights[1:], 1):
+        a = graph.op(network.activation.capitalize(), a)
         a = graph.op("Gemm", a, weights, *network.biases[index : index + 1], transB=1)
     return a

@@ -4,15 +4,20 @@ Activations are (units, rows). That keeps a layer's units contiguous above its r
 makes sums over a few classes run along the long axis.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from dnn._system.arrays import Array, aligned
 from dnn.nn.activations import ACTIVATIONS
 from dnn.nn.network import Network
+from dnn.nn.sparse import Piece
 
 
 class Backprop:
-    def __init__(self, network: Network, gradient: Array, rows: int, dropout: float, rng: np.random.Generator) -> None:
+    def __init__(
+        self, network: Network, gradient: Array, rows: int, dropout: float = 0, rng: np.random.Generator | None = None
+    ) -> None:
         self.network = network
         self.gradients = network.split(gradient)
         self.activate = ACTIVATIONS[network.activation].apply_with_slope
@@ -26,19 +31,20 @@ class Backprop:
         self.slopes = [aligned(units.shape, gradient.dtype) for units in self.units]
         self.deltas = [aligned((size, rows), gradient.dtype) for size in network.sizes[1:]]
 
-    def forward(self, x: Array, logits: Array) -> None:
-        """x is (rows, inputs + bias), ending in a column of ones; logits is (outputs, rows)."""
-        a = x.T
+    def forward(self, x: Array, logits: Array, pieces: Sequence[Piece] = ()) -> None:
+        """x is (rows, dense inputs + bias), ending in a column of ones; logits is (outputs, rows)."""
+        layers, sums = self.network.layers, [*self.units, logits]
+        np.matmul(layers[0], x.T, out=sums[0])
+        for piece in pieces:
+            sums[0][:, piece.rows] += piece.times(self.network.table)
         for index, units in enumerate(self.units):
-            np.matmul(self.network.layers[index], a, out=units)
             self.activate(units, self.slopes[index])
             if self.dropout:
                 self._drop(units, self.slopes[index], mask=self.deltas[index])
-            a = self.padded[index]
-        np.matmul(self.network.layers[-1], a, out=logits)
+            np.matmul(layers[index + 1], self.padded[index], out=sums[index + 1])
 
     def backward(self, x: Array) -> None:
-        """Fills the gradient, given d(loss)/d(logits) in `deltas[-1]`."""
+        """Fills the dense gradient, given d(loss)/d(logits) in `deltas[-1]`. The table's follows from `deltas[0]`."""
         delta = self.deltas[-1]
         for index in range(len(self.units), 0, -1):
             # dW(l) = delta(l) a(l-1)^T;  delta(l-1) = (W(l)^T delta(l)) * f'(z(l-1))
@@ -48,6 +54,7 @@ class Backprop:
         np.matmul(delta, x, out=self.gradients[0])
 
     def _drop(self, units: Array, slopes: Array, mask: Array) -> None:
+        assert self.rng
         # Four 16-bit draws from each raw 64-bit one: several times faster than random floats.
         draws = self.rng.bit_generator.random_raw(-(-units.size // 4)).view(np.uint16)
         np.greater_equal(draws[: units.size].reshape(units.shape), int(self.dropout * 2**16), out=mask)

@@ -8,6 +8,7 @@ import numpy as np
 from dnn._system.arrays import Array, aligned, blocks
 
 WARM_UP = 0.05
+WARM_UP_STEPS = 50  # where the length of the run is not known
 
 
 def cosine(progress: float) -> float:
@@ -17,8 +18,22 @@ def cosine(progress: float) -> float:
     return 0.5 + 0.5 * math.cos(math.pi * (progress - WARM_UP) / (1 - WARM_UP))
 
 
-# Each maps the fraction of training done to a factor on the learning rate.
-SCHEDULES: dict[str, Callable[[float], float]] = {"cosine": cosine, "constant": lambda _: 1.0}
+def level_then_falling(step: int, falls_from: int, end: int) -> float:
+    """A short rise, a level stretch, and a straight fall to nothing."""
+    return min(1, step / WARM_UP_STEPS) * min(1, (end - step + 0.5) / (end - falls_from))
+
+
+# Each maps a step, the one after which an adaptive rate falls, and the last one, to a factor on the learning rate.
+SCHEDULES: dict[str, Callable[[int, int, int], float]] = {
+    "cosine": lambda step, _, end: cosine((step - 0.5) / end),
+    "constant": lambda *_: 1.0,
+    "adaptive": level_then_falling,
+}
+
+
+def flush_tiny(values: Array) -> None:
+    """Whatever gets no gradient decays into subnormal floats, which are many times slower."""
+    values *= np.abs(values) > 1e-25
 
 
 class Optimizer:
@@ -39,10 +54,9 @@ class Optimizer:
         """Takes step `number`, counted from 1."""
         self._update(rate, number)
         if number % 128 == 0:
-            # Whatever gets no gradient decays into subnormal floats, which are many times slower.
             for p, _, *moments in self.pieces:
                 for values in (p, *moments):
-                    values *= np.abs(values) > 1e-25
+                    flush_tiny(values)
 
     def state(self) -> dict[str, Array]:
         return {f"moment.{index}": moment for index, moment in enumerate(self.moments)}

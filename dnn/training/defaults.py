@@ -7,14 +7,23 @@ from typing import Any
 
 from dnn._system.resources import usable_cpus
 from dnn.data.dataset import Dataset
-from dnn.encoding.encoder import widest
+from dnn.encoding.codec import Extent
+from dnn.encoding.encoder import extent_of
+from dnn.encoding.text import Texts
 from dnn.nn.network import parameter_count
-from dnn.recipe import Recipe
+from dnn.nn.sparse import SPARSE_COST
+from dnn.recipe import ADAPTIVE, Recipe
+from dnn.schema import REGRESSION
 from dnn.training.learners import LEARNERS
+from dnn.training.ordering import ordering_date
 
 FEWEST_ROWS_TO_SPLIT = 50  # with fewer, every row is needed and a score would be noise
 GENTLE = 0.1  # of the learning rate, for a model that is continued
 MOST_BINS, ALL_BINS = 48, 1000  # for one column, and shared among all
+SPARSE_WEIGHTS = 6_400_000  # in one network. For more sparse inputs than that allows, the first layer is narrower.
+# An adaptive run may take this many times the epochs of a fixed one, as far as these products for each network allow.
+LONGEST, MOST_PRODUCTS = 5, 1e11
+STEP_PRODUCTS = 5e6  # what a step costs even with no rows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,17 +38,53 @@ def preset_of(settings: Mapping[str, Any]) -> Preset:
     return PRESETS[settings.get("preset", Recipe.preset)]
 
 
-def choose(data: Dataset, given: Mapping[str, Any], outputs: int, is_continued: bool) -> dict[str, Any]:
+def choose(
+    data: Dataset, given: Mapping[str, Any], outputs: int, *, is_continued: bool, has_validation_data: bool
+) -> dict[str, Any]:
     """The given settings, then the optimizer's, the preset's and the data's, in that order of rank."""
-    rows, preset, is_table = len(data), preset_of(given), bool(data.kinds)
-    chosen = _for_table(data) if is_table else _for_tensor(data, bool(given.get("image")))
+    rows, is_table = len(data), bool(data.kinds)
+    chosen = _by_rank(data, given, is_continued)
+    extent = extent_of(data, chosen.get("bins", 0))
+    if is_table and "hidden" not in given:
+        chosen["hidden"] = _narrowed(chosen["hidden"], extent)
+    sizes, batch = [extent.dense, *chosen["hidden"], outputs], min(rows, chosen["batch_size"])
+    parameters = parameter_count(sizes, True)
+    is_left_open = not (given.keys() & {"epochs", "patience"}) and (has_validation_data or chosen.get("validation"))
+    if chosen.get("schedule") == ADAPTIVE and not is_left_open and "schedule" not in given:
+        chosen["schedule"] = Recipe.schedule
+    if chosen.get("schedule") == ADAPTIVE and "epochs" not in given:
+        products = rows * (parameters + extent.nonzeros * SPARSE_COST * sizes[1] + STEP_PRODUCTS / batch)  # an epoch's
+        chosen["epochs"] = _between(chosen["epochs"], MOST_PRODUCTS / products, LONGEST * chosen["epochs"])
+    if chosen.get("task") == REGRESSION and "calibrate" not in given:
+        chosen["calibrate"] = False
+    return {"threads": _threads(parameters * batch, is_table)} | chosen
+
+
+def rows_to_hold_out(data: Dataset, given: Mapping[str, Any], is_continued: bool) -> dict[str, Any]:
+    """The settings `validation` and `time`, as `choose` will have them."""
+    chosen = _by_rank(data, given, is_continued)
+    return {name: chosen.get(name, getattr(Recipe, name)) for name in ("validation", "time")}
+
+
+def _by_rank(data: Dataset, given: Mapping[str, Any], is_continued: bool) -> dict[str, Any]:
+    rows, preset = len(data), preset_of(given)
+    chosen = _for_table(data) if data.kinds else _for_tensor(data, bool(given.get("image")))
     if rows < FEWEST_ROWS_TO_SPLIT:
         chosen |= {"validation": 0.0, "members": 1, "dropout": 0.0, "sparsity": 0.0, "weight_decay": 0.01}
+        chosen |= {"averaging": 0.0, "calibrate": False}
     optimizer = given.get("optimizer", preset.optimizer)
     chosen |= {**preset.defaults(rows), "optimizer": optimizer, **LEARNERS[optimizer].defaults(rows)}
     chosen |= {**(_for_continuing(rows, chosen) if is_continued else {}), **given}
-    parameters = parameter_count([widest(data, chosen.get("bins", 0)), *chosen["hidden"], outputs], True)
-    return {"threads": _threads(parameters * min(rows, chosen["batch_size"]), is_table)} | chosen
+    if chosen.get("validation") and "time" not in given and not given.get("group"):
+        chosen["time"] = ordering_date(data)
+    return chosen
+
+
+def _narrowed(hidden: tuple[int, ...], extent: Extent) -> tuple[int, ...]:
+    first = hidden[0]
+    while first > 32 and first * extent.sparse > SPARSE_WEIGHTS:
+        first //= 2
+    return (first, *hidden[1:])
 
 
 def _for_tensor(data: Dataset, image: bool) -> dict[str, Any]:
@@ -53,7 +98,8 @@ def _for_tensor(data: Dataset, image: bool) -> dict[str, Any]:
 
 
 def _for_table(data: Dataset) -> dict[str, Any]:
-    rows, batch_size = len(data), _batch_size(len(data), 256)
+    rows, has_text = len(data), Texts.KIND in data.kinds.values()
+    batch_size = _batch_size(rows, 64 if has_text and rows < 50_000 else 256)  # text is learned in few epochs
     bins = min(MOST_BINS, rows // 16, ALL_BINS // data.features)
     return {
         "hidden": (128, 128),
@@ -62,6 +108,9 @@ def _for_table(data: Dataset) -> dict[str, Any]:
         "bins": bins if bins >= 4 else 0,
         "batch_size": batch_size,
         "epochs": _between(10, (1500 + min(rows, 100_000) / 16) * batch_size / rows, 300),
+        "schedule": ADAPTIVE,
+        "averaging": 0.2,
+        "calibrate": True,
         "weight_decay": 0.3,
         "dropout": 0.1,
         "sparsity": 0.12,
@@ -72,7 +121,7 @@ def _for_continuing(rows: int, chosen: Mapping[str, Any]) -> dict[str, Any]:
     """Gently, and with validation rows on which the new weights must beat the old."""
     rate = chosen.get("learning_rate", Recipe.learning_rate)
     validation = chosen.get("validation") or Recipe.validation * (rows >= FEWEST_ROWS_TO_SPLIT)
-    return {"learning_rate": rate * GENTLE, "validation": validation, "keep_best": True}
+    return {"learning_rate": rate * GENTLE, "validation": validation, "keep_best": True, "calibrate": False}
 
 
 def _for_digits(rows: int) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from dnn.recipe import parse_settings
 from dnn.schema import Schema
 from dnn.training.planning import describe, plan
 from dnn.training.trainer import Trainer
-from dnn.training.understanding import read_dataset
+from dnn.training.understanding import Purpose, read_dataset
 
 
 def fit(
@@ -56,13 +56,15 @@ def read_training_data(
     target: TargetNames,
     validation_data: Any,
     parent: Schema | None,
+    replaced: Schema | None = None,
     settings: Mapping[str, Any],
     reading: Reading,
     reporter: Reporter,
 ) -> tuple[Dataset, Dataset | None, dict[str, Any]]:
     """The data, any validation data, and the settings with what was understood."""
     names, source = target_names(target), resolve(x, reporter, labelled=y is None)
-    data, settings = read_dataset(source, y, names, parent, parse_settings(settings), reading, reporter)
+    purpose = Purpose(parent=parent, replaced=replaced, has_validation_data=validation_data is not None)
+    data, settings = read_dataset(source, y, names, purpose, parse_settings(settings), reading, reporter)
     if validation_data is None:
         return data, None, settings
     is_pair = isinstance(validation_data, tuple | list) and len(validation_data) == 2

@@ -10,19 +10,23 @@ import numpy as np
 from dnn.data.dataset import Dataset
 from dnn.data.pictures import ImageInfo
 from dnn.data.table import Inputs
-from dnn.encoding.encoder import widest
+from dnn.encoding.codec import Extent
+from dnn.encoding.encoder import extent_of
 from dnn.encoding.images import describe_images
 from dnn.encoding.targets import TASKS, infer_task
 from dnn.errors import InvalidInput, InvalidSetting, counted
 from dnn.matching import Matcher
 from dnn.model import Model
 from dnn.nn.network import parameter_count
+from dnn.nn.sparse import PIECE_ROWS
 from dnn.options import option
 from dnn.recipe import Recipe, parse_settings
-from dnn.schema import Schema
+from dnn.schema import REGRESSION, Schema
 from dnn.training import defaults
 from dnn.training.batches import CACHE_BYTES, FETCHED_VALUES
 from dnn.training.learners import LEARNERS
+from dnn.training.ordering import named_columns
+from dnn.training.splits import distinct_groups, later_rows, scout_count
 
 PROCESS_BYTES = 40 * 2**20  # Python and NumPy
 # What a continued model cannot change.
@@ -52,19 +56,37 @@ def plan(
     else:
         schema = describe(data, given)
         given |= {"task": schema.task, "image": schema.image.shape if schema.image else ()}
-    recipe = Recipe(**defaults.choose(data, given, schema.outputs, is_continued=bool(parent)))
-    _check_together(recipe, given, schema, has_validation=validation is not None)
+    has_validation = validation is not None
+    recipe = Recipe(
+        **defaults.choose(data, given, schema.outputs, is_continued=bool(parent), has_validation_data=has_validation)
+    )
+    _check_together(recipe, given, schema, has_validation)
+    if recipe.time and recipe.validation:  # these raise now what would fail the job later
+        later_rows(data, recipe)
+    elif recipe.group and recipe.validation:
+        distinct_groups(data, recipe)
 
-    learner = LEARNERS[recipe.optimizer]
-    sizes = [parent.encoder.width if parent else widest(data, recipe.bins), *recipe.hidden, schema.outputs]
-    parameters = parameter_count(sizes, recipe.bias)
-    learner.check(recipe, parameters)
-    batch = len(data) if learner.TAKES_ALL_ROWS else min(recipe.batch_size, len(data))
-    # Parameters, gradient, two moments, the best so far, and three copies while they are saved.
-    floats = recipe.members * (8 * parameters + 6 * batch * sum(sizes) + 4 * len(data)) + 4 * FETCHED_VALUES
-    floats += 6 * len(data) * len(data.targets)  # the targets in float64, while they are scaled
-    memory = PROCESS_BYTES + 4 * floats + min(4 * len(data) * sizes[0], CACHE_BYTES)
+    extent = extent_of(data, recipe.bins)
+    if parent:
+        extent = extent._replace(dense=parent.encoder.dense_width, sparse=sum(parent.encoder.sparse_widths))
+    sizes = [extent.dense, *recipe.hidden, schema.outputs]
+    parameters = parameter_count(sizes, recipe.bias) + extent.sparse * sizes[1]
+    LEARNERS[recipe.optimizer].check(recipe, parameters)
+    memory = _memory(data, recipe, sizes, extent)
     return Plan(recipe=recipe, schema=schema, parameters=recipe.members * parameters, memory=memory)
+
+
+def _memory(data: Dataset, recipe: Recipe, sizes: list[int], extent: Extent) -> int:
+    rows, networks = len(data), recipe.members + scout_count(recipe)
+    batch = rows if LEARNERS[recipe.optimizer].TAKES_ALL_ROWS else min(recipe.batch_size, rows)
+    # Parameters, gradient, two moments, the best so far, any average, and three copies while they are saved.
+    weights = (8 + 3 * bool(recipe.averaging)) * parameter_count(sizes, recipe.bias)
+    weights += (6 + 3 * bool(recipe.averaging)) * extent.sparse * sizes[1]  # these have no gradient and no moments
+    floats = networks * (weights + 6 * batch * sum(sizes) + 4 * rows) + 4 * FETCHED_VALUES
+    floats += 6 * rows * len(data.targets)  # the targets in float64, while they are scaled
+    # An input and a value for each nonzero, twice while they are joined; and a batch as matrices.
+    floats += round(4 * rows * extent.nonzeros + batch * min(extent.sparse, PIECE_ROWS * extent.nonzeros))
+    return PROCESS_BYTES + 4 * floats + min(4 * rows * sizes[0], CACHE_BYTES)
 
 
 def describe(data: Dataset, settings: Mapping[str, Any]) -> Schema:
@@ -111,6 +133,8 @@ def _check_validation(data: Dataset, validation: Dataset, given: Mapping[str, An
         raise InvalidInput(f"the validation data has {counted(validation.features, 'feature')}, not {data.features:,}")
     if given.get("validation"):
         raise InvalidSetting("give a validation fraction or validation data, not both")
+    for setting in named_columns(given):
+        raise InvalidSetting(f"{option(f'settings.{setting}')} chooses the validation rows: give it or validation data")
 
 
 def _inherit(parent: Model, given: dict[str, Any]) -> dict[str, Any]:
@@ -140,5 +164,7 @@ def _check_together(recipe: Recipe, given: Mapping[str, Any], schema: Schema, ha
         )
     if recipe.bins and not schema.columns:
         raise InvalidSetting("bins is for named columns, and these inputs are an array")
+    if recipe.calibrate and schema.task == REGRESSION:
+        raise InvalidSetting("calibrate is for probabilities, and this is a regression")
     if recipe.patience and not (recipe.validation or has_validation) and "validation" not in given:
         raise InvalidSetting("patience needs validation rows, and this run has none by default: set validation")

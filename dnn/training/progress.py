@@ -7,7 +7,7 @@ from typing import Any
 @dataclass(frozen=True)
 class Epoch:
     number: int  # from 1
-    epochs: int  # planned
+    epochs: int  # planned; under the adaptive schedule the limit, until the validation loss has set the end
     loss: float  # the mean over the training rows, as they were trained on
     validation_loss: float | None = None
     validation_accuracy: float | None = None
@@ -25,4 +25,7 @@ class Position:
     loss_sum: float = 0.0
     best_epoch: int = 0
     best_loss: float | None = None  # of the validation rows
+    gain_epoch: int = 0  # the last that was better by a margin
+    gain_loss: float | None = None
+    sharpness: float = 1.0  # of the kept epoch: calibration's factor on its logits
     kept: dict[str, Any] = field(default_factory=dict)  # the Epoch whose weights the model will have

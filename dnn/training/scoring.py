@@ -1,55 +1,100 @@
 """Validation figures: a few for every epoch, and more for the model that is kept."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from dnn._system.arrays import Array
 from dnn.encoding.targets import Target
 from dnn.evaluation import auc
+from dnn.nn.backprop import Backprop
 from dnn.nn.network import Network
 from dnn.schema import REGRESSION
 from dnn.training.batches import Batches
 
-
-def score(networks: Sequence[Network], batches: Batches, held_out: Sequence[Array]) -> dict[str, float]:
-    """Scores each network on its own held-out rows alone, and pools the results. Empty without rows."""
-    rows, target = sum(map(len, held_out)), batches.target
-    if not rows:
-        return {}
-    loss, measures = 0.0, []
-    for z, y in _logits(networks, batches, held_out):
-        loss += target.loss.total(z, y)
-        measures.append(_measure(target, target.loss.outputs(z), y))
-    values = np.concatenate(measures)
-    mean = float(values.mean())
-    if target.schema.task != REGRESSION:
-        name, figure, error = "validation_accuracy", mean, _standard_error(values, batches)
-    else:  # d sqrt(m) = sqrt(m) (dm / m) / 2
-        name, figure = "validation_rmse", mean**0.5
-        error = figure * _standard_error(values / (mean or 1), batches) / 2
-    return {"validation_loss": loss / rows, name: figure, "validation_standard_error": error}
+SHARPNESSES = (1.0, 0.9, 1.1, 0.8, 1.2, 1.35)  # the factors on the logits that calibration chooses from
+ROWS_TO_JUDGE_COLUMNS = 4096  # for each network
 
 
-def final_figures(networks: Sequence[Network], batches: Batches, held_out: Sequence[Array]) -> dict[str, float]:
-    """The loss's standard error, the scores of a constant guess, and for two classes the AUC and the recall."""
-    rows, target = sum(map(len, held_out)), batches.target
-    if not rows:
-        return {}
-    losses, pairs, sums = [], [], np.zeros((2, target.width))
-    for z, y in _logits(networks, batches, held_out):
-        losses.append(target.loss.by_row(z, y))
-        sums += [y.sum(axis=1, dtype=np.float64), np.square(y, dtype=np.float64).sum(axis=1)]
-        if len(target.schema.classes) == 2:
-            decoded = target.decode(target.loss.outputs(z))
-            pairs.append(np.array([decoded[:, 1], target.choose(decoded), target.choose(y.T)]))
-    mean, variance = sums[0] / rows, np.maximum(0, sums[1] / rows - np.square(sums[0] / rows))
-    figures = {
-        "validation_loss_standard_error": _standard_error(np.concatenate(losses), batches),
-        "baseline_loss": target.loss.of_the_mean(mean, variance),
-        **{f"baseline_{name}": value for name, value in target.score_of_the_mean(mean, variance).items()},
-    }
-    return figures | (_for_two_classes(*np.hstack(pairs)) if pairs else {})
+class Scores(NamedTuple):
+    figures: dict[str, float]  # empty without rows
+    sharpness: float = 1.0  # at which they hold
+
+
+class Scorer:
+    """Scores each network on its own held-out rows alone, and pools the results."""
+
+    def __init__(self, batches: Batches, held_out: Sequence[Array]) -> None:
+        self.batches = batches
+        self.target = batches.target
+        self.held_out = held_out
+        self.rows = sum(map(len, held_out))
+        self.distinct_rows = len(np.unique(np.concatenate(held_out)))  # networks that share rows do not make them more
+
+    def score(self, networks: Sequence[Network], calibrate: bool = False) -> Scores:
+        if not self.rows:
+            return Scores({})
+        target, sharpnesses = self.target, SHARPNESSES if calibrate else SHARPNESSES[:1]
+        losses, measures = np.zeros(len(sharpnesses)), []
+        for z, y in self._logits(networks):
+            losses += [target.loss.total(sharpness * z, y) for sharpness in sharpnesses]
+            measures.append(_measure(target, target.loss.outputs(z), y))
+        values = np.concatenate(measures)
+        mean, best = float(values.mean()), int(losses.argmin())
+        if target.schema.task != REGRESSION:
+            name, figure, error = "validation_accuracy", mean, self._standard_error(values)
+        else:  # d sqrt(m) = sqrt(m) (dm / m) / 2
+            name, figure = "validation_rmse", mean**0.5
+            error = figure * self._standard_error(values / (mean or 1)) / 2
+        loss = float(losses[best]) / self.rows
+        return Scores({"validation_loss": loss, name: figure, "validation_standard_error": error}, sharpnesses[best])
+
+    def final_figures(self, networks: Sequence[Network]) -> dict[str, float]:
+        """The loss's standard error, the scores of a constant guess, and for two classes the AUC and the recall."""
+        rows, target = self.rows, self.target
+        if not rows:
+            return {}
+        losses, pairs, sums = [], [], np.zeros((2, target.width))
+        for z, y in self._logits(networks):
+            losses.append(target.loss.by_row(z, y))
+            sums += [y.sum(axis=1, dtype=np.float64), np.square(y, dtype=np.float64).sum(axis=1)]
+            if len(target.schema.classes) == 2:
+                decoded = target.decode(target.loss.outputs(z))
+                pairs.append(np.array([decoded[:, 1], target.choose(decoded), target.choose(y.T)]))
+        mean, variance = sums[0] / rows, np.maximum(0, sums[1] / rows - np.square(sums[0] / rows))
+        figures = {
+            "validation_loss_standard_error": self._standard_error(np.concatenate(losses)),
+            "baseline_loss": target.loss.of_the_mean(mean, variance),
+            **{f"baseline_{name}": value for name, value in target.score_of_the_mean(mean, variance).items()},
+        }
+        return figures | (_for_two_classes(*np.hstack(pairs)) if pairs else {})
+
+    def column_slopes(self, networks: Sequence[Network]) -> Array:
+        """For each sparse column: d(the summed validation loss) / d(a factor on its weights)."""
+        columns, slopes = networks[0].sparse_columns(), np.zeros(len(networks[0].sparse))
+        unused_gradient = np.empty(networks[0].dense_count, networks[0].parameters.dtype)
+        for network, rows in zip(networks, self.held_out, strict=True):
+            some = rows[:: 1 + len(rows) // ROWS_TO_JUDGE_COLUMNS]
+            for padded, y, sparse in self.batches.in_blocks(some, max(network.dense_sizes)):
+                assert sparse
+                x, z, pieces = padded if network.bias else padded[:, :-1], np.empty_like(y), list(sparse.pieces())
+                backprop = Backprop(network, unused_gradient, len(x))
+                backprop.forward(x, z, pieces)
+                self.target.loss.gradient(z, y, backprop.deltas[-1])
+                backprop.backward(x)
+                for piece in pieces:
+                    by_input = np.einsum("iu,iu->i", piece.gradient(backprop.deltas[0]), network.table[piece.used])
+                    slopes += len(x) * np.bincount(columns[piece.used], by_input, len(slopes))
+        return slopes
+
+    def _logits(self, networks: Sequence[Network]) -> Iterator[tuple[Array, Array]]:
+        for network, own_rows in zip(networks, self.held_out, strict=True):
+            for x, y, sparse in self.batches.in_blocks(own_rows, max(network.dense_sizes)):
+                yield network.logits(x[:, :-1], sparse), y
+
+    def _standard_error(self, values: Array) -> float:
+        return float(values.std(dtype=np.float64) / self.distinct_rows**0.5)
 
 
 def _for_two_classes(chances: Array, chosen: Array, truth: Array) -> dict[str, float]:
@@ -58,17 +103,6 @@ def _for_two_classes(chances: Array, chosen: Array, truth: Array) -> dict[str, f
     rarer = int(truth.mean() <= 0.5)
     recall = float((chosen[truth == rarer] == rarer).mean())
     return {"validation_auc": area, "baseline_auc": 0.5, "validation_recall": recall, "baseline_recall": 0.0}
-
-
-def _logits(networks: Sequence[Network], batches: Batches, held_out: Sequence[Array]) -> Iterator[tuple[Array, Array]]:
-    for network, own_rows in zip(networks, held_out, strict=True):
-        for x, y in batches.in_blocks(own_rows, max(network.sizes)):
-            yield network.logits(x), y
-
-
-def _standard_error(values: Array, batches: Batches) -> float:
-    # Members that share their validation rows do not make those rows more.
-    return float(values.std(dtype=np.float64) / min(len(values), batches.rows) ** 0.5)
 
 
 def _measure(target: Target, outputs: Array, y: Array) -> Array:

@@ -1,15 +1,75 @@
 """Which rows each network trains on, and which it is scored on."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from dnn._system.arrays import Array
-from dnn.training.repeats import Repeats
+from dnn.data.dataset import Dataset
+from dnn.data.table import Inputs
+from dnn.errors import InvalidSetting, quoted
+from dnn.options import option
+from dnn.recipe import Recipe
+from dnn.training.ordering import groups_of, times_of
+from dnn.training.repeats import Repeats, find_repeats
+
+MOST_SCOUTS = 2
+
+
+class Split(NamedTuple):
+    training: Array
+    held_out: Array
+
+
+def scout_count(recipe: Recipe) -> int:
+    """Networks that learn from the earlier rows, are scored on the later ones, and are not published."""
+    return min(recipe.members, MOST_SCOUTS) if recipe.time and recipe.validation else 0
+
+
+def split_rows(
+    data: Dataset, inputs: Inputs, has_classes: bool, recipe: Recipe, rng: np.random.Generator
+) -> list[Split]:
+    """For each member, and then for each scout."""
+    if scouts := scout_count(recipe):
+        later, rows = later_rows(data, recipe), np.arange(len(data))
+        members = [Split(rows.copy(), rows[:0]) for _ in range(recipe.members)]
+        return members + [Split(rows[~later], rows[later]) for _ in range(scouts)]
+    strata = next(iter(data.targets.values())).values if has_classes else np.zeros(len(data))
+    if not recipe.validation:
+        repeats = None
+    elif recipe.group:
+        repeats = Repeats(distinct_groups(data, recipe), np.full(len(data), -1))
+    else:
+        repeats = find_repeats(inputs, data.targets, strata)
+    return stratified_splits(strata, recipe.validation, recipe.members, rng, repeats)
+
+
+def later_rows(data: Dataset, recipe: Recipe) -> Array:
+    """Marks the share of rows that is latest. Rows of one moment stay together, and a group goes by its first row."""
+    times = times_of(data, recipe.time)
+    if recipe.group:
+        groups, starts = groups_of(data, recipe.group), np.full(len(data), np.inf)
+        np.minimum.at(starts, groups, np.where(np.isfinite(times), times, np.inf))
+        times = np.where(np.isfinite(starts), starts, -np.inf)[groups]
+    moments, counts = np.unique(times, return_counts=True)
+    if np.isfinite(moments).sum() < 2:
+        what = f"each {quoted(recipe.group)} starts at" if recipe.group else "every row has"
+        raise InvalidSetting(f"{what} the same {quoted(recipe.time)}: leave out {option('settings.time')}")
+    share_after = 1 - np.cumsum(counts[:-1]) / len(data)
+    return np.asarray(times > moments[np.abs(share_after - recipe.validation).argmin()])
+
+
+def distinct_groups(data: Dataset, recipe: Recipe) -> Array:
+    groups = groups_of(data, recipe.group)
+    if not groups.any():
+        raise InvalidSetting(f"every row has the same {quoted(recipe.group)}: leave out {option('settings.group')}")
+    return groups
 
 
 def stratified_splits(
     strata: Array, fraction: float, members: int, rng: np.random.Generator, repeats: Repeats | None = None
-) -> list[tuple[Array, Array]]:
-    """(training rows, validation rows) for each member, with every stratum in proportion.
+) -> list[Split]:
+    """For each member, with every stratum in proportion.
 
     Members take successive slices, as in k-fold cross-validation. A stratum always keeps a training row, so a
     class with a single row is never held out. Copies go where their original goes, and a case that repeats
@@ -26,7 +86,7 @@ def stratified_splits(
         if repeats is not None:  # a class's last rows may all be in cases that others share
             lost = np.bincount(classes[~held], minlength=classes.max() + 1) == 0
             held &= ~lost[classes]
-        splits.append((np.flatnonzero(~held), np.flatnonzero(held)))
+        splits.append(Split(np.flatnonzero(~held), np.flatnonzero(held)))
     return splits
 
 

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -17,7 +18,8 @@ from dnn.errors import Diverged, InvalidInput
 from dnn.matching import Matcher
 from dnn.model import Model, Origin
 from dnn.nn.network import Network
-from dnn.recipe import Recipe
+from dnn.nn.sparse import SPARSE_COST
+from dnn.recipe import ADAPTIVE, Recipe
 from dnn.schema import Schema
 from dnn.training.batches import FETCHED_VALUES, Batches
 from dnn.training.defaults import PRESETS
@@ -25,15 +27,15 @@ from dnn.training.distortion import Distorter
 from dnn.training.learners import LEARNERS
 from dnn.training.planning import describe
 from dnn.training.progress import Epoch, Position
-from dnn.training.repeats import find_repeats
-from dnn.training.scoring import final_figures, score
-from dnn.training.splits import stratified_splits
+from dnn.training.scoring import Scorer, Scores
+from dnn.training.splits import split_rows
+from dnn.training.stopping import course_after, longest_course
 
 # A run has diverged when its loss is this many times the untrained network's: in an epoch, or at the end.
 BLOWN_UP, ENDED_WORSE = 30, 3
 SAMPLE_ROWS = 2000  # on which those two are compared
 # Rows are fetched several batches at a time, to spread that cost; but few enough that a run can stop at once.
-BLOCK_PRODUCTS = 2**30  # rows x parameters
+BLOCK_PRODUCTS = 2**30  # rows x the weights that a row meets
 BLOCK_STEPS = 1024
 
 
@@ -48,41 +50,42 @@ class Trainer:
         schema = parent.schema if parent else describe(data, vars(recipe))
         matcher, learner = Matcher(schema), LEARNERS[recipe.optimizer]
         inputs = matcher.inputs_of(data)
-        strata = next(iter(data.targets.values())).values if schema.classes else np.zeros(len(data))
-        repeats = find_repeats(inputs, data.targets, strata) if recipe.validation else None
-        splits = stratified_splits(strata, recipe.validation, recipe.members, self.rng, repeats)
-        self.orders = [training for training, _ in splits]  # shuffled in place for each epoch
-        self.held_out = [held for _, held in splits]
+        splits = split_rows(data, inputs, bool(schema.classes), recipe, self.rng)
+        self.orders = [split.training for split in splits]  # shuffled in place for each epoch
         self.encoder, target = (parent.encoder, parent.target) if parent else self._fit(schema, inputs, data)
         self.target = target.widened_by(data.targets)
-        self.batches = self.validation_batches = Batches(inputs, data.targets, self.encoder, self.target)
+        self.batches = Batches(inputs, data.targets, self.encoder, self.target)
+        self.scorer = Scorer(self.batches, [split.held_out for split in splits])
         if validation is not None:
             try:
-                held = matcher.inputs_of(validation)
-                self.validation_batches = Batches(held, validation.targets, self.encoder, self.target)
+                held = Batches(matcher.inputs_of(validation), validation.targets, self.encoder, self.target)
             except InvalidInput as error:
                 raise InvalidInput(f"in the validation data: {error.template}") from None
-            self.held_out = [np.arange(len(validation))] * recipe.members
+            self.scorer = Scorer(held, [np.arange(len(validation))] * recipe.members)
 
         sizes = [self.encoder.width, *recipe.hidden, self.target.width]
         if parent:
-            networks = [network.with_parameters(network.parameters.copy()) for network in parent.networks]
+            networks = [each.with_parameters(each.parameters.copy()) for each, _ in zip(cycle(parent.networks), splits)]
         else:
-            networks = [Network(sizes, recipe.activation, recipe.bias).randomize(self.rng) for _ in splits]
+            shape = (sizes, recipe.activation, recipe.bias)
+            networks = [Network(*shape, sparse=self.encoder.sparse_widths).randomize(self.rng) for _ in splits]
         self.learners = [
             learner(network, self.target.loss, recipe, len(rows), self.rng)
             for network, rows in zip(networks, self.orders, strict=True)
         ]
+        self._set_course(longest_course(recipe.epochs))
         self.best = np.array([network.parameters for network in networks])
         self.distorter = Distorter(recipe.image[0], recipe.image[1], recipe.distortion) if recipe.distortion else None
-        most_rows = min(FETCHED_VALUES // (sizes[0] + sizes[-1]), BLOCK_PRODUCTS // networks[0].parameters.size)
+        values = self.encoder.dense_width + self.batches.nonzeros + sizes[-1]
+        products = networks[0].dense_count + self.batches.nonzeros * sizes[1] * SPARSE_COST
+        most_rows = min(FETCHED_VALUES // values, BLOCK_PRODUCTS // max(1, products))
         batches = min(max(1, most_rows // recipe.batch_size), BLOCK_STEPS)
         self.block_rows = len(data) if learner.TAKES_ALL_ROWS else batches * recipe.batch_size
-        self.sample = self.orders[0][:: -(-len(data) // SAMPLE_ROWS)].copy()
+        self.sample = Scorer(self.batches, [self.orders[0][:: -(-len(data) // SAMPLE_ROWS)].copy()])
         self.untrained_loss = max(1.0, self._sample_loss(networks[0]))
         self.position = Position()
-        if parent and (scores := score(networks, self.validation_batches, self.held_out)):
-            self._consider(Epoch(0, recipe.epochs, self._sample_loss(networks[0]), **scores))  # the one to beat
+        if parent and (scores := self.scorer.score(networks)).figures:
+            self._consider(Epoch(0, recipe.epochs, self._sample_loss(networks[0]), **scores.figures), scores)  # to beat
 
     def __iter__(self) -> Iterator[Epoch]:
         return (epoch for epoch in self.advance() if epoch is not None)
@@ -92,24 +95,25 @@ class Trainer:
         recipe, at = self.recipe, self.position
         rows = sum(map(len, self.orders))
         with threadpool_limits(recipe.threads, "blas"):
-            while at.epoch < recipe.epochs and not self._out_of_patience():
+            while not self._has_ended():
                 with np.errstate(all="ignore"):  # an overflow shows in the loss
                     self._learn_block()
                     if not at.loss_sum < BLOWN_UP * self.untrained_loss * rows:
                         raise self._diverged(f"in epoch {at.epoch + 1} the loss blew up")
-                    epoch = self._end_epoch(at.loss_sum / rows) if at.member == recipe.members else None
+                    epoch = self._end_epoch(at.loss_sum / rows) if at.member == len(self.learners) else None
                 yield epoch
 
     def model(self, origin: Origin | None = None) -> Model:
         at = self.position
-        latest = [learner.network.parameters for learner in self.learners]
-        ensemble = self.learners[0].network.with_parameters(np.array(self.best if self._restores_best() else latest))
+        latest = [learner.answering.parameters for learner in self.learners]
+        stack = self.learners[0].network.with_parameters(np.array(self.best if self._restores_best() else latest))
+        stack.scale_logits(at.sharpness)
+        ensemble = stack.with_parameters(stack.parameters[: self.recipe.members])  # without the scouts
         worst = np.max([self._sample_loss(ensemble.with_parameters(member)) for member in ensemble.parameters])
         if not (np.isfinite(ensemble.parameters).all() and worst < ENDED_WORSE * self.untrained_loss):
             raise self._diverged("the loss ended far above where it began")
         metrics = {name: value for name, value in at.kept.items() if isinstance(value, float)}
-        members = list(map(ensemble.with_parameters, ensemble.parameters))
-        metrics |= final_figures(members, self.validation_batches, self.held_out)
+        metrics |= self.scorer.final_figures(list(map(stack.with_parameters, stack.parameters)))
         origin = replace(
             origin or Origin(),
             created=time.time(),
@@ -143,10 +147,10 @@ class Trainer:
         order = self.orders[at.member]
         if at.row == 0:
             self.rng.shuffle(order)
-        x, y = self.batches.take(order[at.row : at.row + self.block_rows])
+        x, y, sparse = self.batches.take(order[at.row : at.row + self.block_rows])
         if self.distorter:
             self.distorter.apply(x[:, :-1], self.rng)
-        at.loss_sum += self.learners[at.member].learn(x if self.recipe.bias else x[:, :-1], y)
+        at.loss_sum += self.learners[at.member].learn(x if self.recipe.bias else x[:, :-1], y, sparse)
         at.row += len(x)
         if at.row == len(order):
             at.member, at.row = at.member + 1, 0
@@ -154,33 +158,48 @@ class Trainer:
     def _end_epoch(self, loss: float) -> Epoch:
         at = self.position
         at.epoch, at.member, at.loss_sum = at.epoch + 1, 0, 0.0
-        networks = [learner.network for learner in self.learners]
-        scores = score(networks, self.validation_batches, self.held_out)
-        epoch = Epoch(at.epoch, self.recipe.epochs, loss, **scores)
-        if not all(map(math.isfinite, scores.values())):
+        scores = self.scorer.score([learner.answering for learner in self.learners], self.recipe.calibrate)
+        if not all(map(math.isfinite, scores.figures.values())):
             raise self._diverged(f"in epoch {at.epoch} the validation loss blew up")
-        self._consider(epoch)
+        if scores.figures and self.recipe.schedule == ADAPTIVE:
+            steps = self.learners[0].steps_in_epoch
+            self._set_course(course_after(at, scores.figures["validation_loss"], self._course(), steps))
+        epoch = Epoch(at.epoch, self._course()[1], loss, **scores.figures)
+        self._consider(epoch, scores)
+        if scores.figures and self.encoder.sparse_widths and not self._has_ended():
+            too_strong = self.scorer.column_slopes([learner.network for learner in self.learners]) >= 0
+            for learner in self.learners:
+                learner.restrain(too_strong)
         return epoch
 
-    def _consider(self, epoch: Epoch) -> None:
+    def _course(self) -> tuple[int, int]:
+        falls_from, end = self.learners[0].course.tolist()
+        return falls_from, end
+
+    def _set_course(self, course: tuple[int, int]) -> None:
+        for learner in self.learners:
+            learner.course[:] = course
+
+    def _consider(self, epoch: Epoch, scores: Scores) -> None:
         at = self.position
         if epoch.validation_loss is not None and (at.best_loss is None or epoch.validation_loss < at.best_loss):
             at.best_epoch, at.best_loss = epoch.number, epoch.validation_loss
             for best, learner in zip(self.best, self.learners, strict=True):
-                best[...] = learner.network.parameters
+                best[...] = learner.answering.parameters
         if at.best_epoch == epoch.number or not self._restores_best():
-            at.kept = vars(epoch).copy()
+            at.kept, at.sharpness = vars(epoch).copy(), scores.sharpness
 
     def _restores_best(self) -> bool:
         return self.recipe.keep_best and self.position.best_loss is not None
 
-    def _out_of_patience(self) -> bool:
+    def _has_ended(self) -> bool:
         at = self.position
-        return at.best_loss is not None and 0 < self.recipe.patience <= at.epoch - at.best_epoch
+        is_out_of_patience = at.best_loss is not None and 0 < self.recipe.patience <= at.epoch - at.best_epoch
+        return is_out_of_patience or at.epoch >= self._course()[1]
 
     def _sample_loss(self, network: Network) -> float:
         with np.errstate(all="ignore"):
-            return score([network], self.batches, [self.sample])["validation_loss"]
+            return self.sample.score([network]).figures["validation_loss"]
 
     def _diverged(self, what: str) -> Diverged:
         rate = self.recipe.learning_rate

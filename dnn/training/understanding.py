@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,9 @@ from dnn.data.reading import Reading
 from dnn.data.reporting import AS_ASKED, Reporter, Summary
 from dnn.data.sheet import CATEGORY, Expected, Sheet
 from dnn.data.sources import read_whole
-from dnn.data.table import NUMBER, TEXT, Column, Inputs, Table, take_rows, take_table
+from dnn.data.table import NUMBER, TEXT, Column, Inputs, Table, find_column, take_table
 from dnn.data.targets import attach_targets, drop_unlabelled, read_targets, report_unlabelled
 from dnn.data.words import fold
-from dnn.encoding.codec import Guess
 from dnn.encoding.encoder import KINDS, guess_kind, kind_named
 from dnn.encoding.guessing import FEW_VALUES, level_counts
 from dnn.encoding.targets import TASKS, infer_task
@@ -27,41 +26,105 @@ from dnn.matching import Matcher
 from dnn.options import option
 from dnn.schema import CLASSIFICATION, REGRESSION, Schema
 from dnn.training.cleaning import merge_spellings, report_gap_labels, wild_rows
-from dnn.training.defaults import preset_of
+from dnn.training.columns import choose_columns
+from dnn.training.defaults import preset_of, rows_to_hold_out
+from dnn.training.ordering import named_columns, read_extras
 
 LABEL_NAMES = ("label", "class", "target", "digit", "y")
 TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt):?")
 PICTURE_SHAPE = (28, 28)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Purpose:
+    """What the data is read for."""
+
+    parent: Schema | None = None  # of the model to continue, which leaves nothing to guess
+    replaced: Schema | None = None  # of the model whose callers the new one must serve
+    has_validation_data: bool = False
+
+
 def read_dataset(
     data: Any,
     y: Any,
     target: Sequence[str],
-    parent: Schema | None,
+    purpose: Purpose,
     settings: Mapping[str, Any],
     reading: Reading,
     reporter: Reporter,
 ) -> tuple[Dataset, dict[str, Any]]:
-    """The dataset, and the settings with the task and any image size filled in. A parent leaves nothing to guess."""
-    if parent:
-        if reading.ignore or reading.kinds.keys() - set(parent.targets):
-            raise InvalidSetting(
-                f"a continued model keeps its columns: leave out {option('reading.ignore')} and the columns' kinds"
-            )
-        dataset = Matcher(parent, reading, target).dataset(data, y, reporter)
-        if parent.task == REGRESSION and not reading.kinds:
-            tame = _tame_rows(Sheet.of("the data", dict(dataset.targets)), dataset.targets, reporter)
-            dataset = (
-                dataset
-                if tame.all()
-                else replace(dataset, inputs=take_rows(dataset.inputs, tame), targets=take_table(dataset.targets, tame))
-            )
-        reporter.summary(Summary(len(dataset), parent.task, parent.targets, f"the inputs of {parent.title}"))
-        return dataset, dict(settings)
-    texts = [name for name, kind in reading.kinds.items() if kind_named(kind).CELLS is TEXT]
+    """The dataset, and the settings with the task, any image size and the columns' own names filled in."""
+    if purpose.parent:
+        dataset, summary = _for_parent(data, y, target, purpose.parent, settings, reading, reporter)
+    else:
+        sheet, target, settings = _read_sheet(data, y, target, purpose.replaced, settings, reading, reporter)
+        dataset, summary, settings = _from_sheet(sheet, target, purpose.replaced, settings, reading, reporter)
+    summary.validation = _describe_validation(dataset, purpose, settings)
+    reporter.summary(summary)
+    dataset.check()
+    return dataset, dict(settings)
+
+
+def _for_parent(
+    data: Any,
+    y: Any,
+    target: Sequence[str],
+    parent: Schema,
+    settings: Mapping[str, Any],
+    reading: Reading,
+    reporter: Reporter,
+) -> tuple[Dataset, Summary]:
+    if reading.ignore or reading.kinds.keys() - set(parent.targets):
+        raise InvalidSetting(
+            f"a continued model keeps its columns: leave out {option('reading.ignore')} and the columns' kinds"
+        )
+    named = {key: name for key, name in named_columns(settings).items() if not find_column(parent.columns, name)}
+    _check_not_targets(named, parent.targets)
+    dataset = Matcher(parent, reading, target, keep=list(named.values())).dataset(data, y, reporter)
+    if named:
+        kept = read_whole(dict(dataset.extras), reading, Expected(notation=parent.notation), reporter)
+        dataset = replace(dataset, extras=read_extras(kept, named, [*parent.missing, *reading.missing]))
+    if parent.task == REGRESSION and not reading.kinds:
+        tame = _tame_rows(Sheet.of("the data", dict(dataset.targets)), dataset.targets, reporter)
+        dataset = dataset if tame.all() else dataset.take(tame)
+    return dataset, Summary(len(dataset), parent.task, parent.targets, f"the inputs of {parent.title}")
+
+
+def _describe_validation(data: Dataset, purpose: Purpose, settings: Mapping[str, Any]) -> str:
+    if purpose.has_validation_data or not len(data):
+        return ""
+    chosen = rows_to_hold_out(data, settings, is_continued=bool(purpose.parent))
+    if not chosen.get("time") or not chosen["validation"]:
+        return ""
+    how = f"the score is that of predicting the latest {chosen['validation']:.0%} of the rows from the earlier ones"
+    if "time" in settings:
+        return f"by {quoted(chosen['time'])}, {how}"
+    return (
+        f"the rows are in the time order of {quoted(chosen['time'])}, so {how}; "
+        f"{option('settings.time', '')} holds out rows at random"
+    )
+
+
+def _check_not_targets(named: Mapping[str, str], targets: Collection[str]) -> None:
+    for setting, name in named.items():
+        if find_column(targets, name):
+            raise InvalidSetting(f"{quoted(name)} is the target: give {option(f'settings.{setting}')} another column")
+
+
+def _read_sheet(
+    data: Any,
+    y: Any,
+    target: Sequence[str],
+    replaced: Schema | None,
+    settings: Mapping[str, Any],
+    reading: Reading,
+    reporter: Reporter,
+) -> tuple[Sheet, Sequence[str], Mapping[str, Any]]:
+    kinds = {**(replaced.columns if replaced else {}), **reading.kinds}
+    texts = [name for name, kind in kinds.items() if kind_named(kind).CELLS is TEXT]
+    texts += [settings["group"]] if settings.get("group") else []
     image = _preparation(data, settings, reading, reporter) if isinstance(data, Pictures) else None
-    names = [*target, *reading.kinds, *reading.ignore]
+    names = [*target, *reading.kinds, *reading.ignore, *named_columns(settings).values()]
     expected = Expected(
         names=names, as_text=[*(target or ["1"]), *texts], labels=[*texts, *reading.ignore], image=image
     )
@@ -76,15 +139,23 @@ def read_dataset(
         sheet, target = attach_targets(sheet, y)
     elif target:
         sheet = sheet.with_tensor_as_columns()
-    return _from_sheet(_without_total(sheet, reporter), target, settings, reading, reporter)
+    return _without_total(sheet, reporter), target, settings
 
 
 def _from_sheet(
-    whole: Sheet, target: Sequence[str], settings: Mapping[str, Any], reading: Reading, reporter: Reporter
-) -> tuple[Dataset, dict[str, Any]]:
+    whole: Sheet,
+    target: Sequence[str],
+    replaced: Schema | None,
+    settings: Mapping[str, Any],
+    reading: Reading,
+    reporter: Reporter,
+) -> tuple[Dataset, Summary, dict[str, Any]]:
     image = settings.get("image") or _preset_image(whole, settings)
     ignored = [whole.find(name) for name in reading.ignore]
+    named = {setting: whole.find(name) for setting, name in named_columns(settings).items()}
+    ignored += named.values() if image else ()
     names = list(dict.fromkeys(map(whole.find, target))) or _default_targets(whole, ignored, image)
+    _check_not_targets(named, names)
     chosen = {whole.find(name): kind for name, kind in reading.kinds.items()}
     whole.declared = {**whole.declared, **chosen}
     task = settings.get("task") or _guess_task(whole, names, reading.missing)
@@ -113,22 +184,21 @@ def _from_sheet(
         size, sort = "x".join(map(str, shape[:2])), " colour" * (inputs[0].size == 3 * math.prod(shape[:2]))
         summary.inputs = f"{size}{sort} images" if len(shape) > 1 else counted(inputs[0].size, "feature")
     else:
-        inputs, kinds = _choose_columns(sheet, others, reading, summary)
+        inputs, kinds = choose_columns(sheet, others, reading, replaced, named.get("group"), summary)
         summary.inputs = counted(len(inputs), "column")
         if hint := _image_hint(sheet, [*names, *others]):
             reporter.report(hint)
-    reporter.summary(summary)
     layout = [name for name in sheet.columns if sheet.tensor is None and not (image and name in ignored)]
     data = Dataset(
         inputs=inputs,
         targets=targets,
         kinds=kinds,
+        extras=read_extras(sheet, named, list(reading.missing)),
         layout=layout if sheet.ordered else [],
         missing=reading.missing,
         notation=sheet.parser.as_read(),
     )
-    data.check()
-    return data, {**settings, "task": task, **({"image": image} if image else {})}
+    return data, summary, {**settings, **named, "task": task, **({"image": image} if image else {})}
 
 
 def _tame_rows(sheet: Sheet, targets: Table, reporter: Reporter) -> Array:
@@ -229,29 +299,3 @@ def _are_labels(column: Column) -> bool:
         and not any(level.isdecimal() and len(level) > 2 for level in levels)
         and any(level.isalpha() and count > 1 for level, count in levels.items())
     )
-
-
-def _choose_columns(sheet: Sheet, names: list[str], reading: Reading, summary: Summary) -> tuple[Table, dict[str, str]]:
-    asked, columns, kinds = sheet.declared, {}, {}
-    for name in names:
-        guess = Guess(asked[name]) if name in asked else guess_kind(name, sheet.columns[name].without(reading.missing))
-        kind = kind_named(guess.kind)
-        column = sheet.typed(name, kind.CELLS, reading.missing, f", or {option('reading.kinds', {name: CATEGORY})}")
-        gaps = int(column.gaps().sum())
-        # A lone column of numbers is all that there is to learn from, whatever it looks like.
-        if name not in asked and (len(names) > 1 or column.type is TEXT):
-            reason = "it is empty" if gaps == len(column) else kind.reason_to_leave_out(name, column)
-            if reason:
-                summary.left_out[name] = reason
-                continue
-        if column.type is TEXT:  # the text of rows that were left out is not uploaded
-            column = Column.of_texts(column.texts())
-        columns[name], kinds[name] = column, guess.kind
-        notes = [guess.kind, kind.describe(column), f"{gaps:,} missing" * bool(gaps), guess.remark]
-        summary.kinds[name] = ", ".join(filter(None, notes))
-    if not columns:
-        reasons = "".join(f"; {quoted(name)}: {why}" for name, why in list(summary.left_out.items())[:5])
-        raise InvalidInput(
-            f"{sheet.source} has no column to learn from{reasons}. Name one in {option('reading.kinds')} to keep it"
-        )
-    return columns, kinds

@@ -68,3 +68,5 @@ def _training_reading(**given: Any) -> Reading:
 file_format = group(Reading, _reading_flags(FILES))
 training_data = group(_training_reading, [*_reading_flags(COLUMNS), *_kind_flags(), *_reading_flags(FILES)])
 training_settings = group(dict, [flag_of(setting, None) for setting in fields(Recipe)])
+# A sweep's --time is also its length.
+sweep_settings = group(dict, [flag_of(setting, None) for setting in fields(Recipe) if setting.name != "time"])

@@ -21,7 +21,7 @@ from dnn_client.client import Client
 DROPPED = ("--trials", "--time", "--space", "--request-id", "--token")
 
 
-@with_flags(settings=flags.training_settings, reading=flags.training_data, client=flags.connection)
+@with_flags(settings=flags.sweep_settings, reading=flags.training_data, client=flags.connection)
 def sweep(
     client: Client,
     settings: dict[str, Any],
@@ -30,7 +30,10 @@ def sweep(
     name: flags.Name,
     target: flags.Target = None,
     trials: Annotated[int | None, Option(min=1, help="How many settings to try.  [default: 30 without --time]")] = None,
-    time: Annotated[str | None, Option(metavar="90s|10m|2h", help="Stop after this long.")] = None,
+    time: Annotated[
+        list[str] | None,
+        Option(metavar="90s|10m|2h|COLUMN", help="Stop after this long. Or, as in train, a column. May be repeated."),
+    ] = None,
     space: Annotated[
         Path | None, Option(metavar="FILE.toml", help="What to vary, in place of the default space.")
     ] = None,
@@ -43,12 +46,15 @@ def sweep(
     """Trial 1 has the default settings, and wins unless another beats it by more than its standard error.
     A setting that you give is the same in every trial.
     """
+    lengths = [value for value in time or () if _is_length(value)]
+    if columns := [value for value in time or () if not _is_length(value)]:
+        settings["time"] = columns[-1]
     job = client.sweep(
         name,
         file,
         target=target,
         trials=trials,
-        seconds=_seconds(time) if time else None,
+        seconds=_seconds(lengths[-1]) if lengths else None,
         space=_read_space(space) if space else None,
         validation_data=validation_file,
         new_schema=new_schema,
@@ -68,11 +74,18 @@ def sweep(
 def _training_arguments() -> list[str]:
     kept, words = [], iter(sys.argv[sys.argv.index("sweep") + 1 :])
     for word in words:
-        if word in DROPPED:
-            next(words, None)
-        elif word.partition("=")[0] not in DROPPED:
+        name, equals, value = word.partition("=")
+        if name not in DROPPED:
             kept.append(word)
+            continue
+        value = value if equals else next(words, "")
+        if name == "--time" and not _is_length(value):
+            kept += [name, value]
     return kept
+
+
+def _is_length(text: str) -> bool:
+    return bool(re.match("[-.0-9]", text))
 
 
 def _seconds(text: str) -> float:

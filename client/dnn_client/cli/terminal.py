@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from dnn.data.reporting import Reporter, Summary
 from dnn.errors import counted, listed
+from dnn.options import spell
 from dnn_api.names import DEFAULT_ADDRESS
 from dnn_client.cli.output import printable, show_table, tell
 from dnn_client.cli.spelling import as_flag
@@ -94,7 +95,13 @@ class Terminal(Reporter):
             for name, kind in kinds:
                 by_kind.setdefault(kind.partition(",")[0], []).append(name)
             kinds = [(kind, listed(names)) for kind, names in by_kind.items()]
-        show_table([*kinds, *((name, f"left out: {why}") for name, why in summary.left_out.items())], sys.stderr, "  ")
+        show_table(
+            [*kinds, *((name, f"left out: {spell(why, as_flag)}") for name, why in summary.left_out.items())],
+            sys.stderr,
+            "  ",
+        )
+        if summary.validation:
+            self.say(spell(summary.validation, as_flag))
 
 
 def terminal_of(reporter: Reporter) -> Terminal:

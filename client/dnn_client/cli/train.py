@@ -16,9 +16,7 @@ from dnn_client.plots import check_plot, plot_epochs
 File = Annotated[
     str, Argument(metavar="FILE", help="A table, a folder with a subfolder of pictures for each label, or - for stdin.")
 ]
-ValidationFile = Annotated[
-    str | None, Option(metavar="FILE", help="Validate on this, for time-ordered or grouped data.")
-]
+ValidationFile = Annotated[str | None, Option(metavar="FILE", help="Validate on this, and not on a share of the rows.")]
 Detach = Annotated[bool, Option("--detach", help="Print the job's id and return at once.")]
 RequestId = Annotated[str | None, Option(help="Repeating a command with the same id gives the same job.")]
 

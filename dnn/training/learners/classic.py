@@ -9,6 +9,7 @@ import numpy as np
 from dnn._system.arrays import Array
 from dnn.errors import InvalidSetting
 from dnn.nn.activations import sigmoid
+from dnn.nn.sparse import SparseRows
 from dnn.recipe import Recipe
 from dnn.training.learners.learner import Learner
 
@@ -46,7 +47,7 @@ def classic_steps(layers: list[Array], x: Array, y: Array, batch_size: int, rate
 
 
 class Classic(Learner):
-    UNUSED = ("momentum", "weight_decay", "dropout", "sparsity", "bias")
+    UNUSED = ("momentum", "weight_decay", "dropout", "sparsity", "averaging", "calibrate", "bias")
     SIGMOID_OUTPUTS = True
 
     @staticmethod
@@ -69,12 +70,23 @@ class Classic(Learner):
         if recipe.activation != "sigmoid":
             raise InvalidSetting("the classic rule is for sigmoid layers: leave the activation out, or use adam")
 
-    def learn(self, x: Array, y: Array) -> float:
+    def learn(self, x: Array, y: Array, sparse: SparseRows | None = None) -> float:
         recipe, steps = self.recipe, count(int(self.steps[0]) + 1)
         rates = map(self.rate, steps)
         total, rows = 0.0, max(1, ROWS_AT_ONCE // recipe.batch_size) * recipe.batch_size
         for start in range(0, len(x), rows):
             part = slice(start, start + rows)
-            total += classic_steps(self.network.layers, x[part], y.T[part], recipe.batch_size, rates)
+            if sparse:
+                total += self._steps_with(sparse.part(part), x[part], y.T[part], rates)
+            else:
+                total += classic_steps(self.network.layers, x[part], y.T[part], recipe.batch_size, rates)
         self.steps[0] = next(steps) - 1
         return total / len(y)
+
+    def _steps_with(self, sparse: SparseRows, x: Array, y: Array, rates: Iterator[float]) -> float:
+        """On a first layer of the dense inputs, and of those sparse ones that the rows touch."""
+        (piece,), (dense, *others), table = sparse.pieces(len(x)), self.network.layers, self.network.table
+        first = np.hstack([dense, table[piece.used].T])
+        total = classic_steps([first, *others], np.hstack([x, piece.matrix]), y, self.recipe.batch_size, rates)
+        dense[...], table[piece.used] = first[:, : x.shape[1]], first[:, x.shape[1] :].T
+        return total

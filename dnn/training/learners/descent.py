@@ -4,12 +4,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from dnn._system.arrays import Array, aligned
+from dnn._system.arrays import Array, aligned, blocks
 from dnn.nn.backprop import Backprop
 from dnn.nn.optimizers import AdamW, Optimizer, Sgd
+from dnn.nn.sparse import SparseRows
 from dnn.recipe import Recipe
 from dnn.training.learners.gates import Gates
 from dnn.training.learners.learner import Learner
+from dnn.training.learners.rows import DROPOUT, MOST_DROPPED, RowUpdates
+
+# Work on all the weights is done this often in an epoch, or for dense ones at least after this many steps.
+SWEEPS_IN_EPOCH, MOST_STEPS_BETWEEN = 4, 16
 
 
 class Descent(Learner):
@@ -17,31 +22,61 @@ class Descent(Learner):
 
     def _set_up(self, rows: int) -> None:
         network, recipe, rule = self.network, self.recipe, self.RULE
-        self.gradient = aligned(network.parameters.shape, network.parameters.dtype)
+        dense = network.parameters[: network.dense_count]
+        self.gradient = aligned(dense.shape, dense.dtype)
         self.gates = Gates(network, self.gradient, rule, recipe, rows) if recipe.sparsity else None
-        self.optimizer = self.gates or rule(network.parameters, self.gradient, recipe.momentum, recipe.weight_decay)
+        self.optimizer = self.gates or rule(dense, self.gradient, recipe.momentum, recipe.weight_decay)
+        self.row_updates = RowUpdates(network, recipe.weight_decay, rule is AdamW) if network.sparse else None
         self.passes: dict[int, Backprop] = {}  # by batch size: the full one, and an epoch's last
+        if recipe.averaging:
+            self.answering = network.with_parameters(network.parameters.copy())
+        between = max(1, self.steps_in_epoch // SWEEPS_IN_EPOCH)
+        self.steps_between = between if network.sparse else min(between, MOST_STEPS_BETWEEN)
 
-    def learn(self, x: Array, y: Array) -> float:
+    def learn(self, x: Array, y: Array, sparse: SparseRows | None = None) -> float:
         recipe = self.recipe
         logits = np.empty_like(y)
         step = int(self.steps[0])
+        if sparse and recipe.dropout:
+            sparse = sparse.thinned(min(DROPOUT * recipe.dropout, MOST_DROPPED), self.rng)
         for start in range(0, len(x), recipe.batch_size):
             batch = slice(start, start + recipe.batch_size)
             inputs, z = x[batch], logits[:, batch]
+            pieces = list(sparse.part(batch).pieces()) if sparse else ()
             backprop = self.passes.get(len(inputs)) or self._add_pass(len(inputs))
-            backprop.forward(inputs, z)
+            backprop.forward(inputs, z, pieces)
             self.loss.gradient(z, y[:, batch], backprop.deltas[-1])
             backprop.backward(inputs)
             if self.gates:
                 self.gates.chain(noise=float(np.linalg.norm(backprop.deltas[-1])) * len(inputs) ** 0.5)
             step += 1
-            self.optimizer.step(self.rate(step), step)
+            rate = self.rate(step)
+            self.optimizer.step(rate, step)
+            if self.row_updates:
+                self.row_updates.step(pieces, backprop.deltas[0], rate, step)
+            if -step % self.steps_in_epoch % self.steps_between == 0:  # counted back from the epoch's end
+                self._sweep(step, rate)
         self.steps[0] = step
         return self.loss.total(logits, y)
 
+    def restrain(self, too_strong: Array) -> None:
+        if self.row_updates:
+            self.row_updates.restrain(too_strong)
+
     def state(self) -> dict[str, Array]:
-        return super().state() | self.optimizer.state()
+        arrays = super().state() | self.optimizer.state() | (self.row_updates.state() if self.row_updates else {})
+        return arrays | ({"average": self.answering.parameters} if self.recipe.averaging else {})
+
+    def _sweep(self, step: int, rate: float) -> None:
+        steps = min(self.steps_between, (step - 1) % self.steps_in_epoch + 1)  # since the last sweep
+        if self.row_updates:
+            self.row_updates.decay(rate * steps)
+        if self.recipe.averaging:
+            # The weights up to step t have the share (t / step)^(1 / averaging) of the average.
+            older = (1 - steps / step) ** (1 / self.recipe.averaging)
+            average, latest = self.answering.parameters, self.network.parameters
+            for piece in blocks(len(average), 2):
+                average[piece] += (1 - older) * (latest[piece] - average[piece])
 
     def _add_pass(self, rows: int) -> Backprop:
         self.passes[rows] = Backprop(self.network, self.gradient, rows, self.recipe.dropout, self.rng)

@@ -15,7 +15,7 @@ FASTER = 6  # the scales' learning rate over the weights'
 
 
 class Gates:
-    """Steps every parameter of the network, as an optimizer does."""
+    """Steps every dense parameter of the network, as an optimizer does."""
 
     def __init__(self, network: Network, gradient: Array, rule: type[Optimizer], recipe: Recipe, rows: int) -> None:
         self.product, self.product_gradient = network.layers[0], network.split(gradient)[0]
@@ -24,12 +24,14 @@ class Gates:
         self.scales_gradient = np.empty_like(self.scales)
         # As in the square-root lasso: an input must stand out from noise, which shrinks as 1 / sqrt(rows).
         self.penalty = np.zeros_like(self.scales)
-        self.penalty[: network.sizes[0]] = recipe.sparsity / rows**0.5
+        self.penalty[: network.dense_sizes[0]] = recipe.sparsity / rows**0.5
         first = self.weights.size
         self.optimizers = [
             rule(self.scales, self.scales_gradient, recipe.momentum, recipe.weight_decay),
             rule(self.weights.reshape(-1), gradient[:first], recipe.momentum, recipe.weight_decay),
-            rule(network.parameters[first:], gradient[first:], recipe.momentum, recipe.weight_decay),
+            rule(
+                network.parameters[first : network.dense_count], gradient[first:], recipe.momentum, recipe.weight_decay
+            ),
         ]
 
     def chain(self, noise: float) -> None:

@@ -8,6 +8,7 @@ from dnn._system.arrays import Array
 from dnn.nn.losses import Loss
 from dnn.nn.network import Network
 from dnn.nn.optimizers import SCHEDULES
+from dnn.nn.sparse import SparseRows
 from dnn.recipe import Recipe
 
 
@@ -22,7 +23,9 @@ class Learner:
         self.loss = loss
         self.recipe = recipe
         self.rng = rng
-        self.total_steps = recipe.steps(rows)
+        self.answering = network  # the one that is scored and kept
+        self.steps_in_epoch = recipe.steps_in_epoch(rows)
+        self.course = np.array([0, recipe.epochs])  # the epoch after which an adaptive rate falls, and the last
         self.steps = np.zeros(1, np.int64)
         self._set_up(rows)
 
@@ -35,20 +38,25 @@ class Learner:
     def check(recipe: Recipe, parameters: int) -> None:
         """Refuses a network that it cannot train."""
 
-    def learn(self, x: Array, y: Array) -> float:
+    def learn(self, x: Array, y: Array, sparse: SparseRows | None = None) -> float:
         """Trains on one block of rows and returns their summed loss.
 
-        x is (rows, inputs + bias), ending in a column of ones; y is (outputs, rows).
+        x is (rows, dense inputs + bias), ending in a column of ones; y is (outputs, rows).
         """
         raise NotImplementedError
 
+    def restrain(self, too_strong: Array) -> None:
+        """Told after each epoch, for each sparse column, whether less of it would suit the validation rows."""
+
     def state(self) -> dict[str, Array]:
         """The live arrays that a checkpoint saves, and that a resume overwrites."""
-        return {"parameters": self.network.parameters, "steps": self.steps}
+        return {"parameters": self.network.parameters, "steps": self.steps, "course": self.course}
 
     def rate(self, step: int) -> float:
         """Steps count from 1."""
-        return self.recipe.learning_rate * SCHEDULES[self.recipe.schedule]((step - 0.5) / self.total_steps)
+        falls_from, end = self.course.tolist()
+        schedule, steps = SCHEDULES[self.recipe.schedule], self.steps_in_epoch
+        return self.recipe.learning_rate * schedule(step, falls_from * steps, end * steps)
 
     def _set_up(self, rows: int) -> None:
         pass

@@ -6,6 +6,7 @@ import numpy as np
 
 from dnn._system.arrays import Array
 from dnn.errors import InvalidSetting
+from dnn.nn.sparse import SparseRows
 from dnn.recipe import Recipe
 from dnn.training.learners.learner import Learner
 
@@ -25,6 +26,7 @@ class Swarm(Learner):
         "weight_decay",
         "dropout",
         "sparsity",
+        "averaging",
         "learning_rate",
         "batch_size",
         "schedule",
@@ -35,8 +37,8 @@ class Swarm(Learner):
 
     @staticmethod
     def defaults(rows: int) -> dict[str, Any]:
-        small = {"hidden": (8,), "activation": "tanh", "members": 1, "bins": 0}
-        return small | {"epochs": 300, "dropout": 0.0, "sparsity": 0.0, "distortion": 0.0}
+        small = {"hidden": (8,), "activation": "tanh", "members": 1, "bins": 0, "schedule": Recipe.schedule}
+        return small | {"epochs": 300, "dropout": 0.0, "sparsity": 0.0, "averaging": 0.0, "distortion": 0.0}
 
     @staticmethod
     def check(recipe: Recipe, parameters: int) -> None:
@@ -55,10 +57,10 @@ class Swarm(Learner):
         self.best_losses = np.full(PARTICLES, np.inf)
         self.particles = [network.with_parameters(position) for position in self.positions]
 
-    def learn(self, x: Array, y: Array) -> float:
+    def learn(self, x: Array, y: Array, sparse: SparseRows | None = None) -> float:
         """x must be every training row, so that losses compare from one epoch to the next."""
-        x = x[:, : self.network.sizes[0]]
-        losses = np.array([self.loss.total(particle.logits(x), y) for particle in self.particles])
+        x = x[:, : self.network.dense_sizes[0]]
+        losses = np.array([self.loss.total(particle.logits(x, sparse), y) for particle in self.particles])
         improved = losses < self.best_losses
         self.best_losses[improved] = losses[improved]
         self.best_positions[improved] = self.positions[improved]

@@ -72,7 +72,7 @@ class Column(_message.Message):
     def __init__(self, name: _Optional[str] = ..., numbers: _Optional[_Iterable[float]] = ..., texts: _Optional[_Iterable[str]] = ..., codes: _Optional[_Iterable[int]] = ..., kind: _Optional[str] = ...) -> None: ...
 
 class Settings(_message.Message):
-    __slots__ = ("preset", "task", "image", "prepare", "hidden", "activation", "bias", "members", "bins", "optimizer", "epochs", "batch_size", "learning_rate", "schedule", "momentum", "weight_decay", "dropout", "distortion", "validation", "patience", "keep_best", "seed", "threads", "sparsity")
+    __slots__ = ("preset", "task", "image", "prepare", "hidden", "activation", "bias", "members", "bins", "optimizer", "epochs", "batch_size", "learning_rate", "schedule", "momentum", "weight_decay", "dropout", "distortion", "validation", "patience", "keep_best", "seed", "threads", "sparsity", "averaging", "time", "group", "calibrate")
     PRESET_FIELD_NUMBER: _ClassVar[int]
     TASK_FIELD_NUMBER: _ClassVar[int]
     IMAGE_FIELD_NUMBER: _ClassVar[int]
@@ -97,6 +97,10 @@ class Settings(_message.Message):
     SEED_FIELD_NUMBER: _ClassVar[int]
     THREADS_FIELD_NUMBER: _ClassVar[int]
     SPARSITY_FIELD_NUMBER: _ClassVar[int]
+    AVERAGING_FIELD_NUMBER: _ClassVar[int]
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    GROUP_FIELD_NUMBER: _ClassVar[int]
+    CALIBRATE_FIELD_NUMBER: _ClassVar[int]
     preset: str
     task: str
     image: _containers.RepeatedScalarFieldContainer[int]
@@ -121,7 +125,11 @@ class Settings(_message.Message):
     seed: int
     threads: int
     sparsity: float
-    def __init__(self, preset: _Optional[str] = ..., task: _Optional[str] = ..., image: _Optional[_Iterable[int]] = ..., prepare: _Optional[str] = ..., hidden: _Optional[_Iterable[int]] = ..., activation: _Optional[str] = ..., bias: bool = ..., members: _Optional[int] = ..., bins: _Optional[int] = ..., optimizer: _Optional[str] = ..., epochs: _Optional[int] = ..., batch_size: _Optional[int] = ..., learning_rate: _Optional[float] = ..., schedule: _Optional[str] = ..., momentum: _Optional[float] = ..., weight_decay: _Optional[float] = ..., dropout: _Optional[float] = ..., distortion: _Optional[float] = ..., validation: _Optional[float] = ..., patience: _Optional[int] = ..., keep_best: bool = ..., seed: _Optional[int] = ..., threads: _Optional[int] = ..., sparsity: _Optional[float] = ...) -> None: ...
+    averaging: float
+    time: str
+    group: str
+    calibrate: bool
+    def __init__(self, preset: _Optional[str] = ..., task: _Optional[str] = ..., image: _Optional[_Iterable[int]] = ..., prepare: _Optional[str] = ..., hidden: _Optional[_Iterable[int]] = ..., activation: _Optional[str] = ..., bias: bool = ..., members: _Optional[int] = ..., bins: _Optional[int] = ..., optimizer: _Optional[str] = ..., epochs: _Optional[int] = ..., batch_size: _Optional[int] = ..., learning_rate: _Optional[float] = ..., schedule: _Optional[str] = ..., momentum: _Optional[float] = ..., weight_decay: _Optional[float] = ..., dropout: _Optional[float] = ..., distortion: _Optional[float] = ..., validation: _Optional[float] = ..., patience: _Optional[int] = ..., keep_best: bool = ..., seed: _Optional[int] = ..., threads: _Optional[int] = ..., sparsity: _Optional[float] = ..., averaging: _Optional[float] = ..., time: _Optional[str] = ..., group: _Optional[str] = ..., calibrate: bool = ...) -> None: ...
 
 class TrainRequest(_message.Message):
     __slots__ = ("name", "request_id", "inputs", "targets", "target_columns", "dataset_id", "validation_dataset_id", "settings", "new_schema", "from_model", "reading")

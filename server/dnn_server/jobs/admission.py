@@ -16,9 +16,10 @@ from dnn.errors import InvalidInput, InvalidSetting, LimitExceeded
 from dnn.formats import dataset_file
 from dnn.model import Model
 from dnn.options import option
+from dnn.schema import Schema
 from dnn.training.learners import LEARNERS
 from dnn.training.planning import Plan, plan
-from dnn.training.understanding import PICTURE_SHAPE, read_dataset
+from dnn.training.understanding import PICTURE_SHAPE, Purpose, read_dataset
 from dnn_api import data as wire
 from dnn_api.errors import as_field
 from dnn_api.settings import read_settings
@@ -46,14 +47,23 @@ class _Collector(Reporter):
 
 
 def admit(
-    request: pb.TrainRequest, sweep: pb.SweepRequest | None, parent: Model | None, datasets: Datasets
+    request: pb.TrainRequest,
+    sweep: pb.SweepRequest | None,
+    parent: Model | None,
+    replaced: Schema | None,
+    datasets: Datasets,
 ) -> tuple[JobSpec, list[str]]:
     """The spec, and the notices about reading inline data."""
     settings, reporter = read_settings(request.settings), _Collector()
     if bool(request.dataset_id) == request.HasField("inputs"):
         raise InvalidInput("give either inputs with their targets, or a dataset_id")
     if not request.dataset_id:
-        data, settings = _read_inline(request, parent, settings, datasets.settings, reporter)
+        purpose = Purpose(
+            parent=parent.schema if parent else None,
+            replaced=replaced,
+            has_validation_data=bool(request.validation_dataset_id),
+        )
+        data, settings = _read_inline(request, purpose, settings, datasets.settings, reporter)
     elif request.HasField("reading"):
         raise InvalidInput("reading is for inline data: an uploaded dataset is already typed")
     else:
@@ -80,7 +90,7 @@ def plan_trial(spec: JobSpec, datasets: Datasets, varied: dict[str, Any]) -> Pla
     assert spec.sweep
     validation = dataset_file.load(datasets.path(spec.validation)) if spec.validation else None
     # What settles the validation rows stays as in the first trial, whatever a varied optimizer would prefer.
-    shared = {"members": spec.recipe.members, "validation": spec.recipe.validation}
+    shared = {name: getattr(spec.recipe, name) for name in ("members", "validation", "time")}
     planned = plan(dataset_file.load(datasets.path(spec.dataset)), spec.sweep.given | shared | varied, validation)
     if len({LEARNERS[each.optimizer].SIGMOID_OUTPUTS for each in (planned.recipe, spec.recipe)}) > 1:
         raise InvalidSetting(
@@ -133,11 +143,11 @@ def _plain(struct: Struct) -> dict[str, Any]:
 
 
 def _read_inline(
-    request: pb.TrainRequest, parent: Model | None, settings: dict[str, Any], limits: ServerSettings, reporter: Reporter
+    request: pb.TrainRequest, purpose: Purpose, settings: dict[str, Any], limits: ServerSettings, reporter: Reporter
 ) -> tuple[Dataset, dict[str, Any]]:
     if request.target_columns and request.HasField("targets"):
         raise InvalidInput("give either targets or target_columns, not both")
-    inputs, schema = wire.read(request.inputs), parent.schema if parent else None
+    inputs, schema = wire.read(request.inputs), purpose.parent
     y = wire.read_targets(request.targets) if request.HasField("targets") else None
     if isinstance(inputs, Pictures):
         limits.check_pictures(
@@ -151,4 +161,4 @@ def _read_inline(
     reading = replace(
         wire.read_options(options), kinds=options.kinds, ignore=options.ignore, max_megapixels=limits.max_megapixels
     )
-    return read_dataset(inputs, y, list(request.target_columns), schema, settings, reading, reporter)
+    return read_dataset(inputs, y, list(request.target_columns), purpose, settings, reading, reporter)

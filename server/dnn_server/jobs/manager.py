@@ -155,7 +155,9 @@ class Jobs:
             if earlier := await self._check_room(request):
                 return earlier
         parent = (await self.models.get(request.from_model)).model if request.from_model else None
-        spec, notices = await asyncio.to_thread(admit, request, sweep, parent, self.datasets)
+        keeps_columns = request.HasField("inputs") and not request.new_schema
+        replaced = await asyncio.to_thread(self.registry.schema, request.name) if keeps_columns else None
+        spec, notices = await asyncio.to_thread(admit, request, sweep, parent, replaced, self.datasets)
         async with self._admitting:
             if earlier := await self._check_room(request):
                 return earlier

@@ -8,6 +8,7 @@ from dnn.data.table import TEXT
 from dnn.data.words import fold
 from dnn.encoding.encoder import KINDS
 from dnn.model import Model
+from dnn.nn.sparse import SPARSE_COST
 from dnn_api.errors import NotFound
 from dnn_api.models import shared_answer
 from dnn_api.names import Reference
@@ -31,7 +32,12 @@ class Loaded:
         self.schema = schema = model.schema
         self.name, self.version = schema.name, schema.version
         self.shared_answer = shared_answer(schema)
-        self.text_columns = {name for name, kind in schema.columns.items() if KINDS[kind].CELLS is TEXT}
+        kinds = {name: KINDS[kind] for name, kind in schema.columns.items()}
+        self.text_columns = {name for name, kind in kinds.items() if kind.CELLS is TEXT}
+        self.products_per_character = max((kind.PRODUCTS_PER_CHARACTER for kind in kinds.values()), default=0)
+        ensemble = model.ensemble
+        sparse_products = len(ensemble.sparse) * SPARSE_COST * ensemble.sizes[1]
+        self.products_per_row = len(model.networks) * (ensemble.dense_count + sparse_products)
         self.wanted_columns = set(map(fold, [*schema.columns, *schema.layout, *schema.targets]))
         longest_label = max((len(label.encode()) for label in schema.classes), default=0)
         self.row_bytes = (4 if schema.classes else 8) * schema.outputs + longest_label  # the most in an answer

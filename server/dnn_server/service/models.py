@@ -46,7 +46,7 @@ class ModelReaders:
 
     async def GetWeights(self, request: pb.GetWeightsRequest, role: Role) -> AsyncIterator[pb.GetWeightsResponse]:
         with self.models.using(loaded := await self.models.get(request.model)):
-            for name, array in loaded.model.weights.items():
+            for name, array in loaded.model.named_weights():
                 step = CHUNK_BYTES // array.itemsize
                 for start in range(0, array.size, step):
                     chunk = array.flat[start : start + step].tobytes()

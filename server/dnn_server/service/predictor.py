@@ -104,10 +104,14 @@ def _products(loaded: Loaded, data: wire.Data, bulk: int) -> float:
     """The work, in multiplications or their like."""
     if isinstance(data, Pictures):  # a few bytes may hold millions of pixels
         return np.inf
-    products = _count_rows(data) * (loaded.model.parameter_count + PRODUCTS_PER_ROW) * bulk
+    products = _count_rows(data) * (loaded.products_per_row + PRODUCTS_PER_ROW) * bulk
     if isinstance(data, Sheet):
         to_parse = data.columns.keys() - loaded.text_columns
         products += PRODUCTS_PER_TEXT * sum([len(data.columns[name].levels) for name in to_parse])
+        if loaded.products_per_character:
+            texts = (column.levels for column in data.columns.values())
+            characters = sum(max(map(len, levels), default=0) for levels in texts)  # in one row, at most
+            products += loaded.products_per_character * characters * len(data)
     return products
 
 

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from dnn.errors import InvalidSetting, listed, quoted
-from dnn.recipe import Recipe, parse_settings
+from dnn.recipe import ADAPTIVE, Recipe, parse_settings
 from dnn.training.learners import LEARNERS
 
 Space = dict[str, Any]
 
 # These would change the validation rows or the schema, and scores would not compare.
-FIXED = ("seed", "validation", "members", "task", "image", "prepare", "preset", "threads")
+FIXED = ("seed", "validation", "time", "group", "members", "task", "image", "prepare", "preset", "threads")
 MOST_CHOICES = 100
 FEW_ROWS = 10_000
 SMALL_TABLE_LAYERS = [[256], [128, 128], [256, 256], [128, 128, 128]]
@@ -29,7 +29,9 @@ def default_space(recipe: Recipe, given: Mapping[str, Any], is_table: bool, rows
         }
 
     is_cheap = is_table and rows < FEW_ROWS  # and so can afford longer and wider trials
-    space: Space = {"epochs": around(recipe.epochs, 1, 5) if is_cheap else around(recipe.epochs, 2, 3)}
+    space: Space = {}
+    if recipe.schedule != ADAPTIVE:  # under which each trial finds its own length
+        space["epochs"] = around(recipe.epochs, 1, 5) if is_cheap else around(recipe.epochs, 2, 3)
     learner = LEARNERS[recipe.optimizer]
     space["learning_rate"] = around(recipe.learning_rate, 4, 6)
     space["hidden"] = SMALL_TABLE_LAYERS if is_cheap else TABLE_LAYERS if is_table else TENSOR_LAYERS

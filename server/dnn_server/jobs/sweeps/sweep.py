@@ -114,7 +114,7 @@ class Sweep:
             nonlocal began
             for event in events:
                 if event.HasField("epoch"):
-                    self._judge(trial, event.epoch, adviser)
+                    self._judge(trial, event.epoch, planned.recipe.epochs, adviser)
                 elif event.HasField("started"):
                     began = time.monotonic()
                     await self._log(trial)
@@ -146,11 +146,11 @@ class Sweep:
         await self._log(trial)
         await asyncio.to_thread(self._tidy, folder, list(self.trials.values()))
 
-    def _judge(self, trial: pb.Trial, epoch: pb.Epoch, adviser: Adviser) -> None:
+    def _judge(self, trial: pb.Trial, epoch: pb.Epoch, most_epochs: int, adviser: Adviser) -> None:
         trial.epochs = epoch.number
         trial.validation_loss = min(epoch.validation_loss, trial.validation_loss or math.inf)
         may_stop = trial.number != DEFAULTS and epoch.number < epoch.epochs
-        while len(trial.curve) < epoch.number * CURVE_POINTS // epoch.epochs:
+        while len(trial.curve) < epoch.number * CURVE_POINTS // most_epochs:
             trial.curve.append(trial.validation_loss)
             if may_stop and adviser.is_poor(trial.curve):
                 raise _Stop("its validation loss was worse than the median")

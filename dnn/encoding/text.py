@@ -1,0 +1,199 @@
+"""Free text has a sparse input for each term that repeats, weighted by TF-IDF."""
+
+import heapq
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from itertools import accumulate, chain
+from typing import Self
+
+import msgspec
+import numpy as np
+
+from dnn._system.arrays import Array
+from dnn.data.table import TEXT, Column, Inputs, Table
+from dnn.encoding.codec import ColumnCodec, Extent, Fill, Find, Graph, Guess
+from dnn.encoding.guessing import FEW_ROWS, ID_NAME, MOST_LEVELS_TRIED, level_counts, words_of
+from dnn.encoding.terms import (
+    LETTER_LENGTHS,
+    LETTERS,
+    MOST_CHARACTERS,
+    UNSPACED,
+    letter_terms,
+    plain,
+    word_terms,
+    words_in,
+)
+from dnn.errors import InvalidInput, listed
+from dnn.nn.sparse import PIECE_ROWS, Entries, SparseRows
+from dnn.options import option
+from dnn.prediction import Notices
+from dnn.schema import Schema
+
+ALL_TERMS = 20_000  # shared among the columns
+SHORT_TEXT = 80  # characters in an average cell. Longer texts have words enough, and get no terms of letters.
+FITTED_CHARACTERS = 10_000_000  # of a column, from cells all over it, are enough to find its commonest terms
+REMARK_NAME = re.compile(r"(.* )?(comment|note|remark|description)s?")
+TEXT_NAME = re.compile(r"(.* )?(text|message|review|title|headline|subject|summary|feedback|query|question|tweet)s?")
+MANY_NEW = 0.2  # as categories, this share of new rows would be unseen
+FAMILIAR = 0.25  # of the words in a text that can be learned from, at least, are in another text too
+
+
+class Lexicon(msgspec.Struct, frozen=True, dict=True):
+    """One column's terms, commonest first, with the weight of each."""
+
+    terms: list[str]
+    weights: list[float]
+
+    def __post_init__(self) -> None:
+        if len(self.terms) != len(self.weights) or not all(0 < weight < 100 for weight in self.weights):
+            raise ValueError("the weights do not match the terms")
+
+    @classmethod
+    def fit(cls, column: Column, most_terms: int) -> "Lexicon":
+        rows = np.bincount(column.values + np.int64(1), minlength=len(column.levels) + 1)[1:].tolist()
+        cells = [(text, count) for text, count in zip(column.levels, rows, strict=True) if count]
+        characters = sum(min(len(text), MOST_CHARACTERS) for text, _ in cells)
+        cells = cells[:: 1 + characters // FITTED_CHARACTERS]
+        sorts = _sorts(with_letters=_mean_length(column) < SHORT_TEXT)
+        counts: Counter[str] = Counter()
+        for text, count in cells:
+            terms = set(chain.from_iterable(sort(plain(text)) for sort in sorts))
+            counts.update(terms if count == 1 else dict.fromkeys(terms, count))
+        kept = heapq.nsmallest(most_terms, ((-count, term) for term, count in counts.items() if count > 1))
+        total = sum(count for _, count in cells)
+        # The inverse document frequency: a rarer term says more.
+        weights = [round(1 + math.log((1 + total) / (1 - negated)), 3) for negated, _ in kept]
+        return cls([term for _, term in kept], weights)
+
+    def encode(self, texts: Sequence[str]) -> SparseRows:
+        """A text's words are a vector of length 1, and its letters another."""
+        texts, parts = list(map(plain, texts)), []
+        for sort in self._sorts:
+            found = [[slot for slot in map(self._slots.get, sort(text)) if slot is not None] for text in texts]
+            rows = np.arange(len(texts)).repeat(list(map(len, found)))
+            slots = np.fromiter(chain.from_iterable(found), np.int64, len(rows))
+            pairs, counts = np.unique(rows * len(self.terms) + slots, return_counts=True)
+            rows, slots = np.divmod(pairs, len(self.terms))
+            values = (1 + np.log(counts)) * self._weights[slots]
+            parts.append(Entries(rows, slots, values / np.sqrt(np.bincount(rows, values**2))[rows]))
+        return SparseRows.of(len(texts), parts)
+
+    @cached_property
+    def _slots(self) -> dict[str, int]:
+        return {term: slot for slot, term in enumerate(self.terms)}
+
+    @cached_property
+    def _weights(self) -> Array:
+        return np.array(self.weights)
+
+    @cached_property
+    def _sorts(self) -> list[Callable[[str], list[str]]]:
+        return _sorts(with_letters=any(term.startswith(LETTERS) for term in self.terms))
+
+
+class Texts(ColumnCodec, frozen=True, tag="text"):
+    KIND, CELLS, HELP = "text", TEXT, "Use a column, as free text."
+    SENT_AS_TEXT, BLOCK_ROWS, PRODUCTS_PER_CHARACTER = True, PIECE_ROWS, 30_000
+
+    lexicons: list[Lexicon]
+
+    def __post_init__(self) -> None:
+        if len(self.lexicons) != len(self.names):
+            raise ValueError("the terms do not match the columns")
+
+    @classmethod
+    def guess(cls, name: str, column: Column) -> Guess | None:
+        if column.type is not TEXT or not (counts := level_counts(column)):
+            return None
+        words, rows, length = words_of(name), sum(counts.values()), _mean_words(_some(list(counts)))
+        is_varied = rows >= FEW_ROWS and sum(count == 1 for count in counts.values()) > MANY_NEW * rows
+        is_varied = is_varied or (rows >= FEW_ROWS and len(counts) > rows / 2)
+        if REMARK_NAME.fullmatch(words) or TEXT_NAME.fullmatch(words):
+            is_text = (length >= 1.5 and is_varied) or (length >= 3 and bool(REMARK_NAME.fullmatch(words)))
+        else:
+            is_text = length >= 3 and is_varied and not ID_NAME.fullmatch(words)
+        return Guess(cls.KIND) if is_text or (length >= 6 and len(counts) > 50) else None
+
+    @classmethod
+    def reason_to_leave_out(cls, name: str, column: Column) -> str | None:
+        counts = level_counts(column)
+        if len(counts) == 1 and not column.gaps().any():
+            return "it has one value"
+        familiar: Counter[str] = Counter()
+        for text in _some(list(counts)):
+            words = {word for word in words_in(plain(text)) if word[0].isalnum()}
+            familiar.update(dict.fromkeys(words, counts[text]))
+        # Short groups of digits and letters, as in a serial number or a hash, repeat by chance.
+        shared = sum(count for word, count in familiar.items() if count > 1 and not any(map(str.isdigit, word)))
+        return None if shared > FAMILIAR * familiar.total() else "text whose words do not repeat"
+
+    @classmethod
+    def describe(cls, column: Column) -> str:
+        return f"about {_mean_words(_some(column.levels)):.0f} words"
+
+    @classmethod
+    def extent(cls, table: Table, bins: int) -> Extent:
+        sparse, nonzeros = 0, 0.0
+        for column in table.values():
+            length, texts = _mean_length(column), list(map(plain, _some(column.levels)))
+            terms = sum(len(sort(text)) for sort in _sorts(length < SHORT_TEXT) for text in texts) / max(1, len(texts))
+            characters = sum(map(len, column.levels))
+            sparse += min(ALL_TERMS // len(table), (2 + len(LETTER_LENGTHS)) * characters)
+            nonzeros += terms
+        return Extent(0, sparse, nonzeros)
+
+    @classmethod
+    def fit(cls, table: Table, rows: Array, bins: int) -> Self:
+        return cls(list(table), [Lexicon.fit(column.take(rows), ALL_TERMS // len(table)) for column in table.values()])
+
+    @property
+    def sources(self) -> list[str]:
+        return []
+
+    @property
+    def sparse_widths(self) -> dict[str, int]:
+        return {name: len(each.terms) for name, each in zip(self.names, self.lexicons, strict=True) if each.terms}
+
+    def bind(self, inputs: Inputs, schema: Schema, notices: Notices) -> Fill:
+        return lambda rows, out: None
+
+    def bind_sparse(self, inputs: Table, notices: Notices) -> Find:
+        firsts = list(accumulate((len(lexicon.terms) for lexicon in self.lexicons), initial=0))
+
+        def find(rows: slice) -> Entries:
+            parts = []
+            for name, lexicon, first in zip(self.names, self.lexicons, firsts, strict=False):
+                codes, picks = np.unique(inputs[name].values[rows], return_inverse=True)
+                texts = [inputs[name].levels[code] if code >= 0 else "" for code in codes.tolist()]
+                found = lexicon.encode(texts).take(picks)
+                parts.append((np.arange(len(picks)).repeat(np.diff(found.starts)), found.inputs + first, found.values))
+            return Entries(*map(np.concatenate, zip(*parts, strict=True)))
+
+        return find
+
+    def to_onnx(self, graph: Graph, inputs: Mapping[str, str], schema: Schema) -> list[str]:
+        raise InvalidInput(
+            f"ONNX cannot split free text into terms: train without {listed(self.names)} ({option('reading.ignore')}), "
+            "or export the model as .safetensors"
+        )
+
+
+def _sorts(with_letters: bool) -> list[Callable[[str], list[str]]]:
+    return [word_terms, letter_terms] if with_letters else [word_terms]
+
+
+def _some(texts: Sequence[str]) -> Sequence[str]:
+    return texts[:: 1 + len(texts) // MOST_LEVELS_TRIED]
+
+
+def _mean_length(column: Column) -> float:
+    return sum(map(len, column.levels)) / max(1, len(column.levels))
+
+
+def _mean_words(texts: Sequence[str]) -> float:
+    """Without spaces, a word is about two characters."""
+    starts = [text[:MOST_CHARACTERS] for text in texts]
+    return sum(max(len(text.split()), len(UNSPACED.findall(text)) / 2) for text in starts) / max(1, len(texts))

@@ -1,0 +1,63 @@
+"""Updates for the weights of sparse inputs. A step touches only the inputs that its rows have."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from dnn._system.arrays import Array
+from dnn.nn.network import Network
+from dnn.nn.optimizers import flush_tiny
+from dnn.nn.sparse import Piece
+
+FASTER = 2  # their learning rate over the other weights'
+DROPOUT = 2  # likewise, the share of a row's sparse inputs that is dropped
+MOST_DROPPED = 0.5
+# After each epoch, for a column that the validation rows would rather have less of, and for any other:
+SHRINK, SLOW_DOWN, SPEED_UP = 0.5, 0.7, 1.2
+FIRST_PACE, SLOWEST_PACE = 0.5, 1e-3
+
+
+class RowUpdates:
+    """With `is_adaptive`: w <- w - rate pace g / sqrt(s + the mean s of its column), and else without the root.
+
+    s is an input's squared gradient, averaged over its weights and over all the steps, also those that it was not
+    in. The column's mean keeps a rare input's steps small, so that it stays near 0, where unknown ones are.
+    """
+
+    def __init__(self, network: Network, weight_decay: float, is_adaptive: bool) -> None:
+        self.table = network.table
+        self.weight_decay = weight_decay
+        self.is_adaptive = is_adaptive
+        self.widths = np.array(network.sparse)
+        self.columns = network.sparse_columns()
+        self.squares = np.zeros(len(self.table))  # summed over the steps
+        self.column_squares = np.zeros(len(self.widths))
+        self.paces = np.full(len(self.widths), FIRST_PACE)
+
+    def step(self, pieces: Sequence[Piece], delta: Array, rate: float, number: int) -> None:
+        for piece in pieces:
+            gradient, columns = piece.gradient(delta), self.columns[piece.used]
+            rates = FASTER * rate * self.paces[columns]
+            if self.is_adaptive:
+                squares = np.einsum("iu,iu->i", gradient, gradient) / gradient.shape[1]
+                self.squares[piece.used] += squares
+                self.column_squares += np.bincount(columns, squares, len(self.widths))
+                sums = self.squares[piece.used] + (self.column_squares / self.widths)[columns]
+                rates /= np.sqrt(sums / number) + 1e-12
+            gradient *= rates.astype(gradient.dtype)[:, None]
+            self.table[piece.used] -= gradient
+
+    def decay(self, rates: float) -> None:
+        """For several steps at once, given the sum of their rates."""
+        self.table *= math.exp(-rates * self.weight_decay)
+
+    def restrain(self, too_strong: Array) -> None:
+        """A column that is being learned by heart is weakened, and learns more slowly. `too_strong` is by column."""
+        self.table *= np.where(too_strong, SHRINK, 1).astype(self.table.dtype)[self.columns, None]
+        self.paces *= np.where(too_strong, SLOW_DOWN, SPEED_UP)
+        self.paces.clip(SLOWEST_PACE, 1, out=self.paces)
+        flush_tiny(self.table)
+
+    def state(self) -> dict[str, Array]:
+        return {"squares": self.squares, "column_squares": self.column_squares, "paces": self.paces}
