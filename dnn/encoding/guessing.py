@@ -13,7 +13,7 @@ from dnn.errors import quoted
 
 INDEX_NAME = re.compile(r"unnamed: 0(\.\d)?|index|row ?names?|level 0|#|__index_level_\d__")
 ID_NAME = re.compile(
-    r"(.* )?(((customer|user|client|order|account|product|item|row)?id|uuid|guid)( ?[0-9]+| str(ing)?)?|key)|id .*"
+    r"(.* )?(((customer|user|client|order|account|product|item|row)?id|uuid|guid)( str(ing)?)?|key)|id .*"
 )
 FEW_VALUES = 20  # whole numbers with more values than this are quantities, and not classes or codes
 FEW_ROWS = 20  # in fewer, values that all differ say nothing

@@ -122,13 +122,15 @@ class Texts(ColumnCodec, frozen=True, tag="text"):
         counts = level_counts(column)
         if len(counts) == 1 and not column.gaps().any():
             return "it has one value"
-        familiar: Counter[str] = Counter()
-        for text in _some(list(counts)):
+        texts, cells = _some(list(counts)), Counter[str]()
+        for text in texts:
             words = {word for word in words_in(plain(text)) if word[0].isalnum()}
-            familiar.update(dict.fromkeys(words, counts[text]))
-        # Short groups of digits and letters, as in a serial number or a hash, repeat by chance.
-        shared = sum(count for word, count in familiar.items() if count > 1 and not any(map(str.isdigit, word)))
-        return None if shared > FAMILIAR * familiar.total() else "text whose words do not repeat"
+            cells.update(dict.fromkeys(words, counts[text]))
+        rows = sum(counts[text] for text in texts)
+        # A word that every cell has tells nothing; and short groups of digits, as in a serial number, repeat by chance.
+        varying = {word: count for word, count in cells.items() if count < rows or len(texts) == 1}
+        shared = sum(count for word, count in varying.items() if count > 1 and not any(map(str.isdigit, word)))
+        return None if shared > FAMILIAR * sum(varying.values()) else "text whose cells share too few words"
 
     @classmethod
     def describe(cls, column: Column) -> str:

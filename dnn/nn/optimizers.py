@@ -50,9 +50,9 @@ class Optimizer:
             [vector[piece] for vector in (parameters, gradient, *self.moments)] for piece in blocks(len(parameters), 4)
         ]
 
-    def step(self, rate: float, number: int) -> None:
-        """Takes step `number`, counted from 1."""
-        self._update(rate, number)
+    def step(self, rate: float, number: int, strictness: float = 1.0) -> None:
+        """Takes step `number`, counted from 1. `strictness` is a factor on the weight decay."""
+        self._update(rate, number, strictness * self.weight_decay)
         if number % 128 == 0:
             for p, _, *moments in self.pieces:
                 for values in (p, *moments):
@@ -61,7 +61,7 @@ class Optimizer:
     def state(self) -> dict[str, Array]:
         return {f"moment.{index}": moment for index, moment in enumerate(self.moments)}
 
-    def _update(self, rate: float, number: int) -> None:
+    def _update(self, rate: float, number: int, decay: float) -> None:
         raise NotImplementedError
 
 
@@ -70,13 +70,13 @@ class Sgd(Optimizer):
 
     MOMENTS = 1
 
-    def _update(self, rate: float, number: int) -> None:
+    def _update(self, rate: float, number: int, decay: float) -> None:
         for p, g, m in self.pieces:
             m *= self.momentum
             m += g
             np.multiply(m, rate, out=g)
-            if self.weight_decay:
-                p *= 1 - rate * self.weight_decay
+            if decay:
+                p *= 1 - rate * decay
             p -= g
 
 
@@ -91,7 +91,7 @@ class AdamW(Optimizer):
     BETA2 = 0.999
     EPSILON = 1e-8
 
-    def _update(self, rate: float, number: int) -> None:
+    def _update(self, rate: float, number: int, decay: float) -> None:
         m_factor = (1 - self.momentum) / (1 - self.momentum**number)
         v_factor = math.sqrt((1 - self.BETA2) / (1 - self.BETA2**number))
         for p, g, m, v in self.pieces:
@@ -104,6 +104,6 @@ class AdamW(Optimizer):
             g += self.EPSILON / v_factor
             np.divide(m, g, out=g)
             g *= rate * m_factor / v_factor
-            if self.weight_decay:
-                p *= 1 - rate * self.weight_decay
+            if decay:
+                p *= 1 - rate * decay
             p -= g

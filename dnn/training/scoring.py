@@ -20,6 +20,7 @@ ROWS_TO_JUDGE_COLUMNS = 4096  # for each network
 class Scores(NamedTuple):
     figures: dict[str, float]  # empty without rows
     sharpness: float = 1.0  # at which they hold
+    is_overfitted: bool = False  # answers that were nearer to their mean would have a lower loss
 
 
 class Scorer:
@@ -37,7 +38,11 @@ class Scorer:
             return Scores({})
         target, sharpnesses = self.target, SHARPNESSES if calibrate else SHARPNESSES[:1]
         losses, measures = np.zeros(len(sharpnesses)), []
+        sums = np.zeros((3, target.width))  # of z, of d(loss)/dz, and of their product
         for z, y in self._logits(networks):
+            target.loss.gradient(z, y, slopes := np.empty_like(z))
+            slopes *= z.shape[1]
+            sums += [z.sum(axis=1), slopes.sum(axis=1), np.einsum("or,or->o", z, slopes)]
             losses += [target.loss.total(sharpness * z, y) for sharpness in sharpnesses]
             measures.append(_measure(target, target.loss.outputs(z), y))
         values = np.concatenate(measures)
@@ -48,7 +53,9 @@ class Scorer:
             name, figure = "validation_rmse", mean**0.5
             error = figure * self._standard_error(values / (mean or 1)) / 2
         loss = float(losses[best]) / self.rows
-        return Scores({"validation_loss": loss, name: figure, "validation_standard_error": error}, sharpnesses[best])
+        figures = {"validation_loss": loss, name: figure, "validation_standard_error": error}
+        covariance = sums[2] - sums[0] * sums[1] / self.rows
+        return Scores(figures, sharpnesses[best], bool(covariance.sum() > 0))
 
     def final_figures(self, networks: Sequence[Network]) -> dict[str, float]:
         """The loss's standard error, the scores of a constant guess, and for two classes the AUC and the recall."""

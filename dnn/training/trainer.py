@@ -21,6 +21,7 @@ from dnn.nn.network import Network
 from dnn.nn.sparse import SPARSE_COST
 from dnn.recipe import ADAPTIVE, Recipe
 from dnn.schema import Schema
+from dnn.training.adapting import course_after, longest_course, strictness_after
 from dnn.training.batches import FETCHED_VALUES, Batches
 from dnn.training.defaults import PRESETS
 from dnn.training.distortion import Distorter
@@ -29,7 +30,6 @@ from dnn.training.planning import describe
 from dnn.training.progress import Epoch, Position
 from dnn.training.scoring import Scorer, Scores
 from dnn.training.splits import split_rows
-from dnn.training.stopping import course_after, longest_course
 
 # A run has diverged when its loss is this many times the untrained network's: in an epoch, or at the end.
 BLOWN_UP, ENDED_WORSE = 30, 3
@@ -162,8 +162,7 @@ class Trainer:
         if not all(map(math.isfinite, scores.figures.values())):
             raise self._diverged(f"in epoch {at.epoch} the validation loss blew up")
         if scores.figures and self.recipe.schedule == ADAPTIVE:
-            steps = self.learners[0].steps_in_epoch
-            self._set_course(course_after(at, scores.figures["validation_loss"], self._course(), steps))
+            self._adapt(scores)
         epoch = Epoch(at.epoch, self._course()[1], loss, **scores.figures)
         self._consider(epoch, scores)
         if scores.figures and self.encoder.sparse_widths and not self._has_ended():
@@ -171,6 +170,12 @@ class Trainer:
             for learner in self.learners:
                 learner.restrain(too_strong)
         return epoch
+
+    def _adapt(self, scores: Scores) -> None:
+        steps = self.learners[0].steps_in_epoch
+        self._set_course(course_after(self.position, scores.figures["validation_loss"], self._course(), steps))
+        for learner in self.learners:
+            learner.strictness[0] = strictness_after(learner.strictness[0], scores.is_overfitted, steps)
 
     def _course(self) -> tuple[int, int]:
         falls_from, end = self.learners[0].course.tolist()

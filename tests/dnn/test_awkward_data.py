@@ -36,7 +36,7 @@ def rows_of(x, indices):
 def test_copies_stay_in_one_fold(rows, width):
     x, y = np.random.default_rng(1).normal(size=(200, width))[rows], (np.arange(200) % 20 == 0)[rows]
     run = trainer(x, y, members=5, validation=0.2)
-    for training, held in zip(run.orders, run.held_out, strict=True):
+    for training, held in zip(run.orders, run.scorer.held_out, strict=True):
         assert not rows_of(x, training) & rows_of(x, held)
         assert len(held) == pytest.approx(len(x) / 5, rel=0.1)
 
@@ -57,7 +57,7 @@ PEOPLE = np.column_stack([rng.integers(most, size=1000) for most in (50, 5, 4, 4
 def test_copies_are_known_where_chance_or_noise_could_hide_them(x, rows, noise):
     y = (rows % 20 == 0) + noise * np.sin(np.arange(len(rows)))
     run = trainer(x[rows], y, members=5, validation=0.2)
-    for training, held in zip(run.orders, run.held_out, strict=True):
+    for training, held in zip(run.orders, run.scorer.held_out, strict=True):
         assert len(held)
         assert not set(rows[training]) & set(rows[held])
 
@@ -84,7 +84,7 @@ def test_repeated_rows_with_random_labels_score_as_chance():
 @pytest.mark.parametrize("members", [1, 5])
 def test_no_case_that_repeats_by_nature_is_hidden_from_training(x, members):
     run = trainer(x, (x @ np.arange(1, x.shape[1] + 1)) // 1 % 2, members=members, validation=0.2)
-    for training, held in zip(run.orders, run.held_out, strict=True):
+    for training, held in zip(run.orders, run.scorer.held_out, strict=True):
         assert rows_of(x, training) == rows_of(x, slice(None))
         assert len(held) > len(x) / 10
 

@@ -36,7 +36,7 @@ class Descent(Learner):
     def learn(self, x: Array, y: Array, sparse: SparseRows | None = None) -> float:
         recipe = self.recipe
         logits = np.empty_like(y)
-        step = int(self.steps[0])
+        step, strictness = int(self.steps[0]), float(self.strictness[0])
         if sparse and recipe.dropout:
             sparse = sparse.thinned(min(DROPOUT * recipe.dropout, MOST_DROPPED), self.rng)
         for start in range(0, len(x), recipe.batch_size):
@@ -48,14 +48,14 @@ class Descent(Learner):
             self.loss.gradient(z, y[:, batch], backprop.deltas[-1])
             backprop.backward(inputs)
             if self.gates:
-                self.gates.chain(noise=float(np.linalg.norm(backprop.deltas[-1])) * len(inputs) ** 0.5)
+                self.gates.chain(noise=strictness * float(np.linalg.norm(backprop.deltas[-1])) * len(inputs) ** 0.5)
             step += 1
             rate = self.rate(step)
-            self.optimizer.step(rate, step)
+            self.optimizer.step(rate, step, strictness)
             if self.row_updates:
                 self.row_updates.step(pieces, backprop.deltas[0], rate, step)
             if -step % self.steps_in_epoch % self.steps_between == 0:  # counted back from the epoch's end
-                self._sweep(step, rate)
+                self._sweep(step, rate * strictness)
         self.steps[0] = step
         return self.loss.total(logits, y)
 

@@ -40,9 +40,9 @@ class Gates:
         self.scales_gradient += noise * self.penalty * np.sign(self.scales)
         self.product_gradient *= self.scales
 
-    def step(self, rate: float, number: int) -> None:
+    def step(self, rate: float, number: int, strictness: float = 1.0) -> None:
         for optimizer, factor in zip(self.optimizers, (FASTER, 1, 1), strict=True):
-            optimizer.step(rate * factor, number)
+            optimizer.step(rate * factor, number, strictness)
         np.multiply(self.weights, self.scales, out=self.product)
 
     def state(self) -> dict[str, Array]:

@@ -26,6 +26,7 @@ class Learner:
         self.answering = network  # the one that is scored and kept
         self.steps_in_epoch = recipe.steps_in_epoch(rows)
         self.course = np.array([0, recipe.epochs])  # the epoch after which an adaptive rate falls, and the last
+        self.strictness = np.ones(1)  # a factor on the weight decay and the sparsity
         self.steps = np.zeros(1, np.int64)
         self._set_up(rows)
 
@@ -50,7 +51,8 @@ class Learner:
 
     def state(self) -> dict[str, Array]:
         """The live arrays that a checkpoint saves, and that a resume overwrites."""
-        return {"parameters": self.network.parameters, "steps": self.steps, "course": self.course}
+        parameters = self.network.parameters
+        return {"parameters": parameters, "steps": self.steps, "course": self.course, "strictness": self.strictness}
 
     def rate(self, step: int) -> float:
         """Steps count from 1."""
