@@ -13,6 +13,8 @@ TABLE = {
     "constant": np.ones(200),
     "town": rng.choice(["Köln", "São Paulo", "007", ""], 200).astype(object),
     "member": X[:, 3] > 0,
+    "shop": np.array([f"s{row % 90}" for row in range(200)], object),
+    "tail": np.exp(2 * X[:, 0].astype(float)),
 }
 NEW_ROWS = {
     "size": np.array([0.5, np.nan, 1e30, -3, 0]),
@@ -20,6 +22,8 @@ NEW_ROWS = {
     "constant": np.array([1, 2, np.nan, 1, 1]),
     "town": np.array(["Köln", "Atlantis", "", " SÃO PAULO ", "NA"], object),
     "member": np.array([1, 0, np.nan, 1, 0]),
+    "shop": np.array(["s0", "S89", "", "s90", "s41"], object),
+    "tail": np.array([1, 40, np.nan, 1e30, -1]),
 }
 WORDS = np.where(X[:, 2] > 0, "größer", "less")
 KINDS = {

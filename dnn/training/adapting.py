@@ -6,7 +6,7 @@ from dnn.training.progress import Position
 
 GAIN = 0.001  # of the loss. Less is no reason to go on.
 # The wait for another gain: this share of the epochs up to the last one, and at least so many epochs and steps.
-PATIENCE, FEWEST_EPOCHS, FEWEST_STEPS = 0.3, 2, 150
+PATIENCE, FEWEST_EPOCHS, FEWEST_STEPS = 0.3, 2, 400
 FALL = 0.25  # its length, over that of the level stretch
 LEAST_STRICT, MOST_STRICT = 0.2, 8.0
 STRICTER_BY_STEP, STRICTER_BY_EPOCH = 1 / 160, 0.2  # in its logarithm; the second is a limit

@@ -33,10 +33,10 @@ class Scorer:
         self.rows = sum(map(len, held_out))
         self.distinct_rows = len(np.unique(np.concatenate(held_out)))  # networks that share rows do not make them more
 
-    def score(self, networks: Sequence[Network], calibrate: bool = False) -> Scores:
+    def score(self, networks: Sequence[Network], sharpnesses: Sequence[float] = (1.0,)) -> Scores:
         if not self.rows:
             return Scores({})
-        target, sharpnesses = self.target, SHARPNESSES if calibrate else SHARPNESSES[:1]
+        target = self.target
         losses, measures = np.zeros(len(sharpnesses)), []
         sums = np.zeros((3, target.width))  # of z, of d(loss)/dz, and of their product
         for z, y in self._logits(networks):

@@ -14,6 +14,7 @@ from dnn.training.ordering import groups_of, times_of
 from dnn.training.repeats import Repeats, find_repeats
 
 MOST_SCOUTS = 2
+STRETCHES = 200
 
 
 class Split(NamedTuple):
@@ -30,18 +31,26 @@ def split_rows(
     data: Dataset, inputs: Inputs, has_classes: bool, recipe: Recipe, rng: np.random.Generator
 ) -> list[Split]:
     """For each member, and then for each scout."""
-    if scouts := scout_count(recipe):
-        later, rows = later_rows(data, recipe), np.arange(len(data))
-        members = [Split(rows.copy(), rows[:0]) for _ in range(recipe.members)]
-        return members + [Split(rows[~later], rows[later]) for _ in range(scouts)]
     strata = next(iter(data.targets.values())).values if has_classes else np.zeros(len(data))
     if not recipe.validation:
         repeats = None
-    elif recipe.group:
-        repeats = Repeats(distinct_groups(data, recipe), np.full(len(data), -1))
+    elif recipe.group or recipe.time:
+        together = distinct_groups(data, recipe) if recipe.group else _stretches(times_of(data, recipe.time))
+        repeats = Repeats(together, np.full(len(data), -1))
     else:
         repeats = find_repeats(inputs, data.targets, strata)
-    return stratified_splits(strata, recipe.validation, recipe.members, rng, repeats)
+    splits = stratified_splits(strata, recipe.validation, recipe.members, rng, repeats)
+    if scouts := scout_count(recipe):
+        later = later_rows(data, recipe)
+        splits += [Split(np.flatnonzero(~later), np.flatnonzero(later)) for _ in range(scouts)]
+    return splits
+
+
+def _stretches(times: Array) -> Array:
+    """For each row, the first row of its stretch of time. Rows that are close in time give each other away."""
+    earlier_rows = np.searchsorted(np.sort(times), times)
+    _, firsts, stretches = np.unique(earlier_rows * STRETCHES // len(times), return_index=True, return_inverse=True)
+    return np.asarray(firsts[stretches])
 
 
 def later_rows(data: Dataset, recipe: Recipe) -> Array:

@@ -28,7 +28,7 @@ from dnn.training.distortion import Distorter
 from dnn.training.learners import LEARNERS
 from dnn.training.planning import describe
 from dnn.training.progress import Epoch, Position
-from dnn.training.scoring import Scorer, Scores
+from dnn.training.scoring import SHARPNESSES, Scorer, Scores
 from dnn.training.splits import split_rows
 
 # A run has diverged when its loss is this many times the untrained network's: in an epoch, or at the end.
@@ -55,7 +55,10 @@ class Trainer:
         self.encoder, target = (parent.encoder, parent.target) if parent else self._fit(schema, inputs, data)
         self.target = target.widened_by(data.targets)
         self.batches = Batches(inputs, data.targets, self.encoder, self.target)
-        self.scorer = Scorer(self.batches, [split.held_out for split in splits])
+        # The members' own folds steer the run. Scouts may be unable to foresee a change that the members must learn.
+        self.scorer = Scorer(self.batches, [split.held_out for split in splits[: recipe.members]])
+        scouted = [split.held_out for split in splits[recipe.members :]]
+        self.scouts_scorer = Scorer(self.batches, scouted) if scouted else None
         if validation is not None:
             try:
                 held = Batches(matcher.inputs_of(validation), validation.targets, self.encoder, self.target)
@@ -84,8 +87,8 @@ class Trainer:
         self.sample = Scorer(self.batches, [self.orders[0][:: -(-len(data) // SAMPLE_ROWS)].copy()])
         self.untrained_loss = max(1.0, self._sample_loss(networks[0]))
         self.position = Position()
-        if parent and (scores := self.scorer.score(networks)).figures:
-            self._consider(Epoch(0, recipe.epochs, self._sample_loss(networks[0]), **scores.figures), scores)  # to beat
+        if parent and (scores := self.scorer.score(networks[: recipe.members])).figures:
+            self._consider(self._sample_loss(networks[0]), scores)  # the one to beat
 
     def __iter__(self) -> Iterator[Epoch]:
         return (epoch for epoch in self.advance() if epoch is not None)
@@ -113,7 +116,11 @@ class Trainer:
         if not (np.isfinite(ensemble.parameters).all() and worst < ENDED_WORSE * self.untrained_loss):
             raise self._diverged("the loss ended far above where it began")
         metrics = {name: value for name, value in at.kept.items() if isinstance(value, float)}
-        metrics |= self.scorer.final_figures(list(map(stack.with_parameters, stack.parameters)))
+        networks = list(map(stack.with_parameters, stack.parameters))
+        scouts = networks[self.recipe.members :]
+        metrics |= (
+            self.scouts_scorer.final_figures(scouts) if self.scouts_scorer else self.scorer.final_figures(networks)
+        )
         origin = replace(
             origin or Origin(),
             created=time.time(),
@@ -158,15 +165,15 @@ class Trainer:
     def _end_epoch(self, loss: float) -> Epoch:
         at = self.position
         at.epoch, at.member, at.loss_sum = at.epoch + 1, 0, 0.0
-        scores = self.scorer.score([learner.answering for learner in self.learners], self.recipe.calibrate)
-        if not all(map(math.isfinite, scores.figures.values())):
-            raise self._diverged(f"in epoch {at.epoch} the validation loss blew up")
+        members = self.learners[: self.recipe.members]
+        scores = self.scorer.score(
+            [each.answering for each in members], SHARPNESSES if self.recipe.calibrate else [1.0]
+        )
         if scores.figures and self.recipe.schedule == ADAPTIVE:
             self._adapt(scores)
-        epoch = Epoch(at.epoch, self._course()[1], loss, **scores.figures)
-        self._consider(epoch, scores)
+        epoch = self._consider(loss, scores)
         if scores.figures and self.encoder.sparse_widths and not self._has_ended():
-            too_strong = self.scorer.column_slopes([learner.network for learner in self.learners]) >= 0
+            too_strong = self.scorer.column_slopes([each.network for each in members]) >= 0
             for learner in self.learners:
                 learner.restrain(too_strong)
         return epoch
@@ -185,14 +192,22 @@ class Trainer:
         for learner in self.learners:
             learner.course[:] = course
 
-    def _consider(self, epoch: Epoch, scores: Scores) -> None:
-        at = self.position
-        if epoch.validation_loss is not None and (at.best_loss is None or epoch.validation_loss < at.best_loss):
-            at.best_epoch, at.best_loss = epoch.number, epoch.validation_loss
+    def _consider(self, loss: float, scores: Scores) -> Epoch:
+        """Keeps the weights if they are the best, and returns the figures to report."""
+        at, figures = self.position, scores.figures
+        if figures and (at.best_loss is None or figures["validation_loss"] < at.best_loss):
+            at.best_epoch, at.best_loss = at.epoch, figures["validation_loss"]
             for best, learner in zip(self.best, self.learners, strict=True):
                 best[...] = learner.answering.parameters
-        if at.best_epoch == epoch.number or not self._restores_best():
+        if self.scouts_scorer:
+            scouts = [learner.answering for learner in self.learners[self.recipe.members :]]
+            figures = self.scouts_scorer.score(scouts, [scores.sharpness]).figures
+        if not all(map(math.isfinite, [*scores.figures.values(), *figures.values()])):
+            raise self._diverged(f"in epoch {at.epoch} the validation loss blew up")
+        epoch = Epoch(at.epoch, self._course()[1], loss, **figures)
+        if at.best_epoch == at.epoch or not self._restores_best():
             at.kept, at.sharpness = vars(epoch).copy(), scores.sharpness
+        return epoch
 
     def _restores_best(self) -> bool:
         return self.recipe.keep_best and self.position.best_loss is not None

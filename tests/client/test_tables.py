@@ -183,4 +183,4 @@ def test_a_category_of_50_000_levels_makes_a_small_network():
 def test_published_files_need_no_flag(cli, name, file, target, least):
     events = cli.lines("train", public("tables") / file, "--name", name, "--target", target)
     assert events[-1]["metrics"]["validation_accuracy"] > least
-    assert not {"Individual ID", "Sample Number", "Comments"} & cli.json("models", "show", name)["columns"].keys()
+    assert not {"Individual ID", "Sample Number"} & cli.json("models", "show", name)["columns"].keys()

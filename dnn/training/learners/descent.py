@@ -48,7 +48,7 @@ class Descent(Learner):
             self.loss.gradient(z, y[:, batch], backprop.deltas[-1])
             backprop.backward(inputs)
             if self.gates:
-                self.gates.chain(noise=strictness * float(np.linalg.norm(backprop.deltas[-1])) * len(inputs) ** 0.5)
+                self.gates.chain(noise=float(np.linalg.norm(backprop.deltas[-1])) * (strictness * len(inputs)) ** 0.5)
             step += 1
             rate = self.rate(step)
             self.optimizer.step(rate, step, strictness)

@@ -26,7 +26,7 @@ class Learner:
         self.answering = network  # the one that is scored and kept
         self.steps_in_epoch = recipe.steps_in_epoch(rows)
         self.course = np.array([0, recipe.epochs])  # the epoch after which an adaptive rate falls, and the last
-        self.strictness = np.ones(1)  # a factor on the weight decay and the sparsity
+        self.strictness = np.ones(1)  # a factor on the weight decay; its root is one on the sparsity
         self.steps = np.zeros(1, np.int64)
         self._set_up(rows)
 

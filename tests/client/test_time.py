@@ -1,0 +1,175 @@
+"""Rows in time order, and rows that belong together."""
+
+import calendar
+from datetime import date, timedelta
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import dnn
+from dnn.encoding.dates import DAY, calendar_days
+from dnn.training.planning import plan
+from dnn.training.trainer import Trainer
+from dnn_api.v1 import dnn_pb2 as pb
+from dnn_client import InvalidInput, InvalidSetting, Reading
+from tests.conftest import Recorder
+from tests.support import QUICK, read_dataset
+
+SMALL = {"members": 2, "hidden": [32]}
+
+
+def wandering(rows=600):
+    """A level that drifts, and ends with a step. Neighbouring days give it away, and the past does not."""
+    rng = np.random.default_rng(0)
+    level = rng.normal(size=rows).cumsum() + 40 * (np.arange(rows) > 0.9 * rows)
+    return pd.DataFrame({"day": pd.date_range("2023-01-01", periods=rows), "x": rng.normal(size=rows), "y": level})
+
+
+def customers(count=80, visits=8):
+    """Each has a label of their own, which their steady `height` gives away, and nothing else does."""
+    rng = np.random.default_rng(0)
+    who = rng.permutation(np.arange(count).repeat(visits))
+    traits = {name: rng.normal(size=count)[who] + 0.01 * rng.normal(size=len(who)) for name in ("height", "weight")}
+    return pd.DataFrame({"customer": [f"c{each}" for each in who], **traits, "y": who % 2})
+
+
+def trainer(frame, reporter=None, **settings):
+    data = read_dataset(frame, target="y", settings=settings, reporter=reporter)
+    return Trainer(data, plan(data, settings).recipe)
+
+
+def test_rows_in_date_order_are_scored_on_the_latest_and_learned_to_the_end(cli, client, name):
+    frame = wandering()
+    frame.to_csv(cli.folder / "d.csv", index=False)
+    train = ("train", "d.csv", "--name", name, "--target", "y", "--members", 2, "--hidden", 32, "--epochs", 60)
+    said = cli.run(*train).stderr
+    assert "in the time order of 'day'" in said
+    assert "latest 20%" in said
+    by_time = client.get_model(name)
+    assert (by_time.settings["time"], by_time.settings["members"]) == ("day", 2)
+    assert by_time.metrics["validation_rmse"] > 20
+    assert client.evaluate(name, frame[-40:]).metrics["rmse"] < 5
+    assert "time order" not in cli.run(*train, "--time", "").stderr
+    assert client.get_model(name).metrics["validation_rmse"] < 5
+
+
+def test_the_published_model_learns_the_latest_rows_with_default_settings():
+    frame = wandering()
+    model = dnn.fit(frame, target="y", reporter=Recorder(), **SMALL)
+    assert model.evaluate(frame[-40:]).metrics["rmse"] < 5
+
+
+@pytest.mark.parametrize(
+    ("arrange", "settings", "expected"),
+    [
+        (lambda frame: frame[::-1], {}, "day"),
+        (lambda frame: pd.concat([frame, frame.assign(x=1.0)]), {}, "day"),  # one shop after another
+        (lambda frame: frame.sample(frac=1, random_state=0), {}, ""),
+        (lambda frame: frame.assign(day=frame.day[0]), {}, ""),
+        (lambda frame: frame, {"validation": 0}, ""),
+        (lambda frame: frame.sample(frac=1, random_state=0), {"time": "DAY"}, "day"),
+    ],
+)
+def test_time_is_the_default_only_for_rows_in_its_order(arrange, settings, expected):
+    frame, reporter = arrange(wandering()).reset_index(drop=True), Recorder()
+    model = dnn.fit(frame, target="y", reporter=reporter, **QUICK, **settings)
+    assert (model.recipe.time, bool(reporter.understood.validation)) == (expected, bool(expected))
+
+
+def test_no_scout_sees_a_moment_that_it_is_scored_on():
+    years = np.random.default_rng(0).choice([np.nan, *range(2000, 2010)], 500)
+    run = trainer({"year": years, "y": np.arange(500) / 7}, time="year")
+    assert sum(2009 in years[order] for order in run.orders[:5]) == 4
+    for order, held in zip(run.orders[5:], run.scouts_scorer.held_out, strict=True):
+        assert set(years[held]) == {2008, 2009}
+        assert sorted([*order, *held]) == list(range(500))
+    assert len(run.orders) == 7
+
+
+def test_a_time_column_need_not_be_an_input(client, name):
+    frame = wandering()
+    client.train(name, frame, target="y", time="day", reading=Reading(ignore=["day"]), **QUICK).wait()
+    texts = frame.assign(day=frame.day.dt.strftime("%d/%m/%Y"))
+    assert client.train(name, texts, from_model=name, time="day", epochs=1).wait().metrics["validation_rmse"] > 20
+    assert list(client.get_model(name).columns) == ["x"]
+
+
+def test_a_groups_rows_stay_in_one_fold(cli, client, name):
+    frame = customers()
+    frame.to_csv(cli.folder / "d.csv", index=False)
+    train = ("train", "d.csv", "--target", "y", "--hidden", 32, "--epochs", 40)
+    assert cli.lines(*train, "--name", f"{name}0")[-1]["metrics"]["validation_accuracy"] > 0.9
+    assert cli.lines(*train, "--name", name, "--group", "customer")[-1]["metrics"]["validation_accuracy"] < 0.7
+    assert list(client.get_model(name).columns) == ["height", "weight"]
+    run = trainer(
+        frame.assign(customer=frame.customer.where(frame.index % 2 == 0, frame.customer.str.upper())), group="customer"
+    )
+    for order, held in zip(run.orders, run.scorer.held_out, strict=True):
+        assert not set(frame.customer[order]) & set(frame.customer[held])
+    assert run.scorer.rows == len(frame)
+
+
+def test_with_time_too_the_newest_groups_are_held_out():
+    frame = customers()
+    frame["day"] = 10 * frame.customer.str[1:].astype(int) + np.arange(len(frame)) % 50
+    run = trainer(frame, group="customer", time="day")
+    earlier, later = frame.loc[run.orders[-1]], frame.loc[run.scouts_scorer.held_out[-1]]
+    assert not set(earlier.customer) & set(later.customer)
+    assert earlier.groupby("customer").day.min().max() < later.day.min()
+
+
+def test_inline_data_and_sweeps_take_both(stub, cli, client, name):
+    request = pb.TrainRequest(name=name, target_columns=["y"], settings=QUICK | {"group": "customer"})
+    for record in customers().to_dict("records"):
+        request.inputs.records.add().update(record)
+    assert list(stub.Train(request))[-1].succeeded.version == 1
+    assert list(client.get_model(name).columns) == ["height", "weight"]
+    wandering().sample(frac=1, random_state=0).to_csv(cli.folder / "d.csv", index=False)
+    flags = ("--target", "y", "--trials", 2, "--time", "5m", "--time", "day", "--members", 1, "--epochs", 2)
+    repeat = cli.run("sweep", "d.csv", "--name", f"{name}s", *flags).stderr.splitlines()[-1]
+    assert ("--time day" in repeat, "5m" in repeat) == (True, False)
+    assert client.get_model(f"{name}s").settings["time"] == "day"
+
+
+@pytest.mark.parametrize(
+    ("settings", "error", "message"),
+    [
+        ({"time": "when"}, InvalidInput, "has no column 'when'"),
+        ({"time": "customer"}, InvalidInput, "'customer'.* is not a date"),
+        ({"group": "y"}, InvalidSetting, "'y' is the target"),
+        ({"time": "one"}, InvalidSetting, "every row has the same 'one'"),
+        ({"group": "one"}, InvalidSetting, "every row has the same 'one'"),
+        ({"group": "customer", "validation_data": customers().assign(one=1)}, InvalidSetting, "or validation data"),
+    ],
+)
+def test_a_column_that_cannot_split_is_refused_at_once(client, name, settings, error, message):
+    with pytest.raises(error, match=message):
+        client.train(name, customers().assign(one=1), target="y", **settings)
+
+
+def test_calendar_days_agree_with_the_standard_library():
+    days = [date(1968, 1, 1) + timedelta(day) for day in range(3000)]
+    found = calendar_days(np.array([(day - date(1970, 1, 1)).days * DAY + 7 for day in days]))
+    after = [calendar.monthrange(day.year, day.month)[1] - day.day for day in days]
+    rules = [
+        [(day.month, day.day) for day in days],
+        [(day.month, day.weekday(), (day.day - 1) // 7) for day in days],
+        [(day.month, day.weekday(), left // 7) for day, left in zip(days, after, strict=True)],
+    ]
+    for numbers, rule in zip(found, rules, strict=True):
+        assert len(set(numbers)) == len(set(rule)) == len(set(zip(numbers, rule, strict=True)))
+    assert len(np.unique(found)) == sum(len(set(rule)) for rule in rules)
+
+
+def test_holidays_are_foreseen():
+    days = pd.date_range("2010-01-01", "2020-12-31")
+    is_holiday = (days.month == 7) & (days.day == 4) | (days.month == 11) & (days.day_of_week == 3) & (
+        days.day > 21
+    ) & (days.day < 29)
+    frame = pd.DataFrame(
+        {"day": days, "y": 10 - 8 * is_holiday + 0.3 * np.random.default_rng(0).normal(size=len(days))}
+    )
+    model = dnn.fit(frame[days.year < 2020], target="y", reporter=Recorder(), members=1, hidden=[32])
+    answers = model.predict(frame[days.year == 2020]).values
+    assert answers[is_holiday[days.year == 2020]].max() < 6 < 8 < answers[~is_holiday[days.year == 2020]].min()
