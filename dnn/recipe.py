@@ -45,12 +45,17 @@ def _sizes(value: Any) -> tuple[int, ...]:
     return tuple(map(operator.index, [value] if isinstance(value, numbers.Integral) else value))
 
 
+def _column(value: Any) -> str:
+    """Its name or its position. False is none."""
+    return value if isinstance(value, str) else "" if value is False else str(operator.index(value))
+
+
 def _hidden(value: Any) -> tuple[int, ...]:
     sizes = _sizes(value)
     return () if sizes == (0,) else sizes
 
 
-COLUMN = Rule("a column's name", lambda value: "" if value is False else str(value), lambda name: len(name) <= 1000)
+COLUMN = Rule("a column's name", _column, lambda name: len(name) <= 1000)
 FRACTION = Rule("at least 0 and less than 1", float, lambda value: 0 <= value < 1)
 POSITIVE = Rule("a finite number above 0", float, lambda value: 0 < value < math.inf)
 SWITCH = Rule("true or false", {True: True, False: False}.__getitem__)

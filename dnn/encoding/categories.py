@@ -13,8 +13,8 @@ from dnn.data.numbers import PLAIN_NUMBER, number_text
 from dnn.data.sheet import CATEGORY
 from dnn.data.table import TEXT, Column, Inputs, Table
 from dnn.data.words import GAP_WORDS, TRUTH_WORDS, fold, unquoted
-from dnn.encoding.codec import ColumnCodec, Extent, Fill, Find, Graph
-from dnn.encoding.guessing import FEW_ROWS, ID_NAME, INDEX_NAME, level_counts, words_of
+from dnn.encoding.codec import Budget, ColumnCodec, Extent, Fill, Find, Graph
+from dnn.encoding.guessing import FEW_ROWS, ID_NAME, INDEX_NAME, OFTEN, level_counts, words_of
 from dnn.errors import counted
 from dnn.nn.sparse import Entries
 from dnn.prediction import Notices
@@ -22,8 +22,7 @@ from dnn.schema import Schema
 
 ALL_DENSE = 2000  # one-hot inputs, shared among the columns
 FEW_LEVELS, MOST_DENSE = 16, 64  # of one column
-ALL_SPARSE = 500_000  # shared too, so that a network of them stays within a server's default limits
-OFTEN = 5  # rows of one value
+ALL_WEIGHTS = 48_000_000  # of the sparse inputs, so that a model stays within a server's default limits
 RARE, UNSEEN = -1, -2
 COMMON_VALUES = 20
 
@@ -109,16 +108,16 @@ class Categories(ColumnCodec, frozen=True, tag="category"):
         return counted(len(column.levels), "value")
 
     @classmethod
-    def extent(cls, table: Table, bins: int) -> Extent:
-        most_dense, most_sparse = _most_slots(table)
+    def extent(cls, table: Table, budget: Budget) -> Extent:
+        most_dense, most_sparse = _most_slots(table, budget)
         dense = sum(min(len(column.levels) + 1, most_dense) for column in table.values())
         repeated = [int((np.bincount(column.values + np.int64(1)) > 1).sum()) for column in table.values()]
         sparse = [min(count, most_sparse) for count in repeated if count > most_dense]
         return Extent(dense, sum(sparse), len(sparse))
 
     @classmethod
-    def fit(cls, table: Table, rows: Array, bins: int) -> Self:
-        most = _most_slots(table)
+    def fit(cls, table: Table, rows: Array, budget: Budget) -> Self:
+        most = _most_slots(table, budget)
         return cls(list(table), [Vocabulary.fit(column.take(rows), *most) for column in table.values()])
 
     @cached_property
@@ -210,12 +209,13 @@ def _spellings(vocabulary: Vocabulary, index: dict[str, int], missing: Sequence[
     return sorted({before + word + after for word in spelled for before in ("", " ") for after in ("", " ")})
 
 
-def _most_slots(table: Table) -> tuple[int, int]:
+def _most_slots(table: Table, budget: Budget) -> tuple[int, int]:
     """For one column: as dense inputs, and as sparse ones."""
     sizes = sorted(len(column.levels) + 1 for column in table.values())
     large = sum(size > FEW_LEVELS for size in sizes)
     # What a smaller column does not need of its share goes to the larger ones.
-    shares = ((ALL_SPARSE - sum(sizes[:rank])) // (len(sizes) - rank) for rank in range(len(sizes)))
+    all_sparse = ALL_WEIGHTS // budget.weights_per_input
+    shares = ((all_sparse - sum(sizes[:rank])) // (len(sizes) - rank) for rank in range(len(sizes)))
     return max(FEW_LEVELS, min(MOST_DENSE, ALL_DENSE // max(1, large))), max(MOST_DENSE, *shares)
 
 

@@ -18,6 +18,13 @@ Fill = Callable[[Array | slice, Array], None]
 Find = Callable[[slice], Entries]
 
 
+class Budget(NamedTuple):
+    """What columns may become."""
+
+    bins: int  # of one number
+    weights_per_input: int  # in all the networks together
+
+
 class Extent(NamedTuple):
     """What columns become: about this much, and seldom more."""
 
@@ -114,12 +121,12 @@ class ColumnCodec(Codec, frozen=True):
         return ""
 
     @classmethod
-    def extent(cls, table: Table, bins: int) -> Extent:
+    def extent(cls, table: Table, budget: Budget) -> Extent:
         """Found without fitting."""
         raise NotImplementedError
 
     @classmethod
-    def fit(cls, table: Table, rows: Array, bins: int) -> Self:
+    def fit(cls, table: Table, rows: Array, budget: Budget) -> Self:
         raise NotImplementedError
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from dnn._system.arrays import Array
 from dnn.data.dates import is_date
 from dnn.data.table import DATE, TEXT, Column, Table
-from dnn.encoding.codec import Extent, Find, Graph, Guess
+from dnn.encoding.codec import Budget, Extent, Find, Graph, Guess
 from dnn.encoding.guessing import guess_from_text, sampled_counts
 from dnn.encoding.numbers import ScaledCodec
 from dnn.errors import InvalidInput, listed
@@ -70,14 +70,18 @@ class Dates(ScaledCodec, frozen=True, tag="date"):
         return [values, day_of_year, (days + 3) % 7, values - days * DAY]
 
     @classmethod
-    def extent(cls, table: Table, bins: int) -> Extent:
-        days = [days for column in table.values() if bins and (days := _recurring_days(column.values))]
-        return super().extent(table, bins)._replace(sparse=sum(map(len, days)), nonzeros=DAY_RULES * len(days))
+    def extent(cls, table: Table, budget: Budget) -> Extent:
+        days = [days for column in table.values() if budget.bins and (days := _recurring_days(column.values))]
+        return super().extent(table, budget)._replace(sparse=sum(map(len, days)), nonzeros=DAY_RULES * len(days))
 
     @classmethod
-    def fit(cls, table: Table, rows: Array, bins: int) -> Self:
-        days = {name: days for name, column in table.items() if bins and (days := _recurring_days(column.values[rows]))}
-        return cls(list(table), super().fit(table, rows, bins).scales, days)
+    def fit(cls, table: Table, rows: Array, budget: Budget) -> Self:
+        days = {
+            name: days
+            for name, column in table.items()
+            if budget.bins and (days := _recurring_days(column.values[rows]))
+        }
+        return cls(list(table), super().fit(table, rows, budget).scales, days)
 
     @property
     def sparse_widths(self) -> dict[str, int]:

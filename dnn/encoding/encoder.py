@@ -10,7 +10,7 @@ from dnn._system.arrays import Array, blocks
 from dnn.data.dataset import Dataset
 from dnn.data.table import Column, Inputs, Table
 from dnn.encoding.categories import Categories
-from dnn.encoding.codec import Codec, ColumnCodec, Extent, Fill, Guess
+from dnn.encoding.codec import Budget, Codec, ColumnCodec, Extent, Fill, Guess
 from dnn.encoding.dates import Dates
 from dnn.encoding.images import Images
 from dnn.encoding.numbers import Booleans, Numbers
@@ -36,10 +36,10 @@ def guess_kind(name: str, column: Column) -> Guess:
     return next(guess for codec in KINDS.values() if (guess := codec.guess(name, column)))
 
 
-def extent_of(data: Dataset, bins: int) -> Extent:
+def extent_of(data: Dataset, budget: Budget) -> Extent:
     if isinstance(data.inputs, np.ndarray):
         return Extent(data.features)
-    extents = [codec.extent(table, bins) for codec, table in _by_kind(data.inputs, dict(data.kinds)).items()]
+    extents = [codec.extent(table, budget) for codec, table in _by_kind(data.inputs, dict(data.kinds)).items()]
     return Extent(*map(sum, zip(*extents, strict=True)))
 
 
@@ -59,12 +59,14 @@ class Encoder:
         self._sparse_codecs = [(codec, sum(codec.sparse_widths.values())) for codec in codecs if codec.sparse_widths]
 
     @classmethod
-    def fit(cls, schema: Schema, inputs: Inputs, rows: Array, *, bins: int, unit_inputs: bool) -> "Encoder":
+    def fit(cls, schema: Schema, inputs: Inputs, rows: Array, budget: Budget, *, unit_inputs: bool) -> "Encoder":
         if isinstance(inputs, np.ndarray):
             image = schema.image
             codec = Images.fit_to(inputs, image, unit_inputs) if image else Tensors.fit(inputs, rows, unit_inputs)
             return cls(schema, [codec])
-        encoder = cls(schema, [kind.fit(table, rows, bins) for kind, table in _by_kind(inputs, schema.columns).items()])
+        encoder = cls(
+            schema, [kind.fit(table, rows, budget) for kind, table in _by_kind(inputs, schema.columns).items()]
+        )
         if not encoder.width:
             raise InvalidInput("no column has a value that repeats, so there is nothing to learn from")
         return encoder

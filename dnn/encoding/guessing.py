@@ -17,6 +17,7 @@ ID_NAME = re.compile(
 )
 FEW_VALUES = 20  # whole numbers with more values than this are quantities, and not classes or codes
 FEW_ROWS = 20  # in fewer, values that all differ say nothing
+OFTEN = 5  # rows of one value
 MOST_LEVELS_TRIED = 2000
 
 

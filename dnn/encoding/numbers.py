@@ -13,7 +13,7 @@ from dnn._system.arrays import Array
 from dnn.data.numbers import is_number
 from dnn.data.sheet import CATEGORY
 from dnn.data.table import BOOLEAN, NUMBER, TEXT, Column, Inputs, Table, marker_numbers
-from dnn.encoding.codec import ColumnCodec, Extent, Fill, Graph, Guess, is_constant
+from dnn.encoding.codec import Budget, ColumnCodec, Extent, Fill, Graph, Guess, is_constant
 from dnn.encoding.guessing import (
     FEW_ROWS,
     FEW_VALUES,
@@ -51,7 +51,7 @@ class Scale(msgspec.Struct, frozen=True):
     def __post_init__(self) -> None:
         if any(low >= high for low, high in pairwise(self.edges)):
             raise ValueError("the bins' edges do not rise")
-        if self.tail and not (self.tail[0] <= self.median <= self.tail[1] and self.tail[2] > 0):
+        if self.tail and not (self.tail[0] <= self.median <= self.tail[1] < self.tail[0] + 1000 * self.tail[2]):
             raise ValueError("a number's range is malformed")
 
     @classmethod
@@ -150,13 +150,13 @@ class ScaledCodec(ColumnCodec, frozen=True):
         return [values]
 
     @classmethod
-    def extent(cls, table: Table, bins: int) -> Extent:
-        return Extent(len(table) * cls.PARTS * (bins * 3 // 2 + 2 + bool(bins)))
+    def extent(cls, table: Table, budget: Budget) -> Extent:
+        return Extent(len(table) * cls.PARTS * (budget.bins * 3 // 2 + 2 + bool(budget.bins)))
 
     @classmethod
-    def fit(cls, table: Table, rows: Array, bins: int) -> Self:
+    def fit(cls, table: Table, rows: Array, budget: Budget) -> Self:
         parts = (part for column in table.values() for part in cls.parts(column.values[rows]))
-        return cls(list(table), [Scale.fit(part, bins) for part in parts])
+        return cls(list(table), [Scale.fit(part, budget.bins) for part in parts])
 
     @cached_property
     def _stacked(self) -> _Stacked:

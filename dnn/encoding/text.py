@@ -3,6 +3,7 @@
 import heapq
 import math
 import re
+import statistics
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -14,8 +15,8 @@ import numpy as np
 
 from dnn._system.arrays import Array
 from dnn.data.table import TEXT, Column, Inputs, Table
-from dnn.encoding.codec import ColumnCodec, Extent, Fill, Find, Graph, Guess
-from dnn.encoding.guessing import FEW_ROWS, ID_NAME, MOST_LEVELS_TRIED, level_counts, words_of
+from dnn.encoding.codec import Budget, ColumnCodec, Extent, Fill, Find, Graph, Guess
+from dnn.encoding.guessing import FEW_ROWS, FEW_VALUES, ID_NAME, MOST_LEVELS_TRIED, OFTEN, level_counts, words_of
 from dnn.encoding.terms import (
     LETTER_LENGTHS,
     LETTERS,
@@ -32,11 +33,15 @@ from dnn.options import option
 from dnn.prediction import Notices
 from dnn.schema import Schema
 
-ALL_TERMS = 20_000  # shared among the columns
+ALL_TERMS, ALL_WEIGHTS = 20_000, 16_000_000  # shared among the columns
+MOST_COUNTED = 500_000  # terms in memory, while the commonest are found
 SHORT_TEXT = 80  # characters in an average cell. Longer texts have words enough, and get no terms of letters.
 FITTED_CHARACTERS = 10_000_000  # of a column, from cells all over it, are enough to find its commonest terms
-REMARK_NAME = re.compile(r"(.* )?(comment|note|remark|description)s?")
-TEXT_NAME = re.compile(r"(.* )?(text|message|review|title|headline|subject|summary|feedback|query|question|tweet)s?")
+TEXT_NAME = re.compile(
+    r"(.* )?(comment|note|remark|description|text|message|review|title|subject|summary|feedback|query|question)s?"
+)
+PERSON_NAME = re.compile(r"((full|first|last|customer|client|user|patient|passenger|employee|student|contact) ?)?name")
+BETWEEN_WORDS = re.compile(r"[\s|;]+")
 MANY_NEW = 0.2  # as categories, this share of new rows would be unseen
 FAMILIAR = 0.25  # of the words in a text that can be learned from, at least, are in another text too
 
@@ -48,7 +53,7 @@ class Lexicon(msgspec.Struct, frozen=True, dict=True):
     weights: list[float]
 
     def __post_init__(self) -> None:
-        if len(self.terms) != len(self.weights) or not all(0 < weight < 100 for weight in self.weights):
+        if len(self.terms) != len(self.weights) or not all(1 <= weight < 100 for weight in self.weights):
             raise ValueError("the weights do not match the terms")
 
     @classmethod
@@ -62,6 +67,9 @@ class Lexicon(msgspec.Struct, frozen=True, dict=True):
         for text, count in cells:
             terms = set(chain.from_iterable(sort(plain(text)) for sort in sorts))
             counts.update(terms if count == 1 else dict.fromkeys(terms, count))
+            if len(counts) > MOST_COUNTED:
+                median = statistics.median(counts.values())
+                counts = Counter({term: seen for term, seen in counts.items() if seen > median})
         kept = heapq.nsmallest(most_terms, ((-count, term) for term, count in counts.items() if count > 1))
         total = sum(count for _, count in cells)
         # The inverse document frequency: a rarer term says more.
@@ -111,10 +119,13 @@ class Texts(ColumnCodec, frozen=True, tag="text"):
         words, rows, length = words_of(name), sum(counts.values()), _mean_words(_some(list(counts)))
         is_varied = rows >= FEW_ROWS and sum(count == 1 for count in counts.values()) > MANY_NEW * rows
         is_varied = is_varied or (rows >= FEW_ROWS and len(counts) > rows / 2)
-        if REMARK_NAME.fullmatch(words) or TEXT_NAME.fullmatch(words):
-            is_text = (length >= 1.5 and is_varied) or (length >= 3 and bool(REMARK_NAME.fullmatch(words)))
+        if TEXT_NAME.fullmatch(words):
+            has_many = len(counts) > min(FEW_VALUES, rows / 2)
+            is_text = (length >= 1.5 and is_varied) or (length >= 3 and has_many)
         else:
-            is_text = length >= 3 and is_varied and not ID_NAME.fullmatch(words)
+            is_text = (
+                length >= (5 if PERSON_NAME.fullmatch(words) else 3) and is_varied and not ID_NAME.fullmatch(words)
+            )
         return Guess(cls.KIND) if is_text or (length >= 6 and len(counts) > 50) else None
 
     @classmethod
@@ -127,9 +138,9 @@ class Texts(ColumnCodec, frozen=True, tag="text"):
             words = {word for word in words_in(plain(text)) if word[0].isalnum()}
             cells.update(dict.fromkeys(words, counts[text]))
         rows = sum(counts[text] for text in texts)
-        # A word that every cell has tells nothing; and short groups of digits, as in a serial number, repeat by chance.
+        # A word that every cell has tells nothing.
         varying = {word: count for word, count in cells.items() if count < rows or len(texts) == 1}
-        shared = sum(count for word, count in varying.items() if count > 1 and not any(map(str.isdigit, word)))
+        shared = sum(count for word, count in varying.items() if _is_familiar(word, count))
         return None if shared > FAMILIAR * sum(varying.values()) else "text whose cells share too few words"
 
     @classmethod
@@ -137,19 +148,21 @@ class Texts(ColumnCodec, frozen=True, tag="text"):
         return f"about {_mean_words(_some(column.levels)):.0f} words"
 
     @classmethod
-    def extent(cls, table: Table, bins: int) -> Extent:
+    def extent(cls, table: Table, budget: Budget) -> Extent:
         sparse, nonzeros = 0, 0.0
         for column in table.values():
             length, texts = _mean_length(column), list(map(plain, _some(column.levels)))
             terms = sum(len(sort(text)) for sort in _sorts(length < SHORT_TEXT) for text in texts) / max(1, len(texts))
             characters = sum(map(len, column.levels))
-            sparse += min(ALL_TERMS // len(table), (2 + len(LETTER_LENGTHS)) * characters)
+            sparse += min(_most_terms(table, budget), (2 + len(LETTER_LENGTHS)) * characters)
             nonzeros += terms
         return Extent(0, sparse, nonzeros)
 
     @classmethod
-    def fit(cls, table: Table, rows: Array, bins: int) -> Self:
-        return cls(list(table), [Lexicon.fit(column.take(rows), ALL_TERMS // len(table)) for column in table.values()])
+    def fit(cls, table: Table, rows: Array, budget: Budget) -> Self:
+        return cls(
+            list(table), [Lexicon.fit(column.take(rows), _most_terms(table, budget)) for column in table.values()]
+        )
 
     @property
     def sources(self) -> list[str]:
@@ -183,6 +196,17 @@ class Texts(ColumnCodec, frozen=True, tag="text"):
         )
 
 
+def _is_familiar(word: str, cells: int) -> bool:
+    """Short groups of digits, as in a serial number or a hash, repeat by chance. A code such as E27 comes often."""
+    if not any(map(str.isdigit, word)):
+        return cells > 1
+    return cells >= OFTEN and len(word) > 2 and not word.isdigit()
+
+
+def _most_terms(table: Table, budget: Budget) -> int:
+    return min(ALL_TERMS, ALL_WEIGHTS // budget.weights_per_input) // len(table)
+
+
 def _sorts(with_letters: bool) -> list[Callable[[str], list[str]]]:
     return [word_terms, letter_terms] if with_letters else [word_terms]
 
@@ -198,4 +222,6 @@ def _mean_length(column: Column) -> float:
 def _mean_words(texts: Sequence[str]) -> float:
     """Without spaces, a word is about two characters."""
     starts = [text[:MOST_CHARACTERS] for text in texts]
-    return sum(max(len(text.split()), len(UNSPACED.findall(text)) / 2) for text in starts) / max(1, len(texts))
+    return sum(max(len(BETWEEN_WORDS.split(text)), len(UNSPACED.findall(text)) / 2) for text in starts) / max(
+        1, len(texts)
+    )

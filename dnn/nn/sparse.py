@@ -37,7 +37,7 @@ class Piece(NamedTuple):
 
     def times(self, weights: Array) -> Array:
         """(..., inputs, units) -> (..., units, rows)"""
-        product: Array = self.matrix @ weights.take(self.used, axis=-2)
+        product: Array = self.matrix @ weights[..., self.used, :]  # `take` would first copy a whole stack
         return product.mT
 
     def gradient(self, delta: Array) -> Array:

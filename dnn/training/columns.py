@@ -58,11 +58,12 @@ def choose_columns(
 
 
 def _kept_kind(sheet: Sheet, name: str, replaced: Schema, reading: Reading) -> str | None:
-    """The kind that the column has had, if its cells can still be read so."""
+    """The kind that the column has had, if it can still be read so, and is still of use so."""
     if own := find_column(replaced.columns, name):
         with suppress(InvalidInput):
-            sheet.typed(name, kind_named(replaced.columns[own]).CELLS, reading.missing)
-            return replaced.columns[own]
+            kind = kind_named(replaced.columns[own])
+            column = sheet.typed(name, kind.CELLS, reading.missing)
+            return None if column.gaps().all() or kind.reason_to_leave_out(name, column) else kind.KIND
     return None
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from dnn._system.resources import usable_cpus
 from dnn.data.dataset import Dataset
-from dnn.encoding.codec import Extent
+from dnn.encoding.codec import Budget, Extent
 from dnn.encoding.encoder import extent_of
 from dnn.encoding.text import Texts
 from dnn.nn.network import parameter_count
@@ -21,6 +21,7 @@ FEWEST_ROWS_TO_SPLIT = 50  # with fewer, every row is needed and a score would b
 GENTLE = 0.1  # of the learning rate, for a model that is continued
 MOST_BINS, ALL_BINS = 48, 1000  # for one column, and shared among all
 SPARSE_WEIGHTS = 6_400_000  # in one network. For more sparse inputs than that allows, the first layer is narrower.
+NARROWEST = 32
 # An adaptive run may take this many times the epochs of a fixed one, as far as these products for each network allow.
 LONGEST, MOST_PRODUCTS = 5, 1e11
 STEP_PRODUCTS = 5e6  # what a step costs even with no rows
@@ -44,7 +45,7 @@ def choose(
     """The given settings, then the optimizer's, the preset's and the data's, in that order of rank."""
     rows, is_table = len(data), bool(data.kinds)
     chosen = _by_rank(data, given, is_continued)
-    extent = extent_of(data, chosen.get("bins", 0))
+    extent = extent_of(data, Budget(chosen.get("bins", 0), NARROWEST * chosen.get("members", 1)))
     if is_table and "hidden" not in given:
         chosen["hidden"] = _narrowed(chosen["hidden"], extent)
     sizes, batch = [extent.dense, *chosen["hidden"], outputs], min(rows, chosen["batch_size"])
@@ -58,6 +59,10 @@ def choose(
     if chosen.get("task") == REGRESSION and "calibrate" not in given:
         chosen["calibrate"] = False
     return {"threads": _threads(parameters * batch, is_table)} | chosen
+
+
+def budget_of(recipe: Recipe, outputs: int) -> Budget:
+    return Budget(recipe.bins, recipe.members * (*recipe.hidden, outputs)[0])
 
 
 def rows_to_hold_out(data: Dataset, given: Mapping[str, Any], is_continued: bool) -> dict[str, Any]:
@@ -76,13 +81,13 @@ def _by_rank(data: Dataset, given: Mapping[str, Any], is_continued: bool) -> dic
     chosen |= {**preset.defaults(rows), "optimizer": optimizer, **LEARNERS[optimizer].defaults(rows)}
     chosen |= {**(_for_continuing(rows, chosen) if is_continued else {}), **given}
     if chosen.get("validation") and "time" not in given and not given.get("group"):
-        chosen["time"] = ordering_date(data)
+        chosen["time"] = ordering_date(data, chosen["validation"])
     return chosen
 
 
 def _narrowed(hidden: tuple[int, ...], extent: Extent) -> tuple[int, ...]:
     first = hidden[0]
-    while first > 32 and first * extent.sparse > SPARSE_WEIGHTS:
+    while first > NARROWEST and first * extent.sparse > SPARSE_WEIGHTS:
         first //= 2
     return (first, *hidden[1:])
 

@@ -11,7 +11,7 @@ from dnn.data.sheet import Sheet
 from dnn.data.table import DATE, NUMBER, TEXT, Column, Table, find_column
 from dnn.data.words import fold
 from dnn.encoding.dates import DAY
-from dnn.encoding.encoder import KINDS, guess_kind
+from dnn.encoding.numbers import Numbers
 from dnn.errors import InvalidSetting, quoted
 from dnn.options import option
 
@@ -33,13 +33,13 @@ def read_extras(sheet: Sheet, named: Mapping[str, str], missing: list[str]) -> T
         codes = groups.relabel(map(fold, groups.levels)).values
         extras[name] = Column(NUMBER, np.where(codes < 0, np.nan, codes))
     if name := named.get("time"):
-        is_number = KINDS[guess_kind("", sheet.columns[name].without(missing)).kind].CELLS is NUMBER
-        extras[name] = sheet.typed(name, NUMBER if is_number else DATE, missing)
+        guess = Numbers.guess("", sheet.columns[name].without(missing))
+        extras[name] = sheet.typed(name, NUMBER if guess else DATE, missing)
     return extras
 
 
-def ordering_date(data: Dataset) -> str:
-    """The first date column whose order the rows are in, oldest or newest first. "" if there is none."""
+def ordering_date(data: Dataset, share: float) -> str:
+    """The first date column whose order the rows are in, and by which about this share is the latest. Or ""."""
     for name, column in () if isinstance(data.inputs, np.ndarray) else data.inputs.items():
         if column.type is DATE and column.gaps().mean() <= 1 - IN_ORDER:
             moments = column.values[~column.gaps()].astype(np.float64)
@@ -47,7 +47,8 @@ def ordering_date(data: Dataset) -> str:
             rising = (steps > 0).sum() / max(1, np.count_nonzero(steps))
             # Times of day alone start again every day.
             needed = IN_ORDER if np.ptp(moments) > DAY else 1
-            if len(np.unique(moments)) >= FEWEST_DATES and max(rising, 1 - rising) >= needed:
+            is_in_order = len(np.unique(moments)) >= FEWEST_DATES and max(rising, 1 - rising) >= needed
+            if is_in_order and share / 2 <= later_rows(data, name, "", share).mean() <= 2 * share:
                 return name
     return ""
 
@@ -65,6 +66,28 @@ def groups_of(data: Dataset, name: str) -> Array:
     column = _column(data, "group", name)
     _, firsts, groups = np.unique(column.values, return_index=True, return_inverse=True)
     return np.where(column.gaps(), np.arange(len(column)), firsts[groups])
+
+
+def later_rows(data: Dataset, time: str, group: str, share: float) -> Array:
+    """Marks the share of rows that is latest. Rows of one moment stay together, and a group goes by its first row."""
+    times = times_of(data, time)
+    if group:
+        groups, starts = groups_of(data, group), np.full(len(data), np.inf)
+        np.minimum.at(starts, groups, np.where(np.isfinite(times), times, np.inf))
+        times = np.where(np.isfinite(starts), starts, -np.inf)[groups]
+    moments, counts = np.unique(times, return_counts=True)
+    if np.isfinite(moments).sum() < 2:
+        what = f"each {quoted(group)} starts at" if group else "every row has"
+        raise InvalidSetting(f"{what} the same {quoted(time)}: leave out {option('settings.time')}")
+    share_after = 1 - np.cumsum(counts[:-1]) / len(data)
+    return np.asarray(times > moments[np.abs(share_after - share).argmin()])
+
+
+def distinct_groups(data: Dataset, group: str) -> Array:
+    groups = groups_of(data, group)
+    if not groups.any():
+        raise InvalidSetting(f"every row has the same {quoted(group)}: leave out {option('settings.group')}")
+    return groups
 
 
 def _column(data: Dataset, setting: str, name: str) -> Column:

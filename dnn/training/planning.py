@@ -25,8 +25,8 @@ from dnn.schema import REGRESSION, Schema
 from dnn.training import defaults
 from dnn.training.batches import CACHE_BYTES, FETCHED_VALUES
 from dnn.training.learners import LEARNERS
-from dnn.training.ordering import named_columns
-from dnn.training.splits import distinct_groups, later_rows, scout_count
+from dnn.training.ordering import distinct_groups, later_rows, named_columns
+from dnn.training.splits import scout_count
 
 PROCESS_BYTES = 40 * 2**20  # Python and NumPy
 # What a continued model cannot change.
@@ -62,11 +62,11 @@ def plan(
     )
     _check_together(recipe, given, schema, has_validation)
     if recipe.time and recipe.validation:  # these raise now what would fail the job later
-        later_rows(data, recipe)
+        later_rows(data, recipe.time, recipe.group, recipe.validation)
     elif recipe.group and recipe.validation:
-        distinct_groups(data, recipe)
+        distinct_groups(data, recipe.group)
 
-    extent = extent_of(data, recipe.bins)
+    extent = extent_of(data, defaults.budget_of(recipe, schema.outputs))
     if parent:
         extent = extent._replace(dense=parent.encoder.dense_width, sparse=sum(parent.encoder.sparse_widths))
     sizes = [extent.dense, *recipe.hidden, schema.outputs]

@@ -10,11 +10,12 @@ from dnn.data.table import Inputs
 from dnn.errors import InvalidSetting, quoted
 from dnn.options import option
 from dnn.recipe import Recipe
-from dnn.training.ordering import groups_of, times_of
+from dnn.training.ordering import distinct_groups, later_rows, times_of
 from dnn.training.repeats import Repeats, find_repeats
 
 MOST_SCOUTS = 2
 STRETCHES = 200
+LARGEST_STRETCH = 0.05  # of the rows
 
 
 class Split(NamedTuple):
@@ -32,47 +33,51 @@ def split_rows(
 ) -> list[Split]:
     """For each member, and then for each scout."""
     strata = next(iter(data.targets.values())).values if has_classes else np.zeros(len(data))
-    if not recipe.validation:
-        repeats = None
-    elif recipe.group or recipe.time:
-        together = distinct_groups(data, recipe) if recipe.group else _stretches(times_of(data, recipe.time))
-        repeats = Repeats(together, np.full(len(data), -1))
+    if recipe.validation and recipe.group:
+        splits = _whole_units(distinct_groups(data, recipe.group), strata, recipe, rng)
+        if not any(len(split.held_out) for split in splits):
+            raise InvalidSetting(
+                f"holding out a {quoted(recipe.group)} would lose a class: "
+                f"raise {option('settings.members')}, or leave out {option('settings.group')}"
+            )
     else:
-        repeats = find_repeats(inputs, data.targets, strata)
-    splits = stratified_splits(strata, recipe.validation, recipe.members, rng, repeats)
+        repeats = find_repeats(inputs, data.targets, strata) if recipe.validation else None
+        if recipe.validation and recipe.time:
+            splits = _whole_units(_stretches(times_of(data, recipe.time), repeats), strata, recipe, rng)
+        else:
+            splits = stratified_splits(strata, recipe.validation, recipe.members, rng, repeats)
     if scouts := scout_count(recipe):
-        later = later_rows(data, recipe)
+        later = later_rows(data, recipe.time, recipe.group, recipe.validation)
         splits += [Split(np.flatnonzero(~later), np.flatnonzero(later)) for _ in range(scouts)]
     return splits
 
 
-def _stretches(times: Array) -> Array:
+def _stretches(times: Array, repeats: Repeats | None) -> Array:
     """For each row, the first row of its stretch of time. Rows that are close in time give each other away."""
     earlier_rows = np.searchsorted(np.sort(times), times)
-    _, firsts, stretches = np.unique(earlier_rows * STRETCHES // len(times), return_index=True, return_inverse=True)
-    return np.asarray(firsts[stretches])
+    numbers = earlier_rows * STRETCHES // len(times)
+    _, firsts, stretches, sizes = np.unique(numbers, return_index=True, return_inverse=True, return_counts=True)
+    # No network should lack the whole of a crowded moment, or of the latest stretch.
+    is_whole = (sizes <= LARGEST_STRETCH * len(times)) & (np.arange(len(sizes)) < len(sizes) - 1)
+    return np.where(is_whole[stretches], firsts[stretches], repeats.originals if repeats else np.arange(len(times)))
 
 
-def later_rows(data: Dataset, recipe: Recipe) -> Array:
-    """Marks the share of rows that is latest. Rows of one moment stay together, and a group goes by its first row."""
-    times = times_of(data, recipe.time)
-    if recipe.group:
-        groups, starts = groups_of(data, recipe.group), np.full(len(data), np.inf)
-        np.minimum.at(starts, groups, np.where(np.isfinite(times), times, np.inf))
-        times = np.where(np.isfinite(starts), starts, -np.inf)[groups]
-    moments, counts = np.unique(times, return_counts=True)
-    if np.isfinite(moments).sum() < 2:
-        what = f"each {quoted(recipe.group)} starts at" if recipe.group else "every row has"
-        raise InvalidSetting(f"{what} the same {quoted(recipe.time)}: leave out {option('settings.time')}")
-    share_after = 1 - np.cumsum(counts[:-1]) / len(data)
-    return np.asarray(times > moments[np.abs(share_after - recipe.validation).argmin()])
-
-
-def distinct_groups(data: Dataset, recipe: Recipe) -> Array:
-    groups = groups_of(data, recipe.group)
-    if not groups.any():
-        raise InvalidSetting(f"every row has the same {quoted(recipe.group)}: leave out {option('settings.group')}")
-    return groups
+def _whole_units(firsts: Array, strata: Array, recipe: Recipe, rng: np.random.Generator) -> list[Split]:
+    """Folds of about equal rows, in which each row is where the row `firsts` is."""
+    units, unit_of_row, sizes = np.unique(firsts, return_inverse=True, return_counts=True)
+    order = np.argsort(_spread(strata[units], rng)[0])
+    middles = np.empty(len(units))
+    middles[order] = (np.cumsum(sizes[order]) - sizes[order] / 2 + 0.25) / len(firsts)  # never on a fold's edge
+    can_spare = sizes <= len(firsts) / 2
+    held = np.array([_in_fold(middles, member, recipe.validation) & can_spare for member in range(recipe.members)])
+    held[held.all(axis=1), sizes.argmax()] = False
+    if not held.any():
+        held[0, sizes.argmin()] = True
+    # One network may lack a class that the others have. If all would, the first learns it.
+    classes = np.unique(strata, return_inverse=True)[1]
+    is_lost = np.bincount(classes, (~held).any(axis=0).take(unit_of_row)) == 0
+    held[0, unit_of_row[is_lost[classes]]] = False
+    return [Split(np.flatnonzero(~own[unit_of_row]), np.flatnonzero(own[unit_of_row])) for own in held]
 
 
 def stratified_splits(
@@ -100,17 +105,26 @@ def stratified_splits(
 
 
 def _hold_out(strata: Array, fraction: float, members: int, rng: np.random.Generator) -> list[Array]:
-    shuffled = rng.permutation(len(strata))
-    order = shuffled[np.argsort(strata[shuffled], kind="stable")]
-    _, starts, counts = np.unique(strata[order], return_index=True, return_counts=True)
-    # Each stratum's rows are spread evenly over [0, 1), from a random start.
-    ranks = np.arange(len(strata)) - np.repeat(starts - rng.random(len(counts)), counts)
-    position = np.empty(len(strata))
-    position[order] = ranks / np.repeat(counts, counts)
+    position, order, starts, counts = _spread(strata, rng)
     masks = []
     for member in range(members):
-        held = (position - member * fraction) % 1 < fraction
+        held = _in_fold(position, member, fraction)
         emptied = np.add.reduceat(held[order], starts, dtype=np.intp) == counts
         held[order[starts[emptied]]] = False
         masks.append(held)
     return masks
+
+
+def _spread(strata: Array, rng: np.random.Generator) -> tuple[Array, Array, Array, Array]:
+    """Each stratum's rows evenly over [0, 1), from a random start. Also the rows by stratum, its start and its size."""
+    shuffled = rng.permutation(len(strata))
+    order = shuffled[np.argsort(strata[shuffled], kind="stable")]
+    _, starts, counts = np.unique(strata[order], return_index=True, return_counts=True)
+    ranks = np.arange(len(strata)) - np.repeat(starts - rng.random(len(counts)), counts)
+    position = np.empty(len(strata))
+    position[order] = ranks / np.repeat(counts, counts)
+    return position, order, starts, counts
+
+
+def _in_fold(position: Array, member: int, fraction: float) -> Array:
+    return np.asarray((position - member * fraction) % 1 < fraction)

@@ -23,7 +23,7 @@ from dnn.recipe import ADAPTIVE, Recipe
 from dnn.schema import Schema
 from dnn.training.adapting import course_after, longest_course, strictness_after
 from dnn.training.batches import FETCHED_VALUES, Batches
-from dnn.training.defaults import PRESETS
+from dnn.training.defaults import PRESETS, budget_of
 from dnn.training.distortion import Distorter
 from dnn.training.learners import LEARNERS
 from dnn.training.planning import describe
@@ -146,7 +146,8 @@ class Trainer:
 
     def _fit(self, schema: Schema, inputs: Inputs, data: Dataset) -> tuple[Encoder, Target]:
         recipe, rows = self.recipe, np.unique(np.concatenate(self.orders))
-        encoder = Encoder.fit(schema, inputs, rows, bins=recipe.bins, unit_inputs=PRESETS[recipe.preset].unit_inputs)
+        budget = budget_of(recipe, schema.outputs)
+        encoder = Encoder.fit(schema, inputs, rows, budget, unit_inputs=PRESETS[recipe.preset].unit_inputs)
         return encoder, TASKS[schema.task].fit(schema, data.targets, rows, LEARNERS[recipe.optimizer].SIGMOID_OUTPUTS)
 
     def _learn_block(self) -> None:

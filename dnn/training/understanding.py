@@ -28,7 +28,7 @@ from dnn.schema import CLASSIFICATION, REGRESSION, Schema
 from dnn.training.cleaning import merge_spellings, report_gap_labels, wild_rows
 from dnn.training.columns import choose_columns
 from dnn.training.defaults import preset_of, rows_to_hold_out
-from dnn.training.ordering import named_columns, read_extras
+from dnn.training.ordering import later_rows, named_columns, read_extras
 
 LABEL_NAMES = ("label", "class", "target", "digit", "y")
 TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt):?")
@@ -96,7 +96,10 @@ def _describe_validation(data: Dataset, purpose: Purpose, settings: Mapping[str,
     chosen = rows_to_hold_out(data, settings, is_continued=bool(purpose.parent))
     if not chosen.get("time") or not chosen["validation"]:
         return ""
-    how = f"the score is that of predicting the latest {chosen['validation']:.0%} of the rows from the earlier ones"
+    share = later_rows(data, chosen["time"], settings.get("group", ""), chosen["validation"]).mean()
+    how = f"the score is that of predicting the latest {share:.0%} of the rows from the earlier ones"
+    if purpose.parent:
+        how += f", and is too good if {purpose.parent.title} has learned them"
     if "time" in settings:
         return f"by {quoted(chosen['time'])}, {how}"
     return (
@@ -152,6 +155,10 @@ def _from_sheet(
 ) -> tuple[Dataset, Summary, dict[str, Any]]:
     image = settings.get("image") or _preset_image(whole, settings)
     ignored = [whole.find(name) for name in reading.ignore]
+    for setting in named_columns(settings) if whole.tensor is not None else ():
+        raise InvalidSetting(
+            f"{option(f'settings.{setting}')} names a column, and these inputs are an array or pictures"
+        )
     named = {setting: whole.find(name) for setting, name in named_columns(settings).items()}
     ignored += named.values() if image else ()
     names = list(dict.fromkeys(map(whole.find, target))) or _default_targets(whole, ignored, image)

@@ -11,8 +11,10 @@ import dnn
 from dnn.data.table import Column
 from dnn.encoding.terms import letter_terms, plain, word_terms
 from dnn.encoding.text import Lexicon
+from dnn.training.planning import plan
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client import InvalidInput, Reading, SchemaConflict
+from dnn_server.settings import ServerSettings
 from tests.conftest import Recorder
 from tests.doors import Doors
 from tests.support import QUICK, read_dataset
@@ -98,10 +100,27 @@ def test_text_that_cannot_generalise_is_left_out():
         "note": [" ".join("".join(rng.choice(letters, 7)) for _ in range(5)) for _ in rows],
         "subject": [f"your ticket number {row}" for row in rows],
         "mail": [f"{''.join(rng.choice(letters, 7))}@example.org" for _ in rows],
+        "customer_name": [f"Mr {rng.choice(['Al', 'Bo'])} {''.join(rng.choice(letters, 6))}" for _ in rows],
         "id_str": [str(10**18 + int(number)) for number in rng.integers(10**17, size=300)],
     }
     data = read_dataset(useless | {"said": reviews(300)[0]}, np.arange(300) % 2, reporter=reporter)
     assert (list(reporter.understood.left_out), data.kinds) == (list(useless), {"said": "text"})
+
+
+def test_lists_of_tags_and_codes_are_text_and_a_few_phrases_are_a_category():
+    rng, tags = np.random.default_rng(0), [f"E{code}" for code in range(10, 60)]
+    table = {
+        "codes": [" ".join(rng.choice(tags, 4)) for _ in range(300)],
+        "tags": ["|".join(rng.choice(tags, 4)) for _ in range(300)],
+        "description": rng.choice(["a small red box", "a large red box", "no box at all"], 300),
+    }
+    assert read_dataset(table, np.arange(300) % 2).kinds == {"codes": "text", "tags": "text", "description": "category"}
+
+
+def test_a_wide_network_on_many_values_stays_within_the_default_limit():
+    data = read_dataset({"shop_id": np.arange(400_000) % 100_000}, np.arange(400_000) % 2)
+    assert plan(data, {}).recipe.hidden == (64, 128)
+    assert plan(data, {"hidden": [256, 128]}).parameters < ServerSettings.max_parameters / 2
 
 
 def test_the_flag_makes_text_of_single_words(cli, client, name):
@@ -169,5 +188,7 @@ def test_retraining_keeps_the_columns_that_the_name_has(client, stub, name):
     assert client.get_model(name).columns == {"user_id_str": "number"}
     with pytest.raises(SchemaConflict, match="'age'"):
         client.train(name, frame.assign(age=users), target="y", **QUICK)
+    with pytest.raises(InvalidInput, match="'user_id_str': it is empty"):
+        client.train(name, frame.assign(user_id_str=None), target="y", **QUICK)
     client.train(name, frame, target="y", new_schema=True, **QUICK).wait()
     assert client.get_model(name).columns == {"said": "text", "user_id_str": "category"}

@@ -14,7 +14,7 @@ from dnn.training.trainer import Trainer
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client import InvalidInput, InvalidSetting, Reading
 from tests.conftest import Recorder
-from tests.support import QUICK, read_dataset
+from tests.support import PENGUINS, QUICK, read_dataset
 
 SMALL = {"members": 2, "hidden": [32]}
 
@@ -80,7 +80,7 @@ def test_time_is_the_default_only_for_rows_in_its_order(arrange, settings, expec
 def test_no_scout_sees_a_moment_that_it_is_scored_on():
     years = np.random.default_rng(0).choice([np.nan, *range(2000, 2010)], 500)
     run = trainer({"year": years, "y": np.arange(500) / 7}, time="year")
-    assert sum(2009 in years[order] for order in run.orders[:5]) == 4
+    assert all(2009 in years[order] for order in run.orders[:5])
     for order, held in zip(run.orders[5:], run.scouts_scorer.held_out, strict=True):
         assert set(years[held]) == {2008, 2009}
         assert sorted([*order, *held]) == list(range(500))
@@ -137,6 +137,7 @@ def test_inline_data_and_sweeps_take_both(stub, cli, client, name):
     [
         ({"time": "when"}, InvalidInput, "has no column 'when'"),
         ({"time": "customer"}, InvalidInput, "'customer'.* is not a date"),
+        ({"group": [1, 2]}, InvalidSetting, "group must be a column's name"),
         ({"group": "y"}, InvalidSetting, "'y' is the target"),
         ({"time": "one"}, InvalidSetting, "every row has the same 'one'"),
         ({"group": "one"}, InvalidSetting, "every row has the same 'one'"),
@@ -173,3 +174,39 @@ def test_holidays_are_foreseen():
     model = dnn.fit(frame[days.year < 2020], target="y", reporter=Recorder(), members=1, hidden=[32])
     answers = model.predict(frame[days.year == 2020]).values
     assert answers[is_holiday[days.year == 2020]].max() < 6 < 8 < answers[~is_holiday[days.year == 2020]].min()
+
+
+@pytest.mark.parametrize(("crowded", "time"), [(slice(10, None), ""), (slice(450), "day")])
+def test_a_crowded_date_leaves_every_network_its_share_of_the_rows(crowded, time):
+    frame = wandering()
+    frame.loc[frame.index[crowded], "day"] = frame.day[crowded].iloc[0]
+    assert trainer(frame, Recorder()).recipe.time == time
+    assert [len(order) for order in trainer(frame, Recorder(), time="day").orders[:5]] == pytest.approx(
+        [480] * 5, abs=5
+    )
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_lone_network_learns_the_latest_month_and_a_few_groups_are_all_scored(seed):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame({"month": np.arange(500) // 100, "x": rng.normal(size=500), "y": rng.integers(10, size=500)})
+    order = trainer(frame, Recorder(), time="month", members=1, seed=seed).orders[0]
+    assert (frame.month[order] == 4).sum() > 60
+    assert trainer(frame[:400], Recorder(), group="month", seed=seed).scorer.rows == 400
+
+
+def test_a_group_stays_whole_where_it_alone_has_a_class():
+    birds = pd.read_csv(PENGUINS).rename(columns={"species": "y"})
+    run = trainer(birds, Recorder(), group="island")
+    for order, held in zip(run.orders, run.scorer.held_out, strict=True):
+        assert not set(birds.island[order]) & set(birds.island[held])
+    assert birds.y[np.concatenate(run.orders)].nunique() == 3
+    with pytest.raises(InvalidSetting, match="would lose a class"):
+        trainer(birds.assign(kind=birds.y), Recorder(), group="kind", members=1)
+
+
+def test_a_continued_models_score_comes_with_its_caveat():
+    frame, reporter = wandering(), Recorder()
+    parent = dnn.fit(frame, target="y", reporter=reporter, **QUICK)
+    dnn.fit(frame, from_model=parent, reporter=reporter, epochs=1)
+    assert "too good if the model has learned them" in reporter.understood.validation

@@ -146,3 +146,13 @@ def test_memory_follows_the_values_that_are_not_zero():
     assert model.encoder.width > 35_000  # as a matrix, the rows would take 14 GB
     assert peak < 60e6
     assert plan(read_dataset(x, y), settings).memory - PROCESS_BYTES < 120e6
+
+
+def test_a_row_costs_an_ensemble_no_copy_of_its_weights():
+    sizes, sparse = (100_000, 32, 1), sparse_of(np.eye(1, 100_000, 7))
+    stack = Network(sizes, "relu", True, np.zeros((3, parameter_count(sizes, True)), np.float32), [100_000])
+    tracemalloc.start()
+    stack.logits(np.zeros((1, 0), np.float32), sparse)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < stack.parameters.nbytes / 100
