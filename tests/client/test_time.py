@@ -95,6 +95,7 @@ def test_a_time_column_need_not_be_an_input(client, name):
     assert list(client.get_model(name).columns) == ["x"]
 
 
+@pytest.mark.full
 def test_a_groups_rows_stay_in_one_fold(cli, client, name):
     frame = customers()
     frame.to_csv(cli.folder / "d.csv", index=False)
@@ -119,6 +120,7 @@ def test_with_time_too_the_newest_groups_are_held_out():
     assert earlier.groupby("customer").day.min().max() < later.day.min()
 
 
+@pytest.mark.full
 def test_inline_data_and_sweeps_take_both(stub, cli, client, name):
     request = pb.TrainRequest(name=name, target_columns=["y"], settings=QUICK | {"group": "customer"})
     for record in customers().to_dict("records"):
@@ -163,6 +165,7 @@ def test_calendar_days_agree_with_the_standard_library():
     assert len(np.unique(found)) == sum(len(set(rule)) for rule in rules)
 
 
+@pytest.mark.full
 def test_holidays_are_foreseen():
     days = pd.date_range("2010-01-01", "2020-12-31")
     is_holiday = (days.month == 7) & (days.day == 4) | (days.month == 11) & (days.day_of_week == 3) & (

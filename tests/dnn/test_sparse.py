@@ -134,6 +134,7 @@ def test_a_columns_slope_is_that_of_the_validation_loss():
     np.testing.assert_allclose(run.scorer.column_slopes(networks), expected, rtol=0.02, atol=0.01)
 
 
+@pytest.mark.full
 def test_memory_follows_the_values_that_are_not_zero():
     rng = np.random.default_rng(0)
     users, items = rng.integers(20_000, size=(2, 100_000))

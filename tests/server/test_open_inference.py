@@ -75,6 +75,8 @@ def infer(server, tmp_path_factory):
 def test_typed_contents(infer, client):
     record = {"size": 0.5, "offset": 10**9, "constant": 1, "town": "Köln", "member": True}
     contents = [("FP32", "fp32"), ("INT64", "int64"), ("UINT8", "uint"), ("BYTES", "bytes"), ("BOOL", "bool")]
+    record |= {"shop": "s7", "tail": 2.5}
+    contents += [("BYTES", "bytes"), ("FP64", "fp64")]
     inputs = [
         {
             "name": name,
