@@ -115,6 +115,10 @@ class Column:
         gaps: Array = self.values < 0 if self.type is TEXT else np.isnan(self.values)
         return gaps
 
+    def counts(self) -> Array:
+        """Of text: the gaps, and then the rows of each level."""
+        return np.bincount(self.values + np.int64(1), minlength=len(self.levels) + 1)
+
     def used_levels(self) -> dict[int, str]:
         """Those that occur, by their codes."""
         return {code: self.levels[code] for code in np.unique(self.values).tolist() if code >= 0}

@@ -42,7 +42,7 @@ class Vocabulary(msgspec.Struct, frozen=True):
     def fit(cls, column: Column, most_dense: int, most_sparse: int) -> "Vocabulary":
         counts: Counter[str] = Counter()
         spelling: dict[str, str] = {}
-        found = np.bincount(column.values + np.int64(1), minlength=len(column.levels) + 1).tolist()
+        found = column.counts().tolist()
         for level, count in zip(["", *column.levels], found, strict=True):
             if count:
                 counts[fold(level)] += count
@@ -111,7 +111,7 @@ class Categories(ColumnCodec, frozen=True, tag="category"):
     def extent(cls, table: Table, budget: Budget) -> Extent:
         most_dense, most_sparse = _most_slots(table, budget)
         dense = sum(min(len(column.levels) + 1, most_dense) for column in table.values())
-        repeated = [int((np.bincount(column.values + np.int64(1)) > 1).sum()) for column in table.values()]
+        repeated = [int((column.counts() > 1).sum()) for column in table.values()]
         sparse = [min(count, most_sparse) for count in repeated if count > most_dense]
         return Extent(dense, sum(sparse), len(sparse))
 

@@ -71,17 +71,12 @@ class Dates(ScaledCodec, frozen=True, tag="date"):
 
     @classmethod
     def extent(cls, table: Table, budget: Budget) -> Extent:
-        days = [days for column in table.values() if budget.bins and (days := _recurring_days(column.values))]
+        days = _calendars(table, slice(None), budget).values()
         return super().extent(table, budget)._replace(sparse=sum(map(len, days)), nonzeros=DAY_RULES * len(days))
 
     @classmethod
     def fit(cls, table: Table, rows: Array, budget: Budget) -> Self:
-        days = {
-            name: days
-            for name, column in table.items()
-            if budget.bins and (days := _recurring_days(column.values[rows]))
-        }
-        return cls(list(table), super().fit(table, rows, budget).scales, days)
+        return cls(list(table), super().fit(table, rows, budget).scales, _calendars(table, rows, budget))
 
     @property
     def sparse_widths(self) -> dict[str, int]:
@@ -110,6 +105,13 @@ class Dates(ScaledCodec, frozen=True, tag="date"):
             f"ONNX cannot parse dates: train without {listed(self.names)} ({option('reading.ignore')}), "
             "or give them as numbers"
         )
+
+
+def _calendars(table: Table, rows: Array | slice, budget: Budget) -> dict[str, list[int]]:
+    """For each column that has recurring days. Without bins there is no calendar."""
+    if not budget.bins:
+        return {}
+    return {name: days for name, column in table.items() if (days := _recurring_days(column.values[rows]))}
 
 
 def _recurring_days(moments: Array) -> list[int]:

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Callable
 
-import numpy as np
-
 from dnn.data.sheet import CATEGORY
 from dnn.data.table import Column
 from dnn.data.words import SHEET_GAPS, fold
@@ -23,7 +21,7 @@ MOST_LEVELS_TRIED = 2000
 
 def level_counts(column: Column) -> dict[str, int]:
     """Of the texts that are not gaps."""
-    counts = np.bincount(column.values + 1, minlength=len(column.levels) + 1)[1:].tolist()
+    counts = column.counts()[1:].tolist()
     pairs = zip(column.levels, counts, strict=True)
     return {level: count for level, count in pairs if count and level.lower() not in SHEET_GAPS}
 

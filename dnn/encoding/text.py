@@ -58,11 +58,11 @@ class Lexicon(msgspec.Struct, frozen=True, dict=True):
 
     @classmethod
     def fit(cls, column: Column, most_terms: int) -> "Lexicon":
-        rows = np.bincount(column.values + np.int64(1), minlength=len(column.levels) + 1)[1:].tolist()
+        rows = column.counts()[1:].tolist()
         cells = [(text, count) for text, count in zip(column.levels, rows, strict=True) if count]
         characters = sum(min(len(text), MOST_CHARACTERS) for text, _ in cells)
         cells = cells[:: 1 + characters // FITTED_CHARACTERS]
-        sorts = _sorts(with_letters=_mean_length(column) < SHORT_TEXT)
+        sorts = _sorts(with_letters=_is_short(column))
         counts: Counter[str] = Counter()
         for text, count in cells:
             terms = set(chain.from_iterable(sort(plain(text)) for sort in sorts))
@@ -151,8 +151,8 @@ class Texts(ColumnCodec, frozen=True, tag="text"):
     def extent(cls, table: Table, budget: Budget) -> Extent:
         sparse, nonzeros = 0, 0.0
         for column in table.values():
-            length, texts = _mean_length(column), list(map(plain, _some(column.levels)))
-            terms = sum(len(sort(text)) for sort in _sorts(length < SHORT_TEXT) for text in texts) / max(1, len(texts))
+            sorts, texts = _sorts(with_letters=_is_short(column)), list(map(plain, _some(column.levels)))
+            terms = sum(len(sort(text)) for sort in sorts for text in texts) / max(1, len(texts))
             characters = sum(map(len, column.levels))
             sparse += min(_most_terms(table, budget), (2 + len(LETTER_LENGTHS)) * characters)
             nonzeros += terms
@@ -215,8 +215,8 @@ def _some(texts: Sequence[str]) -> Sequence[str]:
     return texts[:: 1 + len(texts) // MOST_LEVELS_TRIED]
 
 
-def _mean_length(column: Column) -> float:
-    return sum(map(len, column.levels)) / max(1, len(column.levels))
+def _is_short(column: Column) -> bool:
+    return sum(map(len, column.levels)) / max(1, len(column.levels)) < SHORT_TEXT
 
 
 def _mean_words(texts: Sequence[str]) -> float:

@@ -33,19 +33,21 @@ def split_rows(
 ) -> list[Split]:
     """For each member, and then for each scout."""
     strata = next(iter(data.targets.values())).values if has_classes else np.zeros(len(data))
-    if recipe.validation and recipe.group:
+    if not recipe.validation:
+        splits = stratified_splits(strata, 0, recipe.members, rng)
+    elif recipe.group:
         splits = _whole_units(distinct_groups(data, recipe.group), strata, recipe, rng)
         if not any(len(split.held_out) for split in splits):
             raise InvalidSetting(
                 f"holding out a {quoted(recipe.group)} would lose a class: "
                 f"raise {option('settings.members')}, or leave out {option('settings.group')}"
             )
+    elif recipe.time:
+        stretches = _stretches(times_of(data, recipe.time), find_repeats(inputs, data.targets, strata))
+        splits = _whole_units(stretches, strata, recipe, rng)
     else:
-        repeats = find_repeats(inputs, data.targets, strata) if recipe.validation else None
-        if recipe.validation and recipe.time:
-            splits = _whole_units(_stretches(times_of(data, recipe.time), repeats), strata, recipe, rng)
-        else:
-            splits = stratified_splits(strata, recipe.validation, recipe.members, rng, repeats)
+        repeats = find_repeats(inputs, data.targets, strata)
+        splits = stratified_splits(strata, recipe.validation, recipe.members, rng, repeats)
     if scouts := scout_count(recipe):
         later = later_rows(data, recipe.time, recipe.group, recipe.validation)
         splits += [Split(np.flatnonzero(~later), np.flatnonzero(later)) for _ in range(scouts)]
