@@ -29,6 +29,10 @@ with Server() as server, Client(server.address) as client:
     job = start("m", table, target="species", members=1, epochs=20, **more)
     job.wait()
     assert client.evaluate("m", table).metrics["accuracy"] > 0.9
+    if extra == "fast":
+        assert (
+            client.get_model(client.train("m", table, target="species").wait().reference).origin["kernels"] == "numba"
+        )
     if extra == "onnx":
         client.export_model("m", "m.onnx")
     if extra == "plot":

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from dnn._system.arrays import Array
+from dnn._system.kernels import NUMPY
 from dnn.data.reading import GUESS, Reading
 from dnn.data.reporting import Reporter
 from dnn.data.table import Inputs, row_count
@@ -37,6 +38,7 @@ class Origin:
     rows: int = 0
     epochs: int = 0  # that were run
     kept_epoch: int = 0  # whose weights these are
+    kernels: str = NUMPY  # that trained it
 
     def __post_init__(self) -> None:
         if not all(isinstance(value, str) or 0 <= value < 2**36 for value in vars(self).values()):

@@ -97,7 +97,8 @@ class Recipe:
     averaging: float = _setting(0.0, FRACTION, LEARNING, "Average the weights over about this share of the steps.")
     distortion: float = _setting(0.0, _up_to(3), LEARNING, "Strength of random image distortions. 1 suits digits.")
     seed: int = _setting(0, _whole(0, 2**53), LEARNING, "Of all randomness. 0 unless it is given.")
-    threads: int = _setting(1, _whole(1, 256), LEARNING, "BLAS threads.")
+    threads: int = _setting(1, _whole(1, 256), LEARNING, "The most CPUs to train on.")
+    fast: bool = _setting(False, SWITCH, LEARNING, "Use the fast extra, where it is installed.")
 
     validation: float = _setting(0.1, FRACTION, VALIDATION, "The share of rows held out. 0 for none.", "FRACTION")
     time: str = _setting("", COLUMN, VALIDATION, "Score the latest rows, as predicted from the earlier.", "COLUMN")

@@ -32,7 +32,7 @@ class neuralNetwork:
             raise InvalidSetting("inputnodes and outputnodes must be at least 1")
         self.learningrate: float = settings["learning_rate"]
         network = Network([inputnodes, *settings["hidden"], outputnodes], "sigmoid", bias=False)
-        self.weights: list[Array] = network.randomize(np.random.default_rng(seed)).layers
+        self.weights: list[Array] = network.randomize(np.random.default_rng(seed)).weights
 
     def train(self, inputs_list: Any, targets_list: Any) -> None:
         """One step, on one row or on a batch of rows."""
@@ -40,7 +40,7 @@ class neuralNetwork:
         y = _rows(targets_list, len(self.weights[-1]), "target")
         if len(x) != len(y):
             raise InvalidInput(f"there are {counted(len(x), 'row')} of inputs and {len(y):,} of targets")
-        classic_steps(self.weights, x, y, max(1, len(x)), repeat(self.learningrate))
+        classic_steps([weights.T for weights in self.weights], x, y, max(1, len(x)), repeat(self.learningrate))
 
     def query(self, inputs_list: Any) -> Array:
         """Prints and returns the outputs: a column for each row of inputs, as in the tutorials."""

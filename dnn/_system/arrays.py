@@ -23,3 +23,8 @@ def aligned(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Array:
     size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(size + 64, np.uint8)
     return raw[-raw.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
+
+
+def shares(count: int, parts: int) -> list[slice]:
+    """At most `parts` slices of about equal length that cover `count`. In float32, each starts on a cache line."""
+    return list(blocks(count, 1, -(-count // (16 * parts)) * 16))

@@ -24,16 +24,27 @@ def extra(module: str, name: str, purpose: str) -> ModuleType:
 
 
 @contextmanager
-def importing() -> Iterator[None]:
-    """For a process's first imports. They make no garbage, and looking for it would take a tenth of their time."""
-    # Within a compiled module, Ctrl-C would become an ImportError with a traceback.
-    interrupt = signal.getsignal(signal.SIGINT)
-    if interrupt is signal.default_int_handler:
-        signal.signal(signal.SIGINT, lambda number, _: os._exit(128 + number))
+def without_collecting() -> Iterator[None]:
+    """Imports make no garbage, and looking for it would take a tenth of their time or more."""
+    was_enabled = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, interrupt)
-        gc.freeze()
-        gc.enable()
+        if was_enabled:
+            gc.enable()
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """For a process's first imports."""
+    # Within a compiled module, Ctrl-C would become an ImportError with a traceback.
+    interrupt = signal.getsignal(signal.SIGINT)
+    if interrupt is signal.default_int_handler:
+        signal.signal(signal.SIGINT, lambda number, _: os._exit(128 + number))
+    with without_collecting():
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, interrupt)
+            gc.freeze()

@@ -8,6 +8,7 @@ import numpy as np
 
 from dnn._system.arrays import Array
 from dnn.data.table import CellType, Column, Inputs, Table
+from dnn.nn.ramps import Ramp
 from dnn.nn.sparse import Entries
 from dnn.prediction import Notices
 from dnn.schema import Schema
@@ -60,6 +61,11 @@ class Codec(msgspec.Struct, frozen=True, dict=True, eq=False, tag_field="kind"):
         return len(self.sources)
 
     @property
+    def ramps(self) -> list[Ramp]:
+        """Its dense inputs as training has them, with each number's bins folded into one."""
+        return [Ramp()] * self.width
+
+    @property
     def is_cheap(self) -> bool:
         """Whether encoding a row again costs less than keeping it."""
         return False
@@ -76,6 +82,10 @@ class Codec(msgspec.Struct, frozen=True, dict=True, eq=False, tag_field="kind"):
     def bind(self, inputs: Inputs, schema: Schema, notices: Notices) -> Fill:
         """`inputs` are in the schema's form, as `dnn.matching` gives them."""
         raise NotImplementedError
+
+    def bind_folded(self, inputs: Inputs, schema: Schema, fast: bool) -> Fill:
+        """For training: a value for each of `ramps`, with kernels if `fast`."""
+        return self.bind(inputs, schema, Notices())
 
     def bind_sparse(self, inputs: Table, notices: Notices) -> Find:
         raise NotImplementedError

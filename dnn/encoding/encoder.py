@@ -50,9 +50,8 @@ class Encoder:
         _check_match(schema, codecs)
         self.schema = schema
         self.codecs = list(codecs)
-        ends = [0, *accumulate(codec.width for codec in codecs)]
-        self.spans = [slice(start, end) for start, end in pairwise(ends)]
-        self.dense_width = ends[-1]
+        self.widths = [codec.width for codec in codecs]
+        self.dense_width = sum(self.widths)
         self.sparse_widths = [width for codec in codecs for width in codec.sparse_widths.values()]
         self.width = self.dense_width + sum(self.sparse_widths)
         self.block_rows = min((codec.BLOCK_ROWS for codec in codecs if isinstance(codec, ColumnCodec)), default=2**31)
@@ -78,15 +77,11 @@ class Encoder:
         return [source for codec in self.codecs for source in codec.sources] + sparse
 
     def bind(self, inputs: Inputs, notices: Notices) -> Fill:
-        if len(self.codecs) == 1:
-            return self.codecs[0].bind(inputs, self.schema, notices)
-        fills = [codec.bind(inputs, self.schema, notices) for codec in self.codecs]
+        return _side_by_side([codec.bind(inputs, self.schema, notices) for codec in self.codecs], self.widths)
 
-        def fill(rows: Array | slice, out: Array) -> None:
-            for each, span in zip(fills, self.spans, strict=True):
-                each(rows, out[:, span])
-
-        return fill
+    def bind_folded(self, inputs: Inputs, fast: bool) -> Fill:
+        fills = [codec.bind_folded(inputs, self.schema, fast) for codec in self.codecs]
+        return _side_by_side(fills, [len(codec.ramps) for codec in self.codecs])
 
     def bind_sparse(self, inputs: Inputs, notices: Notices) -> Callable[[slice], SparseRows] | None:
         """None if every input is dense."""
@@ -105,6 +100,14 @@ class Encoder:
     def blocks(self, rows: int, widest_layer: int) -> Iterator[slice]:
         """Few enough rows at a time to take little memory, and little time."""
         return blocks(rows, 1, min(self.block_rows, 2**18 // widest_layer))
+
+
+def _side_by_side(fills: list[Fill], widths: list[int]) -> Fill:
+    def fill(rows: Array | slice, out: Array) -> None:
+        for each, (start, end) in zip(fills, pairwise(accumulate(widths, initial=0)), strict=True):
+            each(rows, out[:, start:end])
+
+    return fills[0] if len(fills) == 1 else fill
 
 
 def _by_kind(table: Table, kinds: dict[str, str]) -> dict[type[ColumnCodec], Table]:

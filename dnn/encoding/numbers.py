@@ -1,6 +1,7 @@
 """A number becomes its robustly scaled value, its position within each of a few quantile bins, and a flag for a gap."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Mapping
 from functools import cached_property
 from itertools import pairwise
@@ -24,6 +25,7 @@ from dnn.encoding.guessing import (
     sampled_counts,
     words_of,
 )
+from dnn.nn.ramps import Ramp
 from dnn.prediction import Notices
 from dnn.schema import Schema
 
@@ -89,6 +91,11 @@ class _Stacked:
         self.bin_starts = np.array([edge for scale in scales for edge in scale.edges[:-1]])
         self.bin_widths = np.array([edge for scale in scales for edge in scale.edges[1:]]) - self.bin_starts
         self.bin_shifts = (self.bin_starts < self.medians[self.bin_sources]).astype(np.float64)
+        self.binned = [
+            (index, scale.edges, Ramp(len(scale.edges) - 1, bisect_left(scale.edges, scale.median)))
+            for index, scale in enumerate(scales)
+            if scale.edges
+        ]
         self.gap_sources = np.flatnonzero([scale.has_gaps for scale in scales])
         self.tail_sources = np.flatnonzero([bool(scale.tail) for scale in scales])
         tails = np.array([scale.tail for scale in scales if scale.tail]).reshape(-1, 3)
@@ -96,23 +103,30 @@ class _Stacked:
         self.tail_medians = self.medians[self.tail_sources]
         self.sources = [*range(len(scales)), *self.bin_sources, *self.gap_sources, *self.tail_sources]
 
-    def encode(self, x: Array, out: Array) -> None:
+    def encode(self, x: Array, out: Array, is_folded: bool) -> None:
         """x is (rows, numbers), and is changed."""
         gaps = np.isnan(x)
         np.copyto(x, self.medians, where=gaps)
         scaled_end = x.shape[1]
-        bins_end = scaled_end + len(self.bin_sources)
+        bins_end = scaled_end + len(self.binned if is_folded else self.bin_sources)
         gaps_end = bins_end + len(self.gap_sources)
         with np.errstate(over="ignore"):
             z = ((x - self.medians) / self.spreads).clip(-FARTHEST_SCALED, FARTHEST_SCALED)
-            out[:, :scaled_end] = z / np.hypot(1, z / SOFT_LIMIT)
-            # 0 below a bin, 1 above it and linear within; shifted so that the median is all zeros.
-            within = ((x.take(self.bin_sources, 1) - self.bin_starts) / self.bin_widths).clip(0.0, 1.0)
-        out[:, scaled_end:bins_end] = within - self.bin_shifts
+            out[:, :scaled_end] = z / np.sqrt(1 + np.square(z / SOFT_LIMIT))
+            (self._place_in_bins if is_folded else self._fill_bins)(x, out[:, scaled_end:bins_end])
         out[:, bins_end:gaps_end] = gaps.take(self.gap_sources, 1)
         if len(self.tail_sources):
             in_range = np.minimum(np.maximum(x.take(self.tail_sources, 1), self.tail_lows), self.tail_highs)
             out[:, gaps_end:] = (in_range - self.tail_medians) / self.tail_units
+
+    def _fill_bins(self, x: Array, out: Array) -> None:
+        """0 below a bin, 1 above it and linear within; shifted so that the median is all zeros."""
+        within = ((x.take(self.bin_sources, 1) - self.bin_starts) / self.bin_widths).clip(0.0, 1.0)
+        out[...] = within - self.bin_shifts
+
+    def _place_in_bins(self, x: Array, out: Array) -> None:
+        for column, (source, edges, ramp) in enumerate(self.binned):
+            out[:, column] = np.interp(x[:, source], edges, np.arange(len(edges)) - ramp.below)
 
     def to_onnx(self, graph: Graph, x: str, markers: list[float]) -> list[str]:
         op = graph.op
@@ -166,13 +180,25 @@ class ScaledCodec(ColumnCodec, frozen=True):
     def sources(self) -> list[str]:
         return [self.names[number // self.PARTS] for number in self._stacked.sources]
 
+    @property
+    def ramps(self) -> list[Ramp]:
+        stacked, plain = self._stacked, [Ramp()]
+        others = len(stacked.gap_sources) + len(stacked.tail_sources)
+        return plain * len(self.scales) + [ramp for _, _, ramp in stacked.binned] + plain * others
+
     def bind(self, inputs: Inputs, schema: Schema, notices: Notices) -> Fill:
+        return self._bind(inputs, is_folded=False)
+
+    def bind_folded(self, inputs: Inputs, schema: Schema, fast: bool) -> Fill:
+        return self._bind(inputs, is_folded=True)
+
+    def _bind(self, inputs: Inputs, is_folded: bool) -> Fill:
         assert not isinstance(inputs, np.ndarray)
         columns = [inputs[name].values for name in self.names]
 
         def fill(rows: Array | slice, out: Array) -> None:
             parts = [part for values in columns for part in self.parts(values[rows])]
-            self._stacked.encode(np.array(parts, np.float64).T, out)
+            self._stacked.encode(np.array(parts, np.float64).T, out, is_folded)
 
         return fill
 

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from dnn._system.arrays import Array, blocks
+from dnn._system.kernels import MATRIX, WHOLES, kernel
 from dnn.data.dataset import check_finite
 from dnn.data.sheet import positions
 from dnn.data.table import Inputs
@@ -78,6 +79,12 @@ class Tensors(Codec, frozen=True, tag="tensor"):
             notices.notes.append(f"{schema.title} has features with more digits than float32 holds: send float64")
         return self._bind(inputs, 255 if inputs.dtype == np.uint8 else check_finite(inputs))
 
+    def bind_folded(self, inputs: Inputs, schema: Schema, fast: bool) -> Fill:
+        assert isinstance(inputs, np.ndarray)
+        if fast and self.is_cheap and inputs.dtype == np.uint8 and inputs.flags.c_contiguous:
+            return partial(fetch_kernel.compiled, inputs, float(self.scale[0]), self._shift)
+        return super().bind_folded(inputs, schema, fast)
+
     def to_onnx(self, graph: Graph, inputs: Mapping[str, str], schema: Schema) -> list[str]:
         (name,) = inputs.values()
         scaled = graph.op("Mul", graph.op("Sub", graph.cast(name, "float64"), self.offset), self.scale)
@@ -101,6 +108,15 @@ class Tensors(Codec, frozen=True, tag="tensor"):
             out *= scale
         if self._shift:
             out -= self._shift
+
+
+@kernel("Array(u1, 2, 'C', True)", "f4", "f4", WHOLES, MATRIX)
+def fetch_kernel(x: Array, scale: float, shift: float, rows: Array, out: Array) -> None:
+    """As `Tensors._fill_cheaply`, for bytes."""
+    for place in range(len(rows)):
+        row = rows[place]
+        for pixel in range(x.shape[1]):
+            out[place, pixel] = np.float32(x[row, pixel]) * scale - shift
 
 
 def pixel_scaling(white: float, unit_inputs: bool) -> tuple[Array, Array]:

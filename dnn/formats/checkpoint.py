@@ -16,20 +16,28 @@ CHECKPOINT = Format("checkpoint", 2)
 
 class CheckpointHeader(msgspec.Struct):
     position: Position
-    rng: dict[str, Any]
+    rngs: list[dict[str, Any]]
+    kernels: str
 
 
 def save(trainer: Trainer, path: Path) -> None:
-    header, arrays = CheckpointHeader(trainer.position, dict(trainer.rng.bit_generator.state)), trainer.state()
+    rngs, arrays = [dict(rng.bit_generator.state) for rng in trainer.rngs], trainer.state()
+    header = CheckpointHeader(trainer.position, rngs, trainer.kernels)
     write_atomically(path, CHECKPOINT.pack(to_header(header, arrays), arrays))
 
 
 def restore(trainer: Trainer, path: Path) -> None:
-    """Goes on from a checkpoint of a trainer that was made with the same arguments."""
+    """Goes on from a checkpoint of a trainer that was made with the same arguments.
+
+    Other kernels round differently, and would end at weights that neither gives alone. Then it stays at the start.
+    """
     stored, arrays = CHECKPOINT.unpack(path, "the checkpoint")
     with reading("the checkpoint"):
         header = from_header(stored, arrays, CheckpointHeader)
+        if header.kernels != trainer.kernels:
+            return
         for name, live in trainer.state().items():
             live[...] = arrays[name]
-        trainer.rng.bit_generator.state = header.rng
+        for rng, state in zip(trainer.rngs, header.rngs, strict=True):
+            rng.bit_generator.state = state
         trainer.position = header.position

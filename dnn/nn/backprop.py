@@ -1,63 +1,132 @@
-"""The forward and backward pass for one batch size, in buffers that every step reuses.
+"""The forward and backward pass for one batch size, in (rows, units) buffers that every step reuses."""
 
-Activations are (units, rows). That keeps a layer's units contiguous above its row of ones, and
-makes sums over a few classes run along the long axis.
-"""
-
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 
 from dnn._system.arrays import Array, aligned
-from dnn.nn.activations import ACTIVATIONS
+from dnn._system.kernels import MATRIX, VECTOR, kernel
+from dnn.nn.activations import ACTIVATIONS, Activation
+from dnn.nn.losses import Loss
+from dnn.nn.means import PLAIN, Means
 from dnn.nn.network import Network
-from dnn.nn.sparse import Piece
+from dnn.nn.sparse import AnyPiece
+
+MASK_PLACES = 2**16
 
 
 class Backprop:
+    """On a small network the calls cost as much as the sums, so those between the layers are bound once."""
+
     def __init__(
-        self, network: Network, gradient: Array, rows: int, dropout: float = 0, rng: np.random.Generator | None = None
+        self,
+        network: Network,
+        loss: Loss,
+        gradient: Array,
+        rows: int,
+        means: Means = PLAIN,
+        dropout: float = 0,
+        rng: np.random.Generator | None = None,
     ) -> None:
         self.network = network
-        self.gradients = network.split(gradient)
-        self.activate = ACTIVATIONS[network.activation].apply_with_slope
-        self.dropout = dropout
-        self.rng = rng
-        hidden = network.sizes[1:-1]
-        self.padded = [aligned((size + network.bias, rows), gradient.dtype) for size in hidden]
-        for padded in self.padded:
-            padded[-1] = 1
-        self.units = [padded[:size] for padded, size in zip(self.padded, hidden, strict=True)]
-        self.slopes = [aligned(units.shape, gradient.dtype) for units in self.units]
-        self.deltas = [aligned((size, rows), gradient.dtype) for size in network.sizes[1:]]
+        sizes, matrices, slopes = network.sizes[1:], network.matrices, network.dense_part(gradient)
+        self.units, self.deltas = ([aligned((rows, size), gradient.dtype) for size in sizes] for _ in range(2))
+        biases, bias_gradients = (
+            each.biases or [np.zeros(size, gradient.dtype) for size in sizes] for each in (network, slopes)
+        )
+        self._first = (matrices[0], self.units[0], self.deltas[0], slopes.matrices[0])
+        self._ramps, self._product = means.ramps, means.product(rows * matrices[0].size)
+        self._output = partial(loss.output_step(means.fast), self.units[-1], biases[-1], self.deltas[-1])
+        self._output_bias_gradient = bias_gradients[-1]
 
-    def forward(self, x: Array, logits: Array, pieces: Sequence[Piece] = ()) -> None:
-        """x is (rows, dense inputs + bias), ending in a column of ones; logits is (outputs, rows)."""
-        layers, sums = self.network.layers, [*self.units, logits]
-        np.matmul(layers[0], x.T, out=sums[0])
+        is_fused = means.fast and network.activation == "relu"  # NumPy's own tanh is faster than a loop's
+        activate = relu_kernel.compiled if is_fused else partial(activate_units, ACTIVATIONS[network.activation])
+        chain = chain_kernel.compiled if means.fast else chain_units
+        self._forward: list[Callable[[], object]] = []
+        self._backward: list[Callable[[], object]] = []
+        for index, matrix in enumerate(matrices[1:]):
+            units, delta, above = self.units[index], self.deltas[index], self.deltas[index + 1]
+            product, unit_slopes = means.product(rows * matrix.size), aligned(units.shape, units.dtype)
+            step = partial(activate, units, biases[index], unit_slopes)
+            if dropout and rng:
+                step = partial(_with_dropout, step, _masks(dropout, units.size, units.dtype), units.size, rng)
+            else:
+                step = partial(step, np.empty(0, units.dtype))
+            self._forward += [step, partial(product, units, matrix, self.units[index + 1])]
+            # dW(l) = a(l-1)^T delta(l);  delta(l-1) = (delta(l) W(l)^T) * f'(z(l-1))
+            self._backward[:0] = [
+                partial(product, units.T, above, slopes.matrices[index + 1]),
+                partial(product, above, matrix.T, delta),
+                partial(chain, delta, unit_slopes, bias_gradients[index]),
+            ]
+
+    def run(self, x: Array, y: Array, logits: Array, pieces: Sequence[AnyPiece] = ()) -> None:
+        """Fills the logits and the dense gradient of the mean loss. The table's follows from `deltas[0]`.
+
+        x is (rows, dense inputs); y and logits are (outputs, rows).
+        """
+        matrix, sums, delta, gradient = self._first
+        if self._ramps:
+            self._ramps.product(x, matrix, sums)
+        else:
+            self._product(x, matrix, sums)
         for piece in pieces:
-            sums[0][:, piece.rows] += piece.times(self.network.table)
-        for index, units in enumerate(self.units):
-            self.activate(units, self.slopes[index])
-            if self.dropout:
-                self._drop(units, self.slopes[index], mask=self.deltas[index])
-            np.matmul(layers[index + 1], self.padded[index], out=sums[index + 1])
+            piece.add_product(self.network.table, sums)
+        for call in self._forward:
+            call()
+        self._output(self._output_bias_gradient, y, logits)
+        for call in self._backward:
+            call()
+        if self._ramps:
+            self._ramps.gradient(x, delta, gradient)
+        else:
+            self._product(x.T, delta, gradient)
 
-    def backward(self, x: Array) -> None:
-        """Fills the dense gradient, given d(loss)/d(logits) in `deltas[-1]`. The table's follows from `deltas[0]`."""
-        delta = self.deltas[-1]
-        for index in range(len(self.units), 0, -1):
-            # dW(l) = delta(l) a(l-1)^T;  delta(l-1) = (W(l)^T delta(l)) * f'(z(l-1))
-            np.matmul(delta, self.padded[index - 1].T, out=self.gradients[index])
-            delta = np.matmul(self.network.weights[index].T, delta, out=self.deltas[index - 1])
-            delta *= self.slopes[index - 1]
-        np.matmul(delta, x, out=self.gradients[0])
 
-    def _drop(self, units: Array, slopes: Array, mask: Array) -> None:
-        assert self.rng
-        # Four 16-bit draws from each raw 64-bit one: several times faster than random floats.
-        draws = self.rng.bit_generator.random_raw(-(-units.size // 4)).view(np.uint16)
-        np.greater_equal(draws[: units.size].reshape(units.shape), int(self.dropout * 2**16), out=mask)
-        mask *= 1 / (1 - self.dropout)
-        units *= mask
-        slopes *= mask
+@lru_cache(maxsize=8)
+def _masks(dropout: float, size: int, dtype: np.dtype[Any]) -> Array:
+    """Factors of 0 and 1 / (1 - dropout). Each step takes `size` of them from a random place, which costs nothing."""
+    is_kept = np.random.default_rng(0).random(size + MASK_PLACES, np.float32) >= dropout
+    return (is_kept / (1 - dropout)).astype(dtype)
+
+
+def _with_dropout(activate: Callable[[Array], object], masks: Array, size: int, rng: np.random.Generator) -> None:
+    place = rng.bit_generator.random_raw() % MASK_PLACES
+    activate(masks[place : place + size])
+
+
+def activate_units(activation: Activation, z: Array, bias: Array, slopes: Array, mask: Array) -> None:
+    """z <- f(z + bias) and slopes <- f'(z + bias), both times the mask, which is flat or empty."""
+    z += bias
+    activation.apply_with_slope(z, slopes)
+    if len(mask):
+        z *= mask.reshape(z.shape)
+        slopes *= mask.reshape(z.shape)
+
+
+@kernel(MATRIX, VECTOR, MATRIX, VECTOR)
+def relu_kernel(z: Array, bias: Array, slopes: Array, mask: Array) -> None:
+    rows, units = z.shape
+    for row in range(rows):
+        for unit in range(units):
+            value = z[row, unit] + bias[unit]
+            factor = mask[np.uint64(row * units + unit)] if len(mask) else np.float32(1)
+            slopes[row, unit] = slope = factor if value > 0 else np.float32(0)
+            z[row, unit] = value * slope
+
+
+def chain_units(delta: Array, slopes: Array, bias_gradient: Array) -> None:
+    delta *= slopes
+    np.add.reduce(delta, 0, out=bias_gradient)
+
+
+@kernel(MATRIX, MATRIX, VECTOR)
+def chain_kernel(delta: Array, slopes: Array, bias_gradient: Array) -> None:
+    for unit in range(delta.shape[1]):
+        bias_gradient[unit] = 0
+    for row in range(delta.shape[0]):
+        for unit in range(delta.shape[1]):
+            delta[row, unit] = value = delta[row, unit] * slopes[row, unit]
+            bias_gradient[unit] += value

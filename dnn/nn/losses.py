@@ -1,11 +1,15 @@
 """Losses, computed from logits. Logits z and targets y are shaped (outputs, rows)."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
 
 from dnn._system.arrays import Array
+from dnn._system.kernels import MATRIX, STRIDED, VECTOR, kernel
 from dnn.nn.activations import sigmoid
+
+OutputStep = Callable[[Array, Array, Array, Array, Array, Array], None]
 
 
 class Loss(Protocol):
@@ -23,6 +27,16 @@ class Loss(Protocol):
     def of_the_mean(self, mean: Array, variance: Array) -> float:
         """The loss of always answering the targets' mean."""
         return float(variance.mean())
+
+    def output_step(self, fast: bool) -> OutputStep:
+        return self._output_step
+
+    def _output_step(self, sums: Array, bias: Array, delta: Array, bias_gradient: Array, y: Array, z: Array) -> None:
+        """From the last layer's sums to the logits z and the gradients. sums and delta are (rows, outputs)."""
+        np.add(sums.T, bias[:, None], z)
+        self.gradient(z, y, slopes := np.empty(z.shape, z.dtype))
+        np.add.reduce(slopes, 1, out=bias_gradient)
+        delta[...] = slopes.T
 
 
 class SoftmaxCrossEntropy(Loss):
@@ -46,6 +60,27 @@ class SoftmaxCrossEntropy(Loss):
         out /= np.add.reduce(out)
         out -= y
         out *= 1 / z.shape[1]
+
+    def output_step(self, fast: bool) -> OutputStep:
+        return softmax_kernel.compiled if fast else self._output_step
+
+
+@kernel(MATRIX, VECTOR, MATRIX, VECTOR, STRIDED, STRIDED)
+def softmax_kernel(sums: Array, bias: Array, delta: Array, bias_gradient: Array, y: Array, z: Array) -> None:
+    rows, outputs = sums.shape
+    for output in range(outputs):
+        bias_gradient[output] = 0
+    for row in range(rows):
+        largest, total = np.float32(-np.inf), np.float32(0)
+        for output in range(outputs):
+            z[output, row] = value = sums[row, output] + bias[output]
+            largest = max(largest, value)
+        for output in range(outputs):
+            delta[row, output] = value = np.exp(z[output, row] - largest)
+            total += value
+        for output in range(outputs):
+            delta[row, output] = value = (delta[row, output] / total - y[output, row]) / np.float32(rows)
+            bias_gradient[output] += value
 
 
 class SigmoidCrossEntropy(Loss):
@@ -81,6 +116,19 @@ class SquaredError(Loss):
     def gradient(self, z: Array, y: Array, out: Array) -> None:
         np.subtract(z, y, out=out)
         out *= 2 / z.size
+
+    def output_step(self, fast: bool) -> OutputStep:
+        return squares_kernel.compiled if fast else self._output_step
+
+
+@kernel(MATRIX, VECTOR, MATRIX, VECTOR, STRIDED, STRIDED)
+def squares_kernel(sums: Array, bias: Array, delta: Array, bias_gradient: Array, y: Array, z: Array) -> None:
+    for output in range(len(z)):
+        bias_gradient[output] = 0
+        for row in range(len(sums)):
+            z[output, row] = value = sums[row, output] + bias[output]
+            delta[row, output] = value = (value - y[output, row]) * np.float32(2 / z.size)
+            bias_gradient[output] += value
 
 
 class SigmoidSquaredError(Loss):

@@ -7,6 +7,7 @@ import numpy as np
 
 from dnn._system.arrays import Array, aligned
 from dnn.nn.activations import ACTIVATIONS
+from dnn.nn.means import PLAIN, Means
 from dnn.nn.sparse import SparseRows
 
 SPARSE_SPREAD = 0.003  # of a sparse input's first weights: it says nothing until it has been learned
@@ -17,14 +18,13 @@ def parameter_count(sizes: Sequence[int], bias: bool) -> int:
 
 
 class Network:
-    """Each layer is an (outputs, inputs + 1) matrix whose last column is the bias.
+    """Each layer is an (inputs + 1, outputs) matrix whose last row is the bias, so one input's weights lie together.
 
-    With a 1 appended to its input, a layer's forward pass and its gradient are one product each.
     Given (members, parameters), it is a stack of networks that answer together, and every array
     gains that first axis.
 
     The last of the inputs may be sparse; `sparse` counts them for each column that they come from. Their part of
-    the first layer is `table`, (sparse inputs, outputs), in which one input's weights lie together. It ends the vector.
+    the first layer is `table`, (sparse inputs, outputs). It ends the vector.
     """
 
     def __init__(
@@ -44,19 +44,19 @@ class Network:
         if parameters is None:
             parameters = aligned((parameter_count(sizes, bias),))
         self.parameters = parameters
-        self.layers = self.split(parameters)
-        self.weights = [layer[..., :inputs] for layer, inputs in zip(self.layers, self.dense_sizes, strict=False)]
-        self.table = parameters[..., self.dense_count :].reshape(*parameters.shape[:-1], sum(sparse), sizes[1])
-        self.biases = [layer[..., -1] for layer in self.layers] if bias else []
-
-    def split(self, flat: Array) -> list[Array]:
-        """A view for each layer of a vector that is laid out as the parameters are."""
-        layers, start = [], 0
+        self.layers, start = [], 0
         for inputs, outputs in pairwise(self.dense_sizes):
-            end = start + outputs * (inputs + self.bias)
-            layers.append(flat[..., start:end].reshape(*flat.shape[:-1], outputs, inputs + self.bias))
+            end = start + (inputs + bias) * outputs
+            self.layers.append(parameters[..., start:end].reshape(*parameters.shape[:-1], inputs + bias, outputs))
             start = end
-        return layers
+        self.matrices = [layer[..., :inputs, :] for layer, inputs in zip(self.layers, self.dense_sizes, strict=False)]
+        self.weights = [matrix.mT for matrix in self.matrices]  # (outputs, inputs), as they are published
+        self.biases = [layer[..., -1, :] for layer in self.layers] if bias else []
+        self.table = parameters[..., self.dense_count :].reshape(*parameters.shape[:-1], sum(sparse), sizes[1])
+
+    def dense_part(self, parameters: Array) -> "Network":
+        """Views of a vector that is laid out as the dense parameters are, such as their gradient."""
+        return Network(self.dense_sizes, self.activation, self.bias, parameters)
 
     def with_parameters(self, parameters: Array) -> "Network":
         return Network(self.sizes, self.activation, self.bias, parameters, self.sparse)
@@ -85,18 +85,19 @@ class Network:
         if len(self.layers) == 1:
             self.table *= factor
 
-    def logits(self, x: Array, sparse: SparseRows | None = None) -> Array:
+    def logits(self, x: Array, sparse: SparseRows | None = None, means: Means = PLAIN) -> Array:
         """(rows, dense inputs) -> (outputs, rows). Changes nothing, so threads may share a network."""
+        if means.ramps:
+            means.ramps.product(x, self.matrices[0], a := np.empty((len(x), self.sizes[1]), x.dtype))
+        else:
+            a = x @ self.matrices[0]
+        for piece in sparse.pieces(means.fast) if sparse else ():
+            piece.add_product(self.table, a)
         activate = ACTIVATIONS[self.activation].apply
-        a = x.T
-        for index, weights in enumerate(self.weights):
+        for index, matrix in enumerate(self.matrices):
             if index:
                 activate(a)
-            # BLAS is slow to transpose, so it is given the smaller matrix for that.
-            a = (x @ weights.mT).mT if not index and len(x) > self.sizes[1] else weights @ a
-            if sparse and not index:
-                for piece in sparse.pieces():
-                    a[..., piece.rows] += piece.times(self.table)
+                a = a @ matrix
             if self.bias:
-                a += self.biases[index][..., None]
-        return a
+                a += self.biases[index][..., None, :]
+        return np.ascontiguousarray(a.mT)  # sums over a few classes are quick only along the long axis

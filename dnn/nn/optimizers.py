@@ -2,11 +2,16 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
-from dnn._system.arrays import Array, aligned, blocks
+from dnn._system.arrays import BLOCK_VALUES, Array, aligned, blocks, shares
+from dnn._system.kernels import VECTOR, kernel
+from dnn.nn.means import PLAIN, Means
 
+BETA2, EPSILON = 0.999, 1e-8  # Adam's
 WARM_UP = 0.05
 WARM_UP_STEPS = 50  # where the length of the run is not known
 
@@ -39,29 +44,42 @@ def flush_tiny(values: Array) -> None:
 class Optimizer:
     """Holds `moments`, a vector for each running average. A step may overwrite the gradient."""
 
-    MOMENTS: int
+    MOMENTS: ClassVar[int]
 
-    def __init__(self, parameters: Array, gradient: Array, momentum: float, weight_decay: float) -> None:
+    def __init__(
+        self, parameters: Array, gradient: Array, momentum: float, weight_decay: float, means: Means = PLAIN
+    ) -> None:
         self.momentum = momentum
         self.weight_decay = weight_decay
         self.moments = [aligned(parameters.shape, parameters.dtype) for _ in range(self.MOMENTS)]
-        # A step makes many passes, so it takes the vectors in pieces that stay in the cache.
-        self.pieces = [
-            [vector[piece] for vector in (parameters, gradient, *self.moments)] for piece in blocks(len(parameters), 4)
-        ]
+        vectors, count = (parameters, gradient, *self.moments), len(parameters)
+        parts = max(1, min(means.parts, count // BLOCK_VALUES))
+        self._crew = means.crew if parts > 1 else None
+        # NumPy makes many passes, so it takes the vectors in pieces that stay in the cache.
+        pieces = shares(count, parts) if means.fast else blocks(count, 4)
+        self._updates = [partial(self._rule(means.fast), *(vector[piece] for vector in vectors)) for piece in pieces]
+        self._decaying = [vector[piece] for vector in (parameters, *self.moments) for piece in blocks(count, 4)]
 
     def step(self, rate: float, number: int, strictness: float = 1.0) -> None:
         """Takes step `number`, counted from 1. `strictness` is a factor on the weight decay."""
-        self._update(rate, number, strictness * self.weight_decay)
+        factors, kept = self._factors(rate, number), 1 - rate * strictness * self.weight_decay
+        if self._crew:
+            self._crew.map(lambda update: update(kept, *factors), self._updates)
+        else:
+            for update in self._updates:
+                update(kept, *factors)
         if number % 128 == 0:
-            for p, _, *moments in self.pieces:
-                for values in (p, *moments):
-                    flush_tiny(values)
+            for values in self._decaying:
+                flush_tiny(values)
 
     def state(self) -> dict[str, Array]:
         return {f"moment.{index}": moment for index, moment in enumerate(self.moments)}
 
-    def _update(self, rate: float, number: int, decay: float) -> None:
+    def _rule(self, fast: bool) -> Callable[..., None]:
+        """Takes the parameters, the gradient, the moments, the share that weight decay keeps, and the factors."""
+        raise NotImplementedError
+
+    def _factors(self, rate: float, number: int) -> tuple[float, ...]:
         raise NotImplementedError
 
 
@@ -70,14 +88,27 @@ class Sgd(Optimizer):
 
     MOMENTS = 1
 
-    def _update(self, rate: float, number: int, decay: float) -> None:
-        for p, g, m in self.pieces:
-            m *= self.momentum
-            m += g
-            np.multiply(m, rate, out=g)
-            if decay:
-                p *= 1 - rate * decay
-            p -= g
+    def _rule(self, fast: bool) -> Callable[..., None]:
+        return sgd_kernel.compiled if fast else sgd_update
+
+    def _factors(self, rate: float, number: int) -> tuple[float, ...]:
+        return self.momentum, rate
+
+
+def sgd_update(p: Array, g: Array, m: Array, kept: float, momentum: float, rate: float) -> None:
+    m *= momentum
+    m += g
+    np.multiply(m, rate, out=g)
+    if kept != 1:
+        p *= kept
+    p -= g
+
+
+@kernel(*[VECTOR] * 3, *["f4"] * 3)
+def sgd_kernel(p: Array, g: Array, m: Array, kept: float, momentum: float, rate: float) -> None:
+    for i in range(len(p)):
+        m[i] = moment = momentum * m[i] + g[i]
+        p[i] = kept * p[i] - rate * moment
 
 
 class AdamW(Optimizer):
@@ -88,22 +119,35 @@ class AdamW(Optimizer):
     """
 
     MOMENTS = 2
-    BETA2 = 0.999
-    EPSILON = 1e-8
 
-    def _update(self, rate: float, number: int, decay: float) -> None:
+    def _rule(self, fast: bool) -> Callable[..., None]:
+        return adam_kernel.compiled if fast else adam_update
+
+    def _factors(self, rate: float, number: int) -> tuple[float, ...]:
         m_factor = (1 - self.momentum) / (1 - self.momentum**number)
-        v_factor = math.sqrt((1 - self.BETA2) / (1 - self.BETA2**number))
-        for p, g, m, v in self.pieces:
-            m *= self.momentum
-            m += g
-            g *= g
-            v *= self.BETA2
-            v += g
-            np.sqrt(v, out=g)
-            g += self.EPSILON / v_factor
-            np.divide(m, g, out=g)
-            g *= rate * m_factor / v_factor
-            if decay:
-                p *= 1 - rate * decay
-            p -= g
+        v_factor = math.sqrt((1 - BETA2) / (1 - BETA2**number))
+        return self.momentum, rate * m_factor / v_factor, EPSILON / v_factor
+
+
+def adam_update(p: Array, g: Array, m: Array, v: Array, kept: float, beta1: float, rate: float, floor: float) -> None:
+    m *= beta1
+    m += g
+    g *= g
+    v *= BETA2
+    v += g
+    np.sqrt(v, out=g)
+    g += floor
+    np.divide(m, g, out=g)
+    g *= rate
+    if kept != 1:
+        p *= kept
+    p -= g
+
+
+@kernel(*[VECTOR] * 4, *["f4"] * 4)
+def adam_kernel(p: Array, g: Array, m: Array, v: Array, kept: float, beta1: float, rate: float, floor: float) -> None:
+    for i in range(len(p)):
+        slope = g[i]
+        m[i] = first = beta1 * m[i] + slope
+        v[i] = second = np.float32(BETA2) * v[i] + slope * slope
+        p[i] = kept * p[i] - rate * first / (np.sqrt(second) + floor)

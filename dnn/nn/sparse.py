@@ -1,12 +1,13 @@
 """Inputs that are nearly all zero, such as words or one of many categories. They cost by those that are not."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from dnn._system.arrays import Array
+from dnn._system.arrays import Array, blocks
+from dnn._system.kernels import MATRIX, VECTOR, WHOLES, kernel
 
 # More rows share more inputs, but each row pays for all the inputs of its piece.
 PIECE_ROWS = 64
@@ -35,15 +36,58 @@ class Piece(NamedTuple):
     used: Array
     matrix: Array  # (rows, used)
 
-    def times(self, weights: Array) -> Array:
-        """(..., inputs, units) -> (..., units, rows)"""
-        product: Array = self.matrix @ weights[..., self.used, :]  # `take` would first copy a whole stack
-        return product.mT
+    def add_product(self, table: Array, sums: Array) -> None:
+        """table is (..., inputs, units), and sums (..., all rows, units)."""
+        sums[..., self.rows, :] += self.matrix @ table[..., self.used, :]  # `take` would first copy a whole stack
 
-    def gradient(self, delta: Array) -> Array:
-        """From d(loss)/d(product) (units, all rows) to d(loss)/d(weights) (used, units)."""
-        gradient: Array = self.matrix.T @ delta[:, self.rows].T
-        return gradient
+    def gradient(self, delta: Array) -> tuple[Array, Array]:
+        """From d(loss)/d(sums) to the inputs that are used, and d(loss)/d(their weights)."""
+        return self.used, self.matrix.T @ delta[self.rows]
+
+
+class ListedPiece(NamedTuple):
+    """All the rows, for the kernels. They go through the values one by one, so more rows cost no more each."""
+
+    starts: Array
+    inputs: Array
+    values: Array
+
+    def add_product(self, table: Array, sums: Array) -> None:
+        product_kernel.compiled(self.starts, self.inputs, self.values, table, sums)
+
+    def gradient(self, delta: Array) -> tuple[Array, Array]:
+        return gradient_kernel.compiled(self.starts, self.inputs, self.values, delta)
+
+
+AnyPiece = Piece | ListedPiece
+
+
+@kernel(WHOLES, "i4[::1]", VECTOR, MATRIX, MATRIX)
+def product_kernel(starts: Array, inputs: Array, values: Array, table: Array, sums: Array) -> None:
+    for row in range(len(sums)):
+        for entry in range(starts[row], starts[row + 1]):
+            source, value = inputs[entry], values[entry]
+            for unit in range(sums.shape[1]):
+                sums[row, unit] += value * table[source, unit]
+
+
+@kernel(WHOLES, "i4[::1]", VECTOR, MATRIX)
+def gradient_kernel(starts: Array, inputs: Array, values: Array, delta: Array) -> tuple[Array, Array]:
+    own, count = inputs[starts[0] : starts[-1]], 0
+    used, places = np.empty(len(own), np.int64), np.empty(own.max() + 1 if len(own) else 0, np.int32)
+    for source in own:
+        places[source] = -1
+    for source in own:
+        if places[source] < 0:
+            used[count], places[source] = source, count
+            count += 1
+    gradient = np.zeros((count, delta.shape[1]), np.float32)
+    for row in range(len(delta)):
+        for entry in range(starts[row], starts[row + 1]):
+            place, value = places[inputs[entry]], values[entry]
+            for unit in range(delta.shape[1]):
+                gradient[place, unit] += value * delta[row, unit]
+    return used[:count], gradient
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,14 +127,18 @@ class SparseRows:
         starts = _starts(kept)[self.starts - entries.start]
         return SparseRows(starts, self.inputs[entries][kept], self.values[entries][kept] / (1 - share))
 
-    def pieces(self, most_rows: int = PIECE_ROWS) -> Iterator[Piece]:
-        for first in range(0, len(self.starts) - 1, most_rows):
-            starts = self.starts[first : first + most_rows + 1]
-            rows, entries = len(starts) - 1, slice(starts[0], starts[-1])
-            used, places = np.unique(self.inputs[entries], return_inverse=True)
-            matrix = np.zeros((rows, len(used)), self.values.dtype)
-            matrix[np.arange(rows).repeat(starts[1:] - starts[:-1]), places] = self.values[entries]
-            yield Piece(slice(first, first + rows), used, matrix)
+    def pieces(self, fast: bool = False) -> Iterable[AnyPiece]:
+        if fast:
+            return [ListedPiece(self.starts, self.inputs, self.values)]
+        return map(self.piece, blocks(len(self.starts) - 1, 1, PIECE_ROWS))
+
+    def piece(self, rows: slice) -> Piece:
+        starts = self.starts[rows.start : rows.stop + 1]
+        count, entries = len(starts) - 1, slice(starts[0], starts[-1])
+        used, places = np.unique(self.inputs[entries], return_inverse=True)
+        matrix = np.zeros((count, len(used)), self.values.dtype)
+        matrix[np.arange(count).repeat(starts[1:] - starts[:-1]), places] = self.values[entries]
+        return Piece(rows, used, matrix)
 
 
 def _starts(counts: Array) -> Array:

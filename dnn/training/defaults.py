@@ -25,6 +25,10 @@ NARROWEST = 32
 # An adaptive run may take this many times the epochs of a fixed one, as far as these products for each network allow.
 LONGEST, MOST_PRODUCTS = 5, 1e11
 STEP_PRODUCTS = 5e6  # what a step costs even with no rows
+# Loading the kernels takes as long as these products do in NumPy, where a step's calls count as the second figure.
+WORTH_KERNELS, CALLS_PRODUCTS = 1e10, 1e6
+# Of a step, for each thread: where threads train a network each, and where they share the products of one.
+PRODUCTS_FOR_MEMBER, PRODUCTS_FOR_PART, MOST_PARTS = 1e6, 3e7, 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,12 +57,15 @@ def choose(
     is_left_open = not (given.keys() & {"epochs", "patience"}) and (has_validation_data or chosen.get("validation"))
     if chosen.get("schedule") == ADAPTIVE and not is_left_open and "schedule" not in given:
         chosen["schedule"] = Recipe.schedule
+    products = rows * (parameters + extent.nonzeros * SPARSE_COST * sizes[1])  # of one network's epoch
+    steps, members = rows / batch, chosen.get("members", 1)
     if chosen.get("schedule") == ADAPTIVE and "epochs" not in given:
-        products = rows * (parameters + extent.nonzeros * SPARSE_COST * sizes[1] + STEP_PRODUCTS / batch)  # an epoch's
-        chosen["epochs"] = _between(chosen["epochs"], MOST_PRODUCTS / products, LONGEST * chosen["epochs"])
+        affordable = MOST_PRODUCTS / (products + steps * STEP_PRODUCTS)
+        chosen["epochs"] = _between(chosen["epochs"], affordable, LONGEST * chosen["epochs"])
     if chosen.get("task") == REGRESSION and "calibrate" not in given:
         chosen["calibrate"] = False
-    return {"threads": _threads(parameters * batch, is_table)} | chosen
+    is_long = members * chosen["epochs"] * (products + steps * CALLS_PRODUCTS) >= WORTH_KERNELS
+    return {"threads": _threads(products / steps, members), "fast": is_long} | chosen
 
 
 def budget_of(recipe: Recipe, outputs: int) -> Budget:
@@ -148,9 +155,11 @@ def _batch_size(rows: int, largest: int) -> int:
     return _between(32, 2 ** round(math.log2(rows / 16)), largest)
 
 
-def _threads(products_per_step: int, is_table: bool) -> int:
-    """More BLAS threads pay only where each has a large share of every product."""
-    return _between(1, products_per_step // (100_000_000 if is_table else 30_000_000), min(8, usable_cpus()))
+def _threads(products_in_step: float, members: int) -> int:
+    """Threads take turns at Python, so each needs long stretches without it."""
+    if members > 1:
+        return _between(1, products_in_step // PRODUCTS_FOR_MEMBER, min(members, usable_cpus()))
+    return _between(1, products_in_step // PRODUCTS_FOR_PART, min(MOST_PARTS, usable_cpus()))
 
 
 def _between(low: int, value: float, high: int) -> int:

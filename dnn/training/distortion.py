@@ -3,6 +3,8 @@
 import numpy as np
 
 from dnn._system.arrays import Array, blocks
+from dnn._system.kernels import MATRIX, kernel
+from dnn.nn.means import PLAIN, Means
 
 # Standard deviations at strength 1. Lengths are shares of half the image's side.
 ROTATION = 0.13
@@ -14,7 +16,9 @@ WARP_GRID = 5  # the warp blends this many bumps along each axis
 
 
 class Distorter:
-    def __init__(self, height: int, width: int, strength: float) -> None:
+    def __init__(self, shape: tuple[int, ...], strength: float, means: Means = PLAIN) -> None:
+        self.crew, self.sample = means.crew, sample_kernel.compiled if means.fast else sample
+        height, width = shape
         self.height, self.width, self.strength = height, width, strength
         down, across = np.indices((height, width)).reshape(2, -1)
         self.pixels = np.array([down, across], np.float32)[:, None, :]
@@ -34,26 +38,50 @@ class Distorter:
         mix *= np.array([STRETCH, STRETCH, SHIFT] + [WARP] * WARP_GRID**2, np.float32)
         mix[0, :, 1], mix[1, :, 0] = turn, shear - turn
         mix *= self.strength * self.halves
-        for rows in blocks(len(images), 6 * images.shape[1]):
-            channels = images.shape[1] // (self.height * self.width)
+        channels = images.shape[1] // (self.height * self.width)
+
+        def distort(rows: slice) -> None:
+            points = mix[:, rows] @ self.fields
+            points += self.pixels
             for channel in range(channels):
                 plane = images[rows, channel::channels]
-                plane[...] = self._sample(plane, mix[:, rows] @ self.fields + self.pixels)
+                plane[...] = self.sample(np.ascontiguousarray(plane), self.width, points[0], points[1])
 
-    def _sample(self, images: Array, points: Array) -> Array:
-        """Bilinear interpolation at points (2, rows, pixels). Beyond an edge, the edge goes on."""
-        for axis, side in zip(points, (self.height, self.width), strict=True):
-            axis.clip(0, side - 1, out=axis)
-        corner = np.floor(points)
-        points -= corner
-        index = (corner[0] * self.width + corner[1]).astype(np.intp)
-        index += np.arange(len(images))[:, None] * images.shape[1]
-        # On the last row or column a neighbour has weight 0, so it only has to exist.
-        flat = np.concatenate([images.ravel(), np.zeros(self.width + 1, images.dtype)])
-        top, top_right, bottom, bottom_right = (
-            flat[step:].take(index, mode="clip") for step in (0, 1, self.width, self.width + 1)
-        )
-        top += (top_right - top) * points[1]
-        bottom += (bottom_right - bottom) * points[1]
-        top += (bottom - top) * points[0]
-        return np.asarray(top)
+        self.crew.map(distort, blocks(len(images), 3 * images.shape[1]))
+
+
+def sample(images: Array, width: int, down: Array, across: Array) -> Array:
+    """Bilinear interpolation at a point for each pixel. All are (rows, pixels). Beyond an edge, the edge goes on."""
+    down, across = down.clip(0, images.shape[1] // width - 1), across.clip(0, width - 1)
+    line, column = np.floor(down), np.floor(across)
+    down -= line
+    across -= column
+    index = (line * width + column).astype(np.intp)
+    index += np.arange(len(images))[:, None] * images.shape[1]
+    # On the last row or column a neighbour has weight 0, so it only has to exist.
+    flat = np.concatenate([images.ravel(), np.zeros(width + 1, images.dtype)])
+    top, top_right, bottom, bottom_right = (flat[step:].take(index, mode="clip") for step in (0, 1, width, width + 1))
+    top += (top_right - top) * across
+    bottom += (bottom_right - bottom) * across
+    top += (bottom - top) * down
+    return np.asarray(top)
+
+
+@kernel(MATRIX, "u4", MATRIX, MATRIX)
+def sample_kernel(images: Array, width: int, down: Array, across: Array) -> Array:
+    rows, pixels = images.shape
+    zero, last_line, last_column = np.float32(0), np.float32(pixels // width - 1), np.float32(width - 1)
+    out, flat = np.empty((rows, pixels), np.float32), np.zeros(pixels + width + 1, np.float32)
+    corners, lower, further = np.empty(pixels, np.uint32), np.empty(pixels, np.float32), np.empty(pixels, np.float32)
+    for row in range(rows):
+        for pixel in range(pixels):  # apart from the look-ups, so that it is vectorised
+            v, u = min(max(down[row, pixel], zero), last_line), min(max(across[row, pixel], zero), last_column)
+            line, column = np.floor(v), np.floor(u)
+            corners[pixel] = np.int32(line) * np.int32(width) + np.int32(column)
+            lower[pixel], further[pixel], flat[pixel] = v - line, u - column, images[row, pixel]
+        for pixel in range(pixels):
+            at, one = corners[pixel], np.uint32(1)
+            top = flat[at] + (flat[at + one] - flat[at]) * further[pixel]
+            bottom = flat[at + width] + (flat[at + width + one] - flat[at + width]) * further[pixel]
+            out[row, pixel] = top + (bottom - top) * lower[pixel]
+    return out

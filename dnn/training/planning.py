@@ -3,10 +3,12 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
+from dnn._system.kernels import NUMBA, NUMBA_BYTES
 from dnn.data.dataset import Dataset
 from dnn.data.pictures import ImageInfo
 from dnn.data.table import Inputs
@@ -86,7 +88,8 @@ def _memory(data: Dataset, recipe: Recipe, sizes: list[int], extent: Extent) -> 
     floats += 6 * rows * len(data.targets)  # the targets in float64, while they are scaled
     # An input and a value for each nonzero, twice while they are joined; and a batch as matrices.
     floats += round(4 * rows * extent.nonzeros + batch * min(extent.sparse, PIECE_ROWS * extent.nonzeros))
-    return PROCESS_BYTES + 4 * floats + min(4 * rows * sizes[0], CACHE_BYTES)
+    numba = NUMBA_BYTES if recipe.fast and find_spec(NUMBA) else 0
+    return PROCESS_BYTES + numba + 4 * floats + min(4 * rows * sizes[0], CACHE_BYTES)
 
 
 def describe(data: Dataset, settings: Mapping[str, Any]) -> Schema:

@@ -20,8 +20,7 @@ class Position:
     """How far a run has come: everything in a checkpoint that is not an array."""
 
     epoch: int = 0  # finished
-    member: int = 0
-    row: int = 0  # in that member's shuffled order
+    row: int = 0  # in each network's shuffled order
     loss_sum: float = 0.0
     best_epoch: int = 0
     best_loss: float | None = None  # of the validation rows

@@ -1,6 +1,8 @@
 """Validation figures: a few for every epoch, and more for the model that is kept."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +11,7 @@ from dnn._system.arrays import Array
 from dnn.encoding.targets import Target
 from dnn.evaluation import auc
 from dnn.nn.backprop import Backprop
+from dnn.nn.means import Means
 from dnn.nn.network import Network
 from dnn.schema import REGRESSION
 from dnn.training.batches import Batches
@@ -23,10 +26,19 @@ class Scores(NamedTuple):
     is_overfitted: bool = False  # answers that were nearer to their mean would have a lower loss
 
 
+class _Tally(NamedTuple):
+    """Of a block of rows."""
+
+    losses: list[float]  # at each sharpness
+    sums: list[Array]  # of z, of d(loss)/dz, and of their product
+    measures: Array
+
+
 class Scorer:
     """Scores each network on its own held-out rows alone, and pools the results."""
 
-    def __init__(self, batches: Batches, held_out: Sequence[Array]) -> None:
+    def __init__(self, batches: Batches, held_out: Sequence[Array], means: Means) -> None:
+        self.means = means
         self.batches = batches
         self.target = batches.target
         self.held_out = held_out
@@ -37,14 +49,9 @@ class Scorer:
         if not self.rows:
             return Scores({})
         target = self.target
-        losses, measures = np.zeros(len(sharpnesses)), []
-        sums = np.zeros((3, target.width))  # of z, of d(loss)/dz, and of their product
-        for z, y in self._logits(networks):
-            target.loss.gradient(z, y, slopes := np.empty_like(z))
-            slopes *= z.shape[1]
-            sums += [z.sum(axis=1), slopes.sum(axis=1), np.einsum("or,or->o", z, slopes)]
-            losses += [target.loss.total(sharpness * z, y) for sharpness in sharpnesses]
-            measures.append(_measure(target, target.loss.outputs(z), y))
+        tallies = self.means.crew.map(partial(self._tally, sharpnesses), networks, self.held_out)
+        block_losses, block_sums, measures = zip(*chain.from_iterable(tallies), strict=True)
+        losses, sums = (np.array(each, np.float64).sum(axis=0) for each in (block_losses, block_sums))
         values = np.concatenate(measures)
         mean, best = float(values.mean()), int(losses.argmin())
         if target.schema.task != REGRESSION:
@@ -63,7 +70,7 @@ class Scorer:
         if not rows:
             return {}
         losses, pairs, sums = [], [], np.zeros((2, target.width))
-        for z, y in self._logits(networks):
+        for z, y in chain.from_iterable(map(self._logits, networks, self.held_out)):
             losses.append(target.loss.by_row(z, y))
             sums += [y.sum(axis=1, dtype=np.float64), np.square(y, dtype=np.float64).sum(axis=1)]
             if len(target.schema.classes) == 2:
@@ -79,26 +86,34 @@ class Scorer:
 
     def column_slopes(self, networks: Sequence[Network]) -> Array:
         """For each sparse column: d(the summed validation loss) / d(a factor on its weights)."""
-        columns, slopes = networks[0].sparse_columns(), np.zeros(len(networks[0].sparse))
-        unused_gradient = np.empty(networks[0].dense_count, networks[0].parameters.dtype)
-        for network, rows in zip(networks, self.held_out, strict=True):
-            some = rows[:: 1 + len(rows) // ROWS_TO_JUDGE_COLUMNS]
-            for padded, y, sparse in self.batches.in_blocks(some, max(network.dense_sizes)):
-                assert sparse
-                x, z, pieces = padded if network.bias else padded[:, :-1], np.empty_like(y), list(sparse.pieces())
-                backprop = Backprop(network, unused_gradient, len(x))
-                backprop.forward(x, z, pieces)
-                self.target.loss.gradient(z, y, backprop.deltas[-1])
-                backprop.backward(x)
-                for piece in pieces:
-                    by_input = np.einsum("iu,iu->i", piece.gradient(backprop.deltas[0]), network.table[piece.used])
-                    slopes += len(x) * np.bincount(columns[piece.used], by_input, len(slopes))
+        return np.asarray(sum(self.means.crew.map(self._column_slopes, networks, self.held_out)))
+
+    def _column_slopes(self, network: Network, rows: Array) -> Array:
+        columns, slopes = network.sparse_columns(), np.zeros(len(network.sparse))
+        unused_gradient = np.empty(network.dense_count, network.parameters.dtype)
+        for x, y, sparse in self.batches.in_blocks(rows[:: 1 + len(rows) // ROWS_TO_JUDGE_COLUMNS], network):
+            assert sparse
+            backprop = Backprop(network, self.target.loss, unused_gradient, len(x), self.means)
+            backprop.run(x, y, np.empty_like(y), pieces := list(sparse.pieces(self.means.fast)))
+            for piece in pieces:
+                used, gradient = piece.gradient(backprop.deltas[0])
+                by_input = np.einsum("iu,iu->i", gradient, network.table[used])
+                slopes += len(x) * np.bincount(columns[used], by_input, len(slopes))
         return slopes
 
-    def _logits(self, networks: Sequence[Network]) -> Iterator[tuple[Array, Array]]:
-        for network, own_rows in zip(networks, self.held_out, strict=True):
-            for x, y, sparse in self.batches.in_blocks(own_rows, max(network.dense_sizes)):
-                yield network.logits(x[:, :-1], sparse), y
+    def _tally(self, sharpnesses: Sequence[float], network: Network, rows: Array) -> list[_Tally]:
+        tallies, loss = [], self.target.loss
+        for z, y in self._logits(network, rows):
+            loss.gradient(z, y, slopes := np.empty_like(z))
+            slopes *= z.shape[1]
+            losses = [loss.total(sharpness * z, y) for sharpness in sharpnesses]
+            sums = [z.sum(axis=1), slopes.sum(axis=1), np.einsum("or,or->o", z, slopes)]
+            tallies.append(_Tally(losses, sums, _measure(self.target, loss.outputs(z), y)))
+        return tallies
+
+    def _logits(self, network: Network, rows: Array) -> Iterator[tuple[Array, Array]]:
+        for x, y, sparse in self.batches.in_blocks(rows, network):
+            yield network.logits(x, sparse, self.means), y
 
     def _standard_error(self, values: Array) -> float:
         return float(values.std(dtype=np.float64) / self.distinct_rows**0.5)

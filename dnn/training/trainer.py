@@ -1,4 +1,4 @@
-"""The training loop: a generator whose whole state can be saved between any two blocks of rows."""
+"""The training loop: a generator whose whole state can be saved between any two rounds of a few steps."""
 
 import math
 import time
@@ -10,6 +10,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from dnn._system.arrays import Array
+from dnn._system.crew import Crew
+from dnn._system.kernels import NUMBA, NUMPY, has_numba
 from dnn.data.dataset import Dataset
 from dnn.data.table import Inputs
 from dnn.encoding.encoder import Encoder
@@ -17,6 +19,7 @@ from dnn.encoding.targets import TASKS, Target
 from dnn.errors import Diverged, InvalidInput
 from dnn.matching import Matcher
 from dnn.model import Model, Origin
+from dnn.nn.means import Means
 from dnn.nn.network import Network
 from dnn.nn.sparse import SPARSE_COST
 from dnn.recipe import ADAPTIVE, Recipe
@@ -35,8 +38,9 @@ from dnn.training.splits import split_rows
 BLOWN_UP, ENDED_WORSE = 30, 3
 SAMPLE_ROWS = 2000  # on which those two are compared
 # Rows are fetched several batches at a time, to spread that cost; but few enough that a run can stop at once.
-BLOCK_PRODUCTS = 2**30  # rows x the weights that a row meets
+BLOCK_PRODUCTS = 2**30  # rows x the weights that a row meets, in all the networks
 BLOCK_STEPS = 1024
+BLOCKS_IN_ROUND = 2  # of each network of several, so that threads can share an odd number of them
 
 
 class Trainer:
@@ -46,45 +50,48 @@ class Trainer:
         self, data: Dataset, recipe: Recipe, validation: Dataset | None = None, parent: Model | None = None
     ) -> None:
         self.recipe = recipe
-        self.rng = np.random.default_rng(recipe.seed)
+        rng = np.random.default_rng(recipe.seed)
         schema = parent.schema if parent else describe(data, vars(recipe))
         matcher, learner = Matcher(schema), LEARNERS[recipe.optimizer]
         inputs = matcher.inputs_of(data)
-        splits = split_rows(data, inputs, bool(schema.classes), recipe, self.rng)
+        splits = split_rows(data, inputs, bool(schema.classes), recipe, rng)
+        self.rngs = rng.spawn(len(splits))  # one for each network, so that they may run in any order
         self.orders = [split.training for split in splits]  # shuffled in place for each epoch
         self.encoder, target = (parent.encoder, parent.target) if parent else self._fit(schema, inputs, data)
         self.target = target.widened_by(data.targets)
-        self.batches = Batches(inputs, data.targets, self.encoder, self.target)
+        fast = recipe.fast and learner.HAS_KERNELS and has_numba()
+        self.kernels = NUMBA if fast else NUMPY
+        self.batches = Batches(inputs, data.targets, self.encoder, self.target, fast)
+        self.crew = Crew(recipe.threads)  # shares out the networks, or the products of a single one
+        means = Means(fast=fast, ramps=self.batches.ramps, crew=self.crew)
+        own_means = replace(means, parts=recipe.threads) if len(splits) == 1 else replace(means, crew=Crew())
         # The members' own folds steer the run. Scouts may be unable to foresee a change that the members must learn.
-        self.scorer = Scorer(self.batches, [split.held_out for split in splits[: recipe.members]])
+        self.scorer = Scorer(self.batches, [split.held_out for split in splits[: recipe.members]], means)
         scouted = [split.held_out for split in splits[recipe.members :]]
-        self.scouts_scorer = Scorer(self.batches, scouted) if scouted else None
+        self.scouts_scorer = Scorer(self.batches, scouted, means) if scouted else None
         if validation is not None:
             try:
-                held = Batches(matcher.inputs_of(validation), validation.targets, self.encoder, self.target)
+                held = Batches(matcher.inputs_of(validation), validation.targets, self.encoder, self.target, fast)
             except InvalidInput as error:
                 raise InvalidInput(f"in the validation data: {error.template}") from None
-            self.scorer = Scorer(held, [np.arange(len(validation))] * recipe.members)
+            self.scorer = Scorer(held, [np.arange(len(validation))] * recipe.members, means)
 
         sizes = [self.encoder.width, *recipe.hidden, self.target.width]
         if parent:
             networks = [each.with_parameters(each.parameters.copy()) for each, _ in zip(cycle(parent.networks), splits)]
         else:
             shape = (sizes, recipe.activation, recipe.bias)
-            networks = [Network(*shape, sparse=self.encoder.sparse_widths).randomize(self.rng) for _ in splits]
+            networks = [Network(*shape, sparse=self.encoder.sparse_widths).randomize(own) for own in self.rngs]
         self.learners = [
-            learner(network, self.target.loss, recipe, len(rows), self.rng)
-            for network, rows in zip(networks, self.orders, strict=True)
+            learner(network, self.target.loss, recipe, len(rows), own, own_means)
+            for network, rows, own in zip(networks, self.orders, self.rngs, strict=True)
         ]
         self._set_course(longest_course(recipe.epochs))
         self.best = np.array([network.parameters for network in networks])
-        self.distorter = Distorter(recipe.image[0], recipe.image[1], recipe.distortion) if recipe.distortion else None
-        values = self.encoder.dense_width + self.batches.nonzeros + sizes[-1]
-        products = networks[0].dense_count + self.batches.nonzeros * sizes[1] * SPARSE_COST
-        most_rows = min(FETCHED_VALUES // values, BLOCK_PRODUCTS // max(1, products))
-        batches = min(max(1, most_rows // recipe.batch_size), BLOCK_STEPS)
-        self.block_rows = len(data) if learner.TAKES_ALL_ROWS else batches * recipe.batch_size
-        self.sample = Scorer(self.batches, [self.orders[0][:: -(-len(data) // SAMPLE_ROWS)].copy()])
+        self.distorter = Distorter(recipe.image, recipe.distortion, own_means) if recipe.distortion else None
+        self.blocks_in_round = BLOCKS_IN_ROUND if len(networks) > 1 else 1
+        self.block_rows = len(data) if learner.TAKES_ALL_ROWS else self._steps_in_block() * recipe.batch_size
+        self.sample = Scorer(self.batches, [self.orders[0][:: -(-len(data) // SAMPLE_ROWS)].copy()], means)
         self.untrained_loss = max(1.0, self._sample_loss(networks[0]))
         self.position = Position()
         if parent and (scores := self.scorer.score(networks[: recipe.members])).figures:
@@ -94,16 +101,15 @@ class Trainer:
         return (epoch for epoch in self.advance() if epoch is not None)
 
     def advance(self) -> Iterator[Epoch | None]:
-        """Yields after every block of rows: the Epoch if one ended, else None."""
-        recipe, at = self.recipe, self.position
-        rows = sum(map(len, self.orders))
-        with threadpool_limits(recipe.threads, "blas"):
+        """Yields after every round: the Epoch if one ended, else None."""
+        at, rows, longest = self.position, sum(map(len, self.orders)), max(map(len, self.orders))
+        with threadpool_limits(1, "blas"):
             while not self._has_ended():
                 with np.errstate(all="ignore"):  # an overflow shows in the loss
-                    self._learn_block()
+                    self._learn_round()
                     if not at.loss_sum < BLOWN_UP * self.untrained_loss * rows:
                         raise self._diverged(f"in epoch {at.epoch + 1} the loss blew up")
-                    epoch = self._end_epoch(at.loss_sum / rows) if at.member == len(self.learners) else None
+                    epoch = self._end_epoch(at.loss_sum / rows) if at.row >= longest else None
                 yield epoch
 
     def model(self, origin: Origin | None = None) -> Model:
@@ -127,6 +133,7 @@ class Trainer:
             rows=self.batches.rows,
             epochs=at.epoch,
             kept_epoch=at.kept["number"],
+            kernels=self.kernels,
         )
         return Model(
             encoder=self.encoder,
@@ -138,7 +145,7 @@ class Trainer:
         )
 
     def state(self) -> dict[str, Array]:
-        """The live arrays. With `position` and `rng`, they are all that a checkpoint holds."""
+        """The live arrays. With `position` and `rngs`, they are all that a checkpoint holds."""
         arrays = {"best": self.best}
         for member, (learner, order) in enumerate(zip(self.learners, self.orders, strict=True)):
             arrays |= {f"{member}.{name}": array for name, array in (learner.state() | {"order": order}).items()}
@@ -150,22 +157,35 @@ class Trainer:
         encoder = Encoder.fit(schema, inputs, rows, budget, unit_inputs=PRESETS[recipe.preset].unit_inputs)
         return encoder, TASKS[schema.task].fit(schema, data.targets, rows, LEARNERS[recipe.optimizer].SIGMOID_OUTPUTS)
 
-    def _learn_block(self) -> None:
-        at = self.position
-        order = self.orders[at.member]
-        if at.row == 0:
-            self.rng.shuffle(order)
-        x, y, sparse = self.batches.take(order[at.row : at.row + self.block_rows])
-        if self.distorter:
-            self.distorter.apply(x[:, :-1], self.rng)
-        at.loss_sum += self.learners[at.member].learn(x if self.recipe.bias else x[:, :-1], y, sparse)
-        at.row += len(x)
-        if at.row == len(order):
-            at.member, at.row = at.member + 1, 0
+    def _steps_in_block(self) -> int:
+        batches, network = self.batches, self.learners[0].network
+        values = batches.width + batches.nonzeros + network.sizes[-1]
+        products = len(self.learners) * (network.dense_count + batches.nonzeros * network.sizes[1] * SPARSE_COST)
+        most_rows = min(FETCHED_VALUES // values, BLOCK_PRODUCTS // max(1, products))
+        share = -(-max(learner.steps_in_epoch for learner in self.learners) // self.blocks_in_round)
+        return min(max(1, most_rows // self.recipe.batch_size), BLOCK_STEPS, share)
+
+    def _learn_round(self) -> None:
+        at, losses = self.position, [0.0] * len(self.learners)
+        end = at.row + self.blocks_in_round * self.block_rows
+
+        def learn(member: int) -> Iterator[None]:
+            order, learner = self.orders[member], self.learners[member]
+            if at.row == 0:
+                learner.rng.shuffle(order)
+            for start in range(at.row, min(end, len(order)), self.block_rows):
+                x, y, sparse = self.batches.take(order[start : start + self.block_rows])
+                if self.distorter:
+                    self.distorter.apply(x, learner.rng)
+                losses[member] += learner.learn(x, y, sparse)
+                yield
+
+        self.crew.run(map(learn, range(len(self.learners))))
+        at.row, at.loss_sum = end, at.loss_sum + sum(losses)
 
     def _end_epoch(self, loss: float) -> Epoch:
         at = self.position
-        at.epoch, at.member, at.loss_sum = at.epoch + 1, 0, 0.0
+        at.epoch, at.row, at.loss_sum = at.epoch + 1, 0, 0.0
         members = self.learners[: self.recipe.members]
         scores = self.scorer.score(
             [each.answering for each in members], SHARPNESSES if self.recipe.calibrate else [1.0]

@@ -33,7 +33,7 @@ class ServerSettings:
     read_only: bool = _setting(False, SERVING, "Only serve the models in the data folder, as a replica.")
     workers: int = _setting(1, SERVING, "With --read-only: how many processes share the port.", 1, 256)
     job_slots: int = _setting(
-        0, TRAINING, "CPUs for training; a job takes one for each thread. 0 means all usable CPUs."
+        0, TRAINING, "CPUs for training; a job takes one, and borrows any that are idle. 0 means all usable CPUs."
     )
     ray: str = _setting("", TRAINING, "Train on the Ray cluster at this HOST:PORT, of which this machine is a node.")
     worker_nice: int = _setting(2, TRAINING, "Workers' niceness. At 19 they leave a busy CPU to other programs.", 0, 19)

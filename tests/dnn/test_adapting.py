@@ -1,5 +1,7 @@
 """Training that fits the data: its length, its averaged weights and its calibration."""
 
+from itertools import islice
+
 import numpy as np
 import pytest
 
@@ -31,7 +33,8 @@ def test_noise_ends_early_and_a_clean_signal_goes_on():
         assert [epoch.number for epoch in epochs] == list(range(1, epochs[-1].epochs + 1))
         assert epochs[0].epochs == run.recipe.epochs
         learner = run.learners[0]
-        rates = [learner.rate(step) for step in range(50, int(learner.steps[0]) + 1)]
+        steps, learner.steps[0] = learner.steps[0], 0
+        rates = list(islice(learner.rates(), 49, steps))
         assert (np.diff(rates) <= 0).all()
         assert rates[0] == run.recipe.learning_rate > 100 * rates[-1] > 0
 

@@ -97,8 +97,8 @@ def test_distortion_is_fresh_and_at_strength_0_changes_nothing(shape):
     rng = np.random.default_rng(0)
     images = np.tile(rng.random(shape[0] * shape[1], np.float32), (2, 1))
     unchanged, changed = images.copy(), images.copy()
-    Distorter(*shape, 0).apply(unchanged, rng)
-    Distorter(*shape, 1).apply(changed, rng)
+    Distorter(shape, 0).apply(unchanged, rng)
+    Distorter(shape, 1).apply(changed, rng)
     np.testing.assert_array_equal(unchanged, images)
     assert not np.allclose(changed[0], changed[1])
     assert images.min() - 1e-6 <= changed.min() <= changed.max() <= images.max() + 1e-6

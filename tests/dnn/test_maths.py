@@ -1,6 +1,7 @@
 """The engine's arithmetic, against finite differences and against a slow, obvious version."""
 
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -30,7 +31,7 @@ def problem(activation, rows=8, bias=True):
     rng = np.random.default_rng(1)
     network = Network(SIZES, activation, bias, rng.normal(0, 0.6, parameter_count(SIZES, bias)))
     x, y = rng.normal(size=(rows, SIZES[0])), np.eye(SIZES[-1])[rng.integers(SIZES[-1], size=rows)]
-    return network, x, np.column_stack([x, np.ones(rows)]) if bias else x, y
+    return network, x, y
 
 
 def plain_loss(network, loss, x, y):
@@ -52,10 +53,7 @@ def finite_differences(function, parameters, step=1e-6):
 
 def backpropagate(network, loss, x, y, dropout=0.0):
     gradient, logits = np.empty_like(network.parameters), np.empty_like(y.T)
-    backprop = Backprop(network, gradient, len(x), dropout, np.random.default_rng(5))
-    backprop.forward(x, logits)
-    loss.gradient(logits, y.T, backprop.deltas[-1])
-    backprop.backward(x)
+    Backprop(network, loss, gradient, len(x), dropout=dropout, rng=np.random.default_rng(5)).run(x, y.T, logits)
     return loss.total(logits, y.T) / len(x), gradient
 
 
@@ -63,8 +61,8 @@ def backpropagate(network, loss, x, y, dropout=0.0):
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_gradient_matches_finite_differences(activation, loss, bias):
-    network, x, padded, y = problem(activation, bias=bias)
-    value, gradient = backpropagate(network, loss(), padded, y)
+    network, x, y = problem(activation, bias=bias)
+    value, gradient = backpropagate(network, loss(), x, y)
     assert value == pytest.approx(plain_loss(network, loss, x, y))
     assert value == pytest.approx(loss().total(network.logits(x), y.T) / len(x))
     expected = finite_differences(lambda: plain_loss(network, loss, x, y), network.parameters)
@@ -73,38 +71,45 @@ def test_gradient_matches_finite_differences(activation, loss, bias):
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_gradient_under_dropout_matches_finite_differences(activation):
-    network, _, padded, y = problem(activation)
-    value, gradient = backpropagate(network, SquaredError(), padded, y, 0.3)
-    assert value != backpropagate(network, SquaredError(), padded, y)[0]
-    expected = finite_differences(lambda: backpropagate(network, SquaredError(), padded, y, 0.3)[0], network.parameters)
+    network, x, y = problem(activation)
+    value, gradient = backpropagate(network, SquaredError(), x, y, 0.3)
+    assert value != backpropagate(network, SquaredError(), x, y)[0]
+    expected = finite_differences(lambda: backpropagate(network, SquaredError(), x, y, 0.3)[0], network.parameters)
     np.testing.assert_allclose(gradient, expected, atol=1e-7)
 
 
 def test_the_gradient_of_the_input_scales_and_their_penalty_matches_finite_differences():
-    network, x, padded, y = problem("tanh")
+    network, x, y = problem("tanh")
     gradient = np.empty_like(network.parameters)
-    gates = Gates(network, gradient, AdamW, Recipe(sparsity=0.5), rows=100)
+    gates = Gates(network, gradient, partial(AdamW, momentum=0.9, weight_decay=0), penalty=0.05)
     gates.scales[:] = np.random.default_rng(2).normal(size=6)
 
     def objective():
-        network.layers[0][...] = gates.weights * gates.scales
-        return plain_loss(network, SquaredError, x, y) + 3 * 0.5 / 10 * np.abs(gates.scales[:5]).sum()
+        network.layers[0][...] = gates.weights * gates.scales[:, None]
+        return plain_loss(network, SquaredError, x, y) + 3 * 0.05 * np.abs(gates.scales[:5]).sum()
 
     expected = [finite_differences(objective, values) for values in (gates.scales, gates.weights.reshape(-1))]
     objective()
-    gradient[:] = backpropagate(network, SquaredError(), padded, y)[1]
+    gradient[:] = backpropagate(network, SquaredError(), x, y)[1]
     gates.chain(noise=3)
     np.testing.assert_allclose(gates.scales_gradient, expected[0], atol=1e-7)
     np.testing.assert_allclose(gradient[: gates.weights.size], expected[1], atol=1e-7)
 
 
-def test_dropout_drops_its_share_and_keeps_the_mean():
+def test_dropout_drops_its_share_of_each_unit_independently_and_keeps_the_mean():
     network = Network((1, 100, 1), "relu")
     network.biases[0][:] = 1
-    backprop = Backprop(network, network.parameters.copy(), 1000, 0.25, np.random.default_rng(0))
-    backprop.forward(np.ones((1000, 2), np.float32), np.empty((1, 1000), np.float32))
-    assert (backprop.units[0] == 0).mean() == pytest.approx(0.25, abs=0.01)
-    assert backprop.units[0].mean() == pytest.approx(1, abs=0.01)
+    backprop = Backprop(
+        network, SquaredError(), network.parameters.copy(), 4, dropout=0.25, rng=np.random.default_rng(0)
+    )
+    x, history = np.ones((4, 1), np.float32), []
+    for _ in range(4000):
+        backprop.run(x, x.T, np.empty_like(x.T))
+        history.append(backprop.units[0].flatten())
+    assert np.mean(history) == pytest.approx(1, abs=0.01)
+    dropped = np.equal(history, 0)
+    np.testing.assert_allclose(dropped.mean(axis=0), 0.25, atol=0.03)
+    assert np.abs(np.corrcoef(dropped.T) - np.eye(400)).max() < 0.1
 
 
 @pytest.mark.parametrize("loss", [SoftmaxCrossEntropy, SigmoidCrossEntropy])
@@ -118,13 +123,13 @@ def test_losses_are_exact_for_huge_logits(loss):
 @pytest.mark.parametrize("optimizer", ["adam", "sgd"])
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_ten_steps_match_the_obvious_version(activation, optimizer, schedule):
-    exact, x, padded, y = problem(activation, rows=38)  # nine batches of four, and one of two
+    exact, x, y = problem(activation, rows=38)  # nine batches of four, and one of two
     fast = exact.with_parameters(exact.parameters.astype(np.float32))
     recipe = Recipe(
         optimizer=optimizer, schedule=schedule, epochs=1, batch_size=4, learning_rate=0.02, weight_decay=0.1
     )
     learner = LEARNERS[recipe.optimizer](fast, SoftmaxCrossEntropy(), recipe, 38, np.random.default_rng(0))
-    total = learner.learn(padded.astype(np.float32), y.T.astype(np.float32))
+    total = learner.learn(x.astype(np.float32), y.T.astype(np.float32))
 
     p, m, v, expected_total = exact.parameters, 0, 0, 0
     for step in range(1, 11):

@@ -46,10 +46,6 @@ def twins(dense, hidden, bias=True, activation="tanh"):
     return network, plain, x, np.eye(3)[rng.integers(3, size=ROWS)].T
 
 
-def padded(x):
-    return np.column_stack([x, np.ones(len(x))])
-
-
 @pytest.mark.parametrize("hidden", [(), (6, 5)])
 @pytest.mark.parametrize(("dense", "bias"), [(4, True), (0, True), (0, False)])
 def test_logits_are_those_of_the_dense_network(dense, bias, hidden):
@@ -78,7 +74,7 @@ def test_a_step_of_sgd_follows_the_gradient_by_finite_differences(hidden):
     slopes = plain.with_parameters(finite_differences(lambda: loss.total(plain.logits(x), y) / ROWS, plain.parameters))
     recipe = Recipe(optimizer="sgd", schedule="constant", learning_rate=0.1, batch_size=ROWS)
     learner = LEARNERS["sgd"](network, loss, recipe, ROWS, np.random.default_rng(0))
-    learner.learn(padded(x[:, :4]), y, sparse_of(x[:, 4:]))
+    learner.learn(x[:, :4], y, sparse_of(x[:, 4:]))
     rates = 0.1 * np.where(np.arange(x.shape[1]) < 4, 1, FASTER * FIRST_PACE)
     np.testing.assert_allclose(before - network.first_layer(), rates * slopes.weights[0], atol=1e-8)
 
@@ -92,14 +88,12 @@ def test_adaptive_steps_match_the_obvious_version():
     for step, rows in enumerate(np.split(np.arange(ROWS), 3), 1):
         plain.weights[0][...], plain.biases[0][...] = network.first_layer(), network.biases[0]
         plain.layers[1][...] = network.layers[1]
-        backprop, z = Backprop(plain, np.empty_like(plain.parameters), 50), np.empty((3, 50))
-        backprop.forward(padded(x[rows]), z)
-        loss.gradient(z, y[:, rows], backprop.deltas[-1])
-        backprop.backward(padded(x[rows]))
-        gradient = backprop.gradients[0][:, :-1]
+        slopes = plain.with_parameters(np.empty_like(plain.parameters))
+        Backprop(plain, loss, slopes.parameters, 50).run(x[rows], y[:, rows], np.empty((3, 50)))
+        gradient = slopes.weights[0]
         squares += np.square(gradient).mean(axis=0)
         means = np.repeat([squares[:30].mean(), squares[30:].mean()], WIDTHS)
-        learner.learn(np.ones((50, 1)), y[:, rows], sparse_of(x[rows]))
+        learner.learn(np.ones((50, 0)), y[:, rows], sparse_of(x[rows]))
         expected = plain.weights[0] - 0.01 * FASTER * FIRST_PACE * gradient / np.sqrt((squares + means) / step)
         np.testing.assert_allclose(network.first_layer(), expected, atol=1e-8)
         history.append(network.parameters.copy())

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import typer
 
+from dnn._system.kernels import NUMBA
 from dnn.errors import counted
 from dnn.training.progress import Epoch
 from dnn_client.cli.leaderboard import leaderboard, trial_line
@@ -82,9 +83,8 @@ def show_event(event: Event, terminal: Terminal) -> None:
     elif event.type == "started":
         networks = f"{details['members']} networks of" if details["members"] > 1 else "a network of"
         resumed = f", resuming after epoch {details['resumed_after']}" if "resumed_after" in details else ""
-        terminal.say(
-            f"training {networks} {'-'.join(map(str, details['layers']))} on {counted(details['rows'], 'row')}{resumed}"
-        )
+        layers, fast = "-".join(map(str, details["layers"])), " with Numba" * (details.get("kernels") == NUMBA)
+        terminal.say(f"training {networks} {layers} on {counted(details['rows'], 'row')}{fast}{resumed}")
     elif published := event.published:
         if published.trial == 1:
             terminal.say("the defaults win: no trial beat their validation loss by more than its standard error")

@@ -100,7 +100,7 @@ def show_model(client: Client, model: flags.Model, as_json: AsJson = False) -> N
             "scores": figures(info.metrics),
             "trained": f"{when(origin['created'])}, on {origin.get('rows', 0):,} rows",
             "kept": f"epoch {origin.get('kept_epoch', 0)} of {origin.get('epochs')}",
-            **{name: origin.get(name, "") for name in ("job", "dataset", "parent")},
+            **{name: origin.get(name, "") for name in ("job", "dataset", "parent", "kernels")},
             "settings": settings_text(info.settings),
         }
     show_table((name, text) for name, text in facts.items() if text)

@@ -1,7 +1,6 @@
 """The tutorials' update rule. It is not the true gradient: see docs/digits.md."""
 
 from collections.abc import Iterator
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from dnn._system.arrays import Array
 from dnn.errors import InvalidSetting
 from dnn.nn.activations import sigmoid
-from dnn.nn.sparse import SparseRows
+from dnn.nn.sparse import Piece, SparseRows
 from dnn.recipe import Recipe
 from dnn.training.learners.learner import Learner
 
@@ -19,11 +18,12 @@ ROWS_AT_ONCE = 64  # whose changes to the first layer are gathered into one prod
 def classic_steps(layers: list[Array], x: Array, y: Array, batch_size: int, rates: Iterator[float]) -> float:
     """A step for each batch of x (rows, inputs) and y (rows, outputs). Returns the squared errors' sum.
 
-    The first layer is the large one, and changing it for each row would take most of the time. So it is
+    Layers are (inputs, outputs).
+    The first is the large one, and changing it for each row would take most of the time. So it is
     changed once, at the end. Until then, (W + sum c x^T) x' = W x' + sum c (x . x') gives its outputs.
     """
     y = np.ascontiguousarray(y)
-    first = x @ layers[0].T
+    first = x @ layers[0]
     overlaps = x @ x[: (len(x) - 1) // batch_size * batch_size].T  # of each row with those before the last batch
     changes, errors = np.empty_like(first), np.empty_like(y)
     for start, rate in zip(range(0, len(x), batch_size), rates, strict=False):
@@ -33,16 +33,16 @@ def classic_steps(layers: list[Array], x: Array, y: Array, batch_size: int, rate
         below = []
         for weights in layers[1:]:
             below.append(a)
-            a = a.dot(weights.T)
+            a = a.dot(weights)
             sigmoid(a)
         error = np.subtract(y[batch], a, errors[batch]) * rate
         for weights in reversed(layers[1:]):
             change = error * (a - a * a)
             # E(l-1) = W(l)^T E(l): from the weights before the step, and without the sigmoid's slope.
-            error, a = error.dot(weights), below.pop()
-            weights += change.T.dot(a)
+            error, a = error.dot(weights.T), below.pop()
+            weights += a.T.dot(change)
         np.multiply(error, a - a * a, changes[batch])
-    layers[0] += changes.T @ x
+    layers[0] += x.T @ changes
     return float(np.vdot(errors, errors))
 
 
@@ -71,22 +71,21 @@ class Classic(Learner):
             raise InvalidSetting("the classic rule is for sigmoid layers: leave the activation out, or use adam")
 
     def learn(self, x: Array, y: Array, sparse: SparseRows | None = None) -> float:
-        recipe, steps = self.recipe, count(int(self.steps[0]) + 1)
-        rates = map(self.rate, steps)
+        recipe, rates = self.recipe, self.rates()
         total, rows = 0.0, max(1, ROWS_AT_ONCE // recipe.batch_size) * recipe.batch_size
         for start in range(0, len(x), rows):
             part = slice(start, start + rows)
             if sparse:
-                total += self._steps_with(sparse.part(part), x[part], y.T[part], rates)
+                total += self._steps_with(sparse.piece(part), x[part], y.T[part], rates)
             else:
-                total += classic_steps(self.network.layers, x[part], y.T[part], recipe.batch_size, rates)
-        self.steps[0] = next(steps) - 1
+                total += classic_steps(self.network.matrices, x[part], y.T[part], recipe.batch_size, rates)
+        self.steps += recipe.steps_in_epoch(len(x))
         return total / len(y)
 
-    def _steps_with(self, sparse: SparseRows, x: Array, y: Array, rates: Iterator[float]) -> float:
+    def _steps_with(self, piece: Piece, x: Array, y: Array, rates: Iterator[float]) -> float:
         """On a first layer of the dense inputs, and of those sparse ones that the rows touch."""
-        (piece,), (dense, *others), table = sparse.pieces(len(x)), self.network.layers, self.network.table
-        first = np.hstack([dense, table[piece.used].T])
+        (dense, *others), table = self.network.matrices, self.network.table
+        first = np.vstack([dense, table[piece.used]])
         total = classic_steps([first, *others], np.hstack([x, piece.matrix]), y, self.recipe.batch_size, rates)
-        dense[...], table[piece.used] = first[:, : x.shape[1]], first[:, x.shape[1] :].T
+        dense[...], table[piece.used] = first[: len(dense)], first[len(dense) :]
         return total

@@ -1,5 +1,7 @@
 """Mini-batch descent along the true gradient."""
 
+import math
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -19,14 +21,20 @@ SWEEPS_IN_EPOCH, MOST_STEPS_BETWEEN = 4, 16
 
 class Descent(Learner):
     RULE: ClassVar[type[Optimizer]]
+    HAS_KERNELS = True
 
     def _set_up(self, rows: int) -> None:
-        network, recipe, rule = self.network, self.recipe, self.RULE
+        network, recipe, rule, means = self.network, self.recipe, self.RULE, self.means
         dense = network.parameters[: network.dense_count]
         self.gradient = aligned(dense.shape, dense.dtype)
-        self.gates = Gates(network, self.gradient, rule, recipe, rows) if recipe.sparsity else None
-        self.optimizer = self.gates or rule(dense, self.gradient, recipe.momentum, recipe.weight_decay)
-        self.row_updates = RowUpdates(network, recipe.weight_decay, rule is AdamW) if network.sparse else None
+        optimizer_of = partial(rule, momentum=recipe.momentum, weight_decay=recipe.weight_decay, means=means)
+        # As in the square-root lasso: an input must stand out from noise, which shrinks as 1 / sqrt(rows).
+        penalty = recipe.sparsity / rows**0.5
+        self.gates = Gates(network, self.gradient, optimizer_of, penalty, means.fast) if penalty else None
+        self.optimizer = self.gates or optimizer_of(dense, self.gradient)
+        self.row_updates = (
+            RowUpdates(network, recipe.weight_decay, rule is AdamW, means.fast) if network.sparse else None
+        )
         self.passes: dict[int, Backprop] = {}  # by batch size: the full one, and an epoch's last
         if recipe.averaging:
             self.answering = network.with_parameters(network.parameters.copy())
@@ -34,23 +42,21 @@ class Descent(Learner):
         self.steps_between = between if network.sparse else min(between, MOST_STEPS_BETWEEN)
 
     def learn(self, x: Array, y: Array, sparse: SparseRows | None = None) -> float:
-        recipe = self.recipe
+        recipe, size = self.recipe, self.recipe.batch_size
         logits = np.empty_like(y)
         step, strictness = int(self.steps[0]), float(self.strictness[0])
         if sparse and recipe.dropout:
             sparse = sparse.thinned(min(DROPOUT * recipe.dropout, MOST_DROPPED), self.rng)
-        for start in range(0, len(x), recipe.batch_size):
-            batch = slice(start, start + recipe.batch_size)
-            inputs, z = x[batch], logits[:, batch]
-            pieces = list(sparse.part(batch).pieces()) if sparse else ()
+        for start, rate in zip(range(0, len(x), size), self.rates(), strict=False):
+            batch = slice(start, start + size)
+            inputs = x[batch]
+            pieces = list(sparse.part(batch).pieces(self.means.fast)) if sparse else ()
             backprop = self.passes.get(len(inputs)) or self._add_pass(len(inputs))
-            backprop.forward(inputs, z, pieces)
-            self.loss.gradient(z, y[:, batch], backprop.deltas[-1])
-            backprop.backward(inputs)
+            backprop.run(inputs, y[:, batch], logits[:, batch], pieces)
             if self.gates:
-                self.gates.chain(noise=float(np.linalg.norm(backprop.deltas[-1])) * (strictness * len(inputs)) ** 0.5)
+                errors = backprop.deltas[-1]
+                self.gates.chain(noise=math.sqrt(np.vdot(errors, errors) * strictness * len(inputs)))
             step += 1
-            rate = self.rate(step)
             self.optimizer.step(rate, step, strictness)
             if self.row_updates:
                 self.row_updates.step(pieces, backprop.deltas[0], rate, step)
@@ -79,7 +85,9 @@ class Descent(Learner):
                 average[piece] += (1 - older) * (latest[piece] - average[piece])
 
     def _add_pass(self, rows: int) -> Backprop:
-        self.passes[rows] = Backprop(self.network, self.gradient, rows, self.recipe.dropout, self.rng)
+        self.passes[rows] = Backprop(
+            self.network, self.loss, self.gradient, rows, self.means, self.recipe.dropout, self.rng
+        )
         return self.passes[rows]
 
 

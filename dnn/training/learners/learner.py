@@ -1,11 +1,14 @@
 """What every learner has. Each declares its own defaults and limits, so that nothing else need know it."""
 
+from collections.abc import Iterator
+from itertools import count
 from typing import Any, ClassVar
 
 import numpy as np
 
 from dnn._system.arrays import Array
 from dnn.nn.losses import Loss
+from dnn.nn.means import PLAIN, Means
 from dnn.nn.network import Network
 from dnn.nn.optimizers import SCHEDULES
 from dnn.nn.sparse import SparseRows
@@ -17,12 +20,16 @@ class Learner:
     SEARCH_SPACE: ClassVar[dict[str, Any]] = {}  # what a sweep tries, in place of the usual
     SIGMOID_OUTPUTS: ClassVar[bool] = False  # under squared error, whatever the task
     TAKES_ALL_ROWS: ClassVar[bool] = False  # at once, and not in batches
+    HAS_KERNELS: ClassVar[bool] = False
 
-    def __init__(self, network: Network, loss: Loss, recipe: Recipe, rows: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, network: Network, loss: Loss, recipe: Recipe, rows: int, rng: np.random.Generator, means: Means = PLAIN
+    ) -> None:
         self.network = network
         self.loss = loss
         self.recipe = recipe
         self.rng = rng
+        self.means = means
         self.answering = network  # the one that is scored and kept
         self.steps_in_epoch = recipe.steps_in_epoch(rows)
         self.course = np.array([0, recipe.epochs])  # the epoch after which an adaptive rate falls, and the last
@@ -42,7 +49,7 @@ class Learner:
     def learn(self, x: Array, y: Array, sparse: SparseRows | None = None) -> float:
         """Trains on one block of rows and returns their summed loss.
 
-        x is (rows, dense inputs + bias), ending in a column of ones; y is (outputs, rows).
+        x is (rows, dense inputs), and y is (outputs, rows).
         """
         raise NotImplementedError
 
@@ -54,11 +61,11 @@ class Learner:
         parameters = self.network.parameters
         return {"parameters": parameters, "steps": self.steps, "course": self.course, "strictness": self.strictness}
 
-    def rate(self, step: int) -> float:
-        """Steps count from 1."""
-        falls_from, end = self.course.tolist()
-        schedule, steps = SCHEDULES[self.recipe.schedule], self.steps_in_epoch
-        return self.recipe.learning_rate * schedule(step, falls_from * steps, end * steps)
+    def rates(self) -> Iterator[float]:
+        """From the next step on, while the course stays as it is. Steps count from 1."""
+        falls_from, end = (self.course * self.steps_in_epoch).tolist()
+        peak, schedule = self.recipe.learning_rate, SCHEDULES[self.recipe.schedule]
+        return (peak * schedule(step, falls_from, end) for step in count(int(self.steps[0]) + 1))
 
     def _set_up(self, rows: int) -> None:
         pass

@@ -59,7 +59,6 @@ class Swarm(Learner):
 
     def learn(self, x: Array, y: Array, sparse: SparseRows | None = None) -> float:
         """x must be every training row, so that losses compare from one epoch to the next."""
-        x = x[:, : self.network.dense_sizes[0]]
         losses = np.array([self.loss.total(particle.logits(x, sparse), y) for particle in self.particles])
         improved = losses < self.best_losses
         self.best_losses[improved] = losses[improved]

@@ -27,7 +27,7 @@ class Interrupted(Exception):
 async def train(work: Work, runner: Runner, record: Record, stopping: asyncio.Event) -> Path:
     """Waits for its turn, trains, and returns the model file. `record` returns once events are committed."""
     folder, deaths = Path(work.folder), 0
-    async with runner.slots.take(work.recipe.threads, work.memory):
+    async with runner.slots.take(work.memory):
         while not stopping.is_set():
             try:
                 async with aclosing(runner.run(work, stopping)) as news:

@@ -13,7 +13,7 @@ from dnn_api.errors import WorkerDied
 from dnn_server.settings import ServerSettings
 from dnn_server.workers.processes import lower_priority, spawn, stalled
 from dnn_server.workers.reports import HAS_CALLERS, LONGEST_LINE, STOP, Report, to_line
-from dnn_server.workers.runner import Slots
+from dnn_server.workers.runner import Lending, Slots
 from dnn_server.workers.work import Work
 from dnn_server.workers.yielding import LINGER_SECONDS
 
@@ -27,19 +27,18 @@ class LocalRunner:
         self.settings = settings
         self.parallel = settings.job_slots or usable_cpus()
         self.slots = Slots(self.parallel, settings.training_memory)
+        self.lending = Lending(self.parallel)
 
     async def run(self, work: Work, stopping: asyncio.Event) -> AsyncGenerator[Report]:
         ours, theirs = socket.socketpair()
         with ours:
             with theirs:
-                process = spawn(
-                    theirs, ["dnn_server.workers.worker"], dict.fromkeys(THREAD_VARIABLES, str(work.recipe.threads))
-                )
+                process = spawn(theirs, ["dnn_server.workers.worker"], dict.fromkeys(THREAD_VARIABLES, "1"))
             lower_priority(process.pid, self.settings.worker_nice)
             watchdog = asyncio.create_task(stalled(process.pid, self.settings.stall_seconds))
             watchdog.add_done_callback(lambda _: process.kill())
             try:
-                async with aclosing(_converse(ours, work, stopping, self.was_called)) as reports:
+                async with aclosing(_converse(ours, work, stopping, self.was_called, self.lending)) as reports:
                     async for report in reports:
                         yield report
             finally:
@@ -55,14 +54,17 @@ class LocalRunner:
 
 
 async def _converse(
-    connection: socket.socket, work: Work, stopping: asyncio.Event, was_called: asyncio.Event
+    connection: socket.socket, work: Work, stopping: asyncio.Event, was_called: asyncio.Event, lending: Lending
 ) -> AsyncGenerator[Report]:
     reader, writer = await asyncio.open_unix_connection(sock=connection.dup(), limit=LONGEST_LINE)
 
+    def tell(line: bytes) -> None:
+        if not writer.is_closing():
+            writer.write(line)
+
     async def relay_stop() -> None:
         await stopping.wait()
-        if not writer.is_closing():
-            writer.write(STOP)
+        tell(STOP)
 
     async def relay_calls() -> None:
         while await was_called.wait() and not writer.is_closing():
@@ -73,7 +75,7 @@ async def _converse(
     writer.write(to_line(work))
     relays = [asyncio.create_task(relay_stop()), asyncio.create_task(relay_calls())]
     try:
-        with suppress(ConnectionError):
+        with suppress(ConnectionError), lending.joined(work.recipe.threads, lambda cpus: tell(to_line(cpus))):
             while (line := await reader.readline()).endswith(b"\n"):
                 yield REPORTS.decode(line)
     finally:

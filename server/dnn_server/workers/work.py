@@ -3,7 +3,7 @@
 import os
 import secrets
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,30 +34,40 @@ class Work:
     checkpoint_seconds: float
 
 
-def perform(work: Work, should_stop: Callable[[], bool]) -> Iterator[Report]:
+@dataclass
+class Orders:
+    """What may change while a worker trains."""
+
+    cpus: int
+    should_stop: bool = False
+
+
+def perform(work: Work, orders: Orders) -> Iterator[Report]:
     """Trains from the checkpoint, if there is one. Ends with a model, an error, or a checkpoint to stop at."""
     try:
         with ExitStack() as stack:
-            yield from _train(work, _Datasets(work, stack), should_stop)
+            yield from _train(work, _Datasets(work, stack), orders)
     except Exception as error:
         yield failure(error)
 
 
-def _train(work: Work, datasets: "_Datasets", should_stop: Callable[[], bool]) -> Iterator[Report]:
+def _train(work: Work, datasets: "_Datasets", orders: Orders) -> Iterator[Report]:
     folder = Path(work.folder)
     datasets.check()
     trainer = _resume(work, folder)
     recipe = trainer.recipe
     layers = [trainer.encoder.width, *recipe.hidden, trainer.target.width]
-    yield Started(layers, recipe.members, trainer.batches.rows, trainer.position.epoch)
+    yield Started(layers, recipe.members, trainer.batches.rows, trainer.position.epoch, trainer.kernels)
 
     epochs: list[Epoch] = []
     report_at, checkpoint_at = 0.0, time.monotonic() + work.checkpoint_seconds
     try:
+        trainer.crew.size = orders.cpus
         for epoch in trainer.advance():
+            trainer.crew.size = orders.cpus
             if epoch:
                 epochs.append(epoch)
-            now, stopping = time.monotonic(), should_stop()
+            now, stopping = time.monotonic(), orders.should_stop
             saving = stopping or now >= checkpoint_at
             if epochs and (saving or now >= report_at):
                 yield Epochs(epochs)

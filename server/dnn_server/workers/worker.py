@@ -15,22 +15,24 @@ from dnn._system.lazy import importing
 with importing():
     import msgspec
 
-    from dnn_server.workers.reports import STOP, to_line
-    from dnn_server.workers.work import Work, perform
+    from dnn_server.workers.reports import HAS_CALLERS, STOP, to_line
+    from dnn_server.workers.work import Orders, Work, perform
     from dnn_server.workers.yielding import Yielding
 
 PR_SET_PDEATHSIG = 1
 
 
-def listen(orders: BinaryIO, stop: threading.Event) -> None:
+def listen(lines: BinaryIO, orders: Orders) -> None:
     """The end of input means that the server is gone."""
     yielding = Yielding()
     with suppress(OSError):
-        for order in orders:
-            if order == STOP:
-                stop.set()
-            else:
+        for line in lines:
+            if line == STOP:
+                orders.should_stop = True
+            elif line == HAS_CALLERS:
                 yielding.go_on()
+            else:
+                orders.cpus = int(line)
     os._exit(1)
 
 
@@ -41,17 +43,17 @@ def die_with_parent() -> None:
 
 
 def main() -> None:
-    stop = threading.Event()
+    orders = Orders(cpus=1)
     die_with_parent()
     os.umask(0o077)
-    signal.signal(signal.SIGTERM, lambda *_: stop.set())
+    signal.signal(signal.SIGTERM, lambda *_: setattr(orders, "should_stop", True))
     logging.basicConfig(format="%(message)s")
     server = socket.socket(fileno=0)
-    orders = server.makefile("rb")
+    lines = server.makefile("rb")
     with suppress(ConnectionError):
-        if line := orders.readline():
-            threading.Thread(target=listen, args=(orders, stop), daemon=True).start()
-            for report in perform(msgspec.json.decode(line, type=Work), stop.is_set):
+        if line := lines.readline():
+            threading.Thread(target=listen, args=(lines, orders), daemon=True).start()
+            for report in perform(msgspec.json.decode(line, type=Work), orders):
                 server.sendall(to_line(report))
     os._exit(0)  # an orderly exit would wait for the listening thread's buffer
 

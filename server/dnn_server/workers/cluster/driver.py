@@ -78,7 +78,7 @@ class Driver:
         cpus = min(work.recipe.threads, self.largest_node or 1)
         # No retries by Ray: the server retries, from the newest checkpoint.
         return _remote.options(num_cpus=cpus, max_retries=0, name=f"dnn job {work.origin.job}").remote(
-            work, *datasets, files
+            work, *datasets, files, cpus
         )
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from dnn._system.arrays import Array
 from dnn_server.workers.reports import Checkpointed, Report, Trained
-from dnn_server.workers.work import Work, perform
+from dnn_server.workers.work import Orders, Work, perform
 
 
 def train_on_node(
-    work: Work, dataset: Array, validation: Array | None, files: dict[str, bytes]
+    work: Work, dataset: Array, validation: Array | None, files: dict[str, bytes], cpus: int
 ) -> Iterator[tuple[Report, bytes | None]]:
     """The reports of `perform`, each with the content of the file that it names."""
     with tempfile.TemporaryDirectory(prefix="dnn-") as name:
@@ -24,7 +24,7 @@ def train_on_node(
         here = replace(
             work, folder=name, dataset=f"{name}/dataset", validation=work.validation and f"{name}/validation"
         )
-        for report in perform(here, lambda: False):
+        for report in perform(here, Orders(cpus)):
             if isinstance(report, Checkpointed | Trained):
                 yield report, (folder / report.file).read_bytes()
                 (folder / report.file).unlink()

@@ -1,0 +1,99 @@
+"""A number's bins, folded into one value: its position among them.
+
+Bin k, counted from the median, is the input clip(position - k, 0, 1), less 1 if k is negative. So all of a number's
+bins times their weights are the running sum of those weights, read between its two nearest entries. Any other input
+is folded as itself: one bin, with no clipping.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dnn._system.arrays import Array
+from dnn._system.kernels import MATRIX, kernel
+
+
+class Ramp(NamedTuple):
+    bins: int = 1
+    below: int = 0  # of them, under the median
+
+
+class Ramps:
+    """Of all the dense inputs. In NumPy, a product with the unfolded rows is faster than any look-up."""
+
+    def __init__(self, ramps: Sequence[Ramp]) -> None:
+        self._bins, below = np.array(ramps, np.int64).T
+        self._firsts = self._bins.cumsum() - self._bins  # each column's first input
+        self._is_plain = (self._bins == 1).astype(np.float32)[:, None]
+        self._binned = np.column_stack([np.arange(len(ramps)), self._firsts, self._bins, below])[self._bins > 1]
+        steps = np.arange(self._bins.sum()) - (self._firsts + below).repeat(self._bins)
+        is_plain, is_below = self._bins.repeat(self._bins) == 1, steps < 0
+        self._steps = (steps + is_below).astype(np.float32)
+        self._lows = np.where(is_plain, -np.inf, 0.0 - is_below).astype(np.float32)
+        self._highs = np.where(is_plain, np.inf, 1.0 - is_below).astype(np.float32)
+
+    def unfold(self, folded: Array) -> Array:
+        x = folded.repeat(self._bins, axis=1)
+        x -= self._steps
+        np.maximum(x, self._lows, out=x)
+        return np.minimum(x, self._highs, out=x)
+
+    def product(self, folded: Array, matrix: Array, out: Array) -> None:
+        """out <- unfold(folded) @ matrix"""
+        np.matmul(folded, matrix.take(self._firsts, 0) * self._is_plain, out)
+        product_kernel.compiled(folded, self._binned, matrix, out)
+
+    def gradient(self, folded: Array, delta: Array, out: Array) -> None:
+        """out <- unfold(folded).T @ delta"""
+        out[self._firsts] = folded.T @ delta
+        gradient_kernel.compiled(folded, self._binned, delta, out)
+
+
+@kernel(MATRIX, "i8[:, ::1]", MATRIX, MATRIX)
+def product_kernel(folded: Array, binned: Array, matrix: Array, out: Array) -> None:
+    """Adds the bins' part. A row of `binned` is a column, its first input, its bins, and those below the median."""
+    units = range(out.shape[1])
+    sums = np.empty((binned[:, 2].max() + 1, out.shape[1]), np.float32)  # at each edge of one number's bins
+    for number in range(len(binned)):
+        column, first, bins, below = binned[number]
+        sums[below] = 0
+        for edge in range(below, bins):
+            for unit in units:
+                sums[edge + 1, unit] = sums[edge, unit] + matrix[first + edge, unit]
+        for edge in range(below - 1, -1, -1):
+            for unit in units:
+                sums[edge, unit] = sums[edge + 1, unit] - matrix[first + edge, unit]
+        for row in range(len(out)):
+            place = folded[row, column] + np.float32(below)
+            low = np.uint32(min(max(int(place), 0), bins - 1))  # an unsigned index needs no test for being negative
+            high, part = low + np.uint32(1), place - np.float32(low)
+            for unit in units:
+                out[row, unit] += sums[low, unit] + part * (sums[high, unit] - sums[low, unit])
+
+
+@kernel(MATRIX, "i8[:, ::1]", MATRIX, MATRIX)
+def gradient_kernel(folded: Array, binned: Array, delta: Array, out: Array) -> None:
+    """Writes the bins' rows."""
+    units = range(out.shape[1])
+    slopes = np.empty((binned[:, 2].max() + 1, out.shape[1]), np.float32)  # of the sums at each edge
+    for number in range(len(binned)):
+        column, first, bins, below = binned[number]
+        slopes[:] = 0
+        for row in range(len(delta)):
+            place = folded[row, column] + np.float32(below)
+            low = np.uint32(min(max(int(place), 0), bins - 1))
+            high, part = low + np.uint32(1), place - np.float32(low)
+            for unit in units:
+                value = delta[row, unit]
+                slopes[low, unit] += value - part * value
+                slopes[high, unit] += part * value
+        # A bin's weight is in every sum beyond it, as seen from the median.
+        for edge in range(bins - 1, below - 1, -1):
+            for unit in units:
+                out[first + edge, unit] = slopes[edge + 1, unit]
+                slopes[edge, unit] += slopes[edge + 1, unit]
+        for edge in range(below):
+            for unit in units:
+                out[first + edge, unit] = -slopes[edge, unit]
+                slopes[edge + 1, unit] += slopes[edge, unit]
