@@ -52,7 +52,7 @@ OPTIONS: list[tuple[str, Any]] = [
     ("grpc.per_rpc_retry_buffer_size", 2**22),
     ("grpc.use_local_subchannel_pool", 1),  # or a new client would inherit an old one's back-off
     ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.max_reconnect_backoff_ms", 1000),
+    ("grpc.max_reconnect_backoff_ms", 400),  # within a call's retries, so that it finds a server that is back
     ("grpc.dns_min_time_between_resolutions_ms", 1000),
     ("grpc.http2.max_pings_without_data", 0),
 ]
