@@ -8,10 +8,16 @@ from functools import cache
 
 import numpy as np
 
+from dnn_client import Reporter
 from tests.support import PUBLIC_DATA, ROOT
 
 CORES = sorted(os.sched_getaffinity(0))
 ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+class Quiet(Reporter):
+    def notice(self, text):
+        pass
 
 
 def on_core(index):

@@ -1,17 +1,20 @@
-"""Test loss with default settings, beside the peers': python -m benchmarks.tables
+"""Test loss and time with default settings, beside the peers': python -m benchmarks.tables
 
 With --trials 30 it measures what a sweep gains over the defaults.
 """
 
 import argparse
 import time
+from contextlib import ExitStack
+from functools import partial
 
 import numpy as np
 
-from benchmarks.peers.tables import peer_loss
+from benchmarks.measuring import CORES, Quiet, judge, on_core, show, take_turns, timed
+from benchmarks.peers.tables import peer_run
 from dnn_client import Client
 from dnn_server import Server
-from tests.support import PUBLIC_DATA
+from tests.support import DNN, PENGUINS, PUBLIC_DATA, ServerProcess
 
 TARGETS = {
     "adult": "income",
@@ -37,22 +40,55 @@ def files(table):
 def our_run(client, start, table, **options):
     """The log loss or RMSE, the seconds from the file to the model, and the weights' megabytes."""
     (train, test), began = files(table), time.perf_counter()
-    model = start(table, train, target=TARGETS[table], threads=1, **options).wait().reference
+    model = start(table, train, target=TARGETS[table], **options).wait().reference
     seconds, metrics = time.perf_counter() - began, client.evaluate(model, test).metrics
     return metrics.get("rmse") or metrics["log_loss"], seconds, 4e-6 * client.get_model(model).parameters
 
 
 def against_peer(client, table, seeds, peer_seeds):
-    runs = np.array([our_run(client, client.train, table, seed=seed) for seed in range(seeds)])
-    began = time.perf_counter()
-    peer = np.mean([peer_loss(files(table), TARGETS[table], seed) for seed in range(peer_seeds)])
-    peer_seconds = (time.perf_counter() - began) / peer_seeds
-    return runs[:, 0].mean(), peer, f"{runs[:, 1].max():9.0f}{peer_seconds:8.0f}{runs[0, 2]:6.0f}"
+    ours = np.mean([our_run(client, client.train, table, seed=seed) for seed in range(seeds)], axis=0)
+    return ours, np.mean([peer_run(files(table), TARGETS[table], seed) for seed in range(peer_seeds)], axis=0)
 
 
 def against_defaults(client, table, trials):
-    loss, seconds, _ = our_run(client, client.sweep, table, trials=trials)
-    return loss, our_run(client, client.train, table)[0], f"{seconds:9.0f}"
+    return our_run(client, client.sweep, table, trials=trials), our_run(client, client.train, table)
+
+
+def compare(tables, runs):
+    """Prints a line for each table. Returns the geometric means of the ratios of the losses and of the times."""
+    ratios = []
+    print(f"\n{'':<10}{'loss':>10}{'other':>10}{'ratio':>8}{'seconds':>9}{'other':>8}{'ratio':>7}{'MB':>5}")
+    with Server() as server, Client(server.address, reporter=Quiet()) as client:
+        client.train("warm", PENGUINS, target="species").wait()  # the first job compiles
+        for table in tables:
+            (loss, seconds, size), (other_loss, other_seconds, *_) = runs(client, table)
+            ratios.append([loss / other_loss, seconds / other_seconds])
+            losses = f"{loss:10.5g}{other_loss:10.5g}{ratios[-1][0]:8.3f}"
+            print(f"{table:<10}{losses}{seconds:9.1f}{other_seconds:8.1f}{ratios[-1][1]:7.2f}{size:5.0f}", flush=True)
+    loss, time_taken = np.exp(np.log(ratios).mean(axis=0))
+    print(f"{'geometric mean':<30}{loss:8.3f}{time_taken:24.2f}")
+    return loss, time_taken
+
+
+def tables(scratch):
+    loss, time_taken = compare(TARGETS, partial(against_peer, seeds=1, peer_seeds=1))
+    judge("test loss over the peers'", loss, most=0.98)
+    judge("time from file to model over the peers'", time_taken, most=1.0)
+
+
+def cores(scratch):
+    with ExitStack() as stack:
+        commands = {"one core": [*on_core(0), *DNN], "two": ["taskset", "-c", f"{CORES[0]},{CORES[1]}", *DNN]}
+        servers = {name: stack.enter_context(ServerProcess(scratch / name, command=c)) for name, c in commands.items()}
+        clients = {name: stack.enter_context(server.client(reporter=Quiet())) for name, server in servers.items()}
+        for table in ("churn", "adult", "chicago"):
+            jobs = {name: partial(timed, partial(_job, client, table)) for name, client in clients.items()}
+            show(f"From {table}'s file to its model", seconds := take_turns(jobs, 3), "seconds")
+            judge("speed on two cores over one", seconds["one core"] / seconds["two"], least=1.6)
+
+
+def _job(client, table):
+    client.train(table, files(table)[0], target=TARGETS[table]).wait()
 
 
 if __name__ == "__main__":
@@ -61,15 +97,8 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--peer-seeds", type=int, default=1)
     parser.add_argument("tables", nargs="*", default=list(TARGETS), help="some of the thirteen")
-    given, ratios = parser.parse_args(), []
-    first, second, rest = ("sweep", "defaults", "") if given.trials else ("dnn", "peer", "  peer's    MB")
-    print(f"{'table':<10}{first:>10}{second:>10}{'ratio':>8}{'seconds':>9}{rest}")
-    with Server() as server, Client(server.address) as client:
-        for table in given.tables:
-            if given.trials:
-                ours, other, costs = against_defaults(client, table, given.trials)
-            else:
-                ours, other, costs = against_peer(client, table, given.seeds, given.peer_seeds)
-            ratios.append(ours / other)
-            print(f"{table:<10}{ours:10.5g}{other:10.5g}{ratios[-1]:8.3f}{costs}", flush=True)
-    print(f"{'geometric mean':<30}{np.exp(np.mean(np.log(ratios))):8.3f}")
+    given = parser.parse_args()
+    if given.trials:
+        compare(given.tables, partial(against_defaults, trials=given.trials))
+    else:
+        compare(given.tables, partial(against_peer, seeds=given.seeds, peer_seeds=given.peer_seeds))

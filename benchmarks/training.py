@@ -11,11 +11,24 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import dnn
-from benchmarks.measuring import CORES, ONE_THREAD, judge, mnist, on_core, peer_program, show, take_turns, timed
+from benchmarks.measuring import (
+    CORES,
+    ONE_THREAD,
+    Quiet,
+    judge,
+    mnist,
+    on_core,
+    peer_program,
+    run_time,
+    show,
+    take_turns,
+    timed,
+)
 from tests.dnn.test_training import trainer
-from tests.support import DNN, ROOT, ServerProcess
+from tests.support import DNN, PUBLIC_DATA, ROOT, ServerProcess, environment
 
 PEERS = ("sklearn", "torch", "jax")
+RELEASE = "7fd576a"
 
 
 def small_task():
@@ -31,16 +44,16 @@ def one_epoch(process):
 
 
 def epochs(scratch):
-    digits = (*mnist("train"), *mnist("test"))
+    pixels = (*mnist("train"), *mnist("test"))
     for sizes, batch, data, over_peers, over_jax in [
-        ((784, 100, 10), 128, digits, 2.3, 1.05),
-        ((784, 512, 256, 10), 256, digits, 1.7, 1.1),
-        ((32, 64, 64, 4), 32, small_task(), 5, None),
+        ((784, 100, 10), 128, pixels, 2.3, 0.9),
+        ((784, 512, 256, 10), 256, pixels, 1.7, 0.9),
+        ((32, 64, 64, 4), 32, small_task(), 5, 1.0),
     ]:
         np.savez(scratch / "data.npz", *data)
         with ExitStack() as stack:
             running = {}
-            for name in ("dnn", *PEERS, "products"):
+            for name in ("dnn", "numpy", *PEERS, "products"):
                 python = peer_program(name) if name in PEERS else sys.executable
                 command = [
                     *on_core(0),
@@ -64,13 +77,14 @@ def epochs(scratch):
         for peer in ("sklearn", "torch"):
             judge(f"speed over {peer}", seconds[peer] / seconds["dnn"], least=over_peers)
         judge("time over JAX's", seconds["dnn"] / seconds["jax"], most=over_jax)
+        judge("the same in NumPy alone", seconds["numpy"] / seconds["jax"])
         judge("time over the products alone", seconds["dnn"] / seconds["products"])
 
 
 def job_overhead(scratch):
     """Server and worker share one core, so all of the server's work counts."""
     x, y = mnist("train")
-    settings = {"image": "28x28", "hidden": 100, "epochs": 11, "validation": 0, "threads": 1}
+    settings = {"image": "28x28", "hidden": 100, "epochs": 21, "validation": 0, "threads": 1}
 
     def job():
         times = [event.time for event in client.train("m", x, y, **settings).events() if event.epoch]
@@ -86,7 +100,7 @@ def job_overhead(scratch):
 
     with ServerProcess(scratch / "overhead", command=[*on_core(0), *DNN]) as server, server.client() as client:
         seconds = take_turns({"job": job, "bare loop": bare}, 9)
-    show("10 epochs of 784-100-10", seconds, "seconds")
+    show("20 epochs of 784-100-10", seconds, "seconds")
     judge("a job's time over the bare loop's", seconds["job"] / seconds["bare loop"], most=1.05)
 
 
@@ -127,7 +141,7 @@ def late_epochs(scratch):
 def threads(scratch):
     x, y = (part[:20_000] for part in mnist("train"))
     for hidden, batch in (([100], 128), ([512, 256], 128), ([1024, 1024], 256)):
-        settings = {"image": "28x28", "hidden": hidden, "batch_size": batch, "epochs": 1}
+        settings = {"image": "28x28", "hidden": hidden, "batch_size": batch, "epochs": 4, "fast": True}
         fits = {f"{count}": partial(timed, partial(dnn.fit, x, y, threads=count, **settings)) for count in (1, 2)}
         seconds = take_turns(fits, 3)
         show(
@@ -136,3 +150,23 @@ def threads(scratch):
             "seconds",
         )
         judge("speed of two threads over one", seconds["1"] / seconds["2"])
+
+
+def digits(scratch):
+    """The preset on every core, from the CSV to the model, beside release 0.1.0."""
+    release, test = scratch / "0.1.0", mnist("test")
+    release.mkdir()
+    subprocess.run(f"git archive {RELEASE} | tar -xC {release}", shell=True, check=True, cwd=ROOT)
+    old = os.pathsep.join(str(release / folder) for folder in ("", "proto", "server", "client"))
+    train, seconds = ["train", PUBLIC_DATA / "mnist/mnist_train.csv.gz", "--name", "m", "--preset", "digits"], {}
+    for name, variables in {"dnn": {}, "0.1.0": {"PYTHONPATH": old}}.items():
+        command = [sys.executable, "-P", "-m", "dnn_client"]
+        with ServerProcess(scratch / f"data {name}", command=command, **variables) as server:
+            options = {"env": environment(DNN_SERVER=server.address, **variables), "stderr": subprocess.DEVNULL}
+            run_time([*command, *train, "--epochs", "1"], **options)  # the first job compiles
+            seconds[name] = run_time([*command, *train], **options)
+            model = dnn.load(server.data_dir / "models/m/2.safetensors")
+        accuracy = (model.predict(test[0], reporter=Quiet()).labels == test[1]).mean()
+        judge(f"{name}: test accuracy in percent", 100 * accuracy, least=99.3)
+    show("All of MNIST with the digits preset", seconds, "seconds")
+    judge("time over that of 0.1.0", seconds["dnn"] / seconds["0.1.0"], most=0.5)

@@ -1,10 +1,11 @@
 """A whole model: schema, codecs, networks and provenance. It reads its own inputs, and is never changed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from dnn._system.arrays import Array
 from dnn._system.kernels import NUMPY
 from dnn.data.reading import GUESS, Reading
 from dnn.data.reporting import Reporter
-from dnn.data.table import Inputs, row_count
+from dnn.data.table import Inputs, row_count, stacked
 from dnn.data.targets import TargetNames, target_names
 from dnn.encoding.encoder import Encoder
 from dnn.encoding.targets import Target
@@ -26,6 +27,11 @@ from dnn.recipe import Recipe
 from dnn.schema import Schema
 
 WARNING = Reporter()
+
+
+class Checked(NamedTuple):
+    inputs: Inputs
+    notices: Notices
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,8 +89,22 @@ class Model:
 
     def answer(self, data: Any, reading: Reading, reporter: Reporter) -> Prediction:
         """As `predict`, for anything that `dnn.data` reads. It opens no path."""
-        matcher = self._matcher if reading is GUESS else Matcher(self.schema, reading)
-        return Prediction.join([self._answer(inputs, reporter) for inputs in matcher.parts(data, reporter)])
+        return Prediction.join([self._answer(inputs, reporter) for inputs in self._parts(data, reading, reporter)])
+
+    def check(self, data: Any, reading: Reading) -> Checked:
+        """All of `answer` that depends on whose rows they are: notation, errors and notices. For data in memory."""
+        (inputs,), notices = self._parts(data, reading, WARNING), Notices()
+        self.encoder.bind(inputs, notices)
+        self.encoder.bind_sparse(inputs, notices)
+        return Checked(inputs, notices)
+
+    def answer_together(self, calls: Sequence[Checked]) -> list[Prediction]:
+        """As `answer` for each, to within rounding, in one pass through the networks."""
+        if not calls:
+            return []
+        whole = self._answer(stacked([call.inputs for call in calls]), WARNING)
+        ends = pairwise(accumulate((row_count(call.inputs) for call in calls), initial=0))
+        return [whole.part(slice(*rows), call.notices) for rows, call in zip(ends, calls, strict=True)]
 
     def published_as(self, name: str, version: int) -> "Model":
         """The same model, under the name that its answers and errors give."""
@@ -120,6 +140,9 @@ class Model:
     @cached_property
     def _matcher(self) -> Matcher:
         return Matcher(self.schema)
+
+    def _parts(self, data: Any, reading: Reading, reporter: Reporter) -> Iterator[Inputs]:
+        return (self._matcher if reading is GUESS else Matcher(self.schema, reading)).parts(data, reporter)
 
     def _answer(self, inputs: Inputs, reporter: Reporter) -> Prediction:
         schema, rows, notices = self.schema, row_count(inputs), Notices()

@@ -68,6 +68,19 @@ class Prediction:
         outputs = np.concatenate([part.outputs for part in parts])
         return replace(parts[0], outputs=outputs, choices=np.concatenate(choices) if choices else None, noticed=noticed)
 
+    def part(self, rows: slice, noticed: Notices) -> "Prediction":
+        return Prediction(
+            task=self.task,
+            targets=self.targets,
+            class_names=self.class_names,
+            label_type=self.label_type,
+            outputs=self.outputs[rows],
+            choices=None if self.choices is None else self.choices[rows],
+            noticed=noticed,
+            model=self.model,
+            version=self.version,
+        )
+
     @cached_property
     def classes(self) -> Array | None:
         return typed_labels(self.class_names, self.label_type) if self.class_names else None

@@ -98,7 +98,7 @@ def products(x, y, sizes, batch):
     return epoch, lambda rows: np.nan
 
 
-def dnn(x, y, sizes, batch):
+def dnn(x, y, sizes, batch, fast=True):
     """The worker's own loop, on data in the compact type in which it was uploaded."""
     from dnn.data.dataset import Dataset
     from dnn.data.frames import to_targets
@@ -107,17 +107,22 @@ def dnn(x, y, sizes, batch):
 
     data = Dataset(inputs=x, targets=to_targets(y))
     settings = {"hidden": sizes[1:-1], "batch_size": batch, "learning_rate": RATE, "schedule": "constant"}
-    trainer = Trainer(data, plan(data, settings | {"validation": 0, "epochs": 1000, "threads": 1}).recipe)
+    trainer = Trainer(data, plan(data, settings | {"validation": 0, "epochs": 1000, "threads": 1, "fast": fast}).recipe)
+    assert trainer.kernels == ("numba" if fast else "numpy")
     epochs = iter(trainer)
     return lambda: next(epochs), lambda rows: trainer.model().predict(rows).labels
+
+
+def numpy(x, y, sizes, batch):
+    return dnn(x, y, sizes, batch, fast=False)
 
 
 if __name__ == "__main__":
     name, file, batch, *sizes = sys.argv[1:]
     x, y, test_x, test_y = np.load(file).values()
-    if x.dtype == np.uint8 and name != "dnn":
+    if x.dtype == np.uint8 and name not in ("dnn", "numpy"):
         x, test_x = x / np.float32(255), test_x / np.float32(255)
-    contender = {each.__name__: each for each in (sklearn, torch, jax, products, dnn)}[name]
+    contender = {each.__name__: each for each in (sklearn, torch, jax, products, dnn, numpy)}[name]
     epoch, predict = contender(x, y, list(map(int, sizes)), int(batch))
     for _ in sys.stdin:
         began = time.perf_counter()

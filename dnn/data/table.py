@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from decimal import Decimal
+from itertools import chain
 from types import NoneType
 from typing import Any
 
@@ -214,3 +215,17 @@ def _text_of(value: Any) -> str:
         return ""
     cell_type = _type_of(value)
     return cell_type.write(value) if cell_type in (NUMBER, BOOLEAN) else str(value)
+
+
+def stacked(parts: Sequence[Any]) -> Inputs:
+    """Of arrays, or of tables whose columns have the same names and types. For a few rows each."""
+    if isinstance(parts[0], np.ndarray):
+        return np.concatenate(parts)
+    table = {}
+    for name, first in parts[0].items():
+        columns = [part[name] for part in parts]
+        if first.type is TEXT:
+            table[name] = Column.of_texts(chain.from_iterable(map(Column.texts, columns)))
+        else:
+            table[name] = Column(first.type, np.concatenate([column.values for column in columns]))
+    return table

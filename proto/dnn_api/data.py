@@ -23,6 +23,7 @@ Data = Array | Sheet | Pictures
 
 DTYPES = {name: np.dtype(name).newbyteorder("<") for name in ("float32", "float64", "uint8", "int16", "int32", "int64")}
 DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
+CELLS = {"": NUMBER} | {kind: codec.CELLS for kind, codec in KINDS.items()}  # by a column's declared kind
 # In one message. Each becomes a Python object while it is read.
 MOST_VALUES, MOST_NUMBERS = 2_000_000, 20_000_000
 MARKER_CHARACTERS = 1000  # of all the markers for a missing cell
@@ -161,25 +162,29 @@ def _read_records(structs: Sequence[Struct], what: str, wanted: Collection[str])
 
 
 def _read_columns(columns: Sequence[pb.Column], what: str) -> Sheet:
-    table, declared, all_texts, all_numbers = {}, {}, 0, 0
+    table, declared, all_texts, all_numbers = {}, {}, len(columns), 0
+    check_counts(all_texts)
     for column in columns:
         name, kind, numbers, texts, codes = column.name, column.kind, column.numbers, column.texts, column.codes
-        all_texts, all_numbers = all_texts + len(texts) + 1, all_numbers + len(numbers) + len(codes)
+        text_count, number_count, code_count = len(texts), len(numbers), len(codes)
+        all_texts, all_numbers = all_texts + text_count, all_numbers + number_count + code_count
         check_counts(all_texts, all_numbers)
         if name in table:
             raise InvalidInput(f"column {quoted(name)} is given twice")
-        cells = KINDS[kind].CELLS if kind in KINDS else NUMBER
-        if (kind and kind not in KINDS) or (numbers and (texts or codes or cells is TEXT)):
+        cells = CELLS.get(kind)
+        is_text = text_count or code_count or cells is TEXT
+        if not cells or (number_count and is_text):
             raise InvalidInput(f"column {quoted(name)} must hold either texts, or numbers of a known kind")
         if kind:
             declared[name] = kind
-        if not (texts or codes or cells is TEXT):
-            table[name] = Column(cells, np.array(numbers[:], np.float64))
+        if not is_text:
+            table[name] = Column(cells, np.array(numbers[:]))
             continue
         picks = codes[:]
-        if picks and not -1 <= min(picks) <= max(picks) < len(texts):
+        if picks and not -1 <= min(picks) <= max(picks) < text_count:
             raise InvalidInput(f"column {quoted(name)} has a code that is neither -1 nor one of its texts")
-        table[name] = Column.of_texts(texts[:], picks or None)
+        is_in_order = not picks or (code_count == text_count and picks == list(range(code_count)))
+        table[name] = Column.of_texts(texts[:], None if is_in_order else picks)
     sheet = Sheet.of(what, table)
     sheet.declared = declared
     return sheet

@@ -27,7 +27,8 @@ from dnn_server.service.access import Tokens
 from dnn_server.service.jobs import JobHandlers
 from dnn_server.service.methods import Service
 from dnn_server.service.models import ModelReaders, ModelWriters
-from dnn_server.service.predictor import PredictHandlers, Predictor
+from dnn_server.service.predictions import PredictHandlers
+from dnn_server.service.predictor import Predictor
 from dnn_server.settings import CannotStart, ServerSettings
 from dnn_server.workers.cluster.runner import RayRunner
 from dnn_server.workers.local import LocalRunner
@@ -85,7 +86,7 @@ async def serving(settings: ServerSettings) -> AsyncIterator[Running]:
 def _service(predictor: Predictor, jobs: Jobs | None, is_serving: Callable[[], bool], stack: AsyncExitStack) -> Service:
     models, settings = predictor.models, predictor.settings
     metrics = _serve_metrics(predictor, jobs, stack) if settings.metrics_port else None
-    service = Service(settings, Tokens(settings), metrics)
+    service = Service(settings, Tokens(settings), metrics, predictor.batcher.arrivals)
     writers = [JobHandlers(jobs), ModelWriters(models, jobs.datasets.incoming)] if jobs else []
     service.add(SERVICE, PredictHandlers(predictor), ModelReaders(models), *writers)
     inference = open_inference.OpenInferenceHandlers(predictor, is_ready=is_serving)

@@ -1,7 +1,6 @@
 """Serves the service's methods over grpc.aio."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import aclosing
+from contextlib import ExitStack, aclosing, closing
 from functools import partial
 from typing import Any
 
@@ -13,6 +12,7 @@ from dnn_api.status import to_status
 from dnn_server.budget import Lease
 from dnn_server.grpc.intake import Context, Intake
 from dnn_server.grpc.sockets import Delivery
+from dnn_server.grpc.streams import OneByOne, ReadingAhead
 from dnn_server.service.access import Role
 from dnn_server.service.methods import Method, Service
 
@@ -37,6 +37,7 @@ class _Handler:
     def __init__(self, method: Method, role: Role, intake: Intake) -> None:
         self.method, self.role, self.intake = method, role, intake
         self.takes_stream, self.gives_stream = method.contract.client_streaming, method.contract.server_streaming
+        self.writes = 0  # under way
 
     def for_grpc(self) -> Any:
         """Always as if the caller streamed, which is the same on the wire. gRPC then leaves the reading to us."""
@@ -59,36 +60,42 @@ class _Handler:
         return await context.abort(*status)  # out here, where no traceback keeps the request alive
 
     async def _stream(self, _: object, context: Context) -> Any:
-        lease = Lease(self.method.budget)
-        receive = partial(self._requests if self.takes_stream else self._request, context, lease)
+        lease, stack = Lease(self.method.budget), ExitStack()
+        receive = partial(partial(self._requests, stack=stack) if self.takes_stream else self._request, context, lease)
         try:
             async with aclosing(self.method.stream(receive, self.role)) as responses:
                 async for response in responses:
                     if not self.gives_stream:
                         return response.SerializeToString()
                     response = _serialize(response, context, lease, self.intake)
-                    await context.write(response)
+                    self.writes += 1
+                    try:
+                        await context.write(response)
+                    finally:
+                        self.writes -= 1
                     del response  # a stream may now be idle for hours
                     lease.release()
             return None
         except DnnError as error:
             status = to_status(error)
         finally:
+            stack.close()
             lease.release()
         return await context.abort(*status)
 
     async def _request(self, context: Context, lease: Lease) -> Message:
-        if (request := await self._next(context, lease)) is None:
+        if (content := await self.intake.read(context, self.method.least_role, is_stream=False)) is None:
             raise InvalidInput("the call ended before its request")
-        return request
+        return await self.method.parse(content, lease)
 
-    async def _requests(self, context: Context, lease: Lease) -> AsyncIterator[Message]:
-        return _Requests(partial(self._next, context, lease))
-
-    async def _next(self, context: Context, lease: Lease) -> Message | None:
-        lease.release()
-        content = await self.intake.read(context, self.method.least_role, self.takes_stream)
-        return None if content is None else await self.method.parse(content, lease)
+    async def _requests(self, context: Context, lease: Lease, stack: ExitStack) -> OneByOne:
+        read = partial(self.intake.read, context, self.method.least_role, is_stream=True)
+        if not self.gives_stream:
+            return OneByOne(read, self.method, lease)
+        delivery = Delivery(self.intake.sockets, context.peer())
+        return stack.enter_context(
+            closing(ReadingAhead(read, self.method, lease, delivery.cut_if_stalled, lambda: self.writes))
+        )
 
 
 def _serialize(response: Message, context: Context, lease: Lease, intake: Intake) -> bytes:
@@ -96,16 +103,3 @@ def _serialize(response: Message, context: Context, lease: Lease, intake: Intake
     if lease.held:
         lease.send(len(content), Delivery(intake.sockets, context.peer()).cut_if_stalled)
     return content
-
-
-class _Requests(AsyncIterator[Message]):
-    """Unlike a generator, it keeps nothing of the last one."""
-
-    def __init__(self, receive: Callable[[], Awaitable[Message | None]]) -> None:
-        self.receive = receive
-
-    async def __anext__(self) -> Message:
-        request = await self.receive()
-        if request is None:
-            raise StopAsyncIteration
-        return request

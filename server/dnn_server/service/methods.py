@@ -1,11 +1,11 @@
 """What every call passes through, at any door: access, the limits, the error table and the metrics."""
 
 import inspect
-from collections import Counter
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections import Counter, deque
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import aclosing
 from time import perf_counter
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 from google.protobuf.message import DecodeError, Message
@@ -17,6 +17,7 @@ from dnn_api.names import check_name
 from dnn_server.budget import Budget, Lease, reserve
 from dnn_server.faults import public
 from dnn_server.service.access import Role, Tokens, least_role
+from dnn_server.service.batching import Arrivals
 from dnn_server.service.weighing import weigh
 from dnn_server.settings import ServerSettings
 
@@ -29,8 +30,18 @@ TINY_BYTES = 8192  # of a request that needs no reckoning; one with no token may
 DEFAULT_PAGE, LARGEST_PAGE = 100, 1000
 
 
+T = TypeVar("T")
+
+
+class Requests(AsyncIterator[T]):
+    """A stream's messages. A handler may also take the next ones from `waiting`: tiny ones that have already come."""
+
+    waiting: deque[T]
+
+
 class Service:
-    def __init__(self, settings: ServerSettings, tokens: Tokens, metrics: "Metrics | None") -> None:
+    def __init__(self, settings: ServerSettings, tokens: Tokens, metrics: "Metrics | None", arrivals: Arrivals) -> None:
+        self.arrivals = arrivals
         self.settings = settings
         self.tokens = tokens
         self.metrics = metrics
@@ -84,7 +95,9 @@ class Method:
         """For one request and one response."""
         began = self._begin(role)
         try:
-            return await self.handler(await receive(), role)
+            with self.service.arrivals:
+                request = await receive()
+            return await self.handler(request, role)
         except Exception as error:
             raise self._failed(error) from None
         finally:

@@ -1,7 +1,7 @@
 """Runs models for every protocol: a little work on the event loop, and more on a thread."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,13 +14,12 @@ from dnn.data.pictures import Pictures
 from dnn.data.reading import GUESS, Reading
 from dnn.data.reporting import Reporter
 from dnn.data.sheet import Sheet
+from dnn.errors import DnnError
 from dnn.prediction import Prediction
 from dnn_api import data as wire
-from dnn_api.models import write_prediction
-from dnn_api.v1 import dnn_pb2 as pb
-from dnn_server.budget import reserve
+from dnn_server.budget import UNCOUNTED_BYTES, reserve
 from dnn_server.registry.loaded import Loaded, LoadedModels
-from dnn_server.service.access import Role, allow
+from dnn_server.service.batching import MOST_ROWS, Answer, Batcher
 from dnn_server.service.turns import Turn, Turns
 
 # About a millisecond's work. More than this goes to a thread, so that it delays no other call.
@@ -54,6 +53,7 @@ class Predictor:
         self.on_rows: Callable[[int], None] = lambda rows: None
         self.was_called = asyncio.Event()  # workers clear it
         self.inline = Reporter()
+        self.batcher = Batcher(MOST_INLINE_PRODUCTS)
         self.turns = Turns(max(2, usable_cpus()))
         # Threads of their own, or large predictions could hold up checkpoints and publishing.
         self.threads = ThreadPoolExecutor(MOST_THREADS, "dnn-predict")
@@ -61,21 +61,48 @@ class Predictor:
     async def answer(self, loaded: Loaded, query: Query) -> None:
         self.was_called.set()
         with self.models.using(loaded):
-            if query.is_quick_to_read:
-                data = query.read()
-            else:
-                data = await self._on_thread(lambda _: query.read(), decodes=False)
-            rows, are_pictures = _count_rows(data), isinstance(data, Pictures)
-            answer_bytes = rows * loaded.row_bytes * query.bulk
-            self.settings.check("max_message_mib", answer_bytes, "the size of the answer")
-            if are_pictures:
-                self.settings.check_pictures(rows, loaded.schema.features)
-                query.reading = replace(query.reading, max_megapixels=self.settings.max_megapixels)
-            await reserve(ANSWER_COPIES * answer_bytes * query.bulk + are_pictures * rows * loaded.schema.features)
-            if query.is_quick_to_read and _products(loaded, data, query.bulk) <= MOST_INLINE_PRODUCTS:
-                self._run(loaded, data, query, self.inline)
-            else:
-                await self._on_thread(partial(self._run, loaded, data, query), decodes=are_pictures)
+            batched = self.offer(loaded, query) if self.batcher.has_company else None
+            if not (batched and self.deliver(await batched, query)):
+                await self._answer_alone(loaded, query)
+
+    def offer(self, loaded: Loaded, query: Query) -> Answer | None:
+        """To the next batch, which takes only what is too small for any limit."""
+        self.was_called.set()
+        if not query.is_quick_to_read:
+            return None
+        try:
+            data = query.read()
+        except DnnError:
+            return None
+        rows, products = _count_rows(data), _products(loaded, data, query.bulk)
+        is_small = 0 < rows <= MOST_ROWS and ANSWER_COPIES * rows * loaded.row_bytes * query.bulk**2 <= UNCOUNTED_BYTES
+        if is_small and products <= MOST_INLINE_PRODUCTS:
+            return self.batcher.add(loaded, data, query.reading, products)
+        query.read = lambda: data
+        return None
+
+    def deliver(self, prediction: Prediction | None, query: Query) -> bool:
+        if prediction is not None:
+            self.on_rows(len(prediction.outputs))
+            query.write(prediction)
+        return prediction is not None
+
+    async def _answer_alone(self, loaded: Loaded, query: Query) -> None:
+        if query.is_quick_to_read:
+            data = query.read()
+        else:
+            data = await self._on_thread(lambda _: query.read(), decodes=False)
+        rows, are_pictures = _count_rows(data), isinstance(data, Pictures)
+        answer_bytes = rows * loaded.row_bytes * query.bulk
+        self.settings.check("max_message_mib", answer_bytes, "the size of the answer")
+        if are_pictures:
+            self.settings.check_pictures(rows, loaded.schema.features)
+            query.reading = replace(query.reading, max_megapixels=self.settings.max_megapixels)
+        await reserve(ANSWER_COPIES * answer_bytes * query.bulk + are_pictures * rows * loaded.schema.features)
+        if query.is_quick_to_read and _products(loaded, data, query.bulk) <= MOST_INLINE_PRODUCTS:
+            self._run(loaded, data, query, self.inline)
+        else:
+            await self._on_thread(partial(self._run, loaded, data, query), decodes=are_pictures)
 
     async def _on_thread(self, work: Callable[[Reporter], T], decodes: bool) -> T:
         turn = Turn(self.turns, decodes)
@@ -90,9 +117,7 @@ class Predictor:
             turn.is_abandoned = True
 
     def _run(self, loaded: Loaded, data: wire.Data, query: Query, reporter: Reporter) -> None:
-        prediction = loaded.model.answer(data, query.reading, reporter)
-        self.on_rows(len(prediction.outputs))
-        query.write(prediction)
+        self.deliver(loaded.model.answer(data, query.reading, reporter), query)
 
 
 def _count_rows(data: wire.Data) -> int:
@@ -113,44 +138,3 @@ def _products(loaded: Loaded, data: wire.Data, bulk: int) -> float:
             characters = sum(max(map(len, levels), default=0) for levels in texts)  # in one row, at most
             products += loaded.products_per_character * characters * len(data)
     return products
-
-
-class PredictHandlers:
-    def __init__(self, predictor: Predictor) -> None:
-        self.predictor = predictor
-
-    @allow(Role.PREDICT)
-    async def Predict(self, request: pb.PredictRequest, role: Role) -> pb.PredictResponse:
-        response = pb.PredictResponse()
-        await self._answer(request.model, request, response)
-        return response
-
-    @allow(Role.PREDICT)
-    async def PredictStream(
-        self, requests: AsyncIterator[pb.PredictStreamRequest], role: Role
-    ) -> AsyncIterator[pb.PredictStreamResponse]:
-        model = ""
-        async for request in requests:
-            model = request.model or model
-            response = pb.PredictStreamResponse()
-            await self._answer(model, request, response.prediction)
-            del request  # the caller may be slow to take the answer, and then to ask again
-            yield response
-            del response
-
-    async def _answer(
-        self, model: str, request: pb.PredictRequest | pb.PredictStreamRequest, response: pb.PredictResponse
-    ) -> None:
-        loaded, data = await self.predictor.models.get(model), request.inputs
-        is_tensor = data.HasField("tensor")
-        as_tensor = is_tensor or bool(data.columns)
-        query = Query(
-            read=partial(wire.read, data, wanted=loaded.wanted_columns),
-            is_quick_to_read=is_tensor
-            or (len(data.records) <= MOST_INLINE_RECORDS and data.ByteSize() <= MOST_INLINE_BYTES),
-            write=partial(write_prediction, response=response, as_tensor=as_tensor),
-            bulk=1 if as_tensor else AS_ROWS,
-            reading=wire.read_options(request.reading) if request.HasField("reading") else GUESS,
-        )
-        response.MergeFromString(loaded.shared_answer)
-        await self.predictor.answer(loaded, query)

@@ -1,0 +1,88 @@
+"""Predict and PredictStream."""
+
+from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+from dnn.data.reading import GUESS
+from dnn.errors import DnnError
+from dnn_api import data as wire
+from dnn_api.models import write_prediction
+from dnn_api.v1 import dnn_pb2 as pb
+from dnn_server.registry.loaded import Loaded
+from dnn_server.service.access import Role, allow
+from dnn_server.service.batching import Answer
+from dnn_server.service.methods import Requests
+from dnn_server.service.predictor import AS_ROWS, MOST_INLINE_BYTES, MOST_INLINE_RECORDS, Predictor, Query
+
+Request = pb.PredictRequest | pb.PredictStreamRequest
+
+
+class _Offer(NamedTuple):
+    answer: Answer
+    query: Query
+    response: pb.PredictStreamResponse
+
+
+class PredictHandlers:
+    def __init__(self, predictor: Predictor) -> None:
+        self.predictor = predictor
+
+    @allow(Role.PREDICT)
+    async def Predict(self, request: pb.PredictRequest, role: Role) -> pb.PredictResponse:
+        response = pb.PredictResponse()
+        await self._answer(request.model, request, response)
+        return response
+
+    @allow(Role.PREDICT)
+    async def PredictStream(
+        self, requests: Requests[pb.PredictStreamRequest], role: Role
+    ) -> AsyncIterator[pb.PredictStreamResponse]:
+        model = ""
+        async for request in requests:
+            model = request.model or model
+            line = deque([request])
+            del request  # the caller may be slow to take the answer, and then to ask again
+            while requests.waiting and requests.waiting[0].model in ("", model):
+                line.append(requests.waiting.popleft())
+            offers = await self._offer(model, line)
+            while line:
+                yield await self._answer_streamed(model, line.popleft(), offers.popleft())
+
+    async def _offer(self, model: str, line: deque[pb.PredictStreamRequest]) -> deque[_Offer | None]:
+        loaded, offers = await self.predictor.models.get(model), deque[_Offer | None]()
+        for request in line:
+            offers.append(None)
+            with suppress(DnnError):  # it is raised in its turn
+                response = pb.PredictStreamResponse()
+                if answer := self.predictor.offer(loaded, query := _query(loaded, request, response.prediction)):
+                    offers[-1] = _Offer(answer, query, response)
+        return offers
+
+    async def _answer_streamed(self, model: str, request: Request, offer: _Offer | None) -> pb.PredictStreamResponse:
+        if offer and self.predictor.deliver(await offer.answer, offer.query):
+            return offer.response
+        response = pb.PredictStreamResponse()
+        await self._answer(model, request, response.prediction)
+        return response
+
+    async def _answer(self, model: str, request: Request, response: pb.PredictResponse) -> None:
+        loaded = await self.predictor.models.get(model)
+        await self.predictor.answer(loaded, _query(loaded, request, response))
+
+
+def _query(loaded: Loaded, request: Request, response: pb.PredictResponse) -> Query:
+    data = request.inputs
+    is_tensor = data.HasField("tensor")
+    as_tensor = is_tensor or bool(data.columns)
+    response.MergeFromString(loaded.shared_answer)
+    return Query(
+        read=partial(wire.read, data, wanted=loaded.wanted_columns),
+        is_quick_to_read=is_tensor
+        or (len(data.records) <= MOST_INLINE_RECORDS and data.ByteSize() <= MOST_INLINE_BYTES),
+        write=partial(write_prediction, response=response, as_tensor=as_tensor),
+        bulk=1 if as_tensor else AS_ROWS,
+        reading=wire.read_options(request.reading) if request.HasField("reading") else GUESS,
+    )
