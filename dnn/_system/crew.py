@@ -17,7 +17,7 @@ class Crew:
     def __init__(self, most: int = 1) -> None:
         self.most = most
         self.size = most  # may be changed between calls
-        self._helpers = ThreadPoolExecutor(most, "dnn-train")
+        self._helpers = ThreadPoolExecutor(max(1, most - 1), "dnn-train")
 
     def run(self, tasks: Iterable[Iterator[object]]) -> None:
         """To their ends. They take turns, an item at a time, so that five tasks keep two threads equally busy."""

@@ -141,10 +141,10 @@ def _for_digits(rows: int) -> dict[str, Any]:
         "hidden": (512, 256),
         "prepare": "ink",
         "distortion": 1.0,
-        "weight_decay": 0.01,
+        "weight_decay": 0.05,
         "dropout": 0.0,
-        "batch_size": _batch_size(rows, 128),
-        "epochs": _between(10, min(700_000 + 20 * rows, 1000 * rows) / rows, 1000),
+        "batch_size": _batch_size(rows, 128 if rows < 30_000 else 256),
+        "epochs": _between(10, min(700_000 + 12 * rows, 1000 * rows) / rows, 1000),
         # Distortion keeps the network from overfitting, so every row is worth more in training.
         "validation": 0.0 if rows < 10_000 else 0.02,
         "keep_best": False,

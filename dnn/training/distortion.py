@@ -13,6 +13,7 @@ STRETCH = 0.08
 SHIFT = 0.05
 WARP = 0.07
 WARP_GRID = 5  # the warp blends this many bumps along each axis
+AT_FIRST, AT_LAST = 1.1, 0.4  # of the strength, so that a run ends on images like those that it will be given
 
 
 class Distorter:
@@ -31,13 +32,13 @@ class Distorter:
         # A displacement is a random mix of these fields: (3 + bumps, pixels).
         self.fields = np.vstack([v, u, np.ones_like(u), bumps / np.linalg.norm(bumps, axis=0)]).astype(np.float32)
 
-    def apply(self, images: Array, rng: np.random.Generator) -> None:
-        """Distorts (rows, pixels) in place. A pixel may be several channels."""
+    def apply(self, images: Array, rng: np.random.Generator, progress: float) -> None:
+        """Distorts (rows, pixels) in place. A pixel may be several channels. `progress` is the run's, from 0 to 1."""
         mix = rng.standard_normal((2, len(images), len(self.fields)), np.float32)
         turn, shear = ROTATION * mix[0, :, 1], SHEAR * mix[1, :, 0]
         mix *= np.array([STRETCH, STRETCH, SHIFT] + [WARP] * WARP_GRID**2, np.float32)
         mix[0, :, 1], mix[1, :, 0] = turn, shear - turn
-        mix *= self.strength * self.halves
+        mix *= self.strength * (AT_FIRST + (AT_LAST - AT_FIRST) * progress**2) * self.halves
         channels = images.shape[1] // (self.height * self.width)
 
         def distort(rows: slice) -> None:

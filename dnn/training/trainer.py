@@ -176,7 +176,7 @@ class Trainer:
             for start in range(at.row, min(end, len(order)), self.block_rows):
                 x, y, sparse = self.batches.take(order[start : start + self.block_rows])
                 if self.distorter:
-                    self.distorter.apply(x, learner.rng)
+                    self.distorter.apply(x, learner.rng, (at.epoch + start / len(order)) / self._course()[1])
                 losses[member] += learner.learn(x, y, sparse)
                 yield
 

@@ -27,7 +27,7 @@ RAY = {
     "RAY_AUTH_TOKEN": secrets.token_hex(32),
 }
 DATA = blobs(4000, 20)
-LONG = {"hidden": [64], "epochs": 400, "batch_size": 16, "dropout": 0.1}
+LONG = {"hidden": [64], "epochs": 400, "batch_size": 6, "dropout": 0.1}
 
 
 class Node:

@@ -79,7 +79,7 @@ def test_the_health_check_follows_another_port_and_mutual_tls(client, tmp_path):
 
 
 def test_a_job_finishes_across_down_and_up(client):
-    settings = {"hidden": [64], "epochs": 600, "batch_size": 16}
+    settings = {"hidden": [64], "epochs": 600, "batch_size": 4}
     job = client.train("long", X, Y, **settings)
     next(iter(job))
     compose("down")
@@ -88,6 +88,8 @@ def test_a_job_finishes_across_down_and_up(client):
     assert [event.type for event in job.events()].count("started") == 2
     client.train("long", X, Y, **settings).wait()
     assert same_weights(client.get_weights("long:1"), client.get_weights("long:2"))
+    assert client.get_model("long:1").origin["kernels"] == "numba"
+    assert "adam_kernel" in compose("exec", "-T", "dnn", "find", "/data/kernels", "-name", "*.nbc")
 
 
 def test_another_container_predicts_through_replicas_while_one_is_stopped(client):

@@ -78,7 +78,7 @@ def test_a_worker_has_a_real_share_of_the_cpu(tmp_path):
 
 @pytest.mark.full
 def test_a_stopped_worker_is_replaced_and_its_job_resumes(tmp_path, model_files):
-    long = {"hidden": [32], "epochs": 100, "batch_size": 16}
+    long = {"hidden": [32], "epochs": 100, "batch_size": 4}
     with ServerProcess(tmp_path, "--stall-seconds", 1, "--checkpoint-seconds", 0) as server, server.client() as client:
         client.import_model("called", model_files[0])
         client.predict("called", blobs()[0])  # so that workers yield

@@ -35,7 +35,7 @@ from tests.support import (
 )
 
 DATA = blobs(2000, 20)
-LONG = {"hidden": [32], "epochs": 300, "dropout": 0.1, "batch_size": 16}
+LONG = {"hidden": [32], "epochs": 300, "dropout": 0.1, "batch_size": 6}
 
 
 @pytest.fixture(scope="module")

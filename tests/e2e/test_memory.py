@@ -6,6 +6,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from itertools import chain, repeat
 
 import grpc
 import numpy as np
@@ -179,6 +180,21 @@ def test_an_idle_stream_keeps_nothing_of_its_last_call(server):
             stack.callback(call.cancel)
             assert len(next(call)) > 95 * MIB
         until(lambda: memory_mb(server.process.pid) < server.idle_mb + 150)
+
+
+def test_an_unread_stream_is_not_read_far_ahead(server):
+    tiny, large = (
+        pb.PredictRequest(model="wide", inputs=tensor(np.zeros((rows, 1), np.uint8))).SerializeToString()
+        for rows in (1, 20 * MIB)
+    )
+    with ExitStack() as stack, server.client() as client:
+        for messages in (repeat(tiny, 100_000), chain([tiny] * 8, repeat(large, 100))):
+            call = unread(server).stream_stream(f"{PREDICT}Stream")(messages)
+            stack.callback(call.cancel)
+            next(call)
+        for _ in range(1000):
+            client.predict("wide", np.zeros((1, 1)))
+        assert growth_mb(server) < 150
 
 
 def once_then_wait(request, done):

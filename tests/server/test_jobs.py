@@ -1,6 +1,10 @@
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from google.protobuf.json_format import MessageToDict, ParseDict
 
@@ -8,7 +12,9 @@ import dnn
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client import Client, InvalidInput, JobCancelled, JobFailed, NotFound, Reading, SchemaConflict
 from dnn_server import Server
-from tests.support import ENDLESS, QUICK, XOR, blobs, refusal, same_weights
+from dnn_server.workers.runner import Lending
+from tests.conftest import Recorder
+from tests.support import ENDLESS, PENGUINS, QUICK, XOR, ServerProcess, blobs, refusal, require, same_weights, until
 
 
 def test_a_job_streams_its_epochs_and_gives_the_weights_of_a_local_fit(client, name):
@@ -158,3 +164,56 @@ def test_lists_are_paged(client, stub, name, model_files):
 
 def test_an_unknown_job(stub):
     assert refusal(lambda: stub.WatchJob(pb.WatchJobRequest(job="nope")))[0] == "NOT_FOUND"
+
+
+def test_idle_slots_are_lent_and_taken_back():
+    lending, cpus = Lending(8), {}
+    with lending.joined(5, partial(cpus.__setitem__, "first")):
+        assert cpus == {"first": 5}
+        with (
+            lending.joined(1, partial(cpus.__setitem__, "small")),
+            lending.joined(5, partial(cpus.__setitem__, "last")),
+        ):
+            assert cpus == {"first": 3, "small": 1, "last": 4}
+        assert cpus["first"] == 5
+
+
+def test_a_job_that_borrows_a_slot_keeps_no_other_waiting(tmp_path):
+    with ServerProcess(tmp_path, "--job-slots", 2) as server, server.client() as client:
+        wide = client.train("wide", *blobs(), members=2, threads=2, **ENDLESS)
+        next(iter(wide))
+        worker = psutil.Process(*server.children())
+        until(lambda: worker.num_threads() == 3)  # its own, its helper, and the one that listens to the server
+        assert client.train("m", *blobs(), **QUICK).wait().version == 1
+        assert wide.info().state == "running"
+
+
+def test_a_job_says_which_kernels_it_uses_and_only_its_worker_loads_them(tmp_path):
+    require(sys.platform == "linux", "Linux")
+    with ServerProcess(tmp_path) as server, server.client() as client:
+        for settings, kernels in [({}, "numba"), ({"fast": False, "epochs": 2}, "numpy"), (QUICK, "numpy")]:
+            job = client.train("m", PENGUINS, target="species", **settings)
+            assert [event.details["kernels"] for event in job.events() if event.type == "started"] == [kernels]
+            assert client.get_model("m").origin["kernels"] == kernels
+        client.predict("m:1", PENGUINS)
+        libraries = Path(f"/proc/{server.process.pid}/maps").read_text()
+        assert "numpy" in libraries
+        assert "llvmlite" not in libraries
+
+
+@pytest.mark.full
+def test_a_job_that_loses_numba_starts_over_and_sends_no_epoch_twice(tmp_path):
+    data, settings = blobs(2000, 20), {"hidden": [32], "epochs": 200, "batch_size": 4}
+    (tmp_path / "numba.py").write_text("raise ImportError")
+    with ServerProcess(tmp_path / "data") as server, server.client(reporter=Recorder()) as client:
+        next(iter(job := client.train("m", *data, **settings)))
+        server.stop()
+        server.environment["PYTHONPATH"] = str(tmp_path)
+        server.start()
+        assert [epoch.number for epoch in job] == list(range(1, 201))
+        starts = [event.details for event in job.events() if event.type == "started"]
+        assert [(start["kernels"], "resumed_after" in start) for start in starts] == [
+            ("numba", False),
+            ("numpy", False),
+        ]
+        assert same_weights(client.get_weights("m"), dnn.fit(*data, fast=False, **settings).weights)

@@ -1,6 +1,6 @@
 """Serves the service's methods over grpc.aio."""
 
-from contextlib import ExitStack, aclosing, closing
+from contextlib import ExitStack, aclosing
 from functools import partial
 from typing import Any
 
@@ -12,9 +12,11 @@ from dnn_api.status import to_status
 from dnn_server.budget import Lease
 from dnn_server.grpc.intake import Context, Intake
 from dnn_server.grpc.sockets import Delivery
-from dnn_server.grpc.streams import OneByOne, ReadingAhead
+from dnn_server.grpc.streams import Messages
 from dnn_server.service.access import Role
 from dnn_server.service.methods import Method, Service
+
+FEW_STREAMS = 4  # that are being written to. More fill a batch together, and reading ahead only slows them.
 
 
 class Door(grpc.GenericRpcHandler):
@@ -88,14 +90,16 @@ class _Handler:
             raise InvalidInput("the call ended before its request")
         return await self.method.parse(content, lease)
 
-    async def _requests(self, context: Context, lease: Lease, stack: ExitStack) -> OneByOne:
-        read = partial(self.intake.read, context, self.method.least_role, is_stream=True)
-        if not self.gives_stream:
-            return OneByOne(read, self.method, lease)
-        delivery = Delivery(self.intake.sockets, context.peer())
-        return stack.enter_context(
-            closing(ReadingAhead(read, self.method, lease, delivery.cut_if_stalled, lambda: self.writes))
+    async def _requests(self, context: Context, lease: Lease, stack: ExitStack) -> Messages:
+        messages = Messages(
+            read=partial(self.intake.read, context, self.method.least_role, is_stream=True),
+            method=self.method,
+            lease=lease,
+            may_read_ahead=lambda: self.gives_stream and self.writes < FEW_STREAMS,
+            end_if_stalled=Delivery(self.intake.sockets, context.peer()).cut_if_stalled,
         )
+        stack.callback(messages.close)
+        return messages
 
 
 def _serialize(response: Message, context: Context, lease: Lease, intake: Intake) -> bytes:
