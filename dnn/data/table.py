@@ -21,6 +21,7 @@ from dnn.errors import InvalidInput, quoted
 
 LARGEST_NUMBER = 1e150  # squares and sums of anything larger overflow float64
 LAST_DATE = 253402300800  # the year 10000
+MANY_TEXTS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +76,11 @@ class Column:
     def of_texts(cls, texts: Iterable[str], picks: Array | Sequence[int] | None = None) -> "Column":
         """A cell for each text or, given `picks`, for each index into the texts. The pick -1 is a gap."""
         codes = {"": -1}
-        values = [codes.setdefault(text.strip(), len(codes) - 1) for text in texts]
+        if len(texts := list(texts)) < MANY_TEXTS:
+            values = [codes.setdefault(text.strip(), len(codes) - 1) for text in texts]
+        else:  # most of them repeat
+            known = {text: codes.setdefault(text.strip(), len(codes) - 1) for text in dict.fromkeys(texts)}
+            values = list(map(known.__getitem__, texts))
         cells = np.array(values, np.int32) if picks is None else np.array([*values, -1], np.int32).take(picks)
         return cls(TEXT, cells, list(codes)[1:])
 
@@ -123,6 +128,12 @@ class Column:
     def used_levels(self) -> dict[int, str]:
         """Those that occur, by their codes."""
         return {code: self.levels[code] for code in np.unique(self.values).tolist() if code >= 0}
+
+    def without_unused_levels(self) -> "Column":
+        """Of text. The others are in the order of their first rows."""
+        codes, firsts, picks = np.unique(self.values, return_index=True, return_inverse=True)
+        order = np.argsort(firsts)
+        return Column.of_texts(Column(TEXT, codes[order], self.levels).texts(), np.argsort(order)[picks])
 
     def as_text(self) -> "Column":
         if self.type is TEXT:

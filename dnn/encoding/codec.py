@@ -32,6 +32,7 @@ class Extent(NamedTuple):
     dense: int = 0
     sparse: int = 0
     nonzeros: float = 0  # of the sparse inputs, in an average row
+    folded: int = 0  # values that training keeps for every row
 
 
 class Graph(Protocol):

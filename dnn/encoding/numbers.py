@@ -10,10 +10,10 @@ from typing import ClassVar, Self
 import msgspec
 import numpy as np
 
-from dnn._system.arrays import Array
+from dnn._system.arrays import Array, blocks
 from dnn.data.numbers import is_number
 from dnn.data.sheet import CATEGORY
-from dnn.data.table import BOOLEAN, NUMBER, TEXT, Column, Inputs, Table, marker_numbers
+from dnn.data.table import BOOLEAN, NUMBER, TEXT, Column, Inputs, Table, marker_numbers, row_count
 from dnn.encoding.codec import Budget, ColumnCodec, Extent, Fill, Graph, Guess, is_constant
 from dnn.encoding.guessing import (
     FEW_ROWS,
@@ -165,7 +165,9 @@ class ScaledCodec(ColumnCodec, frozen=True):
 
     @classmethod
     def extent(cls, table: Table, budget: Budget) -> Extent:
-        return Extent(len(table) * cls.PARTS * (budget.bins * 3 // 2 + 2 + bool(budget.bins)))
+        numbers = len(table) * cls.PARTS
+        dense = numbers * (budget.bins * 3 // 2 + 2 + bool(budget.bins))
+        return Extent(dense, folded=3 * numbers * bool(budget.bins))
 
     @classmethod
     def fit(cls, table: Table, rows: Array, budget: Budget) -> Self:
@@ -190,7 +192,14 @@ class ScaledCodec(ColumnCodec, frozen=True):
         return self._bind(inputs, is_folded=False)
 
     def bind_folded(self, inputs: Inputs, schema: Schema, fast: bool) -> Fill:
-        return self._bind(inputs, is_folded=True)
+        fill = self._bind(inputs, is_folded=True)
+        if not self._stacked.binned:
+            return fill
+        # Finding a number's bin takes as long as training on it, and the result is about the size of the data.
+        folded = np.empty((row_count(inputs), len(self.ramps)), np.float32)
+        for block in blocks(*folded.shape):
+            fill(block, folded[block])
+        return lambda rows, out: np.copyto(out, folded[rows])
 
     def _bind(self, inputs: Inputs, is_folded: bool) -> Fill:
         assert not isinstance(inputs, np.ndarray)

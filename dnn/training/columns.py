@@ -5,7 +5,7 @@ from contextlib import suppress
 from dnn.data.reading import Reading
 from dnn.data.reporting import Summary
 from dnn.data.sheet import CATEGORY, Sheet
-from dnn.data.table import TEXT, Column, Table, find_column
+from dnn.data.table import TEXT, Table, find_column
 from dnn.encoding.codec import Guess
 from dnn.encoding.encoder import guess_kind, kind_named
 from dnn.encoding.guessing import ID_NAME, words_of
@@ -45,7 +45,7 @@ def choose_columns(
             summary.left_out[name] = f"{replaced.title} does not take it, and {option('new_schema', True)} adds it"
             continue
         if column.type is TEXT:  # the text of rows that were left out is not uploaded
-            column = Column.of_texts(column.texts())
+            column = column.without_unused_levels()
         columns[name], kinds[name] = column, guess.kind
         notes = [guess.kind, kind.describe(column), f"{gaps:,} missing" * bool(gaps), guess.remark]
         summary.kinds[name] = ", ".join(filter(None, notes))

@@ -85,6 +85,7 @@ def _memory(data: Dataset, recipe: Recipe, sizes: list[int], extent: Extent) -> 
     weights = (8 + 3 * bool(recipe.averaging)) * parameter_count(sizes, recipe.bias)
     weights += (6 + 3 * bool(recipe.averaging)) * extent.sparse * sizes[1]  # these have no gradient and no moments
     floats = networks * (weights + 6 * batch * sum(sizes) + 4 * rows) + 4 * FETCHED_VALUES
+    floats += rows * extent.folded
     floats += 6 * rows * len(data.targets)  # the targets in float64, while they are scaled
     # An input and a value for each nonzero, twice while they are joined; and a batch as matrices.
     floats += round(4 * rows * extent.nonzeros + batch * min(extent.sparse, PIECE_ROWS * extent.nonzeros))

@@ -11,6 +11,7 @@ from itertools import chain, islice, pairwise
 import numpy as np
 
 from dnn._system.arrays import Array
+from dnn._system.lazy import without_collecting
 from dnn.data.dataset import compact
 from dnn.data.notation import CellParser
 from dnn.data.reading import Reading
@@ -26,7 +27,8 @@ from dnn.options import option
 
 PART_CHARACTERS = 2**21
 END = "\0"  # stands after the last line, where only a quote that is never closed takes it in
-NOT_PLAIN = re.compile(r"[^0-9.eE+\-\n ]|(?:^|[\n ])0[0-9]")  # a zero in front marks a code, such as 007
+PLAIN_LINES = re.compile(r"[0-9.eE+\-\n ]*")
+ZERO_IN_FRONT = re.compile(r"\n0[0-9]")  # marks a code, such as 007
 GAPS_AS_EMPTY = {spell(word): "" for word in GAP_WORDS for spell in (str.lower, str.upper, str.title)} | {"NaN": ""}
 
 
@@ -62,7 +64,8 @@ def read_delimited(stream: Stream, reading: Reading, expected: Expected, reporte
     lines = text.readlines(PART_CHARACTERS)
     while True:
         check_decoded(lines, line + 1, stream.source, text.encoding)
-        sheet, used = parser.parse(lines, text, line)
+        with without_collecting():
+            sheet, used = parser.parse(lines, text, line)
         yield sheet
         line += used
         if not (lines := text.readlines(PART_CHARACTERS)):
@@ -134,7 +137,7 @@ class _Parser:
             if "." in joined:
                 return None
             joined = joined.replace(",", ".") if self.blank.parser.notation.decimal == "," else joined
-        if not NOT_PLAIN.search(joined):
+        if PLAIN_LINES.fullmatch(joined) and not ZERO_IN_FRONT.search("\n" + joined.replace(" ", "\n")):
             with suppress(ValueError):
                 values = np.array([cell or "nan" for cell in joined.split("\n")], np.float64)
                 if len(values) == len(cells) and not (np.abs(values) > 2**53).any():
