@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path("/")
+REUSED_BYTES = 8 * 2**20
 
 
 def usable_cpus(root: Path = ROOT) -> int:
@@ -36,6 +37,14 @@ def _this_process() -> Any:
     import psutil  # only a server asks
 
     return psutil.Process()
+
+
+def reuse_freed_memory() -> None:
+    """Once glibc has freed a block of some size, it keeps smaller ones for reuse.
+
+    Otherwise every large array or request is new pages from the kernel, which can take a third of the time.
+    """
+    bytes(REUSED_BYTES)
 
 
 def return_free_memory() -> None:

@@ -13,6 +13,8 @@ import numpy as np
 from dnn._system.arrays import Array
 from dnn._system.kernels import MATRIX, kernel
 
+LAYOUT = "i8[:, ::1]"  # for each column: its first input, its bins, and those below the median
+
 
 class Ramp(NamedTuple):
     bins: int = 1
@@ -24,10 +26,9 @@ class Ramps:
 
     def __init__(self, ramps: Sequence[Ramp]) -> None:
         self._bins, below = np.array(ramps, np.int64).T
-        self._firsts = self._bins.cumsum() - self._bins  # each column's first input
-        self._is_plain = (self._bins == 1).astype(np.float32)[:, None]
-        self._binned = np.column_stack([np.arange(len(ramps)), self._firsts, self._bins, below])[self._bins > 1]
-        steps = np.arange(self._bins.sum()) - (self._firsts + below).repeat(self._bins)
+        firsts = self._bins.cumsum() - self._bins
+        self._layout = np.column_stack([firsts, self._bins, below])
+        steps = np.arange(self._bins.sum()) - (firsts + below).repeat(self._bins)
         is_plain, is_below = self._bins.repeat(self._bins) == 1, steps < 0
         self._steps = (steps + is_below).astype(np.float32)
         self._lows = np.where(is_plain, -np.inf, 0.0 - is_below).astype(np.float32)
@@ -41,22 +42,34 @@ class Ramps:
 
     def product(self, folded: Array, matrix: Array, out: Array) -> None:
         """out <- unfold(folded) @ matrix"""
-        np.matmul(folded, matrix.take(self._firsts, 0) * self._is_plain, out)
-        product_kernel.compiled(folded, self._binned, matrix, out)
+        np.matmul(folded, plain_rows_kernel.compiled(self._layout, matrix), out)
+        product_kernel.compiled(folded, self._layout, matrix, out)
 
     def gradient(self, folded: Array, delta: Array, out: Array) -> None:
         """out <- unfold(folded).T @ delta"""
-        out[self._firsts] = folded.T @ delta
-        gradient_kernel.compiled(folded, self._binned, delta, out)
+        gradient_kernel.compiled(folded, self._layout, delta, folded.T @ delta, out)
 
 
-@kernel(MATRIX, "i8[:, ::1]", MATRIX, MATRIX)
-def product_kernel(folded: Array, binned: Array, matrix: Array, out: Array) -> None:
-    """Adds the bins' part. A row of `binned` is a column, its first input, its bins, and those below the median."""
+@kernel(LAYOUT, MATRIX)
+def plain_rows_kernel(layout: Array, matrix: Array) -> Array:
+    """The weights of each column that has no bins, which BLAS is faster at, and zeros for the others."""
+    rows = np.empty((len(layout), matrix.shape[1]), np.float32)
+    for column in range(len(layout)):
+        first, bins, _ = layout[column]
+        for unit in range(matrix.shape[1]):
+            rows[column, unit] = matrix[first, unit] if bins == 1 else 0
+    return rows
+
+
+@kernel(MATRIX, LAYOUT, MATRIX, MATRIX)
+def product_kernel(folded: Array, layout: Array, matrix: Array, out: Array) -> None:
+    """Adds the bins' part."""
     units = range(out.shape[1])
-    sums = np.empty((binned[:, 2].max() + 1, out.shape[1]), np.float32)  # at each edge of one number's bins
-    for number in range(len(binned)):
-        column, first, bins, below = binned[number]
+    sums = np.empty((layout[:, 1].max() + 1, out.shape[1]), np.float32)  # at each edge of one number's bins
+    for column in range(len(layout)):
+        first, bins, below = layout[column]
+        if bins == 1:
+            continue
         sums[below] = 0
         for edge in range(below, bins):
             for unit in units:
@@ -72,13 +85,16 @@ def product_kernel(folded: Array, binned: Array, matrix: Array, out: Array) -> N
                 out[row, unit] += sums[low, unit] + part * (sums[high, unit] - sums[low, unit])
 
 
-@kernel(MATRIX, "i8[:, ::1]", MATRIX, MATRIX)
-def gradient_kernel(folded: Array, binned: Array, delta: Array, out: Array) -> None:
-    """Writes the bins' rows."""
+@kernel(MATRIX, LAYOUT, MATRIX, MATRIX, MATRIX)
+def gradient_kernel(folded: Array, layout: Array, delta: Array, plain_gradient: Array, out: Array) -> None:
     units = range(out.shape[1])
-    slopes = np.empty((binned[:, 2].max() + 1, out.shape[1]), np.float32)  # of the sums at each edge
-    for number in range(len(binned)):
-        column, first, bins, below = binned[number]
+    slopes = np.empty((layout[:, 1].max() + 1, out.shape[1]), np.float32)  # of the sums at each edge
+    for column in range(len(layout)):
+        first, bins, below = layout[column]
+        if bins == 1:
+            for unit in units:
+                out[first, unit] = plain_gradient[column, unit]
+            continue
         slopes[:] = 0
         for row in range(len(delta)):
             place = folded[row, column] + np.float32(below)

@@ -13,6 +13,9 @@ from dnn._system.kernels import MATRIX, VECTOR, WHOLES, kernel
 PIECE_ROWS = 64
 SPARSE_COST = 20  # so a value that is not zero costs about as much as this many dense inputs
 
+Listed = tuple[Array, Array, Array]  # the fields of SparseRows, as kernels take them
+LISTED = (WHOLES, "i4[::1]", VECTOR)
+
 
 class Entries(NamedTuple):
     """The values that are not zero, in any order."""
@@ -62,7 +65,7 @@ class ListedPiece(NamedTuple):
 AnyPiece = Piece | ListedPiece
 
 
-@kernel(WHOLES, "i4[::1]", VECTOR, MATRIX, MATRIX)
+@kernel(*LISTED, MATRIX, MATRIX)
 def product_kernel(starts: Array, inputs: Array, values: Array, table: Array, sums: Array) -> None:
     for row in range(len(sums)):
         for entry in range(starts[row], starts[row + 1]):
@@ -71,7 +74,7 @@ def product_kernel(starts: Array, inputs: Array, values: Array, table: Array, su
                 sums[row, unit] += value * table[source, unit]
 
 
-@kernel(WHOLES, "i4[::1]", VECTOR, MATRIX)
+@kernel(*LISTED, MATRIX)
 def gradient_kernel(starts: Array, inputs: Array, values: Array, delta: Array) -> tuple[Array, Array]:
     own, count = inputs[starts[0] : starts[-1]], 0
     used, places = np.empty(len(own), np.int64), np.empty(own.max() + 1 if len(own) else 0, np.int32)
@@ -110,22 +113,19 @@ class SparseRows:
         starts = _starts(np.concatenate([np.diff(part.starts) for part in parts]))
         return cls(starts, np.concatenate([p.inputs for p in parts]), np.concatenate([p.values for p in parts]))
 
-    def take(self, rows: Array) -> "SparseRows":
-        counts = self.starts[rows + 1] - self.starts[rows]
-        starts = _starts(counts)
-        places = np.arange(starts[-1]) + np.repeat(self.starts[rows] - starts[:-1], counts)
-        return SparseRows(starts, self.inputs[places], self.values[places])
+    def take(self, rows: Array, fast: bool = False) -> "SparseRows":
+        take = take_kernel.compiled if fast else take_rows
+        return SparseRows(*take(self.starts, self.inputs, self.values, rows))
 
     def part(self, rows: slice) -> "SparseRows":
         """A view."""
         return SparseRows(self.starts[rows.start : rows.stop + 1], self.inputs, self.values)
 
-    def thinned(self, share: float, rng: np.random.Generator) -> "SparseRows":
+    def thinned(self, share: float, rng: np.random.Generator, fast: bool = False) -> "SparseRows":
         """Dropout: without a share of the values, and with the rest raised to make up for them."""
-        entries = slice(self.starts[0], self.starts[-1])
-        kept = rng.random(entries.stop - entries.start, np.float32) >= share
-        starts = _starts(kept)[self.starts - entries.start]
-        return SparseRows(starts, self.inputs[entries][kept], self.values[entries][kept] / (1 - share))
+        draws = rng.random(self.starts[-1] - self.starts[0], np.float32)
+        thin = thin_kernel.compiled if fast else thin_rows
+        return SparseRows(*thin(self.starts, self.inputs, self.values, draws, share))
 
     def pieces(self, fast: bool = False) -> Iterable[AnyPiece]:
         if fast:
@@ -139,6 +139,43 @@ class SparseRows:
         matrix = np.zeros((count, len(used)), self.values.dtype)
         matrix[np.arange(count).repeat(starts[1:] - starts[:-1]), places] = self.values[entries]
         return Piece(rows, used, matrix)
+
+
+def take_rows(starts: Array, inputs: Array, values: Array, rows: Array) -> Listed:
+    counts = starts[rows + 1] - starts[rows]
+    own_starts = _starts(counts)
+    places = np.arange(own_starts[-1]) + np.repeat(starts[rows] - own_starts[:-1], counts)
+    return own_starts, inputs[places], values[places]
+
+
+@kernel(*LISTED, "i8[:]")
+def take_kernel(starts: Array, inputs: Array, values: Array, rows: Array) -> Listed:
+    own_starts = np.zeros(len(rows) + 1, np.int64)
+    for place, row in enumerate(rows):
+        own_starts[place + 1] = own_starts[place] + starts[row + 1] - starts[row]
+    own_inputs, own_values, count = np.empty(own_starts[-1], np.int32), np.empty(own_starts[-1], np.float32), 0
+    for row in rows:
+        for entry in range(starts[row], starts[row + 1]):
+            own_inputs[count], own_values[count] = inputs[entry], values[entry]
+            count += 1
+    return own_starts, own_inputs, own_values
+
+
+def thin_rows(starts: Array, inputs: Array, values: Array, draws: Array, share: float) -> Listed:
+    entries, kept = slice(starts[0], starts[-1]), draws >= share
+    return _starts(kept)[starts - starts[0]], inputs[entries][kept], values[entries][kept] / (1 - share)
+
+
+@kernel(*LISTED, VECTOR, "f4")
+def thin_kernel(starts: Array, inputs: Array, values: Array, draws: Array, share: float) -> Listed:
+    own_starts, count = np.zeros(len(starts), np.int64), 0
+    own_inputs, own_values = np.empty(len(draws), np.int32), np.empty(len(draws), np.float32)
+    for row in range(len(starts) - 1):
+        for entry in range(starts[row], starts[row + 1]):
+            own_inputs[count], own_values[count] = inputs[entry], values[entry] / (1 - share)
+            count += draws[entry - starts[0]] >= share  # a branch would be mispredicted
+        own_starts[row + 1] = count
+    return own_starts, own_inputs[:count], own_values[:count]
 
 
 def _starts(counts: Array) -> Array:

@@ -29,6 +29,7 @@ class Batches:
 
     def __init__(self, inputs: Inputs, targets: Table, encoder: Encoder, target: Target, fast: bool = False) -> None:
         self.rows = row_count(inputs)
+        self.fast = fast
         self.fill = encoder.bind_folded(inputs, fast)
         folded = [ramp for codec in encoder.codecs for ramp in codec.ramps]
         ramps = Ramps(folded) if len(folded) < encoder.dense_width else None
@@ -57,7 +58,7 @@ class Batches:
         return Rows(
             self._to_unfold.unfold(x) if self._to_unfold else x,
             self.target.expand(self.targets[rows]),
-            self.sparse.take(rows) if self.sparse else None,
+            self.sparse.take(rows, self.fast) if self.sparse else None,
         )
 
     def in_blocks(self, rows: Array, network: Network) -> Iterator[Rows]:

@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from dnn._system.arrays import Array
 from dnn._system.crew import Crew
 from dnn._system.kernels import NUMBA, NUMPY, has_numba
+from dnn._system.resources import reuse_freed_memory
 from dnn.data.dataset import Dataset
 from dnn.data.table import Inputs
 from dnn.encoding.encoder import Encoder
@@ -49,6 +50,7 @@ class Trainer:
     def __init__(
         self, data: Dataset, recipe: Recipe, validation: Dataset | None = None, parent: Model | None = None
     ) -> None:
+        reuse_freed_memory()
         self.recipe = recipe
         rng = np.random.default_rng(recipe.seed)
         schema = parent.schema if parent else describe(data, vars(recipe))

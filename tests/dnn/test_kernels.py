@@ -19,7 +19,7 @@ from dnn.nn import backprop, losses, optimizers, ramps, sparse
 from dnn.nn.activations import ACTIVATIONS
 from dnn.prediction import Notices
 from dnn.training import distortion
-from dnn.training.learners import gates, rows
+from dnn.training.learners import descent, gates, rows
 from tests.client.test_text import reviews
 from tests.dnn.test_adapting import trainer
 from tests.dnn.test_sparse import sparse_of
@@ -73,6 +73,16 @@ def for_sampling(rng, count, width):
     )
 
 
+def listed(rng, count, width):
+    rows = sparse_of(normal(rng, count + 2, width) * (rng.random((count + 2, width)) < 0.2)).part(slice(2, count + 2))
+    return rows.starts, rows.inputs, rows.values
+
+
+def for_thinning(rng, count, width):
+    starts, *rest = listed(rng, count, width)
+    return starts, *rest, rng.random(starts[-1] - starts[0], np.float32), 0.3
+
+
 # A kernel, its twin, their arguments, and any that the twin uses as scratch space.
 TWINS = [
     (backprop.relu_kernel, partial(backprop.activate_units, ACTIVATIONS["relu"]), for_activation, None),
@@ -81,6 +91,7 @@ TWINS = [
     (losses.squares_kernel, losses.SquaredError().output_step(fast=False), for_loss, None),
     (optimizers.adam_kernel, optimizers.adam_update, for_adam, 1),
     (optimizers.sgd_kernel, optimizers.sgd_update, lambda rng, n, u: (*normal(rng, 3, n * u), 0.99, 0.9, 0.1), 1),
+    (descent.blend_kernel, descent.blend_into, lambda rng, n, u: (*normal(rng, 2, n * u), 0.3), None),
     (gates.chain_kernel, gates.chain_rows, for_gates, None),
     (
         gates.scale_kernel,
@@ -90,10 +101,12 @@ TWINS = [
     ),
     (rows.adapt_kernel, rows.adapt_rates, for_rates, None),
     (rows.move_kernel, rows.move_rows, for_moves, 2),
+    (sparse.take_kernel, sparse.take_rows, lambda rng, n, u: (*listed(rng, n, u), rng.integers(n, size=9)), None),
+    (sparse.thin_kernel, sparse.thin_rows, for_thinning, None),
     (distortion.sample_kernel, distortion.sample, for_sampling, None),
 ]
 TESTED_APART = [ramps.product_kernel, ramps.gradient_kernel, sparse.product_kernel, sparse.gradient_kernel]
-TESTED_APART += [tensors.fetch_kernel]
+TESTED_APART += [ramps.plain_rows_kernel, tensors.fetch_kernel]
 
 
 def test_no_kernel_lacks_a_test():
@@ -106,8 +119,8 @@ def test_no_kernel_lacks_a_test():
 def test_a_kernel_does_what_its_twin_does(kernel, twin, arguments, scratch):
     for shape in SHAPES:
         found, wanted = (list(arguments(np.random.default_rng(0), *shape)) for _ in range(2))
-        found.append(kernel.compiled(*found))
-        wanted.append(twin(*wanted))
+        for values, function in ((found, kernel.compiled), (wanted, twin)):
+            values += result if isinstance(result := function(*values), tuple) else [result]
         for place, (ours, theirs) in enumerate(zip(found, wanted, strict=True)):
             if place != scratch and theirs is not None:
                 np.testing.assert_allclose(ours, theirs, rtol=1e-5, atol=2e-5)

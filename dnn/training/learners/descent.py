@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from dnn._system.arrays import Array, aligned, blocks
+from dnn._system.kernels import VECTOR, kernel
 from dnn.nn.backprop import Backprop
 from dnn.nn.optimizers import AdamW, Optimizer, Sgd
 from dnn.nn.sparse import SparseRows
@@ -46,7 +47,7 @@ class Descent(Learner):
         logits = np.empty_like(y)
         step, strictness = int(self.steps[0]), float(self.strictness[0])
         if sparse and recipe.dropout:
-            sparse = sparse.thinned(min(DROPOUT * recipe.dropout, MOST_DROPPED), self.rng)
+            sparse = sparse.thinned(min(DROPOUT * recipe.dropout, MOST_DROPPED), self.rng, self.means.fast)
         for start, rate in zip(range(0, len(x), size), self.rates(), strict=False):
             batch = slice(start, start + size)
             inputs = x[batch]
@@ -80,15 +81,25 @@ class Descent(Learner):
         if self.recipe.averaging:
             # The weights up to step t have the share (t / step)^(1 / averaging) of the average.
             older = (1 - steps / step) ** (1 / self.recipe.averaging)
-            average, latest = self.answering.parameters, self.network.parameters
-            for piece in blocks(len(average), 2):
-                average[piece] += (1 - older) * (latest[piece] - average[piece])
+            blend = blend_kernel.compiled if self.means.fast else blend_into
+            blend(self.answering.parameters, self.network.parameters, 1 - older)
 
     def _add_pass(self, rows: int) -> Backprop:
         self.passes[rows] = Backprop(
             self.network, self.loss, self.gradient, rows, self.means, self.recipe.dropout, self.rng
         )
         return self.passes[rows]
+
+
+def blend_into(average: Array, latest: Array, share: float) -> None:
+    for piece in blocks(len(average), 2):
+        average[piece] += share * (latest[piece] - average[piece])
+
+
+@kernel(VECTOR, VECTOR, "f4")
+def blend_kernel(average: Array, latest: Array, share: float) -> None:
+    for i in range(len(average)):
+        average[i] += share * (latest[i] - average[i])
 
 
 class AdamDescent(Descent):

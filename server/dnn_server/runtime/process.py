@@ -9,13 +9,13 @@ from collections.abc import Callable
 
 from threadpoolctl import threadpool_limits
 
+from dnn._system.resources import reuse_freed_memory
 from dnn_api.names import Address
 from dnn_server.app import Running, run, serving
 from dnn_server.faults import log
 from dnn_server.runtime import logs
 from dnn_server.settings import ServerSettings
 
-REUSED_BYTES = 8 * 2**20
 LATEST_EXIT_SECONDS = 9
 
 
@@ -39,9 +39,7 @@ def serve(settings: ServerSettings, on_ready: Callable[[Running], None] | None =
     logs.configure(settings.log_format)
     warnings.filterwarnings("ignore", module="PIL")  # callers' odd pictures must not fill the log
     os.environ.setdefault("PROMETHEUS_DISABLE_CREATED_SERIES", "true")
-    # Once glibc has freed a block of some size, it keeps smaller ones for reuse. Otherwise every copy of
-    # a large request is new pages from the kernel, which takes a third of the call's time.
-    bytes(REUSED_BYTES)
+    reuse_freed_memory()
     # Calls are many and small, and idle BLAS threads would spin on the CPUs that training uses.
     with threadpool_limits(1, "blas"):
         run(until_signalled())
