@@ -26,6 +26,9 @@ class Crew:
         helping = [self._helpers.submit(copy_context().run, _work, line) for _ in wanted]
         try:
             _work(line)
+        except BaseException:
+            line.clear()
+            raise
         finally:
             begun = [helper for helper in helping if not helper.cancel()]
             errors = [helper.exception() for helper in begun]

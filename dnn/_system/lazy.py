@@ -26,8 +26,8 @@ def extra(module: str, name: str, purpose: str) -> ModuleType:
 @contextmanager
 def without_collecting() -> Iterator[None]:
     """Imports make no garbage, and looking for it would take a tenth of their time or more."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+    if was_enabled := gc.isenabled():  # else another thread may be about to turn it on again
+        gc.disable()
     try:
         yield
     finally:

@@ -92,7 +92,7 @@ class _Stacked:
         self.bin_widths = np.array([edge for scale in scales for edge in scale.edges[1:]]) - self.bin_starts
         self.bin_shifts = (self.bin_starts < self.medians[self.bin_sources]).astype(np.float64)
         self.binned = [
-            (index, scale.edges, Ramp(len(scale.edges) - 1, bisect_left(scale.edges, scale.median)))
+            (index, np.array(scale.edges), Ramp(len(scale.edges) - 1, bisect_left(scale.edges, scale.median)))
             for index, scale in enumerate(scales)
             if scale.edges
         ]
@@ -126,7 +126,9 @@ class _Stacked:
 
     def _place_in_bins(self, x: Array, out: Array) -> None:
         for column, (source, edges, ramp) in enumerate(self.binned):
-            out[:, column] = np.interp(x[:, source], edges, np.arange(len(edges)) - ramp.below)
+            bins = edges[1:-1].searchsorted(x[:, source], "right")
+            within = (x[:, source] - edges[bins]) / np.diff(edges)[bins]  # `interp` overflows in a very narrow bin
+            out[:, column] = bins - ramp.below + within.clip(0.0, 1.0)
 
     def to_onnx(self, graph: Graph, x: str, markers: list[float]) -> list[str]:
         op = graph.op

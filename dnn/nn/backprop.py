@@ -1,6 +1,6 @@
 """The forward and backward pass for one batch size, in (rows, units) buffers that every step reuses."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
@@ -12,7 +12,7 @@ from dnn.nn.activations import ACTIVATIONS, Activation
 from dnn.nn.losses import Loss
 from dnn.nn.means import PLAIN, Means
 from dnn.nn.network import Network
-from dnn.nn.sparse import AnyPiece
+from dnn.nn.sparse import Ready
 
 MASK_PLACES = 2**16
 
@@ -62,7 +62,7 @@ class Backprop:
                 partial(chain, delta, unit_slopes, bias_gradients[index]),
             ]
 
-    def run(self, x: Array, y: Array, logits: Array, pieces: Sequence[AnyPiece] = ()) -> None:
+    def run(self, x: Array, y: Array, logits: Array, sparse: Ready | None = None) -> None:
         """Fills the logits and the dense gradient of the mean loss. The table's follows from `deltas[0]`.
 
         x is (rows, dense inputs); y and logits are (outputs, rows).
@@ -72,8 +72,8 @@ class Backprop:
             self._ramps.product(x, matrix, sums)
         else:
             self._product(x, matrix, sums)
-        for piece in pieces:
-            piece.add_product(self.network.table, sums)
+        if sparse:
+            sparse.add_product(self.network.table, sums)
         for call in self._forward:
             call()
         self._output(self._output_bias_gradient, y, logits)

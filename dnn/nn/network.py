@@ -91,8 +91,8 @@ class Network:
             means.ramps.product(x, self.matrices[0], a := np.empty((len(x), self.sizes[1]), x.dtype))
         else:
             a = x @ self.matrices[0]
-        for piece in sparse.pieces(means.fast) if sparse else ():
-            piece.add_product(self.table, a)
+        if sparse:
+            sparse.ready(means.fast, for_one_use=True).add_product(self.table, a)
         activate = ACTIVATIONS[self.activation].apply
         for index, matrix in enumerate(self.matrices):
             if index:

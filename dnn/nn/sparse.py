@@ -39,17 +39,31 @@ class Piece(NamedTuple):
     used: Array
     matrix: Array  # (rows, used)
 
+
+class Pieces(NamedTuple):
+    """Rows that are ready to be multiplied in NumPy."""
+
+    pieces: Iterable[Piece]
+
     def add_product(self, table: Array, sums: Array) -> None:
-        """table is (..., inputs, units), and sums (..., all rows, units)."""
-        sums[..., self.rows, :] += self.matrix @ table[..., self.used, :]  # `take` would first copy a whole stack
+        """table is (..., inputs, units), and sums (..., rows, units)."""
+        for rows, used, matrix in self.pieces:
+            sums[..., rows, :] += matrix @ table[..., used, :]  # `take` would first copy a whole stack
 
     def gradient(self, delta: Array) -> tuple[Array, Array]:
         """From d(loss)/d(sums) to the inputs that are used, and d(loss)/d(their weights)."""
-        return self.used, self.matrix.T @ delta[self.rows]
+        parts = [(used, matrix.T @ delta[rows]) for rows, used, matrix in self.pieces]
+        if len(parts) == 1:
+            return parts[0]
+        all_used = np.unique(np.concatenate([used for used, _ in parts]))
+        gradient = np.zeros((len(all_used), delta.shape[1]), parts[0][1].dtype)
+        for used, part in parts:
+            gradient[all_used.searchsorted(used)] += part
+        return all_used, gradient
 
 
-class ListedPiece(NamedTuple):
-    """All the rows, for the kernels. They go through the values one by one, so more rows cost no more each."""
+class ListedRows(NamedTuple):
+    """The same for the kernels, which go through the values one by one."""
 
     starts: Array
     inputs: Array
@@ -62,7 +76,7 @@ class ListedPiece(NamedTuple):
         return gradient_kernel.compiled(self.starts, self.inputs, self.values, delta)
 
 
-AnyPiece = Piece | ListedPiece
+Ready = Pieces | ListedRows
 
 
 @kernel(*LISTED, MATRIX, MATRIX)
@@ -127,10 +141,11 @@ class SparseRows:
         thin = thin_kernel.compiled if fast else thin_rows
         return SparseRows(*thin(self.starts, self.inputs, self.values, draws, share))
 
-    def pieces(self, fast: bool = False) -> Iterable[AnyPiece]:
+    def ready(self, fast: bool = False, for_one_use: bool = False) -> Ready:
         if fast:
-            return [ListedPiece(self.starts, self.inputs, self.values)]
-        return map(self.piece, blocks(len(self.starts) - 1, 1, PIECE_ROWS))
+            return ListedRows(self.starts, self.inputs, self.values)
+        pieces = map(self.piece, blocks(len(self.starts) - 1, 1, PIECE_ROWS))
+        return Pieces(pieces if for_one_use else list(pieces))
 
     def piece(self, rows: slice) -> Piece:
         starts = self.starts[rows.start : rows.stop + 1]

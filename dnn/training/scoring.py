@@ -94,11 +94,10 @@ class Scorer:
         for x, y, sparse in self.batches.in_blocks(rows[:: 1 + len(rows) // ROWS_TO_JUDGE_COLUMNS], network):
             assert sparse
             backprop = Backprop(network, self.target.loss, unused_gradient, len(x), self.means)
-            backprop.run(x, y, np.empty_like(y), pieces := list(sparse.pieces(self.means.fast)))
-            for piece in pieces:
-                used, gradient = piece.gradient(backprop.deltas[0])
-                by_input = np.einsum("iu,iu->i", gradient, network.table[used])
-                slopes += len(x) * np.bincount(columns[used], by_input, len(slopes))
+            backprop.run(x, y, np.empty_like(y), ready := sparse.ready(self.means.fast))
+            used, gradient = ready.gradient(backprop.deltas[0])
+            by_input = np.einsum("iu,iu->i", gradient, network.table[used])
+            slopes += len(x) * np.bincount(columns[used], by_input, len(slopes))
         return slopes
 
     def _tally(self, sharpnesses: Sequence[float], network: Network, rows: Array) -> list[_Tally]:

@@ -85,6 +85,16 @@ def read(data: pb.Data, what: str = "the inputs", wanted: Collection[str] = ()) 
     return to_sheet(_read_rows(data), what)
 
 
+def claimed_rows(data: pb.Data) -> int:
+    """Without reading them: `read` finds so many, or refuses the data. Pictures do not count."""
+    if shape := data.tensor.shape:
+        return shape[0] if len(shape) > 1 else 1
+    if data.columns:
+        first = data.columns[0]
+        return len(first.numbers or first.codes or first.texts)
+    return len(data.records or data.rows or data.values)
+
+
 def read_targets(data: pb.Data) -> Any:
     """As a Python caller's `y`."""
     form = _form(data, "the targets")

@@ -133,10 +133,10 @@ def test_listed_sparse_rows_give_the_products_of_their_matrix(count, units):
     table, (sums, delta) = normal(rng, 50, units), normal(rng, 2, count, units)
     for fast in (True, False):
         found, gradient = sums.copy(), np.zeros_like(table)
-        for piece in sparse_of(x).part(slice(2, count + 2)).pieces(fast):
-            piece.add_product(table, found)
-            used, part = piece.gradient(delta)
-            gradient[used] += part
+        ready = sparse_of(x).part(slice(2, count + 2)).ready(fast)
+        ready.add_product(table, found)
+        used, part = ready.gradient(delta)
+        gradient[used] = part
         np.testing.assert_allclose(found, sums + x[2:] @ table, atol=1e-5)
         np.testing.assert_allclose(gradient, x[2:].T @ delta, atol=1e-5)
 
@@ -149,6 +149,7 @@ def test_folded_bins_give_the_products_of_the_inputs_that_predictions_use(units)
         "mostly top": np.minimum(X[:, 1], -1),
         "three": np.sign(X[:, 2].round()),
     }
+    extra["underflow"] = np.exp(-rng.uniform(600, 745, 200))
     table = TABLE | extra | {"day": rng.integers(9000, size=200).astype("M8[D]")}
     model = dnn.fit({name: cells[:150] for name, cells in table.items()}, WORDS[:150], epochs=1, hidden=2)
     encoder, inputs = model.encoder, model.check(table, dnn.Reading()).inputs
@@ -176,7 +177,7 @@ def test_pixels_are_fetched_as_in_numpy(shape):
 
 TEXTS = TABLE | {"said": reviews(200)[0]}
 RUNS = {
-    "table": (TEXTS, WORDS, {"members": 3}),
+    "table": (TEXTS, WORDS, {"members": 3, "batch_size": 150}),
     "linear": (TEXTS, X[:, 1], {"hidden": 0, "bias": False, "optimizer": "sgd", "learning_rate": 0.003}),
     "text alone": ({"said": TEXTS["said"]}, WORDS, {"members": 1}),
     "multilabel": (X, X > 0, {"activation": "tanh", "dropout": 0.2}),

@@ -28,7 +28,7 @@ def sparse_of(matrix):
 
 def dense_of(sparse, width):
     matrix = np.zeros((len(sparse.starts) - 1, width))
-    for piece in sparse.pieces():
+    for piece in sparse.ready().pieces:
         matrix[piece.rows, piece.used] = piece.matrix
     return matrix
 

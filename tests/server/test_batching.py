@@ -13,6 +13,9 @@ from dnn.model import Model
 from dnn_api import data as wire
 from dnn_api.models import read_prediction
 from dnn_api.v1 import dnn_pb2 as pb
+from dnn_api.v1.dnn_pb2_grpc import DnnServiceStub
+from dnn_client import Client
+from dnn_server import Server
 from tests.dnn.test_kernels import TEXTS
 from tests.models import PIXELS, WORDS, X
 from tests.server.test_predict import tensor
@@ -125,3 +128,29 @@ def test_callers_who_leave_take_nothing_from_those_who_stay(stub, calls):
     for staying, leaving in zip(futures[:150], futures[:149:-1], strict=True):
         leaving.cancel()
         assert_same(outcome(staying), wanted)
+
+
+def test_a_call_that_is_slow_to_arrive_makes_no_lone_call_wait(server, stub, calls, batches):
+    outbox, request = queue.SimpleQueue(), pb.PredictRequest(model=calls[0][0], inputs=calls[0][1])
+    with grpc.insecure_channel(server.address) as channel:
+        slow = channel.stream_unary("/dnn.v1.DnnService/Predict").future(iter(outbox.get, None))
+        for _ in range(100):
+            stub.Predict(request)
+        batches.clear()
+        for _ in range(20):
+            stub.Predict(request)
+        outbox.put(request.SerializeToString())
+        outbox.put(None)
+        assert not batches[:-1]
+        assert slow.result()
+
+
+@pytest.mark.parametrize("rows", [(1, 1000, 3000), (1000, 1000, 1000, 3000), (1, 1, 3000, 1, 3000)])
+def test_reading_ahead_never_sets_a_stream_against_itself(rows, tmp_path):
+    dnn.fit(np.ones((2, 1)) * [[0], [1]], np.eye(2, 500) * 2.5, hidden=0, epochs=1).save(tmp_path / "m")
+    with Server(max_calls_mib=16) as server, Client(server.address) as client:
+        client.import_model("m", tmp_path / "m")
+        stub = DnnServiceStub(grpc.insecure_channel(server.address, [("grpc.max_receive_message_length", -1)]))
+        messages = [pb.PredictStreamRequest(model="m", inputs=tensor(np.zeros((n, 1), np.float32))) for n in rows]
+        answers = stub.PredictStream(iter(messages), timeout=60)
+        assert tuple(answer.prediction.values.tensor.shape[0] for answer in answers) == rows

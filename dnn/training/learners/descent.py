@@ -51,16 +51,16 @@ class Descent(Learner):
         for start, rate in zip(range(0, len(x), size), self.rates(), strict=False):
             batch = slice(start, start + size)
             inputs = x[batch]
-            pieces = list(sparse.part(batch).pieces(self.means.fast)) if sparse else ()
+            ready = sparse.part(batch).ready(self.means.fast) if sparse else None
             backprop = self.passes.get(len(inputs)) or self._add_pass(len(inputs))
-            backprop.run(inputs, y[:, batch], logits[:, batch], pieces)
+            backprop.run(inputs, y[:, batch], logits[:, batch], ready)
             if self.gates:
                 errors = backprop.deltas[-1]
                 self.gates.chain(noise=math.sqrt(np.vdot(errors, errors) * strictness * len(inputs)))
             step += 1
             self.optimizer.step(rate, step, strictness)
-            if self.row_updates:
-                self.row_updates.step(pieces, backprop.deltas[0], rate, step)
+            if self.row_updates and ready:
+                self.row_updates.step(*ready.gradient(backprop.deltas[0]), rate, step)
             if -step % self.steps_in_epoch % self.steps_between == 0:  # counted back from the epoch's end
                 self._sweep(step, rate * strictness)
         self.steps[0] = step

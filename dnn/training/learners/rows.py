@@ -1,7 +1,6 @@
 """Updates for the weights of sparse inputs. A step touches only the inputs that its rows have."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,7 +8,6 @@ from dnn._system.arrays import Array
 from dnn._system.kernels import MATRIX, WHOLES, kernel
 from dnn.nn.network import Network
 from dnn.nn.optimizers import flush_tiny
-from dnn.nn.sparse import AnyPiece
 
 FASTER = 2  # their learning rate over the other weights'
 DROPOUT = 2  # likewise, the share of a row's sparse inputs that is dropped
@@ -38,14 +36,12 @@ class RowUpdates:
         self.paces = np.full(len(self.widths), FIRST_PACE)
         self._adapt, self._move = (adapt_kernel.compiled, move_kernel.compiled) if fast else (adapt_rates, move_rows)
 
-    def step(self, pieces: Sequence[AnyPiece], delta: Array, rate: float, number: int) -> None:
-        for piece in pieces:
-            used, gradient = piece.gradient(delta)
-            columns = self.columns[used]
-            rates = FASTER * rate * self.paces[columns]
-            if self.is_adaptive:
-                self._adapt(gradient, used, columns, self.squares, self.column_squares, self.widths, number, rates)
-            self._move(self.table, used, gradient, rates)
+    def step(self, used: Array, gradient: Array, rate: float, number: int) -> None:
+        columns = self.columns[used]
+        rates = FASTER * rate * self.paces[columns]
+        if self.is_adaptive:
+            self._adapt(gradient, used, columns, self.squares, self.column_squares, self.widths, number, rates)
+        self._move(self.table, used, gradient, rates)
 
     def decay(self, rates: float) -> None:
         """For several steps at once, given the sum of their rates."""

@@ -39,7 +39,7 @@ class _Handler:
     def __init__(self, method: Method, role: Role, intake: Intake) -> None:
         self.method, self.role, self.intake = method, role, intake
         self.takes_stream, self.gives_stream = method.contract.client_streaming, method.contract.server_streaming
-        self.writes = 0  # under way
+        self.writing = set[Lease]()  # of the streams that wait for a caller to take an answer
 
     def for_grpc(self) -> Any:
         """Always as if the caller streamed, which is the same on the wire. gRPC then leaves the reading to us."""
@@ -70,11 +70,11 @@ class _Handler:
                     if not self.gives_stream:
                         return response.SerializeToString()
                     response = _serialize(response, context, lease, self.intake)
-                    self.writes += 1
+                    self.writing.add(lease)
                     try:
                         await context.write(response)
                     finally:
-                        self.writes -= 1
+                        self.writing.remove(lease)
                     del response  # a stream may now be idle for hours
                     lease.release()
             return None
@@ -91,12 +91,13 @@ class _Handler:
         return await self.method.parse(content, lease)
 
     async def _requests(self, context: Context, lease: Lease, stack: ExitStack) -> Messages:
+        delivery = Delivery(self.intake.sockets, context.peer())
         messages = Messages(
             read=partial(self.intake.read, context, self.method.least_role, is_stream=True),
             method=self.method,
             lease=lease,
-            may_read_ahead=lambda: self.gives_stream and self.writes < FEW_STREAMS,
-            end_if_stalled=Delivery(self.intake.sockets, context.peer()).cut_if_stalled,
+            is_among_few=lambda: len(self.writing) < FEW_STREAMS,
+            end_if_stalled=lambda: delivery.cut_if_stalled() if lease in self.writing else None,
         )
         stack.callback(messages.close)
         return messages

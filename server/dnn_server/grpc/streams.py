@@ -13,10 +13,7 @@ MOST_WAITING = 16
 
 
 class Messages(Requests[Message]):
-    """After a tiny message it may read on while answers are written, so that a handler can take several at once.
-
-    Unlike a generator, it keeps nothing of the last one.
-    """
+    """Unlike a generator, it keeps nothing of the last one."""
 
     def __init__(
         self,
@@ -24,11 +21,11 @@ class Messages(Requests[Message]):
         read: Callable[[], Awaitable[bytes | None]],
         method: Method,
         lease: Lease,
-        may_read_ahead: Callable[[], bool],
+        is_among_few: Callable[[], bool],
         end_if_stalled: Callable[[], None],
     ) -> None:
         self.read, self.method, self.lease = read, method, lease
-        self.may_read_ahead, self.end_if_stalled = may_read_ahead, end_if_stalled
+        self.is_among_few, self.end_if_stalled = is_among_few, end_if_stalled
         self.waiting = deque()
         self._reader: asyncio.Task[None] | None = None
         self._last: bytes | None = None  # that the reader stopped at. It waits for its turn as bytes.
@@ -50,10 +47,12 @@ class Messages(Requests[Message]):
             content = await self.read()
         if content is None:
             raise StopAsyncIteration
-        if len(content) <= TINY_BYTES and self.may_read_ahead():
-            self._reader = asyncio.create_task(self._read_ahead())
-            self._reader.add_done_callback(self._ended)
         return await self.method.parse(content, self.lease)
+
+    def read_ahead(self, is_light: Callable[[Message], bool]) -> None:
+        if not self._reader and not self.lease.held and self.is_among_few():
+            self._reader = asyncio.create_task(self._read_ahead(is_light))
+            self._reader.add_done_callback(self._ended)
 
     def close(self) -> None:
         """A read that has begun is left to end with the call, because collecting it is what frees gRPC's buffer."""
@@ -61,7 +60,7 @@ class Messages(Requests[Message]):
         self._changed.set()
         self._take_last()
 
-    async def _read_ahead(self) -> None:
+    async def _read_ahead(self, is_light: Callable[[Message], bool]) -> None:
         while not self._is_closed:
             if len(self.waiting) >= MOST_WAITING:
                 await self._change()
@@ -74,9 +73,9 @@ class Messages(Requests[Message]):
                 self._last_lease.hold(size)
                 self._last_lease.send(size, self.end_if_stalled)
                 return
-            if not self.may_read_ahead():
+            if not self.is_among_few() or not is_light(message := await self.method.parse(self._last, self.lease)):
                 return
-            self.waiting.append(await self.method.parse(self._last, self.lease))
+            self.waiting.append(message)
             self._changed.set()
 
     def _take_last(self) -> bytes | None:

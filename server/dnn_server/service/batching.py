@@ -11,7 +11,6 @@ from dnn.model import Checked
 from dnn.prediction import Prediction
 from dnn_server.registry.loaded import Loaded
 
-MOST_ROWS = 8  # of one call. More have little to gain.
 MOST_CALLS = 32
 # gRPC hands over queued calls one at a time. The queue has ended when none comes in this time and these loop turns.
 QUIET_SECONDS, QUIET_TURNS = 0.00015, 10
@@ -28,17 +27,13 @@ class _Call(NamedTuple):
 
 
 class Arrivals:
-    """A context for a call from its start until its message has been read."""
-
     def __init__(self) -> None:
-        self.begun = self.unread = 0
+        self.begun = 0
+        self.unread: list[float] = []  # when the calls began whose message has not been read
 
-    def __enter__(self) -> None:
+    def begin(self, moment: float) -> None:
         self.begun += 1
-        self.unread += 1
-
-    def __exit__(self, *_: object) -> None:
-        self.unread -= 1
+        self.unread.append(moment)
 
 
 class Batcher:
@@ -68,7 +63,8 @@ class Batcher:
         return call.answer
 
     def _has_queue(self) -> bool:
-        return self.arrivals.unread > 0 or perf_counter() < self._queue_until
+        now, unread = perf_counter(), self.arrivals.unread
+        return now < self._queue_until or (bool(unread) and now < unread[-1] + LONGEST_SECONDS)  # else it is just slow
 
     def _look_again(self, events: int, since: float, turns: int) -> None:
         """On the loop's next turn, because its timers are too coarse."""

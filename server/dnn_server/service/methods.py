@@ -34,9 +34,16 @@ T = TypeVar("T")
 
 
 class Requests(AsyncIterator[T]):
-    """A stream's messages. A handler may also take the next ones from `waiting`: tiny ones that have already come."""
+    """A stream's messages. A handler may also take the next ones from `waiting`."""
 
     waiting: deque[T]
+
+    def read_ahead(self, is_light: Callable[[T], bool]) -> None:
+        """Lets light messages gather in `waiting` while answers are written, up to the first that is not light.
+
+        That one's memory is held before its turn, so the answers to those before it must need none.
+        """
+        raise NotImplementedError
 
 
 class Service:
@@ -95,8 +102,11 @@ class Method:
         """For one request and one response."""
         began = self._begin(role)
         try:
-            with self.service.arrivals:
+            self.service.arrivals.begin(began)
+            try:
                 request = await receive()
+            finally:
+                self.service.arrivals.unread.remove(began)
             return await self.handler(request, role)
         except Exception as error:
             raise self._failed(error) from None

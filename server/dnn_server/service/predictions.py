@@ -15,7 +15,14 @@ from dnn_server.registry.loaded import Loaded
 from dnn_server.service.access import Role, allow
 from dnn_server.service.batching import Answer
 from dnn_server.service.methods import Requests
-from dnn_server.service.predictor import AS_ROWS, MOST_INLINE_BYTES, MOST_INLINE_RECORDS, Predictor, Query
+from dnn_server.service.predictor import (
+    AS_ROWS,
+    MOST_INLINE_BYTES,
+    MOST_INLINE_RECORDS,
+    Predictor,
+    Query,
+    most_batched_rows,
+)
 
 Request = pb.PredictRequest | pb.PredictStreamRequest
 
@@ -45,20 +52,24 @@ class PredictHandlers:
             model = request.model or model
             line = deque([request])
             del request  # the caller may be slow to take the answer, and then to ask again
-            while requests.waiting and requests.waiting[0].model in ("", model):
-                line.append(requests.waiting.popleft())
-            offers = await self._offer(model, line)
+            line += requests.waiting
+            requests.waiting.clear()
+            offers = await self._offer(model, line, requests)
             while line:
                 yield await self._answer_streamed(model, line.popleft(), offers.popleft())
 
-    async def _offer(self, model: str, line: deque[pb.PredictStreamRequest]) -> deque[_Offer | None]:
-        loaded, offers = await self.predictor.models.get(model), deque[_Offer | None]()
-        for request in line:
-            offers.append(None)
-            with suppress(DnnError):  # it is raised in its turn
-                response = pb.PredictStreamResponse()
-                if answer := self.predictor.offer(loaded, query := _query(loaded, request, response.prediction)):
-                    offers[-1] = _Offer(answer, query, response)
+    async def _offer(
+        self, model: str, line: deque[pb.PredictStreamRequest], requests: Requests[pb.PredictStreamRequest]
+    ) -> deque[_Offer | None]:
+        loaded, offers = await self.predictor.models.get(model), deque[_Offer | None]([None] * len(line))
+        is_light = partial(_is_light, model, most_batched_rows(loaded))
+        if is_light(line[0]):  # as any others are
+            requests.read_ahead(is_light)
+            for place, request in enumerate(line):
+                with suppress(DnnError):  # it is raised in its turn
+                    response = pb.PredictStreamResponse()
+                    if answer := self.predictor.offer(loaded, query := _query(loaded, request, response.prediction)):
+                        offers[place] = _Offer(answer, query, response)
         return offers
 
     async def _answer_streamed(self, model: str, request: Request, offer: _Offer | None) -> pb.PredictStreamResponse:
@@ -71,6 +82,10 @@ class PredictHandlers:
     async def _answer(self, model: str, request: Request, response: pb.PredictResponse) -> None:
         loaded = await self.predictor.models.get(model)
         await self.predictor.answer(loaded, _query(loaded, request, response))
+
+
+def _is_light(model: str, most_rows: int, request: pb.PredictStreamRequest) -> bool:
+    return request.model in ("", model) and 0 < wire.claimed_rows(request.inputs) <= most_rows
 
 
 def _query(loaded: Loaded, request: Request, response: pb.PredictResponse) -> Query:

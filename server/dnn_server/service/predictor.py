@@ -19,7 +19,7 @@ from dnn.prediction import Prediction
 from dnn_api import data as wire
 from dnn_server.budget import UNCOUNTED_BYTES, reserve
 from dnn_server.registry.loaded import Loaded, LoadedModels
-from dnn_server.service.batching import MOST_ROWS, Answer, Batcher
+from dnn_server.service.batching import Answer, Batcher
 from dnn_server.service.turns import Turn, Turns
 
 # About a millisecond's work. More than this goes to a thread, so that it delays no other call.
@@ -30,6 +30,7 @@ PRODUCTS_PER_ROW = 5000  # what a row costs even in the smallest model
 PRODUCTS_PER_TEXT = 500_000  # what it costs to read one as a number or a date
 AS_ROWS = 3  # how many times larger an answer is as rows than as a tensor
 ANSWER_COPIES = 4  # as an array, as a message, serialised, and in gRPC
+MOST_BATCHED_ROWS = 8  # of one call. More have little to gain.
 MOST_THREADS = 128  # all but a few wait for their turn
 
 T = TypeVar("T")
@@ -75,8 +76,7 @@ class Predictor:
         except DnnError:
             return None
         rows, products = _count_rows(data), _products(loaded, data, query.bulk)
-        is_small = 0 < rows <= MOST_ROWS and ANSWER_COPIES * rows * loaded.row_bytes * query.bulk**2 <= UNCOUNTED_BYTES
-        if is_small and products <= MOST_INLINE_PRODUCTS:
+        if 0 < rows <= most_batched_rows(loaded) and products <= MOST_INLINE_PRODUCTS:
             return self.batcher.add(loaded, data, query.reading, products)
         query.read = lambda: data
         return None
@@ -118,6 +118,11 @@ class Predictor:
 
     def _run(self, loaded: Loaded, data: wire.Data, query: Query, reporter: Reporter) -> None:
         self.deliver(loaded.model.answer(data, query.reading, reporter), query)
+
+
+def most_batched_rows(loaded: Loaded) -> int:
+    """So few that their answer needs no memory reserved."""
+    return min(MOST_BATCHED_ROWS, UNCOUNTED_BYTES // (ANSWER_COPIES * AS_ROWS**2 * loaded.row_bytes))
 
 
 def _count_rows(data: wire.Data) -> int:
