@@ -16,8 +16,6 @@ from dnn_server.grpc.streams import Messages
 from dnn_server.service.access import Role
 from dnn_server.service.methods import Method, Service
 
-FEW_STREAMS = 4  # that are being written to. More fill a batch together, and reading ahead only slows them.
-
 
 class Door(grpc.GenericRpcHandler):
     """gRPC asks it for a handler before it reads the message, so a caller who is refused costs nothing."""
@@ -96,7 +94,6 @@ class _Handler:
             read=partial(self.intake.read, context, self.method.least_role, is_stream=True),
             method=self.method,
             lease=lease,
-            is_among_few=lambda: len(self.writing) < FEW_STREAMS,
             end_if_stalled=lambda: delivery.cut_if_stalled() if lease in self.writing else None,
         )
         stack.callback(messages.close)

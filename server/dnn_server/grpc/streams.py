@@ -21,11 +21,10 @@ class Messages(Requests[Message]):
         read: Callable[[], Awaitable[bytes | None]],
         method: Method,
         lease: Lease,
-        is_among_few: Callable[[], bool],
         end_if_stalled: Callable[[], None],
     ) -> None:
         self.read, self.method, self.lease = read, method, lease
-        self.is_among_few, self.end_if_stalled = is_among_few, end_if_stalled
+        self.end_if_stalled = end_if_stalled
         self.waiting = deque()
         self._reader: asyncio.Task[None] | None = None
         self._last: bytes | None = None  # that the reader stopped at. It waits for its turn as bytes.
@@ -50,7 +49,7 @@ class Messages(Requests[Message]):
         return await self.method.parse(content, self.lease)
 
     def read_ahead(self, is_light: Callable[[Message], bool]) -> None:
-        if not self._reader and not self.lease.held and self.is_among_few():
+        if not self._reader and not self.lease.held:
             self._reader = asyncio.create_task(self._read_ahead(is_light))
             self._reader.add_done_callback(self._ended)
 
@@ -73,7 +72,7 @@ class Messages(Requests[Message]):
                 self._last_lease.hold(size)
                 self._last_lease.send(size, self.end_if_stalled)
                 return
-            if not self.is_among_few() or not is_light(message := await self.method.parse(self._last, self.lease)):
+            if not is_light(message := await self.method.parse(self._last, self.lease)):
                 return
             self.waiting.append(message)
             self._changed.set()

@@ -24,6 +24,8 @@ from dnn_server.service.predictor import (
     most_batched_rows,
 )
 
+FEW_STREAMS = 4  # at work. More fill a batch together, and reading ahead only slows them.
+
 Request = pb.PredictRequest | pb.PredictStreamRequest
 
 
@@ -36,6 +38,7 @@ class _Offer(NamedTuple):
 class PredictHandlers:
     def __init__(self, predictor: Predictor) -> None:
         self.predictor = predictor
+        self.streams_at_work = 0
 
     @allow(Role.PREDICT)
     async def Predict(self, request: pb.PredictRequest, role: Role) -> pb.PredictResponse:
@@ -54,9 +57,13 @@ class PredictHandlers:
             del request  # the caller may be slow to take the answer, and then to ask again
             line += requests.waiting
             requests.waiting.clear()
-            offers = await self._offer(model, line, requests)
-            while line:
-                yield await self._answer_streamed(model, line.popleft(), offers.popleft())
+            self.streams_at_work += 1
+            try:
+                offers = await self._offer(model, line, requests)
+                while line:
+                    yield await self._answer_streamed(model, line.popleft(), offers.popleft())
+            finally:
+                self.streams_at_work -= 1
 
     async def _offer(
         self, model: str, line: deque[pb.PredictStreamRequest], requests: Requests[pb.PredictStreamRequest]
@@ -64,7 +71,8 @@ class PredictHandlers:
         loaded, offers = await self.predictor.models.get(model), deque[_Offer | None]([None] * len(line))
         is_light = partial(_is_light, model, most_batched_rows(loaded))
         if is_light(line[0]):  # as any others are
-            requests.read_ahead(is_light)
+            if self.streams_at_work <= FEW_STREAMS:
+                requests.read_ahead(lambda request: self.streams_at_work <= FEW_STREAMS and is_light(request))
             for place, request in enumerate(line):
                 with suppress(DnnError):  # it is raised in its turn
                     response = pb.PredictStreamResponse()
