@@ -150,10 +150,10 @@ def _check_labels(loads, expected):
 def _judge_rates(rows, in_flight, rate):
     show(f"Predict, {rows} x 784, {in_flight} in flight", rate, "messages a second")
     judge("rate over MLServer's", rate["dnn"] / rate["mlserver"], least=3.5 if rows == 1 else 7)
-    judge("rate over the bare handler's", rate["dnn"] / rate["bare"], least=0.8 if rows == 1 else None)
+    judge("rate over the bare handler's", rate["dnn"] / rate["bare"], least=1.0 if rows == 1 else None)
     if rows == 1:
         judge("PredictStream over MLServer's unary rate", rate["stream"] / rate["mlserver"], least=8)
-        judge("a 20-column table over our tensor rate", rate["table"] / rate["dnn"], least=0.5)
+        judge("a 20-column table over our tensor rate", rate["table"] / rate["dnn"], least=0.85)
 
 
 def latency(scratch):

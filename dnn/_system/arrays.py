@@ -1,5 +1,6 @@
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,12 @@ def aligned(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Array:
     size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(size + 64, np.uint8)
     return raw[-raw.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
+
+
+@lru_cache(maxsize=32)
+def ones(count: int, dtype: np.dtype[Any]) -> Array:
+    """Shared, so not to be changed. A product with them is several times quicker than a small sum."""
+    return np.ones(count, dtype)
 
 
 def shares(count: int, parts: int) -> list[slice]:

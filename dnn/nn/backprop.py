@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dnn._system.arrays import Array, aligned
+from dnn._system.arrays import Array, aligned, ones
 from dnn._system.kernels import MATRIX, VECTOR, kernel
 from dnn.nn.activations import ACTIVATIONS, Activation
 from dnn.nn.losses import Loss
@@ -119,7 +119,7 @@ def relu_kernel(z: Array, bias: Array, slopes: Array, mask: Array) -> None:
 
 def chain_units(delta: Array, slopes: Array, bias_gradient: Array) -> None:
     delta *= slopes
-    np.add.reduce(delta, 0, out=bias_gradient)
+    ones(len(delta), delta.dtype).dot(delta, bias_gradient)
 
 
 @kernel(MATRIX, MATRIX, VECTOR)

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from dnn._system.arrays import Array
+from dnn._system.arrays import Array, ones
 from dnn._system.kernels import MATRIX, STRIDED, VECTOR, kernel
 from dnn.nn.activations import sigmoid
 
@@ -35,7 +35,7 @@ class Loss(Protocol):
         """From the last layer's sums to the logits z and the gradients. sums and delta are (rows, outputs)."""
         np.add(sums.T, bias[:, None], z)
         self.gradient(z, y, slopes := np.empty(z.shape, z.dtype))
-        np.add.reduce(slopes, 1, out=bias_gradient)
+        slopes.dot(ones(len(sums), slopes.dtype), bias_gradient)
         delta[...] = slopes.T
 
 
