@@ -28,7 +28,7 @@ STEP_PRODUCTS = 5e6  # what a step costs even with no rows
 # Loading the kernels takes as long as these products do in NumPy, where a step's calls count as the second figure.
 WORTH_KERNELS, CALLS_PRODUCTS = 1e10, 1e6
 # Of a step, for each thread: where threads train a network each, and where they share the products of one.
-PRODUCTS_FOR_MEMBER, PRODUCTS_FOR_PART, MOST_PARTS = 4e6, 3e7, 8
+PRODUCTS_FOR_MEMBER, PRODUCTS_FOR_PART, MOST_PARTS = 4e6, 6e7, 8
 
 
 @dataclass(frozen=True, kw_only=True)
