@@ -33,6 +33,11 @@ with Server() as server, Client(server.address) as client:
         assert (
             client.get_model(client.train("m", table, target="species").wait().reference).origin["kernels"] == "numba"
         )
+    if extra == "sklearn":
+        frame = import_module("pandas").read_csv(table)
+        fitted = import_module("dnn.estimators").DnnClassifier(epochs=20).fit(frame, frame.pop("species"))
+        client.import_model("fitted", fitted)
+        assert len(client.predict("fitted", frame).to_frame()) == len(frame)
     if extra == "onnx":
         client.export_model("m", "m.onnx")
     if extra == "plot":

@@ -1,8 +1,10 @@
 from dnn.data.reading import Reading as Reading
 from dnn.data.reporting import DnnWarning as DnnWarning, Reporter as Reporter
 from dnn.errors import DnnError as DnnError
+from dnn.evaluation import Evaluation as Evaluation
 from dnn.formats.model_file import load as load
+from dnn.insight.records import Importance as Importance, Threshold as Threshold
 from dnn.model import Model as Model
-from dnn.prediction import Prediction as Prediction
+from dnn.prediction import Explanation as Explanation, Prediction as Prediction
 from dnn.training.fitting import fit as fit
 from dnn.tutorial import neuralNetwork as neuralNetwork

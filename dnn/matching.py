@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,13 +14,20 @@ from dnn.data.reading import GUESS, Reading
 from dnn.data.reporting import Reporter
 from dnn.data.sheet import Expected, Sheet, join
 from dnn.data.sources import read_parts, read_whole
-from dnn.data.table import TEXT, Column, Inputs, Table, find_column
+from dnn.data.table import NUMBER, TEXT, Column, Inputs, Table, find_column, take_table
 from dnn.data.targets import drop_unlabelled, read_targets, report_unlabelled
+from dnn.data.weights import EQUAL, Weighing, check_count, check_some, given_weights, read_weights
 from dnn.encoding.encoder import kind_named
 from dnn.encoding.targets import TASKS, match_targets
 from dnn.errors import InvalidInput, counted, listed
 from dnn.options import option
 from dnn.schema import Schema
+
+
+class Labelled(NamedTuple):
+    inputs: Inputs
+    targets: Table
+    weights: Array | None
 
 
 class Matcher:
@@ -68,30 +75,48 @@ class Matcher:
             return iter([self._as_rows(data)])  # the commonest call needs no reading
         return map(self.inputs, self.sheets(data, reporter))
 
-    def labelled_parts(self, data: Any, y: Any, reporter: Reporter) -> Iterator[tuple[Inputs, Table]]:
-        """Inputs with their true targets, less the rows that have none."""
-        return ((self.inputs(sheet), targets) for sheet, targets in self._labelled_sheets(data, y, reporter))
+    def labelled_parts(self, data: Any, y: Any, reporter: Reporter, weighing: Weighing = EQUAL) -> Iterator[Labelled]:
+        """Inputs with their true targets, less the rows that have none, or no weight."""
+        for sheet, targets, weights in self._labelled_sheets(data, y, reporter, weighing):
+            yield Labelled(self.inputs(sheet), targets, weights)
 
-    def _labelled_sheets(self, data: Any, y: Any, reporter: Reporter) -> Iterator[tuple[Sheet, Table]]:
+    def _labelled_sheets(
+        self, data: Any, y: Any, reporter: Reporter, weighing: Weighing
+    ) -> Iterator[tuple[Sheet, Table, Array | None]]:
         sheets = self.sheets(data, reporter) if y is None else [read_whole(data, self.reading, self.expected, reporter)]
-        rows, kept, source = 0, 0, "the data"
+        given = None if weighing.values is None else given_weights(weighing.values, weighing.column)
+        rows, labelled, kept, source = 0, 0, 0, "the data"
         for whole in sheets:
             if self.target and y is None:
                 whole = whole.with_tensor_as_columns()
-            sheet, targets = drop_unlabelled(
-                whole, self._targets_in(whole) if y is None else self._targets_of(y, whole)
-            )
-            rows, kept, source = rows + len(whole), kept + len(sheet), sheet.source
+            targets = self._targets_in(whole) if y is None else self._targets_of(y, whole)
+            own = None if given is None else given[rows : rows + len(whole)]
+            rows, source = rows + len(whole), whole.source
+            if own is not None and len(own) < len(whole):
+                continue  # to count the rows
+            has_label = ~np.any([column.gaps() for column in targets.values()], axis=0)
+            sheet, targets = drop_unlabelled(whole, targets)
+            weights = None if own is None else own[has_label]
+            if weighing.column:
+                weights = read_weights(sheet, sheet.find(weighing.column), self.missing)
+            labelled += len(sheet)
+            if weights is not None and not (counts := weights > 0).all():
+                sheet, targets, weights = sheet.take(counts), take_table(targets, counts), weights[counts]
+            kept += len(sheet)
             if len(sheet):
-                yield sheet, targets
-        report_unlabelled(source, self.schema.targets, rows, kept, reporter)
+                yield sheet, targets, weights
+        if given is not None:
+            check_count(given, rows)
+        report_unlabelled(source, self.schema.targets, rows, labelled, reporter)
+        check_some(kept > 0)
 
-    def dataset(self, data: Any, y: Any, reporter: Reporter) -> Dataset:
-        """Read as the model's own training data was. Its extras are the columns in `keep`."""
-        parts = (
-            (self.inputs(sheet), targets, {name: sheet.columns[sheet.find(name)] for name in self.keep})
-            for sheet, targets in self._labelled_sheets(data, y, reporter)
-        )
+    def dataset(self, data: Any, y: Any, reporter: Reporter, weighing: Weighing = EQUAL) -> Dataset:
+        """Read as the model's own training data was. Its extras are the columns in `keep`, and any weights."""
+        parts = []
+        for sheet, own_targets, weights in self._labelled_sheets(data, y, reporter, weighing):
+            extras = {name: sheet.columns[sheet.find(name)] for name in self.keep}
+            extras |= {} if weights is None else {weighing.name: Column(NUMBER, weights)}
+            parts.append((self.inputs(sheet), own_targets, extras))
         inputs, targets, kept = zip(*parts, strict=True)
         joined = join_tables(inputs) if self.types else np.concatenate(inputs)
         return Dataset(inputs=joined, targets=join_tables(targets), kinds=self.schema.columns, extras=join_tables(kept))

@@ -7,26 +7,41 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from dnn._system.arrays import Array
 from dnn._system.kernels import NUMPY
+from dnn.data.dataset import Dataset
 from dnn.data.reading import GUESS, Reading
 from dnn.data.reporting import Reporter
 from dnn.data.table import Inputs, row_count, stacked
 from dnn.data.targets import TargetNames, target_names
+from dnn.data.weights import Weighing
 from dnn.encoding.encoder import Encoder
-from dnn.encoding.targets import Target
+from dnn.encoding.targets import Target, find_class, rarer_class
+from dnn.errors import InvalidSetting
 from dnn.evaluation import Evaluation, evaluate_parts
+from dnn.insight.columns import Parts
+from dnn.insight.importance import find_importance
+from dnn.insight.intervals import bounds_of
+from dnn.insight.labelled import PASSES, held_in
+from dnn.insight.reasons import explain_row
+from dnn.insight.records import Importance, Threshold
+from dnn.insight.study import Insight, study
+from dnn.insight.thresholds import Answers, Rule, choose, expected, figures_at
+from dnn.labelled import read_labelled
 from dnn.matching import Matcher
 from dnn.nn.network import Network
 from dnn.nn.sparse import SparseRows
+from dnn.options import option
 from dnn.paths import resolve
-from dnn.prediction import Notices, Prediction
+from dnn.prediction import NO_EXTRAS, Explanation, Extras, Notices, Prediction
 from dnn.recipe import Recipe
-from dnn.schema import Schema
+from dnn.schema import MULTILABEL, REGRESSION, Schema
 
 WARNING = Reporter()
+VALIDATE = "give it a labelled file with `dnn models validate`, or `validated()` in Python"
 
 
 class Checked(NamedTuple):
@@ -59,14 +74,28 @@ class Model:
     recipe: Recipe
     metrics: dict[str, float] = field(default_factory=dict)
     origin: Origin = Origin()
+    insight: Insight = Insight()
 
     @property
     def schema(self) -> Schema:
         return self.encoder.schema
 
-    def predict(self, inputs: Any, *, reading: Reading = GUESS, reporter: Reporter = WARNING) -> Prediction:
+    @property
+    def thresholds(self) -> list[Threshold]:
+        """Any that it has, with the precision and the recall to expect."""
+        return expected(self.schema, self.insight.answers)
+
+    def predict(
+        self,
+        inputs: Any,
+        *,
+        interval: float | None = None,
+        explain: bool = False,
+        reading: Reading = GUESS,
+        reporter: Reporter = WARNING,
+    ) -> Prediction:
         """`inputs` is an array, a table, one record, a file, or pictures. A string is a path."""
-        return self.answer(resolve(inputs, reporter), reading, reporter)
+        return self.answer(resolve(inputs, reporter), reading, reporter, Extras(interval=interval, explain=explain))
 
     def evaluate(
         self,
@@ -74,22 +103,81 @@ class Model:
         y: Any = None,
         *,
         target: TargetNames = None,
+        weight: str = "",
+        sample_weight: Any = None,
         reading: Reading = GUESS,
         reporter: Reporter = WARNING,
     ) -> Evaluation:
         """The truth is `y`, or the model's target columns in `x`, or those that `target` names."""
-        matcher = Matcher(self.schema, reading, target_names(target))
-        parts = matcher.labelled_parts(resolve(x, reporter, labelled=y is None), y, reporter)
-        return evaluate_parts(parts, lambda inputs: self._answer(inputs, reporter))
+        matcher, source = Matcher(self.schema, reading, target_names(target)), resolve(x, reporter, labelled=y is None)
+        parts = matcher.labelled_parts(source, y, reporter, Weighing(weight, sample_weight))
+        return evaluate_parts(parts, lambda inputs: self._answer(inputs, reporter), lambda: self.schema)
+
+    def explain(self, x: Any = None, y: Any = None, **options: Any) -> Importance:
+        """Which columns matter on the validation rows, or on these. The options are those of `evaluate`."""
+        return self.importance_on(None if x is None else read_labelled(self.schema, x, y, **options))
+
+    def validated(self, x: Any, y: Any = None, **options: Any) -> "Model":
+        """The same weights, with these as their validation rows. The options are those of `evaluate`."""
+        return self.validated_on(read_labelled(self.schema, x, y, **options))
+
+    def with_threshold(self, **rule: Any) -> "Model":
+        """The same weights, with a threshold by `at`, `recall`, `precision` or `metric`. See `Rule` for the rest."""
+        return self.at_threshold(Rule(**rule))
+
+    def importance_on(self, data: Dataset | None) -> Importance:
+        if data is not None:
+            found = find_importance(self.parts, held_in(data, self.parts), PASSES, fewest_rows=0)
+            assert found
+            return found
+        if not self.insight.importance:
+            raise self._lacks("a ranking of its columns", "give a labelled file")
+        return self.insight.importance
+
+    def validated_on(self, data: Dataset) -> "Model":
+        model = self
+        if len(self.schema.classes) == 2 and not self.schema.positive:
+            rarer = rarer_class(self.target.read(data.targets), data.weights(next(iter(data.extras), "")))
+            model = self._with(positive=self.schema.classes[rarer])
+        held = held_in(data, model.parts)
+        return replace(model, insight=study(model.parts, held, held.batches, PASSES))._with_decision_figures()
+
+    def at_threshold(self, rule: Rule) -> "Model":
+        model, schema, answers = self, self.schema, self.insight.answers
+        if schema.task != MULTILABEL and len(schema.classes) != 2:
+            raise InvalidSetting(f"a threshold is for two classes or for multilabel, and {schema.title} is neither")
+        if rule.positive is not None and (positive := find_class(rule.positive, schema)) != schema.positive:
+            answers = answers and Answers(1 - answers.scores, 1 - answers.truth, answers.weights)
+            model = self._with(positive=positive, thresholds=[])
+        if not answers and not rule.at:
+            raise self._lacks("validation answers to choose a threshold from", "give a labelled file")
+        if not model.schema.decided:
+            raise self._lacks("a positive class", f"give {option('positive')}")
+        model = replace(model, insight=msgspec.structs.replace(self.insight, answers=answers, neglected=[]))
+        return model._with(thresholds=choose(model.schema, answers, rule))._with_decision_figures()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the model's file, which every later release reads."""
+        from dnn.formats.model_file import from_bytes, to_bytes
+
+        return from_bytes, (to_bytes(self),)
+
+    def _repr_html_(self) -> str:
+        layers = f"{len(self.networks)} x {'-'.join(map(str, self.ensemble.sizes))}"
+        return self.schema.to_html({"layers": layers, **self.metrics})
 
     def save(self, path: str | Path) -> None:
         from dnn.formats.model_file import save
 
         save(self, path)
 
-    def answer(self, data: Any, reading: Reading, reporter: Reporter) -> Prediction:
+    def answer(self, data: Any, reading: Reading, reporter: Reporter, extras: Extras = NO_EXTRAS) -> Prediction:
         """As `predict`, for anything that `dnn.data` reads. It opens no path."""
-        return Prediction.join([self._answer(inputs, reporter) for inputs in self._parts(data, reading, reporter)])
+        if extras.interval and self.schema.task != REGRESSION:
+            raise InvalidSetting(f"{option('interval')} is for quantities, and {self.schema.title} gives probabilities")
+        if extras.interval and not self.insight.spreads:
+            raise self._lacks("validation errors to make intervals from", VALIDATE)
+        return Prediction.join([self._answer(each, reporter, extras) for each in self._parts(data, reading, reporter)])
 
     def check(self, data: Any, reading: Reading) -> Checked:
         """All of `answer` that depends on whose rows they are: notation, errors and notices. For data in memory."""
@@ -144,15 +232,43 @@ class Model:
     def _parts(self, data: Any, reading: Reading, reporter: Reporter) -> Iterator[Inputs]:
         return (self._matcher if reading is GUESS else Matcher(self.schema, reading)).parts(data, reporter)
 
-    def _answer(self, inputs: Inputs, reporter: Reporter) -> Prediction:
+    @cached_property
+    def parts(self) -> Parts:
+        return Parts(self.encoder, self.target, self.ensemble)
+
+    def _with(self, **changes: Any) -> "Model":
+        schema = replace(self.schema, **changes)
+        return replace(self, encoder=Encoder(schema, self.encoder.codecs), target=self.target.with_schema(schema))
+
+    def _with_decision_figures(self) -> "Model":
+        if not (self.insight.answers and self.schema.thresholds):
+            return self
+        return replace(self, metrics=self.metrics | figures_at(self.insight.answers, self.schema.thresholds))
+
+    def _lacks(self, what: str, fix: str) -> InvalidSetting:
+        return InvalidSetting(f"{self.schema.title} lacks {what}, being old or trained with few validation rows: {fix}")
+
+    def _answer(self, inputs: Inputs, reporter: Reporter, extras: Extras = NO_EXTRAS) -> Prediction:
         schema, rows, notices = self.schema, row_count(inputs), Notices()
         fill, find = self.encoder.bind(inputs, notices), self.encoder.bind_sparse(inputs, notices)
         outputs = np.empty((self.target.width, rows), np.float32)
+        bounds = np.empty((rows, 2, self.target.width)) if extras.interval else None
+        reasons: list[list[Explanation]] | None = [] if extras.explain else None
+        if (typical := self.insight.typical) is None and extras.explain:
+            notices.notes.append(f"{schema.title} knows no average row, so its baseline is an empty one: {VALIDATE}")
         for block in self.encoder.blocks(rows, max(self.ensemble.dense_sizes)):
             reporter.progress("predicting", block.start, rows)
             x = np.empty((block.stop - block.start, self.encoder.dense_width), np.float32)
             fill(block, x)
-            outputs[:, block] = self._average(x, find(block) if find else None)
+            outputs[:, block] = self._average(x, sparse := find(block) if find else None)
+            if bounds is not None and extras.interval:
+                answers = self.target.decode(outputs[:, block])
+                bounds[block] = bounds_of(self.parts, self.insight.spreads, x, sparse, answers, extras.interval)
+            for place in range(len(x)) if reasons is not None else ():
+                assert reasons is not None
+                reporter.progress("explaining", row := block.start + place, rows)
+                own = (x[[place]], sparse and sparse.take(np.array([place])))
+                reasons.append(explain_row(self.parts, typical, *own, inputs, row, int(outputs[:, row].argmax())))
         decoded = self.target.decode(outputs)
         return Prediction(
             task=schema.task,
@@ -164,6 +280,8 @@ class Model:
             noticed=notices,
             model=schema.name,
             version=schema.version,
+            bounds=bounds,
+            reasons=reasons,
         )
 
     def _average(self, x: Array, sparse: SparseRows | None) -> Array:

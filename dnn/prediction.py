@@ -8,7 +8,10 @@ from typing import Any
 import numpy as np
 
 from dnn._system.arrays import Array
-from dnn.errors import counted, listed
+from dnn._system.lazy import extra
+from dnn._system.markup import MOST_ROWS, html_table
+from dnn.errors import InvalidSetting, counted, listed, quoted
+from dnn.options import option
 
 # How labels, which are stored as text, return to the type that they came in.
 LABEL_TYPES: dict[str, Callable[[str], Any]] = {
@@ -38,6 +41,31 @@ class Notices:
         return [*self.notes, f"{cells} in {columns} had an unseen category, which counts as unknown"]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Extras:
+    """What is wanted beside the answers."""
+
+    interval: float | None = None  # the share of true values that the bounds are to hold
+    explain: bool = False
+
+    def __post_init__(self) -> None:
+        if self.interval is not None and not (isinstance(self.interval, float | np.floating) and 0 < self.interval < 1):
+            raise InvalidSetting(f"{option('interval')} is a share such as 0.9, got {quoted(self.interval)}")
+
+
+NO_EXTRAS = Extras()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Explanation:
+    """`baseline` and all the `contributions` add up to a class's probability, or to a target's value."""
+
+    of: str  # that class or target
+    baseline: float  # the answer for an average row
+    contributions: dict[str, float]  # by column or feature
+    words: dict[str, dict[str, float]]  # a text column's contribution, by word
+
+
 @dataclass(kw_only=True, eq=False)
 class Prediction:
     """The answers for some rows. What a task does not have is None.
@@ -45,6 +73,7 @@ class Prediction:
     classification: `labels` (rows,), and `probabilities` (rows, classes) in the order of `classes`.
     multilabel: `values` (rows, targets), each the probability of a 1, and 0/1 `labels` of that shape.
     regression: `values` in the original units, (rows,) for one target and else (rows, targets).
+    If they were asked for: `lower` and `upper`, shaped as `values`, and `explanations`, one for each value or label.
     """
 
     task: str
@@ -56,6 +85,11 @@ class Prediction:
     noticed: Notices
     model: str = ""  # the name and version that answered, if a server did
     version: int = 0
+    bounds: Array | None = None  # (rows, 2, outputs)
+    reasons: list[list[Explanation]] | None = None  # by row, and then by target
+
+    def __len__(self) -> int:
+        return len(self.outputs)
 
     @classmethod
     def join(cls, parts: Sequence["Prediction"]) -> "Prediction":
@@ -66,7 +100,15 @@ class Prediction:
             noticed.add(part.noticed)
         choices = [part.choices for part in parts if part.choices is not None]
         outputs = np.concatenate([part.outputs for part in parts])
-        return replace(parts[0], outputs=outputs, choices=np.concatenate(choices) if choices else None, noticed=noticed)
+        bounds = [part.bounds for part in parts if part.bounds is not None]
+        return replace(
+            parts[0],
+            outputs=outputs,
+            choices=np.concatenate(choices) if choices else None,
+            noticed=noticed,
+            bounds=np.concatenate(bounds) if bounds else None,
+            reasons=None if parts[0].reasons is None else [row for part in parts for row in part.reasons or ()],
+        )
 
     def part(self, rows: slice, noticed: Notices) -> "Prediction":
         return Prediction(
@@ -105,6 +147,51 @@ class Prediction:
         return None if self.class_names else self._by_target(self.outputs)
 
     @property
+    def lower(self) -> Array | None:
+        return None if self.bounds is None else self._by_target(self.bounds[:, 0])
+
+    @property
+    def upper(self) -> Array | None:
+        return None if self.bounds is None else self._by_target(self.bounds[:, 1])
+
+    @property
+    def explanations(self) -> list[Any] | None:
+        return [row[0] for row in self.reasons] if self.reasons and len(self.targets) == 1 else self.reasons
+
+    def columns(self) -> dict[str, Array]:
+        """As a table. With several targets, each name ends in its target's."""
+        suffixes = [f"_{name}" for name in self.targets] if len(self.targets) > 1 else [""]
+
+        def named(prefix: str, matrix: Array, endings: list[str] = suffixes) -> dict[str, Array]:
+            return {prefix + ending: column for ending, column in zip(endings, matrix.T, strict=True)}
+
+        if self.classes is not None:
+            table = {"prediction": self.classes[self.choices]}
+            table |= named("probability", self.outputs, [f"_{label}" for label in self.class_names])
+        elif self.choices is not None:
+            table = named("prediction", self.choices) | named("probability", self.outputs)
+        else:
+            table = named("prediction", self.outputs)
+        if self.bounds is not None:
+            table |= named("lower", self.bounds[:, 0]) | named("upper", self.bounds[:, 1])
+        for suffix, own in zip(suffixes, zip(*self.reasons or (), strict=True), strict=False):
+            table |= {"explained": np.array([each.of for each in own], object)} if self.class_names else {}
+            table[f"baseline{suffix}"] = np.array([each.baseline for each in own])
+            shares = np.array([list(each.contributions.values()) for each in own])
+            table |= named(f"contribution{suffix}", shares, [f"_{name}" for name in own[0].contributions])
+        return table
+
+    def to_frame(self) -> Any:
+        """A pandas frame, with the columns of `dnn predict`."""
+        return extra("pandas", "sklearn", "to_frame()").DataFrame(self.columns())
+
+    def _repr_html_(self) -> str:
+        table = self.columns()
+        rows = zip(*(column[: MOST_ROWS + 1].tolist() for column in table.values()), strict=True)
+        by = f" by {self.model}:{self.version}" * bool(self.version)
+        return html_table("; ".join([f"{counted(len(self), 'answer')}{by}", *self.notices]), list(table), rows)
+
+    @property
     def notices(self) -> list[str]:
         return self.noticed.texts()
 
@@ -113,7 +200,18 @@ class Prediction:
         return self.noticed.unseen
 
     def __repr__(self) -> str:
-        names = ("task", "labels", "probabilities", "classes", "values", "notices", "model", "version")
+        names = (
+            "task",
+            "labels",
+            "probabilities",
+            "classes",
+            "values",
+            "lower",
+            "upper",
+            "notices",
+            "model",
+            "version",
+        )
         shown = (f"{name}={value!r}" for name in names if (value := getattr(self, name)) is not None)
         return f"Prediction({', '.join(shown)})"
 

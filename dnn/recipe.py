@@ -9,6 +9,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
+from dnn.curves import OF_DECISIONS, OF_ORDER
+from dnn.data.table import Column
 from dnn.errors import InvalidSetting, quoted
 from dnn.options import Help, declared
 
@@ -56,6 +58,9 @@ def _hidden(value: Any) -> tuple[int, ...]:
 
 
 COLUMN = Rule("a column's name", _column, lambda name: len(name) <= 1000)
+LABEL = Rule("a class", lambda label: Column.of([label]).texts()[0], lambda label: len(label) <= 1000)
+METRICS = (*OF_DECISIONS, *OF_ORDER)
+METRIC = Rule(f"one of {', '.join(METRICS)}", str, ("", *METRICS).__contains__)
 FRACTION = Rule("at least 0 and less than 1", float, lambda value: 0 <= value < 1)
 POSITIVE = Rule("a finite number above 0", float, lambda value: 0 < value < math.inf)
 SWITCH = Rule("true or false", {True: True, False: False}.__getitem__)
@@ -78,6 +83,9 @@ class Recipe:
     task: str = _setting("classification", TASK, DATA, "classification, multilabel or regression.", "KIND")
     image: tuple[int, ...] = _setting((), SHAPE, DATA, "Each row is an image of this size, such as 28x28.", "HxW")
     prepare: str = _setting("auto", _one_of("auto", "ink", "plain"), DATA, "Crop and centre ink, or only resize.")
+    weight: str = _setting("", COLUMN, DATA, "How much each row counts.", "COLUMN")
+    positive: str = _setting("", LABEL, DATA, "Of two classes, the one to find. By default the rarer.", "LABEL")
+    metric: str = _setting("", METRIC, DATA, f"Picks the threshold, and ranks a sweep: {', '.join(METRICS)}.", "NAME")
 
     hidden: tuple[int, ...] = _setting((256, 128), LAYERS, NETWORK, "Layers, such as 256,128. 0 for none.", "SIZES")
     activation: str = _setting("relu", _one_of("relu", "sigmoid", "tanh"), NETWORK, "Of the hidden layers.")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from dnn._system.markup import html_table
 from dnn.data.notation import OPEN, Notation
 from dnn.data.pictures import ImageInfo
 from dnn.data.words import fold, loosely, unnamed_targets
@@ -21,6 +22,9 @@ class Schema:
     targets: list[str]
     classes: list[str] = field(default_factory=list)
     label_type: str = "text"  # what the classes were in training
+    positive: str = ""  # of two classes. A version of 0.1.0 has none.
+    # The least probability at which the positive class, or each target, is chosen. Without any, the likelier one is.
+    thresholds: list[float] = field(default_factory=list)
     layout: list[str] = field(default_factory=list, repr=False)  # the training file's columns, for one with no header
     missing: list[str] = field(default_factory=list)  # the user's own markers for a missing cell
     notation: Notation = OPEN  # of the training data
@@ -36,6 +40,29 @@ class Schema:
     @property
     def outputs(self) -> int:
         return len(self.classes or self.targets)
+
+    @property
+    def decided(self) -> dict[str, int]:
+        """The outputs that can have a threshold, by their class or target."""
+        if self.task == MULTILABEL:
+            return {name: index for index, name in enumerate(self.targets)}
+        return {self.positive: self.classes.index(self.positive)} if self.positive else {}
+
+    @property
+    def input_names(self) -> list[str]:
+        """Of the columns, or of an array's features."""
+        named = list(self.columns) or [name for name in self.layout if name not in self.targets]
+        return named if len(named) == self.features else [str(place + 1) for place in range(self.features)]
+
+    def to_html(self, more: dict[str, object]) -> str:
+        facts = {
+            "task": f"{self.task} of {listed(self.targets)}",
+            "inputs": self._inputs(),
+            "classes": listed(self.classes),
+        }
+        facts |= {f"threshold of {name}": f"{at:.4g}" for name, at in zip(self.decided, self.thresholds, strict=False)}
+        page = html_table(self.title, [], [fact for fact in (facts | more).items() if fact[1] != ""])
+        return page + html_table("", ["column", "kind"], self.columns.items()) * bool(self.columns)
 
     def change_to(self, new: "Schema") -> str | None:
         """In words, what would break this schema's callers. None if nothing would."""

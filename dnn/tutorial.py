@@ -1,19 +1,28 @@
 """The tutorials' class, under the tutorials' names, on the engine's classic rule."""
 
+import time
 from collections.abc import Sequence
 from itertools import repeat
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
 from dnn._system.arrays import Array
 from dnn.data.dataset import check_finite
 from dnn.data.frames import to_tensor
+from dnn.data.words import unnamed_targets
+from dnn.encoding.encoder import Encoder
+from dnn.encoding.targets import HIGHEST, LOWEST, Quantities, Scaling
+from dnn.encoding.tensors import Tensors
 from dnn.errors import InvalidInput, InvalidSetting, counted
+from dnn.formats import model_file
+from dnn.model import Model, Origin
 from dnn.nn.losses import SigmoidSquaredError
 from dnn.nn.network import Network
 from dnn.recipe import Recipe, parse_settings
-from dnn.training.learners.classic import classic_steps
+from dnn.schema import REGRESSION, Schema
+from dnn.training.learners.classic import Classic, classic_steps
 
 
 class neuralNetwork:
@@ -49,6 +58,57 @@ class neuralNetwork:
             a = SigmoidSquaredError().outputs(weights @ a)
         print(a)
         return a
+
+    def backquery(self, outputs: Any) -> Array:
+        """Runs the network backwards, to the inputs that it takes these outputs to look like. A column for each row.
+
+        Each layer undoes its sigmoid, applies its weights transposed, and is stretched to lie from 0.01 to 0.99.
+        """
+        a = _rows(outputs, len(self.weights[-1]), "output").T
+        if not (0 <= a.min() <= a.max() <= 1):
+            raise InvalidInput("the network's outputs lie from 0 to 1")
+        a = np.where(a == 0, LOWEST, np.where(a == 1, HIGHEST, a))
+        for weights in reversed(self.weights):
+            a = weights.T @ np.log(a / (1 - a))
+            spread = np.ptp(a, axis=0)
+            shares = np.divide(a - a.min(axis=0), spread, out=np.full_like(a, 0.5), where=spread > 0)
+            a = LOWEST + (HIGHEST - LOWEST) * shares
+        return a
+
+    def save(self, path: str | Path) -> None:
+        """As a model file, which `neuralNetwork.load`, `dnn.load` and a server all take."""
+        *hidden, outputs = (len(weights) for weights in self.weights)
+        inputs, classic = self.weights[0].shape[1], Classic.defaults(1)
+        schema = Schema(task=REGRESSION, features=inputs, targets=unnamed_targets(outputs))
+        recipe: dict[str, Any] = classic | {
+            "task": REGRESSION,
+            "optimizer": "classic",
+            "hidden": hidden,
+            "learning_rate": self.learningrate,
+        }
+        network = Network([inputs, *hidden, outputs], "sigmoid", bias=False)
+        for own, weights in zip(network.weights, self.weights, strict=True):
+            own[...] = weights
+        if not np.isfinite(network.parameters).all():
+            raise InvalidInput("the weights are not all finite, so they cannot be saved")
+        Model(
+            encoder=Encoder(schema, [Tensors(inputs, np.zeros(1), np.ones(1))]),
+            target=Quantities(schema, Scaling(True, [0.0] * outputs, [1.0] * outputs)),
+            ensemble=network.with_parameters(network.parameters[None]),
+            recipe=Recipe(**recipe),
+            origin=Origin(created=time.time()),
+        ).save(path)
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """From `save`, or from a model of the classic preset. Its inputs are then those of its first layer."""
+        model = model_file.load(path)
+        if model.recipe.optimizer != "classic" or len(model.networks) > 1:
+            raise InvalidInput(f"{path} is not one classic network: open it with dnn.load")
+        sizes = model.ensemble.sizes
+        network = cls(sizes[0], sizes[1:-1], sizes[-1], model.recipe.learning_rate)
+        network.weights = [np.array(weights) for weights in model.weights.values()]
+        return network
 
 
 def _rows(values: Any, width: int, noun: str) -> Array:

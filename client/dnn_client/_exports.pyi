@@ -10,7 +10,8 @@ from dnn.errors import (
     NewerFormat as NewerFormat,
 )
 from dnn.evaluation import Evaluation as Evaluation
-from dnn.prediction import Prediction as Prediction
+from dnn.insight.records import Importance as Importance, Threshold as Threshold
+from dnn.prediction import Explanation as Explanation, Prediction as Prediction
 from dnn.training.progress import Epoch as Epoch
 from dnn_api.errors import (
     DiskFull as DiskFull,
@@ -36,5 +37,6 @@ from dnn_client.results import (
     ModelInfo as ModelInfo,
     ModelVersions as ModelVersions,
     Published as Published,
+    Revision as Revision,
     Trial as Trial,
 )

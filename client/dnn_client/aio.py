@@ -14,7 +14,7 @@ import grpc
 from dnn.data.reading import GUESS, Reading
 from dnn.matching import Matcher
 from dnn.paths import can_read_again, resolve
-from dnn.prediction import Prediction
+from dnn.prediction import Extras, Prediction
 from dnn.training.progress import Epoch
 from dnn_api.errors import NotFound, Unavailable
 from dnn_api.models import read_prediction
@@ -77,6 +77,9 @@ class AsyncClient:
     check_health = _threaded(Client.check_health)
     list_jobs = _threaded(Client.list_jobs)
     evaluate = _threaded(Client.evaluate)
+    explain = _threaded(Client.explain)
+    set_threshold = _threaded(Client.set_threshold)
+    validate_model = _threaded(Client.validate_model)
     get_weights = _threaded(Client.get_weights)
     list_models = _threaded(Client.list_models)
     set_alias = _threaded(Client.set_alias)
@@ -88,26 +91,29 @@ class AsyncClient:
     async def get_model(self, model: str) -> ModelInfo:
         return ModelInfo.of((await self._one(self._stub.GetModel, pb.GetModelRequest(model=model))).model)
 
-    async def predict(self, model: str, x: Any, *, reading: Reading = GUESS) -> Prediction:
-        if request := direct_request(model, x, reading):
+    async def predict(
+        self, model: str, x: Any, *, interval: float | None = None, explain: bool = False, reading: Reading = GUESS
+    ) -> Prediction:
+        extras = Extras(interval=interval, explain=explain)
+        if request := direct_request(model, x, reading, extras):
             return read_prediction(await self._one(self._stub.Predict, request))
         if not can_read_again(x):  # which the blocking client can still carry over to a new version
-            return await asyncio.to_thread(self._blocking.predict, model, x, reading=reading)
+            return await asyncio.to_thread(self._blocking.predict, model, x, reading=reading, **vars(extras))
         info = await self.get_model(model)
         while True:
             try:
-                return await self._predict_parts(info, x, reading)
+                return await self._predict_parts(info, x, reading, extras)
             except NotFound:  # an alias may have moved, and its old version gone
                 gone, info = info, await self.get_model(model)
                 if info.version == gone.version:
                     raise
 
-    async def _predict_parts(self, info: ModelInfo, x: Any, reading: Reading) -> Prediction:
+    async def _predict_parts(self, info: ModelInfo, x: Any, reading: Reading, extras: Extras) -> Prediction:
         reporter, answers = self._calls.reporter, []
 
         def read() -> Iterator[pb.PredictRequest]:
             for inputs in Matcher(info, reading).parts(resolve(x, reporter), reporter):
-                yield from requests(info, inputs)
+                yield from requests(info, inputs, extras)
 
         unsent = read()
         while request := await asyncio.to_thread(next, unsent, None):  # which may read a file

@@ -21,14 +21,19 @@ from dnn.data.reading import GUESS, Reading
 from dnn.data.reporting import Reporter
 from dnn.data.table import Inputs
 from dnn.data.targets import TargetNames, target_names
+from dnn.data.weights import Weighing
 from dnn.errors import DamagedFile, DnnError, InvalidInput, InvalidSetting, LimitExceeded, NewerFormat
 from dnn.evaluation import Evaluation, evaluate_parts
 from dnn.formats import dataset_file
+from dnn.insight.records import Importance
+from dnn.labelled import read_labelled
 from dnn.matching import Matcher
+from dnn.options import option
 from dnn.paths import can_read_again, file_at, resolve
-from dnn.prediction import Prediction
+from dnn.prediction import NO_EXTRAS, Extras, Prediction
 from dnn.recipe import parse_settings
 from dnn_api.errors import NotFound, Unavailable
+from dnn_api.insight import read_importance
 from dnn_api.models import read_prediction
 from dnn_api.names import Reference, check_name
 from dnn_api.settings import write_settings
@@ -37,11 +42,12 @@ from dnn_api.v1.dnn_pb2_grpc import DnnServiceStub
 from dnn_client.calls import Calls, Request, file_header
 from dnn_client.connection import Connection, Tls
 from dnn_client.job import Job, Outage
-from dnn_client.predicting import direct_request, requests
-from dnn_client.results import JobInfo, ModelInfo, ModelVersions
+from dnn_client.predicting import direct_request, requests, write_labelled
+from dnn_client.results import JobInfo, ModelInfo, ModelVersions, Revision
 from dnn_client.versions import Version
 
 File = str | os.PathLike[str]
+Labelling = pb.ExplainModelRequest | pb.SetThresholdRequest | pb.ValidateModelRequest
 
 
 class Client:
@@ -86,6 +92,7 @@ class Client:
         y: Any = None,
         *,
         target: TargetNames = None,
+        sample_weight: Any = None,
         validation_data: Any = None,
         from_model: str | None = None,
         new_schema: bool = False,
@@ -96,10 +103,12 @@ class Client:
         """Starts a job, and returns once the server has stored it.
 
         `x` is an array, a table, a file or a folder of pictures. The targets are `y`, or the
-        `target` columns of `x`. `validation_data` is another such `x`, or a tuple (x, y).
+        `target` columns of `x`. `validation_data` is another such `x`, or a tuple (x, y) or (x, y, weights).
         """
         request = _new_request(name, new_schema, request_id)
-        self._prepare(request, x, y, target, validation_data, from_model, reading, parse_settings(settings))
+        self._prepare(
+            request, x, y, target, sample_weight, validation_data, from_model, reading, parse_settings(settings)
+        )
         return self._submit(self._stub.Train, request)
 
     def sweep(
@@ -113,6 +122,7 @@ class Client:
         trials: int | None = None,
         seconds: float | None = None,
         space: Mapping[str, Any] | None = None,
+        sample_weight: Any = None,
         validation_data: Any = None,
         new_schema: bool = False,
         request_id: str | None = None,
@@ -132,7 +142,9 @@ class Client:
             raise InvalidSetting(
                 f"trials, seconds or the search space has a value of the wrong kind: {error}"
             ) from None
-        self._prepare(request.train, x, y, target, validation_data, None, reading, parse_settings(settings))
+        self._prepare(
+            request.train, x, y, target, sample_weight, validation_data, None, reading, parse_settings(settings)
+        )
         return self._submit(self._stub.Sweep, request)
 
     def job(self, job_id: str) -> Job:
@@ -146,11 +158,14 @@ class Client:
         pages = self._calls.pages(self._stub.ListJobs, pb.ListJobsRequest(page_size=min(limit or 1000, 1000)))
         return list(islice((JobInfo.of(job) for page in pages for job in page.jobs), limit))
 
-    def predict(self, model: str, x: Any, *, reading: Reading = GUESS) -> Prediction:
+    def predict(
+        self, model: str, x: Any, *, interval: float | None = None, explain: bool = False, reading: Reading = GUESS
+    ) -> Prediction:
         """`x` is an array, a table, one record, a file, or pictures. One version answers all of it."""
-        if request := direct_request(model, x, reading):
+        extras = Extras(interval=interval, explain=explain)
+        if request := direct_request(model, x, reading, extras):
             return self._predict(request)
-        version = self.pin(model, lambda: can_read_again(x))
+        version = self.pin(model, lambda: can_read_again(x), extras)
 
         def call() -> Prediction:
             parts = Matcher(version.info, reading).parts(resolve(x, self.reporter), self.reporter)
@@ -158,26 +173,76 @@ class Client:
 
         return version.run(call)
 
-    def pin(self, model: str, can_reread: Callable[[], bool]) -> Version:
+    def pin(self, model: str, can_reread: Callable[[], bool], extras: Extras = NO_EXTRAS) -> Version:
         """For predicting a part at a time, from inputs that are already in the model's own form."""
 
         def predict(info: ModelInfo, inputs: Inputs) -> Prediction:
-            return Prediction.join(list(map(self._predict, requests(info, inputs))))
+            return Prediction.join(list(map(self._predict, requests(info, inputs, extras))))
 
         return Version(lambda: self.get_model(model), predict, can_reread)
 
     def evaluate(
-        self, model: str, x: Any, y: Any = None, *, target: TargetNames = None, reading: Reading = GUESS
+        self,
+        model: str,
+        x: Any,
+        y: Any = None,
+        *,
+        target: TargetNames = None,
+        weight: str = "",
+        sample_weight: Any = None,
+        reading: Reading = GUESS,
     ) -> Evaluation:
         """The truth is `y`, or the model's target columns in `x`, or those that `target` names."""
         version = self.pin(model, lambda: can_read_again(x))
 
         def call() -> Evaluation:
             matcher = Matcher(version.info, reading, target_names(target))
-            parts = matcher.labelled_parts(resolve(x, self.reporter, labelled=y is None), y, self.reporter)
-            return evaluate_parts(parts, version.predict)
+            source = resolve(x, self.reporter, labelled=y is None)
+            parts = matcher.labelled_parts(source, y, self.reporter, Weighing(weight, sample_weight))
+            return evaluate_parts(parts, version.predict, lambda: version.info)
 
         return version.run(call)
+
+    def explain(self, /, model: str, x: Any = None, y: Any = None, **options: Any) -> Importance:
+        """Which columns matter on its validation rows, or on these. The options are those of `evaluate`."""
+        request = pb.ExplainModelRequest(model=model)
+        self._add_labelled(request, x, y, options)
+        return read_importance(self._calls.one(self._stub.ExplainModel, request))
+
+    def set_threshold(
+        self,
+        /,
+        model: str,
+        x: Any = None,
+        y: Any = None,
+        *,
+        at: float | None = None,
+        recall: float | None = None,
+        precision: float | None = None,
+        metric: str | None = None,
+        positive: Any = None,
+        only: str | None = None,
+        new_schema: bool = False,
+        **options: Any,
+    ) -> Revision:
+        """Publishes the next version, with a threshold by one of the first four keywords.
+
+        It goes by the validation rows, or by `x` as in `validate_model`. `only` is one of several targets.
+        """
+        from dnn.insight.thresholds import Rule
+
+        rule = Rule(at=at, recall=recall, precision=precision, metric=metric, positive=positive, only=only)
+        request = pb.SetThresholdRequest(model=model, new_schema=new_schema, **vars(rule))
+        self._add_labelled(request, x, y, options)
+        return Revision.of(self._calls.one(self._stub.SetThreshold, request))
+
+    def validate_model(
+        self, /, model: str, x: Any, y: Any = None, *, new_schema: bool = False, **options: Any
+    ) -> Revision:
+        """Publishes the next version, with these as its validation rows. The options are those of `evaluate`."""
+        request = pb.ValidateModelRequest(model=model, new_schema=new_schema)
+        self._add_labelled(request, x, y, options)
+        return Revision.of(self._calls.one(self._stub.ValidateModel, request))
 
     def get_weights(self, model: str) -> dict[str, Array]:
         """`layers.K.weight`, shaped (outputs, inputs), and `layers.K.bias`."""
@@ -226,10 +291,20 @@ class Client:
             for piece in self._calls.many(self._stub.ExportModel, pb.ExportModelRequest(model=model)):
                 file.write(piece.chunk)
 
-    def import_model(self, name: str, path: File, *, new_schema: bool = False) -> int:
-        """Publishes a model file as the name's next version, and returns its number."""
-        with file_at(path).open() as file:
-            content = file.read()
+    def import_model(self, name: str, path: Any, *, new_schema: bool = False) -> int:
+        """Publishes a model file, a `dnn.Model` or a fitted estimator as the next version. Returns its number."""
+        if isinstance(path, str | os.PathLike):
+            with file_at(path).open() as file:
+                content = file.read()
+        else:
+            from dnn.formats.model_file import to_bytes
+            from dnn.model import Model
+
+            if not isinstance(model := getattr(path, "model_", path), Model):
+                raise InvalidInput(
+                    f"give a model file, a dnn.Model or a fitted estimator, not this {type(path).__name__}"
+                )
+            content = to_bytes(model)
         if not content:
             raise InvalidInput(f"{path} is empty")
         first = pb.ImportModelRequest(name=name, new_schema=new_schema, header=file_header(content))
@@ -238,12 +313,22 @@ class Client:
     def _predict(self, request: pb.PredictRequest) -> Prediction:
         return read_prediction(self._calls.one(self._stub.Predict, request))
 
+    def _add_labelled(self, request: Labelling, x: Any, y: Any, options: dict[str, Any]) -> None:
+        if x is None:
+            if y is not None or any(value is not None and value is not GUESS for value in options.values()):
+                raise InvalidSetting(f"there are no labelled rows for {', '.join(options) or 'y'} to apply to")
+            return
+        info = self.get_model(request.model)
+        request.model = info.reference
+        write_labelled(read_labelled(info, x, y, reporter=self.reporter, **options), request.data)
+
     def _prepare(
         self,
         request: pb.TrainRequest,
         x: Any,
         y: Any,
         target: TargetNames,
+        sample_weight: Any,
         validation_data: Any,
         from_model: str | None,
         reading: Reading,
@@ -254,17 +339,24 @@ class Client:
 
         self.list_jobs(1)  # before a long read, find out that the server is there and will take a job
         parent = self.get_model(from_model) if from_model else None
+        newest = None if request.new_schema else self._newest(request.name)
         data, validation, settings = read_training_data(
             x,
             y,
             target=target,
+            sample_weight=sample_weight,
             validation_data=validation_data,
             parent=parent,
-            replaced=None if request.new_schema or parent else self._newest(request.name),
+            replaced=None if parent else newest,
             settings=settings,
             reading=reading,
             reporter=self.reporter,
         )
+        if newest and newest.thresholds and not settings.get("metric"):
+            self.reporter.report(
+                f"{newest.title} has a threshold, and the new version will have none: "
+                f"give {option('settings.metric')}, or set one afterwards"
+            )
         request.from_model = parent.reference if parent else ""
         request.validation_dataset_id = "" if validation is None else self._upload(validation)
         request.dataset_id = self._upload(data)

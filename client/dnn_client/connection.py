@@ -23,6 +23,7 @@ from dnn_api.status import from_trailers
 REPEATABLE = (
     "Predict",
     "GetModel",
+    "ExplainModel",
     "ListModels",
     "GetWeights",
     "ExportModel",

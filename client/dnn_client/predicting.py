@@ -6,21 +6,25 @@ from typing import Any
 import numpy as np
 
 from dnn._system.arrays import blocks
-from dnn.data.dataset import check_finite
+from dnn.data.dataset import Dataset, check_finite
 from dnn.data.frames import to_tensor
 from dnn.data.reading import GUESS, Reading
 from dnn.data.table import Inputs, row_count, take_rows
+from dnn.prediction import NO_EXTRAS, Extras
 from dnn.schema import Schema
 from dnn_api import data as wire
 from dnn_api.names import CHUNK_BYTES
 from dnn_api.v1 import dnn_pb2 as pb
 
 DIRECT_ROWS = 1024  # so few that their answers need no dividing
+EXPLAINED_ROWS = 32  # in one call, which must end within its timeout
 
 
-def direct_request(model: str, x: Any, reading: Reading) -> pb.PredictRequest | None:
+def direct_request(model: str, x: Any, reading: Reading, extras: Extras) -> pb.PredictRequest | None:
     """For a small array, which can be sent without asking for the model's schema."""
     is_listed = isinstance(x, list) and x and isinstance(x[0], list | tuple | int | float)
+    if extras != NO_EXTRAS:
+        return None
     if reading is not GUESS or not (is_listed or (isinstance(x, np.ndarray) and x.ndim)) or len(x) > DIRECT_ROWS:
         return None
     if (tensor := to_tensor(x)) is None or not 0 < tensor.nbytes <= CHUNK_BYTES or tensor.dtype == bool:
@@ -30,13 +34,27 @@ def direct_request(model: str, x: Any, reading: Reading) -> pb.PredictRequest | 
     return request
 
 
-def requests(schema: Schema, inputs: Inputs) -> Iterator[pb.PredictRequest]:
+def requests(schema: Schema, inputs: Inputs, extras: Extras) -> Iterator[pb.PredictRequest]:
     """Each small enough for any server, and all for the one version. `inputs` are in the schema's form."""
     row_bytes = 10 * max(schema.features, schema.outputs)
     if isinstance(inputs, np.ndarray):
         check_finite(inputs)  # here, where a row's number is still its number in the whole
         row_bytes = max(inputs[:1].nbytes, 8 * schema.outputs)
+    row_bytes *= 3 if extras.interval else 1
+    if extras.explain:
+        row_bytes = max(CHUNK_BYTES // EXPLAINED_ROWS, 8 * schema.features * len(schema.targets))
     for rows in list(blocks(row_count(inputs), row_bytes, CHUNK_BYTES)) or [slice(0)]:
-        request = pb.PredictRequest(model=schema.reference)
+        request = pb.PredictRequest(model=schema.reference, interval=extras.interval, explain=extras.explain)
         wire.write(take_rows(inputs, rows), request.inputs)
         yield request
+
+
+def write_labelled(data: Dataset, message: pb.LabelledData) -> None:
+    """Of a dataset in a model's own form."""
+    from dnn.insight.labelled import thinned
+
+    data = thinned(data)
+    wire.write(data.inputs, message.inputs)
+    wire.write(data.targets, message.targets)
+    for weights in data.extras.values():
+        wire.write(weights.values, message.sample_weight)

@@ -5,9 +5,11 @@ from datetime import UTC, datetime
 from typing import Any
 
 from dnn.errors import DnnError
+from dnn.insight.records import Threshold
 from dnn.schema import Schema
 from dnn.training.progress import Epoch
 from dnn_api.errors import to_template
+from dnn_api.insight import read_thresholds
 from dnn_api.models import read_schema
 from dnn_api.settings import read_settings
 from dnn_api.v1 import dnn_pb2 as pb
@@ -34,6 +36,10 @@ class Published:
     metrics: dict[str, float]  # of the epoch whose weights were kept
     kept_epoch: int
     trial: int  # a sweep's winner; 0 for other jobs
+    positive: str = ""  # of two classes
+    thresholds: list[Threshold] = field(default_factory=list)
+    neglected: list[str] = field(default_factory=list)  # classes or targets that it hardly ever chooses
+    can_have_thresholds: bool = False
 
     @property
     def reference(self) -> str:
@@ -42,8 +48,33 @@ class Published:
     @classmethod
     def of(cls, message: pb.Succeeded) -> "Published":
         return cls(
-            message.name, message.version, dict(sorted(message.metrics.items())), message.kept_epoch, message.trial
+            name=message.name,
+            version=message.version,
+            metrics=dict(sorted(message.metrics.items())),
+            kept_epoch=message.kept_epoch,
+            trial=message.trial,
+            positive=message.positive,
+            thresholds=read_thresholds(message.thresholds),
+            neglected=list(message.neglected),
+            can_have_thresholds=message.can_have_thresholds,
         )
+
+
+@dataclass(frozen=True)
+class Revision:
+    """A new version with an older one's weights."""
+
+    name: str
+    version: int
+    thresholds: list[Threshold]
+
+    @property
+    def reference(self) -> str:
+        return f"{self.name}:{self.version}"
+
+    @classmethod
+    def of(cls, message: pb.SetThresholdResponse | pb.ValidateModelResponse) -> "Revision":
+        return cls(message.name, message.version, read_thresholds(message.thresholds))
 
 
 @dataclass(frozen=True)
@@ -60,6 +91,8 @@ class Trial:
     epochs: int
     seconds: float
     message: str  # why it did not finish
+    score: float | None = None  # of the sweep's metric, if it has one. That then ranks the trials.
+    score_standard_error: float | None = None
 
     @classmethod
     def of(cls, trial: pb.Trial) -> "Trial":
@@ -75,6 +108,8 @@ class Trial:
             epochs=trial.epochs,
             seconds=trial.seconds,
             message=trial.message,
+            score=trial.score if trial.HasField("score") else None,
+            score_standard_error=trial.score_standard_error if trial.HasField("score") else None,
         )
 
 
@@ -172,6 +207,9 @@ class ModelInfo(Schema):
     settings: dict[str, Any] = field(default_factory=dict)
     metrics: dict[str, float] = field(default_factory=dict)
     origin: dict[str, Any] = field(default_factory=dict)
+
+    def _repr_html_(self) -> str:
+        return self.to_html({"aliases": ", ".join(self.aliases), **self.metrics})
 
     @classmethod
     def of(cls, model: pb.Model) -> "ModelInfo":

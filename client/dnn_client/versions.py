@@ -11,7 +11,8 @@ from dnn_api.errors import NotFound
 from dnn_client.results import ModelInfo
 
 T = TypeVar("T")
-ABOUT_INPUTS = [field.name for field in fields(Schema) if field.name not in ("version", "classes", "label_type")]
+OF_ANSWERS = ("version", "classes", "label_type", "positive", "thresholds")
+ABOUT_INPUTS = [field.name for field in fields(Schema) if field.name not in OF_ANSWERS]
 
 
 class Version:

@@ -10,6 +10,7 @@ from dnn._system.arrays import Array, blocks
 from dnn.data.notation import OPEN, Notation
 from dnn.data.sheet import Sheet
 from dnn.data.table import LARGEST_NUMBER, TEXT, Column, Inputs, Table, row_count, take_rows, take_table
+from dnn.data.weights import check_some, read_weights
 from dnn.errors import InvalidInput, counted, listed, quoted
 
 
@@ -35,6 +36,16 @@ class Dataset:
     def take(self, rows: Array) -> "Dataset":
         targets, extras = take_table(self.targets, rows), take_table(self.extras, rows)
         return replace(self, inputs=take_rows(self.inputs, rows), targets=targets, extras=extras)
+
+    def weights(self, column: str) -> Array | None:
+        """None where no column is named."""
+        if not column:
+            return None
+        table = {**({} if isinstance(self.inputs, np.ndarray) else self.inputs), **self.extras}
+        sheet = Sheet.of("the dataset", table or {"": next(iter(self.targets.values()))})
+        weights = read_weights(sheet, sheet.find(column))
+        check_some(bool(weights.any()))
+        return weights
 
     def check_shape(self) -> None:
         if isinstance(self.inputs, np.ndarray) and not (self.inputs.ndim in (2, 3) or self.inputs.shape[3:] == (3,)):

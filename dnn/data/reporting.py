@@ -8,6 +8,7 @@ from dnn.errors import quoted
 from dnn.options import as_python, option, spell
 
 AS_ASKED = "as asked"  # why a column that the user named is left out
+AS_WEIGHTS = "it holds the weights"
 MOST_REASONS = 20
 
 
@@ -38,7 +39,8 @@ class Reporter:
         warnings.warn(text, DnnWarning, stacklevel=2)
 
     def summary(self, summary: Summary) -> None:
-        reasons = [f"{quoted(name)} ({why})" for name, why in summary.left_out.items() if why != AS_ASKED]
+        unasked = {name: why for name, why in summary.left_out.items() if why not in (AS_ASKED, AS_WEIGHTS)}
+        reasons = [f"{quoted(name)} ({why})" for name, why in unasked.items()]
         if reasons:
             shown = ", ".join(reasons[:MOST_REASONS]) + ", and more" * (len(reasons) > MOST_REASONS)
             self.report(f"left out {shown}; name a column in {option('reading.kinds')} to keep it")

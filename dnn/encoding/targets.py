@@ -14,8 +14,9 @@ from dnn.data.table import BOOLEAN, DATE, NUMBER, TEXT, CellType, Column, Table,
 from dnn.data.words import loosely
 from dnn.encoding.codec import Graph
 from dnn.encoding.guessing import FEW_VALUES
-from dnn.errors import InvalidInput, counted, listed, quoted
+from dnn.errors import InvalidInput, InvalidSetting, counted, listed, quoted
 from dnn.nn.losses import Loss, SigmoidCrossEntropy, SigmoidSquaredError, SoftmaxCrossEntropy, SquaredError
+from dnn.options import option
 from dnn.prediction import LABEL_TYPES, typed_labels
 from dnn.schema import CLASSIFICATION, MULTILABEL, REGRESSION, Schema
 
@@ -41,7 +42,7 @@ class Target:
         self.scaling = scaling
         self.width = schema.outputs
         self.loss = SigmoidSquaredError() if scaling.sigmoid else self.LOSS
-        if not self._is_whole():
+        if not (self._is_whole() and self._has_valid_thresholds()):
             raise ValueError("the target is malformed")
 
     @classmethod
@@ -83,6 +84,20 @@ class Target:
         """Each row's decision, as `Prediction.choices` has it."""
         return None
 
+    def slopes(self, z: Array, output: int) -> Array:
+        """d(one decoded output) / dz, for z of (..., outputs, rows)."""
+        raise NotImplementedError
+
+    def of_stack(self, z: Array) -> Array:
+        """From the logits of several networks (networks, outputs, rows) to their decoded answer (rows, outputs)."""
+        return self.decode(self.loss.outputs(z).mean(axis=0))
+
+    def with_schema(self, schema: Schema) -> Self:
+        return type(self)(schema, self.scaling)
+
+    def _only(self, output: int) -> Array:
+        return np.eye(self.width, 1, -output, np.float32)
+
     def to_onnx(self, graph: Graph, logits: Sequence[str]) -> None:
         """From the members' logits to the graph's outputs."""
         self._decode_in_onnx(graph, graph.op("Mean", *(self._activate_in_onnx(graph, z) for z in logits)))
@@ -105,6 +120,16 @@ class Target:
     def _is_whole(self) -> bool:
         return bool(self.schema.targets) and not self.schema.classes and self.schema.label_type in LABEL_TYPES
 
+    def _has_valid_thresholds(self) -> bool:
+        schema = self.schema
+        if schema.positive and (len(schema.classes) != 2 or schema.positive not in schema.classes):
+            return False
+        return len(schema.thresholds) in (0, len(schema.decided)) and all(0 <= at <= 1 for at in schema.thresholds)
+
+    @cached_property
+    def _thresholds(self) -> Array:
+        return np.array(self.schema.thresholds, np.float32)
+
     def _activate_in_onnx(self, graph: Graph, z: str) -> str:
         if not self.scaling.sigmoid:
             return graph.op(self.ONNX_ACTIVATION, z)
@@ -120,7 +145,17 @@ class Flags(Target):
     CELLS, LOSS, ONNX_ACTIVATION = BOOLEAN, SigmoidCrossEntropy(), "Sigmoid"
 
     def choose(self, decoded: Array) -> Array:
-        return (decoded > 0.5).astype(np.int64)
+        return (decoded >= self._thresholds if self.schema.thresholds else decoded > 0.5).astype(np.int64)
+
+    def slopes(self, z: Array, output: int) -> Array:
+        p = self.loss.outputs(z)
+        return np.asarray(p * (1 - p) * self._only(output))
+
+    def _decode_in_onnx(self, graph: Graph, outputs: str) -> None:
+        super()._decode_in_onnx(graph, outputs)
+        if self.schema.thresholds:
+            decisions = graph.cast(graph.op("GreaterOrEqual", outputs, self._thresholds), "int64")
+            graph.op("Identity", decisions, output="decisions")
 
     def score_of_the_mean(self, mean: Array, variance: Array) -> dict[str, float]:
         return {"accuracy": float(np.maximum(mean, 1 - mean).mean())}
@@ -147,7 +182,12 @@ class Quantities(Target):
         return np.asarray(scaled.clip(-1e15, 1e15), np.float32)
 
     def decode(self, outputs: Array) -> Array:
-        return np.asarray(np.maximum(self.unscale(outputs), self._floors))
+        return np.asarray(np.maximum(self.unscale(outputs), self.floors))
+
+    def slopes(self, z: Array, output: int) -> Array:
+        a = self.loss.outputs(z)
+        bends = a * (1 - a) if self.scaling.sigmoid else np.ones_like(z)
+        return np.asarray(bends * self._only(output) * self.scaling.scale[output])
 
     def unscale(self, y: Array) -> Array:
         return np.asarray(y.T * np.array(self.scaling.scale) + self.scaling.offset)
@@ -161,7 +201,7 @@ class Quantities(Target):
         return {"rmse": float((variance * np.square(self.scaling.scale)).mean()) ** 0.5}
 
     @cached_property
-    def _floors(self) -> Array:
+    def floors(self) -> Array:
         return np.where(np.isin(np.arange(self.width), self.scaling.never_negative), 0, -np.inf)
 
     def _is_whole(self) -> bool:
@@ -170,7 +210,7 @@ class Quantities(Target):
 
     def _decode_in_onnx(self, graph: Graph, outputs: str) -> None:
         scaled = graph.op("Mul", graph.cast(outputs, "float64"), self.scaling.scale)
-        graph.op("Max", graph.op("Add", scaled, self.scaling.offset), self._floors, output="values")
+        graph.op("Max", graph.op("Add", scaled, self.scaling.offset), self.floors, output="values")
 
 
 class Classes(Target):
@@ -193,7 +233,15 @@ class Classes(Target):
         return (outputs / outputs.sum(axis=0)).T if self.scaling.sigmoid else outputs.T
 
     def choose(self, decoded: Array) -> Array:
-        return np.asarray(decoded.argmax(axis=1))
+        if not self.schema.thresholds:
+            return np.asarray(decoded.argmax(axis=1))
+        (positive,) = self.schema.decided.values()
+        return np.where(decoded[:, positive] >= self._thresholds[0], positive, 1 - positive)
+
+    def slopes(self, z: Array, output: int) -> Array:
+        a = self.loss.outputs(z)
+        p = a / a.sum(axis=-2, keepdims=True)
+        return np.asarray(p[..., [output], :] * (self._only(output) - p) * (1 - a if self.scaling.sigmoid else 1))
 
     def score_of_the_mean(self, mean: Array, variance: Array) -> dict[str, float]:
         shares = (mean - LOWEST) / (HIGHEST - LOWEST) if self.scaling.sigmoid else mean
@@ -206,7 +254,9 @@ class Classes(Target):
         ((name, column),) = columns.items()
         classes = sorted(set(column.as_text().used_levels().values()))
         if len(classes) < 2:
-            raise InvalidInput(f"every row has the same {quoted(name)} ({listed(classes)}): there is nothing to learn")
+            raise InvalidInput(
+                f"every row has the same {quoted(name)} ({listed(classes)}): with one class there is nothing to learn"
+            )
         if all(PLAIN_NUMBER.fullmatch(label) for label in classes):
             classes.sort(key=lambda label: (float(label), label))
         is_integer = column.type is NUMBER and all(label.lstrip("-").isdigit() for label in classes)
@@ -218,12 +268,34 @@ class Classes(Target):
         return len(schema.targets) == 1 and is_distinct and len(typed_labels(schema.classes, schema.label_type)) > 1
 
     def _decode_in_onnx(self, graph: Graph, outputs: str) -> None:
-        graph.op("Div", outputs, graph.op("ReduceSum", outputs, [1]), output="probabilities")
-        chosen = graph.op("ArgMax", outputs, axis=1, keepdims=0)
+        shares = graph.op("Div", outputs, graph.op("ReduceSum", outputs, [1]), output="probabilities")
+        if self.schema.thresholds:
+            (positive,) = self.schema.decided.values()
+            is_chosen = graph.op("GreaterOrEqual", graph.op("Gather", shares, positive, axis=1), self._thresholds)
+            chosen = graph.op("Where", is_chosen, positive, 1 - positive)
+        else:
+            chosen = graph.op("ArgMax", outputs, axis=1, keepdims=0)
         graph.op("Gather", np.array(self.schema.classes, object), chosen, output="label")
 
 
 TASKS: dict[str, type[Target]] = {CLASSIFICATION: Classes, MULTILABEL: Flags, REGRESSION: Quantities}
+
+
+def find_class(label: str, schema: Schema) -> str:
+    """The positive class that a user named."""
+    if len(schema.classes) != 2:
+        raise InvalidSetting(f"{option('settings.positive')} is for a model of two classes")
+    if (index := int(class_indices(Column.of_texts([label]), schema.classes)[0][0])) < 0:
+        raise InvalidSetting(
+            f"{option('settings.positive')} must be one of {listed(schema.classes)}, got {quoted(label)}"
+        )
+    return schema.classes[index]
+
+
+def rarer_class(indices: Array, weights: Array | None) -> int:
+    """Of two. The second, if they are equal."""
+    counts = np.bincount(indices + 1, weights, 3)
+    return int(counts[2] <= counts[1])
 
 
 def infer_task(targets: Table) -> str:

@@ -89,6 +89,25 @@ class Lexicon(msgspec.Struct, frozen=True, dict=True):
             parts.append(Entries(rows, slots, values / np.sqrt(np.bincount(rows, values**2))[rows]))
         return SparseRows.of(len(texts), parts)
 
+    def by_word(self, text: str) -> tuple[list[str], SparseRows]:
+        """The text's words that have a known term, and a row for each. The rows add up to the text's own."""
+        encoded, words = self.encode([text]), dict.fromkeys(words_in(plain(text)))
+        holders: dict[str, list[str]] = {}
+        for word in words:
+            for term in dict.fromkeys(letter_terms(word)):
+                holders.setdefault(term, []).append(word)
+        rows: dict[str, int] = {}
+        entries = []
+        for slot, value in zip(encoded.inputs.tolist(), encoded.values.tolist(), strict=True):
+            own = holders.get(term := self.terms[slot]) or words_in(term)  # a word, a pair, or letters across words
+            for word, count in Counter(own).items():
+                entries.append((rows.setdefault(word, len(rows)), slot, value * count / len(own)))
+        ordered = [word for word in words | rows if word in rows]
+        places = np.argsort([rows[word] for word in ordered])
+        table = np.array(entries).reshape(-1, 3)
+        found = Entries(places[table[:, 0].astype(int)], table[:, 1], table[:, 2])
+        return ordered, SparseRows.of(len(ordered), [found])
+
     @cached_property
     def _slots(self) -> dict[str, int]:
         return {term: slot for slot, term in enumerate(self.terms)}

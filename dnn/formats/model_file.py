@@ -1,5 +1,6 @@
 """The model file: a typed header, the weights as tensors, and a checksum over both."""
 
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Union
@@ -14,6 +15,7 @@ from dnn.encoding.encoder import CODECS, Encoder
 from dnn.encoding.targets import TASKS, Scaling
 from dnn.formats.archive import Arrays, Format, from_header, reading, to_header
 from dnn.formats.upgrades import MODEL_UPGRADES
+from dnn.insight.study import Insight
 from dnn.model import Model, Origin
 from dnn.nn.network import Network, parameter_count
 from dnn.recipe import Recipe
@@ -36,9 +38,14 @@ class ModelHeader(msgspec.Struct, kw_only=True):
     recipe: Recipe
     metrics: dict[str, float] = {}
     origin: Origin = Origin()
+    insight: Insight = Insight()
 
 
 def save(model: Model, path: str | Path) -> None:
+    write_atomically(Path(path), to_bytes(model))
+
+
+def to_bytes(model: Model) -> bytes:
     arrays = model.weights
     header = ModelHeader(
         schema=replace(model.schema, name="", version=0),
@@ -47,8 +54,16 @@ def save(model: Model, path: str | Path) -> None:
         recipe=model.recipe,
         metrics=model.metrics,
         origin=model.origin,
+        insight=model.insight,
     )
-    write_atomically(Path(path), MODEL.pack(to_header(header, arrays), arrays))
+    return MODEL.pack(to_header(header, arrays), arrays)
+
+
+def from_bytes(content: bytes) -> Model:
+    """Pickles name this function, so it must stay here."""
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder) / "model").write_bytes(content)
+        return load(path, "the pickled model")
 
 
 def load(path: str | Path, what: str | None = None) -> Model:
@@ -76,7 +91,9 @@ def _build(header: ModelHeader, weights: Arrays) -> Model:
         recipe=recipe,
         metrics=header.metrics,
         origin=header.origin,
+        insight=header.insight,
     )
+    model.insight.check(model.parts)
     for prefix, network in model.members.items():
         network.set_first_layer(_checked(weights, f"{prefix}layers.0.weight", (sizes[1], sizes[0])))
         for part, views in (("weight", network.weights), ("bias", network.biases)):

@@ -11,7 +11,7 @@ STRING = "string"
 
 class TensorSpec(NamedTuple):
     name: str
-    dtype: str  # "float32", "float64" or STRING
+    dtype: str  # "float32", "float64", "int64" or STRING
     shape: tuple[int, ...]  # -1 is the rows
 
 
@@ -26,8 +26,11 @@ def input_specs(encoder: Encoder) -> list[TensorSpec]:
 def output_specs(schema: Schema) -> list[TensorSpec]:
     if schema.classes:
         return [TensorSpec("label", STRING, (-1,)), TensorSpec("probabilities", "float32", (-1, schema.outputs))]
-    return [TensorSpec("values", "float64", (-1, schema.outputs))]
+    decisions = [TensorSpec("decisions", "int64", (-1, schema.outputs))] if schema.thresholds else []
+    return [TensorSpec("values", "float64", (-1, schema.outputs)), *decisions]
 
 
 def properties(schema: Schema) -> dict[str, str]:
-    return {"task": schema.task, "targets": json.dumps(schema.targets), "classes": json.dumps(schema.classes)}
+    thresholds = {"thresholds": json.dumps(dict(zip(schema.decided, schema.thresholds, strict=False)))}
+    about = {"task": schema.task, "targets": json.dumps(schema.targets), "classes": json.dumps(schema.classes)}
+    return about | (thresholds if schema.thresholds else {})

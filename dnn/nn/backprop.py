@@ -62,7 +62,7 @@ class Backprop:
                 partial(chain, delta, unit_slopes, bias_gradients[index]),
             ]
 
-    def run(self, x: Array, y: Array, logits: Array, sparse: Ready | None = None) -> None:
+    def run(self, x: Array, y: Array, logits: Array, sparse: Ready | None = None, weights: Array | None = None) -> None:
         """Fills the logits and the dense gradient of the mean loss. The table's follows from `deltas[0]`.
 
         x is (rows, dense inputs); y and logits are (outputs, rows).
@@ -77,6 +77,9 @@ class Backprop:
         for call in self._forward:
             call()
         self._output(self._output_bias_gradient, y, logits)
+        if weights is not None:
+            self.deltas[-1] *= weights[:, None]
+            np.add.reduce(self.deltas[-1], 0, out=self._output_bias_gradient)
         for call in self._backward:
             call()
         if self._ramps:

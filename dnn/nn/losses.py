@@ -18,8 +18,8 @@ class Loss(Protocol):
 
     def by_row(self, z: Array, y: Array) -> Array: ...
 
-    def total(self, z: Array, y: Array) -> float:
-        return float(self.by_row(z, y).sum())
+    def total(self, z: Array, y: Array, weights: Array | None = None) -> float:
+        return float(self.by_row(z, y).sum() if weights is None else self.by_row(z, y) @ weights)
 
     def gradient(self, z: Array, y: Array, out: Array) -> None:
         """out <- d(total / rows) / dz."""

@@ -87,17 +87,34 @@ class Network:
 
     def logits(self, x: Array, sparse: SparseRows | None = None, means: Means = PLAIN) -> Array:
         """(rows, dense inputs) -> (outputs, rows). Changes nothing, so threads may share a network."""
+        return self.logits_from(self.first_sums(x, sparse, means))
+
+    def first_sums(self, x: Array, sparse: SparseRows | None = None, means: Means = PLAIN) -> Array:
+        """(rows, the first layer's outputs), before its bias. Each input adds its own part to them."""
         if means.ramps:
-            means.ramps.product(x, self.matrices[0], a := np.empty((len(x), self.sizes[1]), x.dtype))
+            means.ramps.product(x, self.matrices[0], sums := np.empty((len(x), self.sizes[1]), x.dtype))
         else:
-            a = x @ self.matrices[0]
+            sums = x @ self.matrices[0]
         if sparse:
-            sparse.ready(means.fast, for_one_use=True).add_product(self.table, a)
-        activate = ACTIVATIONS[self.activation].apply
-        for index, matrix in enumerate(self.matrices):
+            sparse.ready(means.fast, for_one_use=True).add_product(self.table, sums)
+        return sums
+
+    def logits_from(self, sums: Array) -> Array:
+        """Overwrites the first sums."""
+        # Sums over a few classes are quick only along the long axis.
+        return np.ascontiguousarray(self.climb(sums, len(self.matrices)).mT)
+
+    def climb(self, a: Array, layers: int, slopes: list[Array] | None = None) -> Array:
+        """From the first sums, which it overwrites, to those of a later layer. It can note the activations' slopes."""
+        activation = ACTIVATIONS[self.activation]
+        for index, matrix in enumerate(self.matrices[:layers]):
             if index:
-                activate(a)
+                if slopes is None:
+                    activation.apply(a)
+                else:
+                    slopes.append(np.empty_like(a))
+                    activation.apply_with_slope(a, slopes[-1])
                 a = a @ matrix
             if self.bias:
                 a += self.biases[index][..., None, :]
-        return np.ascontiguousarray(a.mT)  # sums over a few classes are quick only along the long axis
+        return a

@@ -135,6 +135,11 @@ class SparseRows:
         """A view."""
         return SparseRows(self.starts[rows.start : rows.stop + 1], self.inputs, self.values)
 
+    def within(self, inputs: range) -> "SparseRows":
+        """With the values of these inputs alone."""
+        kept = (inputs.start <= self.inputs) & (self.inputs < inputs.stop)
+        return SparseRows(_starts(kept)[self.starts], self.inputs[kept], self.values[kept])
+
     def thinned(self, share: float, rng: np.random.Generator, fast: bool = False) -> "SparseRows":
         """Dropout: without a share of the values, and with the rest raised to make up for them."""
         draws = rng.random(self.starts[-1] - self.starts[0], np.float32)

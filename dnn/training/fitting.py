@@ -7,8 +7,11 @@ from dnn.data.dataset import Dataset
 from dnn.data.reading import GUESS, Reading
 from dnn.data.reporting import Reporter
 from dnn.data.targets import TargetNames, target_names
+from dnn.data.weights import SAMPLE_WEIGHT, Weighing
+from dnn.errors import InvalidSetting
 from dnn.matching import Matcher
 from dnn.model import WARNING, Model
+from dnn.options import option
 from dnn.paths import resolve
 from dnn.recipe import parse_settings
 from dnn.schema import Schema
@@ -22,6 +25,7 @@ def fit(
     y: Any = None,
     *,
     target: TargetNames = None,
+    sample_weight: Any = None,
     validation_data: Any = None,
     from_model: Model | None = None,
     reading: Reading = GUESS,
@@ -31,12 +35,13 @@ def fit(
     """Trains in this process. The settings are `Recipe`'s.
 
     `x` is an array, a table, a file or a folder of pictures. The targets are `y`, or the
-    `target` columns of `x`. `validation_data` is another such `x`, or a tuple (x, y).
+    `target` columns of `x`. `validation_data` is another such `x`, or a tuple (x, y) or (x, y, weights).
     """
     data, validation, settings = read_training_data(
         x,
         y,
         target=target,
+        sample_weight=sample_weight,
         validation_data=validation_data,
         parent=from_model.schema if from_model else None,
         settings=settings,
@@ -57,6 +62,7 @@ def read_training_data(
     validation_data: Any,
     parent: Schema | None,
     replaced: Schema | None = None,
+    sample_weight: Any = None,
     settings: Mapping[str, Any],
     reading: Reading,
     reporter: Reporter,
@@ -64,11 +70,17 @@ def read_training_data(
     """The data, any validation data, and the settings with what was understood."""
     names, source = target_names(target), resolve(x, reporter, labelled=y is None)
     purpose = Purpose(parent=parent, replaced=replaced, has_validation_data=validation_data is not None)
-    data, settings = read_dataset(source, y, names, purpose, parse_settings(settings), reading, reporter)
+    data, settings = read_dataset(source, y, names, purpose, parse_settings(settings), reading, reporter, sample_weight)
     if validation_data is None:
         return data, None, settings
-    is_pair = isinstance(validation_data, tuple | list) and len(validation_data) == 2
-    is_pair = is_pair and (y is not None or isinstance(validation_data, tuple))
-    x, y = validation_data if is_pair else (validation_data, None)
+    is_listed = isinstance(validation_data, list) and y is not None and len(validation_data) == 2
+    is_tuple = isinstance(validation_data, tuple) and len(validation_data) in (2, 3)
+    x, y, weights = (*validation_data, None)[:3] if is_listed or is_tuple else (validation_data, None, None)
+    if weights is None:
+        weighing = Weighing(settings.get("weight", "") if sample_weight is None else "")
+    elif sample_weight is None:
+        raise InvalidSetting(f"weights for the validation rows need {option(SAMPLE_WEIGHT)} for the training rows")
+    else:
+        weighing = Weighing(values=weights)
     matcher = Matcher(parent or describe(data, settings), reading, names if y is None else [])
-    return data, matcher.dataset(resolve(x, reporter, labelled=y is None), y, reporter), settings
+    return data, matcher.dataset(resolve(x, reporter, labelled=y is None), y, reporter, weighing), settings

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from typing import Any
 
@@ -12,10 +12,11 @@ from dnn._system.kernels import NUMBA, NUMBA_BYTES
 from dnn.data.dataset import Dataset
 from dnn.data.pictures import ImageInfo
 from dnn.data.table import Inputs
+from dnn.encoding.batches import CACHE_BYTES, FETCHED_VALUES
 from dnn.encoding.codec import Extent
 from dnn.encoding.encoder import extent_of
 from dnn.encoding.images import describe_images
-from dnn.encoding.targets import TASKS, infer_task
+from dnn.encoding.targets import TASKS, class_indices, find_class, infer_task, rarer_class
 from dnn.errors import InvalidInput, InvalidSetting, counted
 from dnn.matching import Matcher
 from dnn.model import Model
@@ -25,7 +26,6 @@ from dnn.options import option
 from dnn.recipe import Recipe, parse_settings
 from dnn.schema import REGRESSION, Schema
 from dnn.training import defaults
-from dnn.training.batches import CACHE_BYTES, FETCHED_VALUES
 from dnn.training.learners import LEARNERS
 from dnn.training.ordering import distinct_groups, later_rows, named_columns
 from dnn.training.splits import scout_count
@@ -52,8 +52,9 @@ def plan(
         _check_validation(data, validation, given)
         given["validation"] = 0.0
     if parent:
-        schema, given = parent.schema, _inherit(parent, given)
+        given = _inherit(parent, given)
         parent.target.read(data.targets)
+        schema = describe(data, given, parent.schema)
         Matcher(schema).inputs_of(data)
     else:
         schema = describe(data, given)
@@ -93,8 +94,19 @@ def _memory(data: Dataset, recipe: Recipe, sizes: list[int], extent: Extent) -> 
     return PROCESS_BYTES + numba + 4 * floats + min(4 * rows * sizes[0], CACHE_BYTES)
 
 
-def describe(data: Dataset, settings: Mapping[str, Any]) -> Schema:
-    """The schema of a new model for this data."""
+def describe(data: Dataset, settings: Mapping[str, Any], parent: Schema | None = None) -> Schema:
+    """The schema of a model that is trained on this data. A parent's thresholds would not suit the new weights."""
+    schema = replace(parent, thresholds=[]) if parent else _new_schema(data, settings)
+    weights = data.weights(settings.get("weight", ""))
+    if settings.get("positive"):
+        return replace(schema, positive=find_class(settings["positive"], schema))
+    if len(schema.classes) == 2 and not schema.positive:
+        indices, _ = class_indices(next(iter(data.targets.values())), schema.classes)
+        return replace(schema, positive=schema.classes[rarer_class(indices, weights)])
+    return schema
+
+
+def _new_schema(data: Dataset, settings: Mapping[str, Any]) -> Schema:
     task = settings.get("task") or infer_task(data.targets)
     classes, label_type = TASKS[task].classes_of(data.targets)
     return Schema(
@@ -133,6 +145,8 @@ def _image(inputs: Inputs, settings: Mapping[str, Any]) -> ImageInfo | None:
 
 def _check_validation(data: Dataset, validation: Dataset, given: Mapping[str, Any]) -> None:
     validation.check()
+    if given.get("weight") in validation.extras:
+        validation.weights(given["weight"])
     if isinstance(data.inputs, np.ndarray) and validation.features != data.features:
         raise InvalidInput(f"the validation data has {counted(validation.features, 'feature')}, not {data.features:,}")
     if given.get("validation"):
@@ -170,5 +184,9 @@ def _check_together(recipe: Recipe, given: Mapping[str, Any], schema: Schema, ha
         raise InvalidSetting("bins is for named columns, and these inputs are an array")
     if recipe.calibrate and schema.task == REGRESSION:
         raise InvalidSetting("calibrate is for probabilities, and this is a regression")
+    if recipe.metric and schema.task == REGRESSION:
+        raise InvalidSetting(f"{option('settings.metric')} is for classes, and this is a regression")
+    if recipe.metric and not (recipe.validation or has_validation):
+        raise InvalidSetting(f"{option('settings.metric')} needs validation rows: set {option('settings.validation')}")
     if recipe.patience and not (recipe.validation or has_validation) and "validation" not in given:
         raise InvalidSetting("patience needs validation rows, and this run has none by default: set validation")

@@ -8,13 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from dnn._system.arrays import Array
+from dnn.encoding.batches import Batches
 from dnn.encoding.targets import Target
-from dnn.evaluation import auc
 from dnn.nn.backprop import Backprop
 from dnn.nn.means import Means
 from dnn.nn.network import Network
 from dnn.schema import REGRESSION
-from dnn.training.batches import Batches
 
 SHARPNESSES = (1.0, 0.9, 1.1, 0.8, 1.2, 1.35)  # the factors on the logits that calibration chooses from
 ROWS_TO_JUDGE_COLUMNS = 4096  # for each network
@@ -42,8 +41,13 @@ class Scorer:
         self.batches = batches
         self.target = batches.target
         self.held_out = held_out
-        self.rows = sum(map(len, held_out))
-        self.distinct_rows = len(np.unique(np.concatenate(held_out)))  # networks that share rows do not make them more
+        rows = np.concatenate(held_out)
+        self.weights = None if batches.weights is None else batches.weights[rows].astype(np.float64)
+        self.rows = len(rows) if self.weights is None else float(self.weights.sum())
+        # Networks that share rows do not make them more, and unequal weights make them fewer.
+        self.distinct_rows = float(len(np.unique(rows)))
+        if self.weights is not None and self.rows:
+            self.distinct_rows *= self.weights.mean() ** 2 / np.square(self.weights).mean()
 
     def score(self, networks: Sequence[Network], sharpnesses: Sequence[float] = (1.0,)) -> Scores:
         if not self.rows:
@@ -53,7 +57,7 @@ class Scorer:
         block_losses, block_sums, measures = zip(*chain.from_iterable(tallies), strict=True)
         losses, sums = (np.array(each, np.float64).sum(axis=0) for each in (block_losses, block_sums))
         values = np.concatenate(measures)
-        mean, best = float(values.mean()), int(losses.argmin())
+        mean, best = float(np.average(values, weights=self.weights)), int(losses.argmin())
         if target.schema.task != REGRESSION:
             name, figure, error = "validation_accuracy", mean, self._standard_error(values)
         else:  # d sqrt(m) = sqrt(m) (dm / m) / 2
@@ -65,24 +69,20 @@ class Scorer:
         return Scores(figures, sharpnesses[best], bool(covariance.sum() > 0))
 
     def final_figures(self, networks: Sequence[Network]) -> dict[str, float]:
-        """The loss's standard error, the scores of a constant guess, and for two classes the AUC and the recall."""
+        """The loss's standard error, and the scores of a constant guess."""
         rows, target = self.rows, self.target
         if not rows:
             return {}
-        losses, pairs, sums = [], [], np.zeros((2, target.width))
-        for z, y in chain.from_iterable(map(self._logits, networks, self.held_out)):
+        losses, sums = [], np.zeros((2, target.width))
+        for z, y, weights in chain.from_iterable(map(self._logits, networks, self.held_out)):
             losses.append(target.loss.by_row(z, y))
-            sums += [y.sum(axis=1, dtype=np.float64), np.square(y, dtype=np.float64).sum(axis=1)]
-            if len(target.schema.classes) == 2:
-                decoded = target.decode(target.loss.outputs(z))
-                pairs.append(np.array([decoded[:, 1], target.choose(decoded), target.choose(y.T)]))
+            sums += np.array([y, np.square(y, dtype=np.float64)]) @ weights
         mean, variance = sums[0] / rows, np.maximum(0, sums[1] / rows - np.square(sums[0] / rows))
-        figures = {
+        return {
             "validation_loss_standard_error": self._standard_error(np.concatenate(losses)),
             "baseline_loss": target.loss.of_the_mean(mean, variance),
             **{f"baseline_{name}": value for name, value in target.score_of_the_mean(mean, variance).items()},
         }
-        return figures | (_for_two_classes(*np.hstack(pairs)) if pairs else {})
 
     def column_slopes(self, networks: Sequence[Network]) -> Array:
         """For each sparse column: d(the summed validation loss) / d(a factor on its weights)."""
@@ -91,10 +91,10 @@ class Scorer:
     def _column_slopes(self, network: Network, rows: Array) -> Array:
         columns, slopes = network.sparse_columns(), np.zeros(len(network.sparse))
         unused_gradient = np.empty(network.dense_count, network.parameters.dtype)
-        for x, y, sparse in self.batches.in_blocks(rows[:: 1 + len(rows) // ROWS_TO_JUDGE_COLUMNS], network):
+        for x, y, sparse, weights in self.batches.in_blocks(rows[:: 1 + len(rows) // ROWS_TO_JUDGE_COLUMNS], network):
             assert sparse
             backprop = Backprop(network, self.target.loss, unused_gradient, len(x), self.means)
-            backprop.run(x, y, np.empty_like(y), ready := sparse.ready(self.means.fast))
+            backprop.run(x, y, np.empty_like(y), ready := sparse.ready(self.means.fast), weights)
             used, gradient = ready.gradient(backprop.deltas[0])
             by_input = np.einsum("iu,iu->i", gradient, network.table[used])
             slopes += len(x) * np.bincount(columns[used], by_input, len(slopes))
@@ -102,28 +102,21 @@ class Scorer:
 
     def _tally(self, sharpnesses: Sequence[float], network: Network, rows: Array) -> list[_Tally]:
         tallies, loss = [], self.target.loss
-        for z, y in self._logits(network, rows):
+        for z, y, weights in self._logits(network, rows):
             loss.gradient(z, y, slopes := np.empty_like(z))
-            slopes *= z.shape[1]
-            losses = [loss.total(sharpness * z, y) for sharpness in sharpnesses]
-            sums = [z.sum(axis=1), slopes.sum(axis=1), np.einsum("or,or->o", z, slopes)]
+            slopes *= z.shape[1] * weights
+            losses = [loss.total(sharpness * z, y, weights) for sharpness in sharpnesses]
+            sums = [z @ weights, slopes.sum(axis=1), np.einsum("or,or->o", z, slopes)]
             tallies.append(_Tally(losses, sums, _measure(self.target, loss.outputs(z), y)))
         return tallies
 
-    def _logits(self, network: Network, rows: Array) -> Iterator[tuple[Array, Array]]:
-        for x, y, sparse in self.batches.in_blocks(rows, network):
-            yield network.logits(x, sparse, self.means), y
+    def _logits(self, network: Network, rows: Array) -> Iterator[tuple[Array, Array, Array]]:
+        for x, y, sparse, weights in self.batches.in_blocks(rows, network):
+            yield network.logits(x, sparse, self.means), y, np.ones(len(x), y.dtype) if weights is None else weights
 
     def _standard_error(self, values: Array) -> float:
-        return float(values.std(dtype=np.float64) / self.distinct_rows**0.5)
-
-
-def _for_two_classes(chances: Array, chosen: Array, truth: Array) -> dict[str, float]:
-    if (area := auc(chances, truth == 1)) is None:
-        return {}
-    rarer = int(truth.mean() <= 0.5)
-    recall = float((chosen[truth == rarer] == rarer).mean())
-    return {"validation_auc": area, "baseline_auc": 0.5, "validation_recall": recall, "baseline_recall": 0.0}
+        deviations = values.astype(np.float64) - np.average(values, weights=self.weights)
+        return float(np.sqrt(np.average(np.square(deviations), weights=self.weights) / self.distinct_rows))
 
 
 def _measure(target: Target, outputs: Array, y: Array) -> Array:

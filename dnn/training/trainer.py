@@ -13,11 +13,17 @@ from dnn._system.arrays import Array
 from dnn._system.crew import Crew
 from dnn._system.kernels import NUMBA, NUMPY, has_numba
 from dnn._system.resources import reuse_freed_memory
+from dnn.curves import OF_DECISIONS
 from dnn.data.dataset import Dataset
 from dnn.data.table import Inputs
+from dnn.encoding.batches import FETCHED_VALUES, Batches
 from dnn.encoding.encoder import Encoder
 from dnn.encoding.targets import TASKS, Target
 from dnn.errors import Diverged, InvalidInput
+from dnn.insight.columns import Parts
+from dnn.insight.held import Held
+from dnn.insight.study import study
+from dnn.insight.thresholds import Rule
 from dnn.matching import Matcher
 from dnn.model import Model, Origin
 from dnn.nn.means import Means
@@ -26,7 +32,6 @@ from dnn.nn.sparse import SPARSE_COST
 from dnn.recipe import ADAPTIVE, Recipe
 from dnn.schema import Schema
 from dnn.training.adapting import course_after, longest_course, strictness_after
-from dnn.training.batches import FETCHED_VALUES, Batches
 from dnn.training.defaults import PRESETS, budget_of
 from dnn.training.distortion import Distorter
 from dnn.training.learners import LEARNERS
@@ -42,6 +47,8 @@ SAMPLE_ROWS = 2000  # on which those two are compared
 BLOCK_PRODUCTS = 2**30  # rows x the weights that a row meets, in all the networks
 BLOCK_STEPS = 1024
 BLOCKS_IN_ROUND = 2  # of each network of several, so that threads can share an odd number of them
+# The rows that may go through a network to find what matters: for each that was trained on, and at least.
+STUDY_SHARE, FEWEST_PASSES = 0.08, 40_000
 
 
 class Trainer:
@@ -53,17 +60,20 @@ class Trainer:
         reuse_freed_memory()
         self.recipe = recipe
         rng = np.random.default_rng(recipe.seed)
-        schema = parent.schema if parent else describe(data, vars(recipe))
+        schema = describe(data, vars(recipe), parent.schema if parent else None)
         matcher, learner = Matcher(schema), LEARNERS[recipe.optimizer]
         inputs = matcher.inputs_of(data)
         splits = split_rows(data, inputs, bool(schema.classes), recipe, rng)
         self.rngs = rng.spawn(len(splits))  # one for each network, so that they may run in any order
         self.orders = [split.training for split in splits]  # shuffled in place for each epoch
-        self.encoder, target = (parent.encoder, parent.target) if parent else self._fit(schema, inputs, data)
+        if parent:
+            self.encoder, target = Encoder(schema, parent.encoder.codecs), parent.target.with_schema(schema)
+        else:
+            self.encoder, target = self._fit(schema, inputs, data)
         self.target = target.widened_by(data.targets)
         fast = recipe.fast and learner.HAS_KERNELS and has_numba()
         self.kernels = NUMBA if fast else NUMPY
-        self.batches = Batches(inputs, data.targets, self.encoder, self.target, fast)
+        self.batches = Batches(inputs, data.targets, self.encoder, self.target, fast, data.weights(recipe.weight))
         self.crew = Crew(recipe.threads)  # shares out the networks, or the products of a single one
         means = Means(fast=fast, ramps=self.batches.ramps, crew=self.crew)
         own_means = replace(means, parts=recipe.threads) if len(splits) == 1 else replace(means, crew=Crew())
@@ -73,7 +83,10 @@ class Trainer:
         self.scouts_scorer = Scorer(self.batches, scouted, means) if scouted else None
         if validation is not None:
             try:
-                held = Batches(matcher.inputs_of(validation), validation.targets, self.encoder, self.target, fast)
+                weights = validation.weights(recipe.weight if recipe.weight in validation.extras else "")
+                held = Batches(
+                    matcher.inputs_of(validation), validation.targets, self.encoder, self.target, fast, weights
+                )
             except InvalidInput as error:
                 raise InvalidInput(f"in the validation data: {error.template}") from None
             self.scorer = Scorer(held, [np.arange(len(validation))] * recipe.members, means)
@@ -126,9 +139,15 @@ class Trainer:
         metrics = {name: value for name, value in at.kept.items() if isinstance(value, float)}
         networks = list(map(stack.with_parameters, stack.parameters))
         scouts = networks[self.recipe.members :]
-        metrics |= (
-            self.scouts_scorer.final_figures(scouts) if self.scouts_scorer else self.scorer.final_figures(networks)
-        )
+        scorer, scored = (self.scouts_scorer, scouts) if self.scouts_scorer else (self.scorer, networks)
+        metrics |= scorer.final_figures(scored)
+        parts = Parts(self.encoder, self.target, ensemble)
+        steps = at.epoch * sum(map(len, self.orders))
+        held = Held.of(scorer.batches, scored, scorer.held_out, scorer.means)
+        with threadpool_limits(1, "blas"):
+            insight = study(parts, held, self.batches, passes=max(FEWEST_PASSES, STUDY_SHARE * steps))
+        metric = self.recipe.metric
+        metrics |= held.figures(self.target, metric)
         origin = replace(
             origin or Origin(),
             created=time.time(),
@@ -137,14 +156,16 @@ class Trainer:
             kept_epoch=at.kept["number"],
             kernels=self.kernels,
         )
-        return Model(
+        model = Model(
             encoder=self.encoder,
             target=self.target,
             ensemble=ensemble,
             recipe=self.recipe,
             metrics=metrics,
             origin=origin,
+            insight=insight,
         )
+        return model.at_threshold(Rule(metric=metric)) if metric in OF_DECISIONS and insight.answers else model
 
     def state(self) -> dict[str, Array]:
         """The live arrays. With `position` and `rngs`, they are all that a checkpoint holds."""
@@ -176,10 +197,10 @@ class Trainer:
             if at.row == 0:
                 learner.rng.shuffle(order)
             for start in range(at.row, min(end, len(order)), self.block_rows):
-                x, y, sparse = self.batches.take(order[start : start + self.block_rows])
+                rows = self.batches.take(order[start : start + self.block_rows])
                 if self.distorter:
-                    self.distorter.apply(x, learner.rng, (at.epoch + start / len(order)) / self._course()[1])
-                losses[member] += learner.learn(x, y, sparse)
+                    self.distorter.apply(rows.x, learner.rng, (at.epoch + start / len(order)) / self._course()[1])
+                losses[member] += learner.learn(*rows)
                 yield
 
         self.crew.run(map(learn, range(len(self.learners))))

@@ -12,11 +12,12 @@ from dnn._system.arrays import Array
 from dnn.data.dataset import Dataset
 from dnn.data.pictures import MNIST_BOX, ImageInfo, Pictures
 from dnn.data.reading import Reading
-from dnn.data.reporting import AS_ASKED, Reporter, Summary
+from dnn.data.reporting import AS_ASKED, AS_WEIGHTS, Reporter, Summary
 from dnn.data.sheet import CATEGORY, Expected, Sheet
 from dnn.data.sources import read_whole
 from dnn.data.table import NUMBER, TEXT, Column, Inputs, Table, find_column, take_table
 from dnn.data.targets import attach_targets, drop_unlabelled, read_targets, report_unlabelled
+from dnn.data.weights import SAMPLE_WEIGHT, Weighing, check_count, check_some, given_weights, read_weights
 from dnn.data.words import fold
 from dnn.encoding.encoder import KINDS, guess_kind, kind_named
 from dnn.encoding.guessing import FEW_VALUES, level_counts
@@ -52,13 +53,21 @@ def read_dataset(
     settings: Mapping[str, Any],
     reading: Reading,
     reporter: Reporter,
+    sample_weight: Any = None,
 ) -> tuple[Dataset, dict[str, Any]]:
     """The dataset, and the settings with the task, any image size and the columns' own names filled in."""
+    weighing = Weighing(settings.get("weight", ""), sample_weight)
     if purpose.parent:
-        dataset, summary = _for_parent(data, y, target, purpose.parent, settings, reading, reporter)
+        settings = {**settings, "weight": weighing.name} if weighing.name else settings
+        dataset, summary = _for_parent(data, y, target, purpose.parent, settings, reading, reporter, weighing)
     else:
         sheet, target, settings = _read_sheet(data, y, target, purpose.replaced, settings, reading, reporter)
+        if sample_weight is not None:
+            sheet, settings = _with_weights(sheet, weighing), {**settings, "weight": SAMPLE_WEIGHT}
+        sheet = _without_total(sheet, reporter)
         dataset, summary, settings = _from_sheet(sheet, target, purpose.replaced, settings, reading, reporter)
+        if sample_weight is not None:
+            dataset = replace(dataset, layout=[name for name in dataset.layout if name != SAMPLE_WEIGHT])
     summary.validation = _describe_validation(dataset, purpose, settings)
     reporter.summary(summary)
     dataset.check()
@@ -73,17 +82,19 @@ def _for_parent(
     settings: Mapping[str, Any],
     reading: Reading,
     reporter: Reporter,
+    weighing: Weighing,
 ) -> tuple[Dataset, Summary]:
     if reading.ignore or reading.kinds.keys() - set(parent.targets):
         raise InvalidSetting(
             f"a continued model keeps its columns: leave out {option('reading.ignore')} and the columns' kinds"
         )
     named = {key: name for key, name in named_columns(settings).items() if not find_column(parent.columns, name)}
-    _check_not_targets(named, parent.targets)
-    dataset = Matcher(parent, reading, target, keep=list(named.values())).dataset(data, y, reporter)
+    _check_not_targets(named | {"weight": weighing.name}, parent.targets)
+    dataset = Matcher(parent, reading, target, keep=list(named.values())).dataset(data, y, reporter, weighing)
     if named:
         kept = read_whole(dict(dataset.extras), reading, Expected(notation=parent.notation), reporter)
-        dataset = replace(dataset, extras=read_extras(kept, named, [*parent.missing, *reading.missing]))
+        extras = read_extras(kept, named, [*parent.missing, *reading.missing])
+        dataset = replace(dataset, extras={**dataset.extras, **extras})
     if parent.task == REGRESSION and not reading.kinds:
         tame = _tame_rows(Sheet.of("the data", dict(dataset.targets)), dataset.targets, reporter)
         dataset = dataset if tame.all() else dataset.take(tame)
@@ -128,6 +139,7 @@ def _read_sheet(
     texts += [settings["group"]] if settings.get("group") else []
     image = _preparation(data, settings, reading, reporter) if isinstance(data, Pictures) else None
     names = [*target, *reading.kinds, *reading.ignore, *named_columns(settings).values()]
+    names += filter(None, [settings.get("weight")])
     expected = Expected(
         names=names, as_text=[*(target or ["1"]), *texts], labels=[*texts, *reading.ignore], image=image
     )
@@ -142,7 +154,16 @@ def _read_sheet(
         sheet, target = attach_targets(sheet, y)
     elif target:
         sheet = sheet.with_tensor_as_columns()
-    return _without_total(sheet, reporter), target, settings
+    return sheet, target, settings
+
+
+def _with_weights(sheet: Sheet, weighing: Weighing) -> Sheet:
+    check_count(weights := given_weights(weighing.values, weighing.column), len(sheet))
+    if SAMPLE_WEIGHT in sheet.columns:
+        raise InvalidInput(
+            f"{sheet.source} has a column {SAMPLE_WEIGHT}: give {option('settings.weight', SAMPLE_WEIGHT)}"
+        )
+    return replace(sheet, columns=sheet.columns | {SAMPLE_WEIGHT: Column(NUMBER, weights)})
 
 
 def _from_sheet(
@@ -153,6 +174,7 @@ def _from_sheet(
     reading: Reading,
     reporter: Reporter,
 ) -> tuple[Dataset, Summary, dict[str, Any]]:
+    weight = {"weight": whole.find(settings["weight"])} if settings.get("weight") else {}
     image = settings.get("image") or _preset_image(whole, settings)
     ignored = [whole.find(name) for name in reading.ignore]
     for setting in named_columns(settings) if whole.tensor is not None else ():
@@ -161,10 +183,13 @@ def _from_sheet(
         )
     named = {setting: whole.find(name) for setting, name in named_columns(settings).items()}
     ignored += named.values() if image else ()
+    ignored += [name for name in weight.values() if image or name not in map(whole.find, reading.kinds)]
     names = list(dict.fromkeys(map(whole.find, target))) or _default_targets(whole, ignored, image)
-    _check_not_targets(named, names)
+    _check_not_targets(named | weight, names)
     chosen = {whole.find(name): kind for name, kind in reading.kinds.items()}
     whole.declared = {**whole.declared, **chosen}
+    for name in weight.values():
+        whole = _without_weightless(whole, name, reading)
     task = settings.get("task") or _guess_task(whole, names, reading.missing)
     if task == CLASSIFICATION:
         whole.columns |= {
@@ -181,6 +206,7 @@ def _from_sheet(
 
     others = [name for name in sheet.columns if name not in names and name not in ignored]
     summary = Summary(len(sheet), task, names, "", left_out=dict.fromkeys(ignored, AS_ASKED))
+    summary.left_out |= {name: AS_WEIGHTS for name in weight.values() if name in ignored}
     if image and not sheet.ordered:
         raise InvalidInput("pixels need an order, which records lack: give the images as rows or as a tensor")
     inputs: Inputs
@@ -200,12 +226,21 @@ def _from_sheet(
         inputs=inputs,
         targets=targets,
         kinds=kinds,
-        extras=read_extras(sheet, named, list(reading.missing)),
+        extras={
+            **read_extras(sheet, named, list(reading.missing)),
+            **{name: Column(NUMBER, read_weights(sheet, name, reading.missing)) for name in weight.values()},
+        },
         layout=layout if sheet.ordered else [],
         missing=reading.missing,
         notation=sheet.parser.as_read(),
     )
-    return data, summary, {**settings, **named, "task": task, **({"image": image} if image else {})}
+    return data, summary, {**settings, **named, **weight, "task": task, **({"image": image} if image else {})}
+
+
+def _without_weightless(sheet: Sheet, name: str, reading: Reading) -> Sheet:
+    counts = sheet.typed(name, NUMBER, reading.missing).values != 0
+    check_some(bool(counts.any()))
+    return sheet if counts.all() else sheet.take(counts)
 
 
 def _tame_rows(sheet: Sheet, targets: Table, reporter: Reporter) -> Array:
@@ -250,7 +285,8 @@ def _without_total(sheet: Sheet, reporter: Reporter) -> Sheet:
 
 
 def _preset_image(sheet: Sheet, settings: Mapping[str, Any]) -> tuple[int, ...]:
-    pixels = len(sheet.columns) - 1 if sheet.tensor is None else sheet.tensor.shape[-1] * (sheet.tensor.ndim == 2)
+    labels = 1 + bool(settings.get("weight"))
+    pixels = len(sheet.columns) - labels if sheet.tensor is None else sheet.tensor.shape[-1] * (sheet.tensor.ndim == 2)
     side = math.isqrt(max(0, pixels))
     return (side, side) if sheet.ordered and side in preset_of(settings).sides and side * side == pixels else ()
 

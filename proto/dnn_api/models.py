@@ -11,11 +11,12 @@ from dnn.data.pictures import ImageInfo
 from dnn.prediction import Notices, Prediction
 from dnn.schema import MULTILABEL, Schema
 from dnn_api.data import read_tensor, write_tensor
+from dnn_api.insight import read_reasons, write_reasons
 from dnn_api.v1 import dnn_pb2 as pb
 
 
 def write_schema(schema: Schema) -> pb.Schema:
-    """Nothing in it comes from the training rows, but for the labels."""
+    """Nothing in it comes from the training rows, but for the labels and any thresholds."""
     message = pb.Schema(
         task=schema.task,
         features=schema.features,
@@ -26,6 +27,8 @@ def write_schema(schema: Schema) -> pb.Schema:
         layout=schema.layout,
         missing=schema.missing,
         notation=asdict(schema.notation),
+        positive=schema.positive,
+        thresholds=schema.thresholds,
     )
     if image := schema.image:
         message.image.height, message.image.width = image.shape
@@ -49,6 +52,8 @@ def read_schema(model: pb.Model) -> Schema:
         targets=list(schema.targets),
         classes=list(schema.classes),
         label_type=schema.label_type or "text",
+        positive=schema.positive,
+        thresholds=list(schema.thresholds),
         layout=list(schema.layout),
         missing=list(schema.missing),
         notation=Notation(notation.decimal, notation.date_order, notation.dotted_order),
@@ -68,6 +73,11 @@ def write_prediction(prediction: Prediction, response: pb.PredictResponse, as_te
     if notices := prediction.notices:
         response.notices.extend(notices)
         response.unseen.update(prediction.unseen)
+    if prediction.bounds is not None:
+        _write_matrix(prediction.bounds[:, 0], response.lower, as_tensor)
+        _write_matrix(prediction.bounds[:, 1], response.upper, as_tensor)
+    if prediction.reasons:
+        write_reasons(prediction.reasons, response)
     if prediction.class_names:
         response.labels.extend(prediction.label_texts)
         _write_matrix(prediction.outputs, response.probabilities, as_tensor)
@@ -85,6 +95,7 @@ def read_prediction(response: pb.PredictResponse) -> Prediction:
         choices = np.array([index_of[label] for label in response.labels], np.intp)
     elif response.task == MULTILABEL:
         choices = read_tensor(response.decisions.tensor).astype(np.int64)
+    ends = [read_tensor(end.tensor) for end in (response.lower, response.upper)] if response.HasField("lower") else []
     return Prediction(
         task=response.task,
         targets=list(response.targets),
@@ -95,6 +106,8 @@ def read_prediction(response: pb.PredictResponse) -> Prediction:
         noticed=Notices(response.notices[: -1 if response.unseen else None], dict(response.unseen)),
         model=response.name,
         version=response.version,
+        bounds=np.stack(ends, axis=1) if ends else None,
+        reasons=read_reasons(response),
     )
 
 

@@ -24,6 +24,7 @@ from dnn_server.registry.loaded import LoadedModels
 from dnn_server.registry.versions import Registry
 from dnn_server.service import open_inference
 from dnn_server.service.access import Tokens
+from dnn_server.service.insights import InsightReaders, InsightWriters
 from dnn_server.service.jobs import JobHandlers
 from dnn_server.service.methods import Service
 from dnn_server.service.models import ModelReaders, ModelWriters
@@ -87,8 +88,11 @@ def _service(predictor: Predictor, jobs: Jobs | None, is_serving: Callable[[], b
     models, settings = predictor.models, predictor.settings
     metrics = _serve_metrics(predictor, jobs, stack) if settings.metrics_port else None
     service = Service(settings, Tokens(settings), metrics, predictor.batcher.arrivals)
-    writers = [JobHandlers(jobs), ModelWriters(models, jobs.datasets.incoming)] if jobs else []
-    service.add(SERVICE, PredictHandlers(predictor), ModelReaders(models), *writers)
+    writers: list[object] = []
+    if jobs:
+        incoming = jobs.datasets.incoming
+        writers = [JobHandlers(jobs), ModelWriters(models, incoming), InsightWriters(predictor, incoming)]
+    service.add(SERVICE, PredictHandlers(predictor), ModelReaders(models), InsightReaders(predictor), *writers)
     inference = open_inference.OpenInferenceHandlers(predictor, is_ready=is_serving)
     service.add(open_inference.SERVICE, inference, name=open_inference.STANDARD_NAME)
     return service

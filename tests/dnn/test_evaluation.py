@@ -14,36 +14,49 @@ def answers(outputs, classes=(), targets=("y",)):
     return Prediction(task=task, outputs=outputs, choices=choices, noticed=Notices(), **names)
 
 
+WEIGHTS = [None, np.random.default_rng(1).uniform(0.1, 3, 300)]
+
+
+@pytest.mark.parametrize("weights", WEIGHTS)
 @pytest.mark.parametrize("classes", [2, 4])
-def test_classification_matches_scikit_learn(classes):
-    rng = np.random.default_rng(0)
+def test_classification_matches_scikit_learn(classes, weights):
+    rng, weighted = np.random.default_rng(0), {"sample_weight": weights}
     y = rng.integers(classes, size=300)
     p = rng.integers(1, 5, (300, classes)) + 2.0 * np.eye(classes)[y]  # with many ties
     p /= p.sum(axis=1, keepdims=True)
-    result = evaluate(answers(p, classes=list(map(str, range(classes)))), to_targets(y))
+    result = evaluate(answers(p, classes=list(map(str, range(classes)))), to_targets(y), weights, "1")
+    ranked = p[:, 1] if classes == 2 else p
     assert result.metrics == pytest.approx(
         {
-            "accuracy": metrics.accuracy_score(y, p.argmax(1)),
-            "log_loss": metrics.log_loss(y, p),
-            "auc": metrics.roc_auc_score(y, p[:, 1] if classes == 2 else p, multi_class="ovr"),
+            "accuracy": metrics.accuracy_score(y, p.argmax(1), **weighted),
+            "log_loss": metrics.log_loss(y, p, **weighted),
+            "auc": metrics.roc_auc_score(y, ranked, multi_class="ovr", **weighted),
+            "average_precision": metrics.average_precision_score(y, ranked, **weighted),
         }
     )
-    shares = np.bincount(y) / 300
+    shares = np.bincount(y, weights) / np.bincount(y, weights).sum()
     assert result.baseline == pytest.approx(
-        {"accuracy": shares.max(), "log_loss": metrics.log_loss(y, np.tile(shares, (300, 1))), "auc": 0.5}
+        {
+            "accuracy": shares.max(),
+            "log_loss": metrics.log_loss(y, np.tile(shares, (300, 1)), **weighted),
+            "auc": 0.5,
+            "average_precision": shares[1] if classes == 2 else 1 / classes,
+        }
     )
-    expected = np.array(metrics.precision_recall_fscore_support(y, p.argmax(1))).T
+    expected = np.array(metrics.precision_recall_fscore_support(y, p.argmax(1), **weighted)).T
     found = [[each[name] for name in ("precision", "recall", "f1", "rows")] for each in result.details.values()]
     np.testing.assert_allclose(found, expected)
-    np.testing.assert_array_equal(result.confusion(), metrics.confusion_matrix(y, p.argmax(1)))
+    np.testing.assert_allclose(result.confusion(), metrics.confusion_matrix(y, p.argmax(1), **weighted))
 
 
-def test_regression_matches_scikit_learn():
-    y, error = np.random.default_rng(0).normal(size=(2, 100, 2))
-    result = evaluate(answers(y + error / 2, targets=["a", "b"]), to_targets(y))
+@pytest.mark.parametrize("weights", WEIGHTS)
+def test_regression_matches_scikit_learn(weights):
+    y, error = np.random.default_rng(0).normal(size=(2, 300, 2))
+    result = evaluate(answers(y + error / 2, targets=["a", "b"]), to_targets(y), weights)
     scores = {"rmse": metrics.root_mean_squared_error, "mae": metrics.mean_absolute_error, "r2": metrics.r2_score}
-    assert result.metrics == pytest.approx({name: score(y, y + error / 2) for name, score in scores.items()})
-    assert result.baseline["rmse"] == pytest.approx(y.std(axis=0).mean())
+    expected = {name: score(y, y + error / 2, sample_weight=weights) for name, score in scores.items()}
+    assert result.metrics == pytest.approx(expected)
+    assert result.baseline["rmse"] == pytest.approx(np.sqrt(np.cov(y.T, aweights=weights, ddof=0).diagonal()).mean())
 
 
 def test_a_label_that_the_model_lacks_counts_as_wrong():

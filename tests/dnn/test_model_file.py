@@ -19,7 +19,8 @@ def test_a_saved_model_is_whole_and_is_plain_safetensors(tmp_path):
     loaded = dnn.load(tmp_path / "m")
     np.testing.assert_array_equal(loaded.predict(table).probabilities, model.predict(table).probabilities)
     assert (loaded.recipe, loaded.metrics, loaded.origin) == (model.recipe, model.metrics, model.origin)
-    assert same_weights(safetensors.numpy.load_file(tmp_path / "m"), model.weights)
+    tensors = safetensors.numpy.load_file(tmp_path / "m")
+    assert same_weights({name: array for name, array in tensors.items() if "/" not in name}, model.weights)
 
 
 def test_any_changed_byte_or_cut_is_found(model_files, tmp_path):

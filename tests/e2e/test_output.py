@@ -87,9 +87,11 @@ def test_train_prints_each_score_beside_a_constant_guess(cli, name):
         "x,y\n" + "".join(f"{row * 0.37 % 1:.3f},{int(row % 20 == 0)}\n" for row in range(400))
     )
     said = cli.run("train", "d.csv", "--name", name, "--target", "y", "--epochs", "5").stderr
-    table = {line[:40].strip(): line[40:].split() for line in said.splitlines()[-4:]}
+    *lines, advice = said.splitlines()
+    table = {" ".join(line.split()[:-2]): line.split()[-2:] for line in lines[-5:]}
+    assert f"hardly ever answers '1': to change that, run `dnn models threshold {name}:1 --recall" in advice
     assert table["validation accuracy"] == ["95.00%", "95.00%"]
-    assert table["validation recall of the rarer class"] == ["0.00%", "0.00%"]
+    assert table["validation recall of '1'"] == ["0.00%", "0.00%"]
     assert table["validation AUC"][1] == "0.5000"
 
 

@@ -11,7 +11,7 @@ import pytest
 
 import dnn
 from dnn_api.v1 import dnn_pb2 as pb
-from dnn_client import Client, NotFound
+from dnn_client import Client, InvalidSetting, NotFound
 from dnn_server import Server
 from tests.conftest import Recorder
 from tests.e2e.test_docs import run_examples
@@ -133,3 +133,25 @@ def test_every_command_still_has_its_flags(release):
 )
 def test_the_examples_in_its_docs_still_run(blocks, tmp_path, monkeypatch):
     run_examples(blocks, tmp_path, monkeypatch)
+
+
+def test_an_old_model_says_what_it_lacks_and_takes_a_file(release, admin):
+    answers = recorded(release, "answers")["answers"]
+    prices, members = (release / "inputs" / answers[model]["training"] for model in ("price:1", "member:1"))
+    for call in (
+        lambda: admin.explain("price:1"),
+        lambda: admin.predict("price:1", prices, interval=0.8),
+        lambda: admin.set_threshold("member:1", recall=0.8),
+    ):
+        with pytest.raises(InvalidSetting, match="labelled file"):
+            call()
+    assert "knows no average row" in admin.predict("price:1", prices, explain=True).notices[0]
+    assert admin.explain("price:1", prices).importance.keys() == admin.get_model("price:1").columns.keys()
+    validated = admin.validate_model("price:1", prices).reference
+    answer = admin.predict(validated, prices, interval=0.8)
+    np.testing.assert_array_equal(answer.values, admin.predict("price:1", prices).values)
+    assert (answer.lower < answer.upper).all()
+    revision = admin.set_threshold("member:1", members, recall=0.8)
+    assert revision.thresholds[0].recall >= 0.8
+    for each in (validated, revision.reference):
+        admin.delete_model(each)

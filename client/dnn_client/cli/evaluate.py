@@ -1,9 +1,10 @@
+from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from dnn.data.reading import Reading
-from dnn.errors import counted
+from dnn.errors import InvalidSetting, counted
 from dnn.evaluation import Evaluation
 from dnn.schema import CLASSIFICATION, REGRESSION
 from dnn_client.cli import flags
@@ -11,7 +12,8 @@ from dnn_client.cli.groups import AsJson, with_flags
 from dnn_client.cli.output import figure, label, show, show_table, to_json
 from dnn_client.cli.terminal import terminal_of
 from dnn_client.client import Client
-from dnn_client.plots import check_plot, plot_evaluation
+from dnn_client.plots import check_plot
+from dnn_client.plots.evaluation import plot_evaluation, plot_mistakes
 
 
 @with_flags(reading=flags.file_format, client=flags.connection)
@@ -21,22 +23,30 @@ def evaluate(
     model: flags.Model,
     file: Annotated[str, Argument(metavar="FILE", help="A table with the true targets, or a folder as for training.")],
     target: flags.Target = None,
+    weight: flags.Weight = None,
     plot: flags.Plot = None,
+    mistakes: Annotated[Path | None, Option(metavar="FILE", help="Draw the pictures that it got most wrong.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Beside each figure stands that of always guessing the commonest class, or the mean."""
-    if plot:
-        check_plot(plot)
-    evaluation, terminal = client.evaluate(model, file, target=target, reading=reading), terminal_of(client.reporter)
+    for path in filter(None, (plot, mistakes)):
+        check_plot(path)
+    if mistakes and not ((info := client.get_model(model)).image and info.classes):
+        raise InvalidSetting(f"--mistakes is for a model that tells pictures apart, and {info.title} does not")
+    evaluation = client.evaluate(model, file, target=target, weight=weight or "", reading=reading)
+    terminal = terminal_of(client.reporter)
     terminal.clear()
     for text in evaluation.notices:
         terminal.notice(text)
     reference = f"{evaluation.prediction.model}:{evaluation.prediction.version}"
     if plot:
         plot_evaluation(evaluation, reference, plot)
+    if mistakes:
+        plot_mistakes(evaluation, reference, mistakes)
     if as_json:
         parts = "classes" if evaluation.task == CLASSIFICATION else "targets"
         about = {"model": reference, "task": evaluation.task, "rows": evaluation.rows}
+        about |= {"positive": evaluation.positive} if evaluation.positive else {}
         show(to_json({**about, **evaluation.metrics, "baseline": evaluation.baseline, parts: evaluation.details}))
     else:
         show_evaluation(evaluation, reference)

@@ -23,6 +23,10 @@ Model = Annotated[str, Argument(metavar="MODEL", help="NAME (its newest version)
 Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw a picture: .png, .svg or .pdf.")]
 Name = Annotated[str, Option("--name", metavar="NAME", help="The name to publish under.")]
 NewSchema = Annotated[bool, Option("--new-schema", help="Allow other inputs, targets or classes than NAME has now.")]
+Weight = Annotated[str | None, Option(metavar="COLUMN", help="How much each row counts.")]
+LabelledFile = Annotated[
+    str | None, Argument(metavar="[FILE]", help="Rows with their true targets, in place of its validation rows.")
+]
 Target = Annotated[
     list[str] | None,
     Option(metavar="COLUMN", help="The column to predict: its name, or its position from 1. May be repeated."),
@@ -70,3 +74,9 @@ training_data = group(_training_reading, [*_reading_flags(COLUMNS), *_kind_flags
 training_settings = group(dict, [flag_of(setting, None) for setting in fields(Recipe)])
 # A sweep's --time is also its length.
 sweep_settings = group(dict, [flag_of(setting, None) for setting in fields(Recipe) if setting.name != "time"])
+
+
+def for_file(file: str | None, target: list[str] | None, weight: str | None, reading: Reading) -> dict[str, Any]:
+    """The options of a labelled file that may have been left out."""
+    options = {"target": target, "weight": weight, "reading": reading if file else None}
+    return {name: value for name, value in options.items() if value is not None}

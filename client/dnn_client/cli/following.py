@@ -6,11 +6,12 @@ from contextlib import contextmanager
 import typer
 
 from dnn._system.kernels import NUMBA
-from dnn.errors import counted
+from dnn.errors import counted, listed
 from dnn.training.progress import Epoch
 from dnn_client.cli.leaderboard import leaderboard, trial_line
 from dnn_client.cli.output import figures, scores, show, table_lines, to_json
 from dnn_client.cli.terminal import Terminal
+from dnn_client.cli.thresholds import threshold_rows
 from dnn_client.job import Job
 from dnn_client.results import Event, Published, Trial
 
@@ -87,7 +88,7 @@ def show_event(event: Event, terminal: Terminal) -> None:
         terminal.say(f"training {networks} {layers} on {counted(details['rows'], 'row')}{fast}{resumed}")
     elif published := event.published:
         if published.trial == 1:
-            terminal.say("the defaults win: no trial beat their validation loss by more than its standard error")
+            terminal.say("the defaults win: no trial beat their score by more than its standard error")
         elif published.trial:
             terminal.say(f"trial {published.trial} wins")
         _show_kept(published, terminal)
@@ -97,7 +98,13 @@ def show_event(event: Event, terminal: Terminal) -> None:
 def _show_kept(published: Published, terminal: Terminal) -> None:
     kept = f"kept epoch {published.kept_epoch}" if published.kept_epoch else "kept the weights that it started from"
     rest = {"loss": published.metrics["loss"]} if "baseline_loss" in published.metrics else published.metrics
-    validated = [row for row in scores(published.metrics) if row[2]]
+    validated = [row for row in scores(published.metrics, published.positive) if row[2]]
     terminal.say(f"{kept}: {figures(rest)}")
     for line in table_lines([("", "model", "constant guess"), *validated]) if validated else ():
         terminal.say(f"  {line}")
+    for line in table_lines(threshold_rows(published.thresholds)) if published.thresholds else ():
+        terminal.say(f"  {line}")
+    if published.neglected:
+        fix = f"run `dnn models threshold {published.reference} --recall 0.8`, or train with --metric f1"
+        fix = fix if published.can_have_thresholds else "give those rows more weight, with --weight"
+        terminal.say(f"it hardly ever answers {listed(published.neglected)}: to change that, {fix}")

@@ -14,20 +14,28 @@ MOST_ROWS = 10
 def leaderboard(trials: Iterable[Trial]) -> list[tuple[str, ...]]:
     """The best, the defaults wherever they stand, and whatever is running."""
     trials = list(trials)
-    finished = sorted(
-        (trial for trial in trials if trial.error is not None), key=lambda trial: (trial.validation_loss, trial.number)
-    )
+    finished = sorted((trial for trial in trials if trial.error is not None), key=_rank)
     shown = [trial for rank, trial in enumerate(finished) if rank < MOST_ROWS or not trial.settings]
     shown += [trial for trial in trials if trial.state == "running"][:MOST_ROWS]
+    has_scores = any(trial.score is not None for trial in finished)
     return [
-        ("trial", "validation loss", "error", "settings"),
-        *((str(t.number), *_results(t), _settings(t)) for t in shown),
+        ("trial", *["metric"] * has_scores, "validation loss", "error", "settings"),
+        *((str(t.number), *[_score(t)] * has_scores, *_results(t), _settings(t)) for t in shown),
     ]
+
+
+def _rank(trial: Trial) -> tuple[float, float, int]:
+    return (0, trial.validation_loss or 0, trial.number) if trial.score is None else (-trial.score, 0, trial.number)
+
+
+def _score(trial: Trial) -> str:
+    return "" if trial.score is None else f"{trial.score:.4f} +-{trial.score_standard_error:.2g}"
 
 
 def trial_line(trial: Trial) -> str:
     loss, error = _results(trial)
     result = f"validation loss {loss}, error {error}" if error else f"{trial.state}, {trial.message}"
+    result = f"metric {_score(trial)}, {result}" if _score(trial) else result
     return f"trial {trial.number}: {result} ({_settings(trial)})"
 
 

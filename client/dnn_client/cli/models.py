@@ -13,6 +13,7 @@ from dnn_client.cli import flags
 from dnn_client.cli.groups import AsJson, with_flags
 from dnn_client.cli.output import figures, settings_text, show, show_result, show_table, tell, to_json, when
 from dnn_client.cli.terminal import terminal_of
+from dnn_client.cli.thresholds import threshold, validate
 from dnn_client.client import Client
 from dnn_client.plots import FORMATS, check_plot, plot_first_layer
 from dnn_client.results import ModelInfo
@@ -92,12 +93,14 @@ def show_model(client: Client, model: flags.Model, as_json: AsJson = False) -> N
         "aliases": ", ".join(info.aliases),
         "task": f"{info.task} of {listed(info.targets)}",
         "classes": listed(info.classes, 20),
+        "positive": info.positive,
+        "threshold": ", ".join(f"{at:.4g}" for at in info.thresholds),
         "inputs": _inputs(info),
     }
     if origin:
         facts |= {
             "layers": f"{info.settings['members']} x {'-'.join(map(str, info.layers))}, {info.parameters:,} parameters",
-            "scores": figures(info.metrics),
+            "scores": figures(info.metrics, info.positive),
             "trained": f"{when(origin['created'])}, on {origin.get('rows', 0):,} rows",
             "kept": f"epoch {origin.get('kept_epoch', 0)} of {origin.get('epochs')}",
             **{name: origin.get(name, "") for name in ("job", "dataset", "parent", "kernels")},
@@ -155,6 +158,10 @@ def import_model(
     version = client.import_model(name, file, new_schema=new_schema)
     terminal_of(client.reporter).clear()
     show_result(as_json, {"name": name, "version": version}, f"{name}:{version}")
+
+
+models.command("threshold")(threshold)
+models.command("validate")(validate)
 
 
 def _draw_weights(client: Client, info: ModelInfo, output: Path, as_json: bool) -> None:

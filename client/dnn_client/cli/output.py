@@ -7,7 +7,9 @@ from dataclasses import asdict, is_dataclass
 from datetime import datetime
 from typing import Any, TextIO
 
-ORDER = ("loss", "accuracy", "rmse", "auc", "recall")
+from dnn.errors import quoted
+
+ORDER = ("loss", "accuracy", "rmse", "auc", "precision", "recall")
 
 
 def printable(text: str) -> str:
@@ -43,10 +45,10 @@ def show_table(rows: Iterable[Sequence[object]], file: TextIO | None = None, ind
 
 
 def figure(name: str, value: float) -> str:
-    if name.endswith(("accuracy", "precision", "recall", "f1")):
-        return f"{value:.2%}"
-    if name.endswith(("auc", "r2")):
+    if name.endswith(("auc", "average_precision", "r2")):
         return f"{value:.4f}"
+    if name.endswith(("accuracy", "precision", "recall", "f1", "chosen")):
+        return f"{value:.2%}"
     return f"{value:,.0f}" if name == "rows" or 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
@@ -54,20 +56,23 @@ def label(name: str) -> str:
     return " ".join(word.upper() if word in ("rmse", "mae", "auc", "r2", "f1") else word for word in name.split("_"))
 
 
-def scores(values: Mapping[str, float]) -> list[tuple[str, str, str]]:
+def scores(values: Mapping[str, float], positive: str = "") -> list[tuple[str, str, str]]:
     """Each figure's name and value, and any value that a constant guess has for it."""
     rows = []
     for name in sorted(values, key=lambda name: next((n for n, end in enumerate(ORDER) if name.endswith(end)), 9)):
         if "standard_error" not in name and not name.startswith("baseline_"):
             guess = values.get(name.replace("validation_", "baseline_")) if name.startswith("validation_") else None
-            title = label(name) + " of the rarer class" * (name == "validation_recall")
+            title = label(name) + f" of {quoted(positive)}" * (
+                bool(positive) and name in ("validation_recall", "validation_precision")
+            )
             rows.append((title, figure(name, values[name]), "" if guess is None else figure(name, guess)))
     return rows
 
 
-def figures(values: Mapping[str, float]) -> str:
+def figures(values: Mapping[str, float], positive: str = "") -> str:
     return ", ".join(
-        f"{name} {value}" + f" (constant guess {guess})" * bool(guess) for name, value, guess in scores(values)
+        f"{name} {value}" + f" (constant guess {guess})" * bool(guess)
+        for name, value, guess in scores(values, positive)
     )
 
 

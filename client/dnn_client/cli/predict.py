@@ -19,12 +19,15 @@ from dnn.data.table import Inputs, take_rows
 from dnn.errors import InvalidInput, InvalidSetting
 from dnn.matching import Matcher
 from dnn.paths import are_pictures, can_read_again, resolve
-from dnn.prediction import Notices
+from dnn.prediction import Extras, Notices
 from dnn_client.cli import flags
 from dnn_client.cli.groups import AsJson, with_flags
 from dnn_client.cli.rows import Kept, csv_text, json_text
 from dnn_client.cli.terminal import terminal_of
 from dnn_client.client import Client
+from dnn_client.plots import check_plot
+from dnn_client.plots.reasons import MOST_EXPLAINED, Explained, explained, plot_reasons
+from dnn_client.predicting import EXPLAINED_ROWS
 
 ANSWER_VALUES = 2**18
 CHARACTERS_PER_VALUE = 30  # JSON repeats every label in every row
@@ -45,6 +48,11 @@ def predict(
     target: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="A target column to pass over, where names do not tell.")
     ] = None,
+    interval: Annotated[
+        float | None, Option(metavar="SHARE", help="Add bounds that hold this share of the true values, such as 0.9.")
+    ] = None,
+    explain: Annotated[bool, Option("--explain", help="Split each answer among the columns.")] = False,
+    plot: Annotated[Path | None, Option(metavar="FILE", help="With --explain, draw the first few answers.")] = None,
     save_seen: Annotated[
         Path | None, Option(help="Save what the model saw: to a .png, or for several pictures a folder.")
     ] = None,
@@ -52,7 +60,12 @@ def predict(
 ) -> None:
     """Prints CSV with a `prediction` column: one row for each input row, in order. --json prints a line for each."""
     terminal, notices, has_written = terminal_of(client.reporter), Notices(), False
-    version = client.pin(model, lambda: not has_written and all(map(can_read_again, inputs)))
+    extras, drawn = Extras(interval=interval, explain=explain), list[Explained]()
+    if plot:
+        if not explain:
+            raise InvalidSetting("--plot draws the reasons of answers: add --explain")
+        check_plot(plot)
+    version = client.pin(model, lambda: not has_written and all(map(can_read_again, inputs)), extras)
     kinds = {are_pictures(item) for item in inputs}
     if len(kinds) > 1:
         raise InvalidInput("give either tables or pictures, not both")
@@ -65,12 +78,14 @@ def predict(
     def answer() -> None:
         nonlocal has_written
         for rows, kept in _parts(
-            sources, Matcher(version.info, reading, target or [], keep or []), keep or [], terminal
+            sources, Matcher(version.info, reading, target or [], keep or []), keep or [], terminal, explain
         ):
             prediction = version.predict(rows)
             notices.add(prediction.noticed)
             if save_seen and (image := version.info.image) and isinstance(rows, np.ndarray):
                 _save_seen(rows.reshape(-1, *image.array_shape), kept["file"], image, save_seen)
+            if plot:
+                drawn.extend(explained(prediction, rows)[: MOST_EXPLAINED - len(drawn)])
             if on_screen:
                 terminal.clear()
             write(json_text(prediction, kept) if as_json else csv_text(prediction, kept, not has_written, on_screen))
@@ -78,11 +93,15 @@ def predict(
 
     with _writer(output) as write:
         version.run(answer)
+    if plot:
+        plot_reasons(drawn, version.info, plot)
     for text in notices.texts():
         terminal.notice(text)
 
 
-def _parts(sources: list[Any], matcher: Matcher, keep: list[str], reporter: Reporter) -> Iterator[tuple[Inputs, Kept]]:
+def _parts(
+    sources: list[Any], matcher: Matcher, keep: list[str], reporter: Reporter, explain: bool
+) -> Iterator[tuple[Inputs, Kept]]:
     """Inputs with their kept cells, so few at a time that even their answers as text take little memory."""
     names: list[str] = []
     for source in sources:
@@ -95,6 +114,7 @@ def _parts(sources: list[Any], matcher: Matcher, keep: list[str], reporter: Repo
                 names = names or list(map(sheet.find, keep))  # a position means the first file's column
                 kept = {name: sheet.columns[sheet.find(name)].texts() for name in names}
             width = matcher.schema.outputs + sum(map(len, matcher.schema.classes)) // CHARACTERS_PER_VALUE
+            width = ANSWER_VALUES // EXPLAINED_ROWS if explain else width
             for rows in list(blocks(len(sheet), width, ANSWER_VALUES)) or [slice(0)]:
                 yield take_rows(inputs, rows), {name: cells[rows] for name, cells in kept.items()}
         matcher = Matcher(matcher.schema, matcher.reading, matcher.target, names)

@@ -3,6 +3,9 @@
 import csv
 import io
 from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
 
 from dnn.data.numbers import is_number
 from dnn.errors import InvalidSetting, listed
@@ -10,35 +13,24 @@ from dnn.prediction import Prediction
 from dnn_client.cli.output import printable, to_json
 
 Kept = Mapping[str, Sequence[str]]
+EXPLANATION_KEYS = {"explained": "of", "baseline": "baseline", "contributions": "contributions", "words": "words"}
 
 
 def csv_text(prediction: Prediction, kept: Kept, with_header: bool, for_terminal: bool) -> str:
-    words: dict[str, Sequence[str]] = {}
-    numbers: dict[str, Sequence[str]] = {}
-    outputs = prediction.outputs.T
-    suffixes = [f"_{name}" for name in prediction.targets] if len(prediction.targets) > 1 else [""]
-    if prediction.class_names:
-        words["prediction"] = prediction.label_texts
-        suffixes = [f"_{label}" for label in prediction.class_names]
-    elif prediction.choices is not None:
-        for suffix, ones in zip(suffixes, prediction.choices.T, strict=True):
-            numbers[f"prediction{suffix}"] = ones.astype(str).tolist()
-    for suffix, values in zip(suffixes, outputs, strict=True):
-        if prediction.labels is None:
-            numbers[f"prediction{suffix}"] = list(map(repr, values.tolist()))
-        else:
-            numbers[f"probability{suffix}"] = [f"{value:.7g}" for value in values.tolist()]
-    _check_distinct(kept, [*words, *numbers])
-
     def safe(cell: str) -> str:
         return _as_text(printable(cell) if for_terminal else cell)
 
-    texts = {**kept, **words}
-    rows = zip(*(map(safe, cells) for cells in texts.values()), *numbers.values(), strict=True)
+    table = {name: map(safe, cells) for name, cells in kept.items()}
+    _check_distinct(kept, list(columns := prediction.columns()))
+    for name, column in columns.items():
+        if prediction.class_names and name in ("prediction", "explained"):
+            table[name] = map(safe, prediction.label_texts if name == "prediction" else column.tolist())
+        else:
+            table[name] = map("{:.7g}".format if column.dtype == np.float32 else repr, column.tolist())
     buffer = io.StringIO()
     writer = csv.writer(buffer, lineterminator="\n")
-    writer.writerows([map(safe, [*texts, *numbers])] * with_header)
-    writer.writerows(rows)
+    writer.writerows([map(safe, table)] * with_header)
+    writer.writerows(zip(*table.values(), strict=True))
     return buffer.getvalue()
 
 
@@ -47,14 +39,19 @@ def json_text(prediction: Prediction, kept: Kept) -> str:
     outputs, names = prediction.outputs.tolist(), prediction.targets
     answers = prediction.values if prediction.labels is None else prediction.labels
     assert answers is not None
-    columns = {
-        "prediction": [dict(zip(names, row, strict=True)) for row in answers.tolist()]
-        if len(names) > 1
-        else answers.tolist()
-    }
+
+    def by_target(rows: list[Any]) -> list[Any]:
+        return [dict(zip(names, row, strict=True)) for row in rows] if len(names) > 1 else rows
+
+    columns = {"prediction": by_target(answers.tolist())}
     if prediction.labels is not None:
         keys = prediction.class_names or names
         columns["probabilities"] = [dict(zip(keys, row, strict=True)) for row in outputs]
+    if prediction.lower is not None and prediction.upper is not None:
+        columns |= {"lower": by_target(prediction.lower.tolist()), "upper": by_target(prediction.upper.tolist())}
+    for key, field in EXPLANATION_KEYS.items() if prediction.reasons else ():
+        cells = [[getattr(each, field) for each in row] for row in prediction.reasons or ()]
+        columns[key] = by_target(cells) if len(names) > 1 else [own for (own,) in cells]
     _check_distinct(kept, list(columns))
     rows = zip(*kept.values(), *columns.values(), strict=True)
     return "".join(to_json(dict(zip([*kept, *columns], row, strict=True))) + "\n" for row in rows)

@@ -15,10 +15,12 @@ from dnn.training.learners.learner import Learner
 ROWS_AT_ONCE = 64  # whose changes to the first layer are gathered into one product
 
 
-def classic_steps(layers: list[Array], x: Array, y: Array, batch_size: int, rates: Iterator[float]) -> float:
+def classic_steps(
+    layers: list[Array], x: Array, y: Array, batch_size: int, rates: Iterator[float], counts: Array | None = None
+) -> float:
     """A step for each batch of x (rows, inputs) and y (rows, outputs). Returns the squared errors' sum.
 
-    Layers are (inputs, outputs).
+    Layers are (inputs, outputs). `counts` are the rows' weights.
     The first is the large one, and changing it for each row would take most of the time. So it is
     changed once, at the end. Until then, (W + sum c x^T) x' = W x' + sum c (x . x') gives its outputs.
     """
@@ -35,7 +37,7 @@ def classic_steps(layers: list[Array], x: Array, y: Array, batch_size: int, rate
             below.append(a)
             a = a.dot(weights)
             sigmoid(a)
-        error = np.subtract(y[batch], a, errors[batch]) * rate
+        error = np.subtract(y[batch], a, errors[batch]) * (rate if counts is None else rate * counts[batch, None])
         for weights in reversed(layers[1:]):
             change = error * (a - a * a)
             # E(l-1) = W(l)^T E(l): from the weights before the step, and without the sigmoid's slope.
@@ -43,7 +45,7 @@ def classic_steps(layers: list[Array], x: Array, y: Array, batch_size: int, rate
             weights += a.T.dot(change)
         np.multiply(error, a - a * a, changes[batch])
     layers[0] += x.T @ changes
-    return float(np.vdot(errors, errors))
+    return float(np.vdot(errors, errors if counts is None else errors * counts[:, None]))
 
 
 class Classic(Learner):
@@ -70,22 +72,23 @@ class Classic(Learner):
         if recipe.activation != "sigmoid":
             raise InvalidSetting("the classic rule is for sigmoid layers: leave the activation out, or use adam")
 
-    def learn(self, x: Array, y: Array, sparse: SparseRows | None = None) -> float:
+    def learn(self, x: Array, y: Array, sparse: SparseRows | None = None, weights: Array | None = None) -> float:
         recipe, rates = self.recipe, self.rates()
         total, rows = 0.0, max(1, ROWS_AT_ONCE // recipe.batch_size) * recipe.batch_size
         for start in range(0, len(x), rows):
             part = slice(start, start + rows)
+            counts = None if weights is None else weights[part]
             if sparse:
-                total += self._steps_with(sparse.piece(part), x[part], y.T[part], rates)
+                total += self._steps_with(sparse.piece(part), x[part], y.T[part], rates, counts)
             else:
-                total += classic_steps(self.network.matrices, x[part], y.T[part], recipe.batch_size, rates)
+                total += classic_steps(self.network.matrices, x[part], y.T[part], recipe.batch_size, rates, counts)
         self.steps += recipe.steps_in_epoch(len(x))
         return total / len(y)
 
-    def _steps_with(self, piece: Piece, x: Array, y: Array, rates: Iterator[float]) -> float:
+    def _steps_with(self, piece: Piece, x: Array, y: Array, rates: Iterator[float], counts: Array | None) -> float:
         """On a first layer of the dense inputs, and of those sparse ones that the rows touch."""
         (dense, *others), table = self.network.matrices, self.network.table
         first = np.vstack([dense, table[piece.used]])
-        total = classic_steps([first, *others], np.hstack([x, piece.matrix]), y, self.recipe.batch_size, rates)
+        total = classic_steps([first, *others], np.hstack([x, piece.matrix]), y, self.recipe.batch_size, rates, counts)
         dense[...], table[piece.used] = first[: len(dense)], first[len(dense) :]
         return total

@@ -42,7 +42,7 @@ class Descent(Learner):
         between = max(1, self.steps_in_epoch // SWEEPS_IN_EPOCH)
         self.steps_between = between if network.sparse else min(between, MOST_STEPS_BETWEEN)
 
-    def learn(self, x: Array, y: Array, sparse: SparseRows | None = None) -> float:
+    def learn(self, x: Array, y: Array, sparse: SparseRows | None = None, weights: Array | None = None) -> float:
         recipe, size = self.recipe, self.recipe.batch_size
         logits = np.empty_like(y)
         step, strictness = int(self.steps[0]), float(self.strictness[0])
@@ -53,7 +53,7 @@ class Descent(Learner):
             inputs = x[batch]
             ready = sparse.part(batch).ready(self.means.fast) if sparse else None
             backprop = self.passes.get(len(inputs)) or self._add_pass(len(inputs))
-            backprop.run(inputs, y[:, batch], logits[:, batch], ready)
+            backprop.run(inputs, y[:, batch], logits[:, batch], ready, None if weights is None else weights[batch])
             if self.gates:
                 errors = backprop.deltas[-1]
                 self.gates.chain(noise=math.sqrt(np.vdot(errors, errors) * strictness * len(inputs)))
@@ -64,7 +64,7 @@ class Descent(Learner):
             if -step % self.steps_in_epoch % self.steps_between == 0:  # counted back from the epoch's end
                 self._sweep(step, rate * strictness)
         self.steps[0] = step
-        return self.loss.total(logits, y)
+        return self.loss.total(logits, y, weights)
 
     def restrain(self, too_strong: Array) -> None:
         if self.row_updates:

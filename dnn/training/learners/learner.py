@@ -46,7 +46,7 @@ class Learner:
     def check(recipe: Recipe, parameters: int) -> None:
         """Refuses a network that it cannot train."""
 
-    def learn(self, x: Array, y: Array, sparse: SparseRows | None = None) -> float:
+    def learn(self, x: Array, y: Array, sparse: SparseRows | None = None, weights: Array | None = None) -> float:
         """Trains on one block of rows and returns their summed loss.
 
         x is (rows, dense inputs), and y is (outputs, rows).

@@ -57,9 +57,9 @@ class Swarm(Learner):
         self.best_losses = np.full(PARTICLES, np.inf)
         self.particles = [network.with_parameters(position) for position in self.positions]
 
-    def learn(self, x: Array, y: Array, sparse: SparseRows | None = None) -> float:
+    def learn(self, x: Array, y: Array, sparse: SparseRows | None = None, weights: Array | None = None) -> float:
         """x must be every training row, so that losses compare from one epoch to the next."""
-        losses = np.array([self.loss.total(particle.logits(x, sparse), y) for particle in self.particles])
+        losses = np.array([self.loss.total(particle.logits(x, sparse), y, weights) for particle in self.particles])
         improved = losses < self.best_losses
         self.best_losses[improved] = losses[improved]
         self.best_positions[improved] = self.positions[improved]

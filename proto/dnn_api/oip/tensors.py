@@ -13,7 +13,7 @@ from dnn.schema import Schema
 from dnn_api.data import Data, check_counts, read_pictures, read_raw
 from dnn_api.oip import open_inference_pb2 as oip
 
-DATATYPES = {"float32": "FP32", "float64": "FP64", STRING: "BYTES"}
+DATATYPES = {"float32": "FP32", "float64": "FP64", "int64": "INT64", STRING: "BYTES"}
 # datatype -> (its NumPy type, its field in InferTensorContents)
 NUMBERS = {
     "BOOL": ("?", "bool_contents"),

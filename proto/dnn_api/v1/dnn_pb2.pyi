@@ -72,7 +72,7 @@ class Column(_message.Message):
     def __init__(self, name: _Optional[str] = ..., numbers: _Optional[_Iterable[float]] = ..., texts: _Optional[_Iterable[str]] = ..., codes: _Optional[_Iterable[int]] = ..., kind: _Optional[str] = ...) -> None: ...
 
 class Settings(_message.Message):
-    __slots__ = ("preset", "task", "image", "prepare", "hidden", "activation", "bias", "members", "bins", "optimizer", "epochs", "batch_size", "learning_rate", "schedule", "momentum", "weight_decay", "dropout", "distortion", "validation", "patience", "keep_best", "seed", "threads", "sparsity", "averaging", "time", "group", "calibrate", "fast")
+    __slots__ = ("preset", "task", "image", "prepare", "hidden", "activation", "bias", "members", "bins", "optimizer", "epochs", "batch_size", "learning_rate", "schedule", "momentum", "weight_decay", "dropout", "distortion", "validation", "patience", "keep_best", "seed", "threads", "sparsity", "averaging", "time", "group", "calibrate", "fast", "weight", "positive", "metric")
     PRESET_FIELD_NUMBER: _ClassVar[int]
     TASK_FIELD_NUMBER: _ClassVar[int]
     IMAGE_FIELD_NUMBER: _ClassVar[int]
@@ -102,6 +102,9 @@ class Settings(_message.Message):
     GROUP_FIELD_NUMBER: _ClassVar[int]
     CALIBRATE_FIELD_NUMBER: _ClassVar[int]
     FAST_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_FIELD_NUMBER: _ClassVar[int]
+    POSITIVE_FIELD_NUMBER: _ClassVar[int]
+    METRIC_FIELD_NUMBER: _ClassVar[int]
     preset: str
     task: str
     image: _containers.RepeatedScalarFieldContainer[int]
@@ -131,10 +134,13 @@ class Settings(_message.Message):
     group: str
     calibrate: bool
     fast: bool
-    def __init__(self, preset: _Optional[str] = ..., task: _Optional[str] = ..., image: _Optional[_Iterable[int]] = ..., prepare: _Optional[str] = ..., hidden: _Optional[_Iterable[int]] = ..., activation: _Optional[str] = ..., bias: bool = ..., members: _Optional[int] = ..., bins: _Optional[int] = ..., optimizer: _Optional[str] = ..., epochs: _Optional[int] = ..., batch_size: _Optional[int] = ..., learning_rate: _Optional[float] = ..., schedule: _Optional[str] = ..., momentum: _Optional[float] = ..., weight_decay: _Optional[float] = ..., dropout: _Optional[float] = ..., distortion: _Optional[float] = ..., validation: _Optional[float] = ..., patience: _Optional[int] = ..., keep_best: bool = ..., seed: _Optional[int] = ..., threads: _Optional[int] = ..., sparsity: _Optional[float] = ..., averaging: _Optional[float] = ..., time: _Optional[str] = ..., group: _Optional[str] = ..., calibrate: bool = ..., fast: bool = ...) -> None: ...
+    weight: str
+    positive: str
+    metric: str
+    def __init__(self, preset: _Optional[str] = ..., task: _Optional[str] = ..., image: _Optional[_Iterable[int]] = ..., prepare: _Optional[str] = ..., hidden: _Optional[_Iterable[int]] = ..., activation: _Optional[str] = ..., bias: bool = ..., members: _Optional[int] = ..., bins: _Optional[int] = ..., optimizer: _Optional[str] = ..., epochs: _Optional[int] = ..., batch_size: _Optional[int] = ..., learning_rate: _Optional[float] = ..., schedule: _Optional[str] = ..., momentum: _Optional[float] = ..., weight_decay: _Optional[float] = ..., dropout: _Optional[float] = ..., distortion: _Optional[float] = ..., validation: _Optional[float] = ..., patience: _Optional[int] = ..., keep_best: bool = ..., seed: _Optional[int] = ..., threads: _Optional[int] = ..., sparsity: _Optional[float] = ..., averaging: _Optional[float] = ..., time: _Optional[str] = ..., group: _Optional[str] = ..., calibrate: bool = ..., fast: bool = ..., weight: _Optional[str] = ..., positive: _Optional[str] = ..., metric: _Optional[str] = ...) -> None: ...
 
 class TrainRequest(_message.Message):
-    __slots__ = ("name", "request_id", "inputs", "targets", "target_columns", "dataset_id", "validation_dataset_id", "settings", "new_schema", "from_model", "reading")
+    __slots__ = ("name", "request_id", "inputs", "targets", "target_columns", "dataset_id", "validation_dataset_id", "settings", "new_schema", "from_model", "reading", "sample_weight")
     NAME_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
@@ -146,6 +152,7 @@ class TrainRequest(_message.Message):
     NEW_SCHEMA_FIELD_NUMBER: _ClassVar[int]
     FROM_MODEL_FIELD_NUMBER: _ClassVar[int]
     READING_FIELD_NUMBER: _ClassVar[int]
+    SAMPLE_WEIGHT_FIELD_NUMBER: _ClassVar[int]
     name: str
     request_id: str
     inputs: Data
@@ -157,7 +164,8 @@ class TrainRequest(_message.Message):
     new_schema: bool
     from_model: str
     reading: Reading
-    def __init__(self, name: _Optional[str] = ..., request_id: _Optional[str] = ..., inputs: _Optional[_Union[Data, _Mapping]] = ..., targets: _Optional[_Union[Data, _Mapping]] = ..., target_columns: _Optional[_Iterable[str]] = ..., dataset_id: _Optional[str] = ..., validation_dataset_id: _Optional[str] = ..., settings: _Optional[_Union[Settings, _Mapping]] = ..., new_schema: bool = ..., from_model: _Optional[str] = ..., reading: _Optional[_Union[Reading, _Mapping]] = ...) -> None: ...
+    sample_weight: Data
+    def __init__(self, name: _Optional[str] = ..., request_id: _Optional[str] = ..., inputs: _Optional[_Union[Data, _Mapping]] = ..., targets: _Optional[_Union[Data, _Mapping]] = ..., target_columns: _Optional[_Iterable[str]] = ..., dataset_id: _Optional[str] = ..., validation_dataset_id: _Optional[str] = ..., settings: _Optional[_Union[Settings, _Mapping]] = ..., new_schema: bool = ..., from_model: _Optional[str] = ..., reading: _Optional[_Union[Reading, _Mapping]] = ..., sample_weight: _Optional[_Union[Data, _Mapping]] = ...) -> None: ...
 
 class SweepRequest(_message.Message):
     __slots__ = ("train", "trials", "seconds", "space")
@@ -240,7 +248,7 @@ class Epoch(_message.Message):
     def __init__(self, number: _Optional[int] = ..., epochs: _Optional[int] = ..., loss: _Optional[float] = ..., validation_loss: _Optional[float] = ..., validation_accuracy: _Optional[float] = ..., validation_rmse: _Optional[float] = ..., validation_standard_error: _Optional[float] = ...) -> None: ...
 
 class Trial(_message.Message):
-    __slots__ = ("number", "state", "settings", "error", "standard_error", "validation_loss", "curve", "epochs", "seconds", "message", "validation_loss_standard_error")
+    __slots__ = ("number", "state", "settings", "error", "standard_error", "validation_loss", "curve", "epochs", "seconds", "message", "validation_loss_standard_error", "score", "score_standard_error")
     NUMBER_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     SETTINGS_FIELD_NUMBER: _ClassVar[int]
@@ -252,6 +260,8 @@ class Trial(_message.Message):
     SECONDS_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
     VALIDATION_LOSS_STANDARD_ERROR_FIELD_NUMBER: _ClassVar[int]
+    SCORE_FIELD_NUMBER: _ClassVar[int]
+    SCORE_STANDARD_ERROR_FIELD_NUMBER: _ClassVar[int]
     number: int
     state: str
     settings: Settings
@@ -263,10 +273,12 @@ class Trial(_message.Message):
     seconds: float
     message: str
     validation_loss_standard_error: float
-    def __init__(self, number: _Optional[int] = ..., state: _Optional[str] = ..., settings: _Optional[_Union[Settings, _Mapping]] = ..., error: _Optional[float] = ..., standard_error: _Optional[float] = ..., validation_loss: _Optional[float] = ..., curve: _Optional[_Iterable[float]] = ..., epochs: _Optional[int] = ..., seconds: _Optional[float] = ..., message: _Optional[str] = ..., validation_loss_standard_error: _Optional[float] = ...) -> None: ...
+    score: float
+    score_standard_error: float
+    def __init__(self, number: _Optional[int] = ..., state: _Optional[str] = ..., settings: _Optional[_Union[Settings, _Mapping]] = ..., error: _Optional[float] = ..., standard_error: _Optional[float] = ..., validation_loss: _Optional[float] = ..., curve: _Optional[_Iterable[float]] = ..., epochs: _Optional[int] = ..., seconds: _Optional[float] = ..., message: _Optional[str] = ..., validation_loss_standard_error: _Optional[float] = ..., score: _Optional[float] = ..., score_standard_error: _Optional[float] = ...) -> None: ...
 
 class Succeeded(_message.Message):
-    __slots__ = ("name", "version", "metrics", "kept_epoch", "trial")
+    __slots__ = ("name", "version", "metrics", "kept_epoch", "trial", "positive", "thresholds", "neglected", "can_have_thresholds")
     class MetricsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -279,12 +291,20 @@ class Succeeded(_message.Message):
     METRICS_FIELD_NUMBER: _ClassVar[int]
     KEPT_EPOCH_FIELD_NUMBER: _ClassVar[int]
     TRIAL_FIELD_NUMBER: _ClassVar[int]
+    POSITIVE_FIELD_NUMBER: _ClassVar[int]
+    THRESHOLDS_FIELD_NUMBER: _ClassVar[int]
+    NEGLECTED_FIELD_NUMBER: _ClassVar[int]
+    CAN_HAVE_THRESHOLDS_FIELD_NUMBER: _ClassVar[int]
     name: str
     version: int
     metrics: _containers.ScalarMap[str, float]
     kept_epoch: int
     trial: int
-    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., metrics: _Optional[_Mapping[str, float]] = ..., kept_epoch: _Optional[int] = ..., trial: _Optional[int] = ...) -> None: ...
+    positive: str
+    thresholds: _containers.RepeatedCompositeFieldContainer[Threshold]
+    neglected: _containers.RepeatedScalarFieldContainer[str]
+    can_have_thresholds: bool
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., metrics: _Optional[_Mapping[str, float]] = ..., kept_epoch: _Optional[int] = ..., trial: _Optional[int] = ..., positive: _Optional[str] = ..., thresholds: _Optional[_Iterable[_Union[Threshold, _Mapping]]] = ..., neglected: _Optional[_Iterable[str]] = ..., can_have_thresholds: bool = ...) -> None: ...
 
 class Failed(_message.Message):
     __slots__ = ("reason", "message", "metadata")
@@ -418,17 +438,21 @@ class GetDatasetResponse(_message.Message):
     def __init__(self, size: _Optional[int] = ...) -> None: ...
 
 class PredictRequest(_message.Message):
-    __slots__ = ("model", "inputs", "reading")
+    __slots__ = ("model", "inputs", "reading", "interval", "explain")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
     READING_FIELD_NUMBER: _ClassVar[int]
+    INTERVAL_FIELD_NUMBER: _ClassVar[int]
+    EXPLAIN_FIELD_NUMBER: _ClassVar[int]
     model: str
     inputs: Data
     reading: Reading
-    def __init__(self, model: _Optional[str] = ..., inputs: _Optional[_Union[Data, _Mapping]] = ..., reading: _Optional[_Union[Reading, _Mapping]] = ...) -> None: ...
+    interval: float
+    explain: bool
+    def __init__(self, model: _Optional[str] = ..., inputs: _Optional[_Union[Data, _Mapping]] = ..., reading: _Optional[_Union[Reading, _Mapping]] = ..., interval: _Optional[float] = ..., explain: bool = ...) -> None: ...
 
 class PredictResponse(_message.Message):
-    __slots__ = ("name", "version", "task", "targets", "labels", "probabilities", "classes", "label_type", "values", "notices", "unseen", "decisions")
+    __slots__ = ("name", "version", "task", "targets", "labels", "probabilities", "classes", "label_type", "values", "notices", "unseen", "decisions", "lower", "upper", "explanations", "input_names")
     class UnseenEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -448,6 +472,10 @@ class PredictResponse(_message.Message):
     NOTICES_FIELD_NUMBER: _ClassVar[int]
     UNSEEN_FIELD_NUMBER: _ClassVar[int]
     DECISIONS_FIELD_NUMBER: _ClassVar[int]
+    LOWER_FIELD_NUMBER: _ClassVar[int]
+    UPPER_FIELD_NUMBER: _ClassVar[int]
+    EXPLANATIONS_FIELD_NUMBER: _ClassVar[int]
+    INPUT_NAMES_FIELD_NUMBER: _ClassVar[int]
     name: str
     version: int
     task: str
@@ -460,17 +488,47 @@ class PredictResponse(_message.Message):
     notices: _containers.RepeatedScalarFieldContainer[str]
     unseen: _containers.ScalarMap[str, int]
     decisions: Data
-    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., task: _Optional[str] = ..., targets: _Optional[_Iterable[str]] = ..., labels: _Optional[_Iterable[str]] = ..., probabilities: _Optional[_Union[Data, _Mapping]] = ..., classes: _Optional[_Iterable[str]] = ..., label_type: _Optional[str] = ..., values: _Optional[_Union[Data, _Mapping]] = ..., notices: _Optional[_Iterable[str]] = ..., unseen: _Optional[_Mapping[str, int]] = ..., decisions: _Optional[_Union[Data, _Mapping]] = ...) -> None: ...
+    lower: Data
+    upper: Data
+    explanations: _containers.RepeatedCompositeFieldContainer[Explanation]
+    input_names: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., task: _Optional[str] = ..., targets: _Optional[_Iterable[str]] = ..., labels: _Optional[_Iterable[str]] = ..., probabilities: _Optional[_Union[Data, _Mapping]] = ..., classes: _Optional[_Iterable[str]] = ..., label_type: _Optional[str] = ..., values: _Optional[_Union[Data, _Mapping]] = ..., notices: _Optional[_Iterable[str]] = ..., unseen: _Optional[_Mapping[str, int]] = ..., decisions: _Optional[_Union[Data, _Mapping]] = ..., lower: _Optional[_Union[Data, _Mapping]] = ..., upper: _Optional[_Union[Data, _Mapping]] = ..., explanations: _Optional[_Iterable[_Union[Explanation, _Mapping]]] = ..., input_names: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Explanation(_message.Message):
+    __slots__ = ("of", "baseline", "contributions", "words")
+    OF_FIELD_NUMBER: _ClassVar[int]
+    BASELINE_FIELD_NUMBER: _ClassVar[int]
+    CONTRIBUTIONS_FIELD_NUMBER: _ClassVar[int]
+    WORDS_FIELD_NUMBER: _ClassVar[int]
+    of: str
+    baseline: float
+    contributions: _containers.RepeatedScalarFieldContainer[float]
+    words: _containers.RepeatedCompositeFieldContainer[Word]
+    def __init__(self, of: _Optional[str] = ..., baseline: _Optional[float] = ..., contributions: _Optional[_Iterable[float]] = ..., words: _Optional[_Iterable[_Union[Word, _Mapping]]] = ...) -> None: ...
+
+class Word(_message.Message):
+    __slots__ = ("column", "word", "contribution")
+    COLUMN_FIELD_NUMBER: _ClassVar[int]
+    WORD_FIELD_NUMBER: _ClassVar[int]
+    CONTRIBUTION_FIELD_NUMBER: _ClassVar[int]
+    column: str
+    word: str
+    contribution: float
+    def __init__(self, column: _Optional[str] = ..., word: _Optional[str] = ..., contribution: _Optional[float] = ...) -> None: ...
 
 class PredictStreamRequest(_message.Message):
-    __slots__ = ("model", "inputs", "reading")
+    __slots__ = ("model", "inputs", "reading", "interval", "explain")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
     READING_FIELD_NUMBER: _ClassVar[int]
+    INTERVAL_FIELD_NUMBER: _ClassVar[int]
+    EXPLAIN_FIELD_NUMBER: _ClassVar[int]
     model: str
     inputs: Data
     reading: Reading
-    def __init__(self, model: _Optional[str] = ..., inputs: _Optional[_Union[Data, _Mapping]] = ..., reading: _Optional[_Union[Reading, _Mapping]] = ...) -> None: ...
+    interval: float
+    explain: bool
+    def __init__(self, model: _Optional[str] = ..., inputs: _Optional[_Union[Data, _Mapping]] = ..., reading: _Optional[_Union[Reading, _Mapping]] = ..., interval: _Optional[float] = ..., explain: bool = ...) -> None: ...
 
 class PredictStreamResponse(_message.Message):
     __slots__ = ("prediction",)
@@ -479,7 +537,7 @@ class PredictStreamResponse(_message.Message):
     def __init__(self, prediction: _Optional[_Union[PredictResponse, _Mapping]] = ...) -> None: ...
 
 class Schema(_message.Message):
-    __slots__ = ("task", "features", "columns", "image", "targets", "classes", "label_type", "layout", "missing", "notation")
+    __slots__ = ("task", "features", "columns", "image", "targets", "classes", "label_type", "layout", "missing", "notation", "positive", "thresholds")
     TASK_FIELD_NUMBER: _ClassVar[int]
     FEATURES_FIELD_NUMBER: _ClassVar[int]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
@@ -490,6 +548,8 @@ class Schema(_message.Message):
     LAYOUT_FIELD_NUMBER: _ClassVar[int]
     MISSING_FIELD_NUMBER: _ClassVar[int]
     NOTATION_FIELD_NUMBER: _ClassVar[int]
+    POSITIVE_FIELD_NUMBER: _ClassVar[int]
+    THRESHOLDS_FIELD_NUMBER: _ClassVar[int]
     task: str
     features: int
     columns: _containers.RepeatedCompositeFieldContainer[ColumnSchema]
@@ -500,7 +560,9 @@ class Schema(_message.Message):
     layout: _containers.RepeatedScalarFieldContainer[str]
     missing: _containers.RepeatedScalarFieldContainer[str]
     notation: Notation
-    def __init__(self, task: _Optional[str] = ..., features: _Optional[int] = ..., columns: _Optional[_Iterable[_Union[ColumnSchema, _Mapping]]] = ..., image: _Optional[_Union[ImageSchema, _Mapping]] = ..., targets: _Optional[_Iterable[str]] = ..., classes: _Optional[_Iterable[str]] = ..., label_type: _Optional[str] = ..., layout: _Optional[_Iterable[str]] = ..., missing: _Optional[_Iterable[str]] = ..., notation: _Optional[_Union[Notation, _Mapping]] = ...) -> None: ...
+    positive: str
+    thresholds: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, task: _Optional[str] = ..., features: _Optional[int] = ..., columns: _Optional[_Iterable[_Union[ColumnSchema, _Mapping]]] = ..., image: _Optional[_Union[ImageSchema, _Mapping]] = ..., targets: _Optional[_Iterable[str]] = ..., classes: _Optional[_Iterable[str]] = ..., label_type: _Optional[str] = ..., layout: _Optional[_Iterable[str]] = ..., missing: _Optional[_Iterable[str]] = ..., notation: _Optional[_Union[Notation, _Mapping]] = ..., positive: _Optional[str] = ..., thresholds: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class Notation(_message.Message):
     __slots__ = ("decimal", "date_order", "dotted_order")
@@ -719,3 +781,141 @@ class ImportModelResponse(_message.Message):
     VERSION_FIELD_NUMBER: _ClassVar[int]
     version: int
     def __init__(self, version: _Optional[int] = ...) -> None: ...
+
+class LabelledData(_message.Message):
+    __slots__ = ("inputs", "targets", "target_columns", "reading", "weight", "sample_weight")
+    INPUTS_FIELD_NUMBER: _ClassVar[int]
+    TARGETS_FIELD_NUMBER: _ClassVar[int]
+    TARGET_COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    READING_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_FIELD_NUMBER: _ClassVar[int]
+    SAMPLE_WEIGHT_FIELD_NUMBER: _ClassVar[int]
+    inputs: Data
+    targets: Data
+    target_columns: _containers.RepeatedScalarFieldContainer[str]
+    reading: Reading
+    weight: str
+    sample_weight: Data
+    def __init__(self, inputs: _Optional[_Union[Data, _Mapping]] = ..., targets: _Optional[_Union[Data, _Mapping]] = ..., target_columns: _Optional[_Iterable[str]] = ..., reading: _Optional[_Union[Reading, _Mapping]] = ..., weight: _Optional[str] = ..., sample_weight: _Optional[_Union[Data, _Mapping]] = ...) -> None: ...
+
+class ExplainModelRequest(_message.Message):
+    __slots__ = ("model", "data")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    data: LabelledData
+    def __init__(self, model: _Optional[str] = ..., data: _Optional[_Union[LabelledData, _Mapping]] = ...) -> None: ...
+
+class ExplainModelResponse(_message.Message):
+    __slots__ = ("name", "version", "columns", "loss", "rows", "effects")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    LOSS_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    EFFECTS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    version: int
+    columns: _containers.RepeatedCompositeFieldContainer[ColumnImportance]
+    loss: float
+    rows: int
+    effects: _containers.RepeatedCompositeFieldContainer[Effect]
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., columns: _Optional[_Iterable[_Union[ColumnImportance, _Mapping]]] = ..., loss: _Optional[float] = ..., rows: _Optional[int] = ..., effects: _Optional[_Iterable[_Union[Effect, _Mapping]]] = ...) -> None: ...
+
+class ColumnImportance(_message.Message):
+    __slots__ = ("name", "importance", "standard_error")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    IMPORTANCE_FIELD_NUMBER: _ClassVar[int]
+    STANDARD_ERROR_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    importance: float
+    standard_error: float
+    def __init__(self, name: _Optional[str] = ..., importance: _Optional[float] = ..., standard_error: _Optional[float] = ...) -> None: ...
+
+class Effect(_message.Message):
+    __slots__ = ("column", "values", "positions", "lines")
+    COLUMN_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    POSITIONS_FIELD_NUMBER: _ClassVar[int]
+    LINES_FIELD_NUMBER: _ClassVar[int]
+    column: str
+    values: _containers.RepeatedScalarFieldContainer[str]
+    positions: _containers.RepeatedScalarFieldContainer[float]
+    lines: _containers.RepeatedCompositeFieldContainer[EffectLine]
+    def __init__(self, column: _Optional[str] = ..., values: _Optional[_Iterable[str]] = ..., positions: _Optional[_Iterable[float]] = ..., lines: _Optional[_Iterable[_Union[EffectLine, _Mapping]]] = ...) -> None: ...
+
+class EffectLine(_message.Message):
+    __slots__ = ("of", "answers")
+    OF_FIELD_NUMBER: _ClassVar[int]
+    ANSWERS_FIELD_NUMBER: _ClassVar[int]
+    of: str
+    answers: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, of: _Optional[str] = ..., answers: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class Threshold(_message.Message):
+    __slots__ = ("of", "at", "precision", "recall", "f1", "chosen")
+    OF_FIELD_NUMBER: _ClassVar[int]
+    AT_FIELD_NUMBER: _ClassVar[int]
+    PRECISION_FIELD_NUMBER: _ClassVar[int]
+    RECALL_FIELD_NUMBER: _ClassVar[int]
+    F1_FIELD_NUMBER: _ClassVar[int]
+    CHOSEN_FIELD_NUMBER: _ClassVar[int]
+    of: str
+    at: float
+    precision: float
+    recall: float
+    f1: float
+    chosen: float
+    def __init__(self, of: _Optional[str] = ..., at: _Optional[float] = ..., precision: _Optional[float] = ..., recall: _Optional[float] = ..., f1: _Optional[float] = ..., chosen: _Optional[float] = ...) -> None: ...
+
+class SetThresholdRequest(_message.Message):
+    __slots__ = ("model", "at", "recall", "precision", "metric", "positive", "only", "data", "new_schema")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    AT_FIELD_NUMBER: _ClassVar[int]
+    RECALL_FIELD_NUMBER: _ClassVar[int]
+    PRECISION_FIELD_NUMBER: _ClassVar[int]
+    METRIC_FIELD_NUMBER: _ClassVar[int]
+    POSITIVE_FIELD_NUMBER: _ClassVar[int]
+    ONLY_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    NEW_SCHEMA_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    at: float
+    recall: float
+    precision: float
+    metric: str
+    positive: str
+    only: str
+    data: LabelledData
+    new_schema: bool
+    def __init__(self, model: _Optional[str] = ..., at: _Optional[float] = ..., recall: _Optional[float] = ..., precision: _Optional[float] = ..., metric: _Optional[str] = ..., positive: _Optional[str] = ..., only: _Optional[str] = ..., data: _Optional[_Union[LabelledData, _Mapping]] = ..., new_schema: bool = ...) -> None: ...
+
+class SetThresholdResponse(_message.Message):
+    __slots__ = ("name", "version", "thresholds")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    THRESHOLDS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    version: int
+    thresholds: _containers.RepeatedCompositeFieldContainer[Threshold]
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., thresholds: _Optional[_Iterable[_Union[Threshold, _Mapping]]] = ...) -> None: ...
+
+class ValidateModelRequest(_message.Message):
+    __slots__ = ("model", "data", "new_schema")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    NEW_SCHEMA_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    data: LabelledData
+    new_schema: bool
+    def __init__(self, model: _Optional[str] = ..., data: _Optional[_Union[LabelledData, _Mapping]] = ..., new_schema: bool = ...) -> None: ...
+
+class ValidateModelResponse(_message.Message):
+    __slots__ = ("name", "version", "thresholds")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    THRESHOLDS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    version: int
+    thresholds: _containers.RepeatedCompositeFieldContainer[Threshold]
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., thresholds: _Optional[_Iterable[_Union[Threshold, _Mapping]]] = ...) -> None: ...

@@ -132,6 +132,21 @@ class DnnServiceStub(object):
                 request_serializer=dnn__api_dot_v1_dot_dnn__pb2.ImportModelRequest.SerializeToString,
                 response_deserializer=dnn__api_dot_v1_dot_dnn__pb2.ImportModelResponse.FromString,
                 _registered_method=True)
+        self.ExplainModel = channel.unary_unary(
+                '/dnn.v1.DnnService/ExplainModel',
+                request_serializer=dnn__api_dot_v1_dot_dnn__pb2.ExplainModelRequest.SerializeToString,
+                response_deserializer=dnn__api_dot_v1_dot_dnn__pb2.ExplainModelResponse.FromString,
+                _registered_method=True)
+        self.SetThreshold = channel.unary_unary(
+                '/dnn.v1.DnnService/SetThreshold',
+                request_serializer=dnn__api_dot_v1_dot_dnn__pb2.SetThresholdRequest.SerializeToString,
+                response_deserializer=dnn__api_dot_v1_dot_dnn__pb2.SetThresholdResponse.FromString,
+                _registered_method=True)
+        self.ValidateModel = channel.unary_unary(
+                '/dnn.v1.DnnService/ValidateModel',
+                request_serializer=dnn__api_dot_v1_dot_dnn__pb2.ValidateModelRequest.SerializeToString,
+                response_deserializer=dnn__api_dot_v1_dot_dnn__pb2.ValidateModelResponse.FromString,
+                _registered_method=True)
 
 
 class DnnServiceServicer(object):
@@ -277,6 +292,28 @@ class DnnServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ExplainModel(self, request, context):
+        """Which columns matter, and how the answer moves with the top few.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SetThreshold(self, request, context):
+        """Publishes the next version of the name, with the same weights and another threshold.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ValidateModel(self, request, context):
+        """Publishes the next version of the name, with the same weights and other validation rows.
+        Thresholds, intervals and ExplainModel then go by those.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_DnnServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -369,6 +406,21 @@ def add_DnnServiceServicer_to_server(servicer, server):
                     servicer.ImportModel,
                     request_deserializer=dnn__api_dot_v1_dot_dnn__pb2.ImportModelRequest.FromString,
                     response_serializer=dnn__api_dot_v1_dot_dnn__pb2.ImportModelResponse.SerializeToString,
+            ),
+            'ExplainModel': grpc.unary_unary_rpc_method_handler(
+                    servicer.ExplainModel,
+                    request_deserializer=dnn__api_dot_v1_dot_dnn__pb2.ExplainModelRequest.FromString,
+                    response_serializer=dnn__api_dot_v1_dot_dnn__pb2.ExplainModelResponse.SerializeToString,
+            ),
+            'SetThreshold': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetThreshold,
+                    request_deserializer=dnn__api_dot_v1_dot_dnn__pb2.SetThresholdRequest.FromString,
+                    response_serializer=dnn__api_dot_v1_dot_dnn__pb2.SetThresholdResponse.SerializeToString,
+            ),
+            'ValidateModel': grpc.unary_unary_rpc_method_handler(
+                    servicer.ValidateModel,
+                    request_deserializer=dnn__api_dot_v1_dot_dnn__pb2.ValidateModelRequest.FromString,
+                    response_serializer=dnn__api_dot_v1_dot_dnn__pb2.ValidateModelResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -865,6 +917,87 @@ class DnnService(object):
             '/dnn.v1.DnnService/ImportModel',
             dnn__api_dot_v1_dot_dnn__pb2.ImportModelRequest.SerializeToString,
             dnn__api_dot_v1_dot_dnn__pb2.ImportModelResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExplainModel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/dnn.v1.DnnService/ExplainModel',
+            dnn__api_dot_v1_dot_dnn__pb2.ExplainModelRequest.SerializeToString,
+            dnn__api_dot_v1_dot_dnn__pb2.ExplainModelResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SetThreshold(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/dnn.v1.DnnService/SetThreshold',
+            dnn__api_dot_v1_dot_dnn__pb2.SetThresholdRequest.SerializeToString,
+            dnn__api_dot_v1_dot_dnn__pb2.SetThresholdResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ValidateModel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/dnn.v1.DnnService/ValidateModel',
+            dnn__api_dot_v1_dot_dnn__pb2.ValidateModelRequest.SerializeToString,
+            dnn__api_dot_v1_dot_dnn__pb2.ValidateModelResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -86,6 +86,14 @@ class DnnServiceStub:
     """The model's file, in pieces of at most 1 MiB."""
     ImportModel: _grpc.StreamUnaryMultiCallable[_dnn_pb2.ImportModelRequest, _dnn_pb2.ImportModelResponse]
     """Publishes an exported file as the next version of a name."""
+    ExplainModel: _grpc.UnaryUnaryMultiCallable[_dnn_pb2.ExplainModelRequest, _dnn_pb2.ExplainModelResponse]
+    """Which columns matter, and how the answer moves with the top few."""
+    SetThreshold: _grpc.UnaryUnaryMultiCallable[_dnn_pb2.SetThresholdRequest, _dnn_pb2.SetThresholdResponse]
+    """Publishes the next version of the name, with the same weights and another threshold."""
+    ValidateModel: _grpc.UnaryUnaryMultiCallable[_dnn_pb2.ValidateModelRequest, _dnn_pb2.ValidateModelResponse]
+    """Publishes the next version of the name, with the same weights and other validation rows.
+    Thresholds, intervals and ExplainModel then go by those.
+    """
 
 @_typing.type_check_only
 class DnnServiceAsyncStub(DnnServiceStub):
@@ -145,6 +153,14 @@ class DnnServiceAsyncStub(DnnServiceStub):
     """The model's file, in pieces of at most 1 MiB."""
     ImportModel: _aio.StreamUnaryMultiCallable[_dnn_pb2.ImportModelRequest, _dnn_pb2.ImportModelResponse]  # type: ignore[assignment]
     """Publishes an exported file as the next version of a name."""
+    ExplainModel: _aio.UnaryUnaryMultiCallable[_dnn_pb2.ExplainModelRequest, _dnn_pb2.ExplainModelResponse]  # type: ignore[assignment]
+    """Which columns matter, and how the answer moves with the top few."""
+    SetThreshold: _aio.UnaryUnaryMultiCallable[_dnn_pb2.SetThresholdRequest, _dnn_pb2.SetThresholdResponse]  # type: ignore[assignment]
+    """Publishes the next version of the name, with the same weights and another threshold."""
+    ValidateModel: _aio.UnaryUnaryMultiCallable[_dnn_pb2.ValidateModelRequest, _dnn_pb2.ValidateModelResponse]  # type: ignore[assignment]
+    """Publishes the next version of the name, with the same weights and other validation rows.
+    Thresholds, intervals and ExplainModel then go by those.
+    """
 
 class DnnServiceServicer(metaclass=_abc_1.ABCMeta):
     """Trains dense neural networks as jobs, keeps the results as numbered versions, and serves them.
@@ -309,5 +325,31 @@ class DnnServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_dnn_pb2.ImportModelResponse, _abc.Awaitable[_dnn_pb2.ImportModelResponse]]:
         """Publishes an exported file as the next version of a name."""
+
+    @_abc_1.abstractmethod
+    def ExplainModel(
+        self,
+        request: _dnn_pb2.ExplainModelRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_dnn_pb2.ExplainModelResponse, _abc.Awaitable[_dnn_pb2.ExplainModelResponse]]:
+        """Which columns matter, and how the answer moves with the top few."""
+
+    @_abc_1.abstractmethod
+    def SetThreshold(
+        self,
+        request: _dnn_pb2.SetThresholdRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_dnn_pb2.SetThresholdResponse, _abc.Awaitable[_dnn_pb2.SetThresholdResponse]]:
+        """Publishes the next version of the name, with the same weights and another threshold."""
+
+    @_abc_1.abstractmethod
+    def ValidateModel(
+        self,
+        request: _dnn_pb2.ValidateModelRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_dnn_pb2.ValidateModelResponse, _abc.Awaitable[_dnn_pb2.ValidateModelResponse]]:
+        """Publishes the next version of the name, with the same weights and other validation rows.
+        Thresholds, intervals and ExplainModel then go by those.
+        """
 
 def add_DnnServiceServicer_to_server(servicer: DnnServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -64,8 +64,8 @@ def admit(
             has_validation_data=bool(request.validation_dataset_id),
         )
         data, settings = _read_inline(request, purpose, settings, datasets.settings, reporter)
-    elif request.HasField("reading"):
-        raise InvalidInput("reading is for inline data: an uploaded dataset is already typed")
+    elif request.HasField("reading") or request.HasField("sample_weight"):
+        raise InvalidInput("reading and sample_weight are for inline data: an uploaded dataset is already typed")
     else:
         data = dataset_file.load(datasets.use(request.dataset_id))
     datasets.check_columns(data)
@@ -161,4 +161,5 @@ def _read_inline(
     reading = replace(
         wire.read_options(options), kinds=options.kinds, ignore=options.ignore, max_megapixels=limits.max_megapixels
     )
-    return read_dataset(inputs, y, list(request.target_columns), purpose, settings, reading, reporter)
+    weights = wire.read_targets(request.sample_weight) if request.HasField("sample_weight") else None
+    return read_dataset(inputs, y, list(request.target_columns), purpose, settings, reading, reporter, weights)

@@ -13,6 +13,7 @@ from dnn.errors import DamagedFile, DnnError, InvalidSetting, quoted
 from dnn.formats import model_file
 from dnn.model import Model, Origin
 from dnn_api.errors import REASONS, MissingFile, NotFound, Unavailable, describe, expected
+from dnn_api.insight import write_thresholds
 from dnn_api.names import check_name
 from dnn_api.settings import write_settings
 from dnn_api.v1 import dnn_pb2 as pb
@@ -311,4 +312,7 @@ def _succeeded(name: str, version: int, model: Model) -> pb.JobEvent:
     succeeded = pb.Succeeded(
         name=name, version=version, metrics=model.metrics, kept_epoch=model.origin.kept_epoch, trial=model.origin.trial
     )
+    succeeded.positive, succeeded.can_have_thresholds = model.schema.positive, bool(model.schema.decided)
+    succeeded.thresholds.extend(write_thresholds(model.thresholds))
+    succeeded.neglected.extend(model.insight.neglected)
     return pb.JobEvent(succeeded=succeeded)

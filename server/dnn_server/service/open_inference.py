@@ -86,7 +86,8 @@ def _write(response: oip.ModelInferResponse, specs: list[TensorSpec], prediction
         if spec.name == "label" and choices is not None:
             response.raw_output_contents.append(write_texts(prediction.class_names, choices))
         else:
-            response.raw_output_contents.append(outputs.astype(spec.dtype, copy=False).tobytes())
+            values = choices if spec.name == "decisions" and choices is not None else outputs
+            response.raw_output_contents.append(values.astype(spec.dtype, copy=False).tobytes())
     if notices := prediction.notices:
         response.parameters["notices"].string_param = "; ".join(notices)
 

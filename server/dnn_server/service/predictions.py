@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from dnn.data.reading import GUESS
 from dnn.errors import DnnError
+from dnn.prediction import NO_EXTRAS, Extras
 from dnn_api import data as wire
 from dnn_api.models import write_prediction
 from dnn_api.v1 import dnn_pb2 as pb
@@ -93,7 +94,17 @@ class PredictHandlers:
 
 
 def _is_light(model: str, most_rows: int, request: pb.PredictStreamRequest) -> bool:
-    return request.model in ("", model) and 0 < wire.claimed_rows(request.inputs) <= most_rows
+    return (
+        request.model in ("", model) and not _has_extras(request) and 0 < wire.claimed_rows(request.inputs) <= most_rows
+    )
+
+
+def _has_extras(request: Request) -> bool:
+    return request.explain or request.HasField("interval")
+
+
+def _extras(request: Request) -> Extras:
+    return Extras(interval=request.interval if request.HasField("interval") else None, explain=request.explain)
 
 
 def _query(loaded: Loaded, request: Request, response: pb.PredictResponse) -> Query:
@@ -108,4 +119,5 @@ def _query(loaded: Loaded, request: Request, response: pb.PredictResponse) -> Qu
         write=partial(write_prediction, response=response, as_tensor=as_tensor),
         bulk=1 if as_tensor else AS_ROWS,
         reading=wire.read_options(request.reading) if request.HasField("reading") else GUESS,
+        extras=_extras(request) if _has_extras(request) else NO_EXTRAS,
     )

@@ -14,8 +14,9 @@ from dnn.data.pictures import Pictures
 from dnn.data.reading import GUESS, Reading
 from dnn.data.reporting import Reporter
 from dnn.data.sheet import Sheet
+from dnn.encoding.terms import MOST_CHARACTERS
 from dnn.errors import DnnError
-from dnn.prediction import Prediction
+from dnn.prediction import NO_EXTRAS, Extras, Prediction
 from dnn_api import data as wire
 from dnn_server.budget import UNCOUNTED_BYTES, reserve
 from dnn_server.registry.loaded import Loaded, LoadedModels
@@ -30,6 +31,7 @@ PRODUCTS_PER_ROW = 5000  # what a row costs even in the smallest model
 PRODUCTS_PER_TEXT = 500_000  # what it costs to read one as a number or a date
 AS_ROWS = 3  # how many times larger an answer is as rows than as a tensor
 ANSWER_COPIES = 4  # as an array, as a message, serialised, and in gRPC
+AS_OBJECTS = 12  # how many times larger an explanation is in Python than in a message
 MOST_BATCHED_ROWS = 8  # of one call. More have little to gain.
 MOST_THREADS = 128  # all but a few wait for their turn
 
@@ -45,6 +47,7 @@ class Query:
     write: Callable[[Prediction], None]
     bulk: int = 1  # the answer's size over a raw tensor's
     reading: Reading = GUESS
+    extras: Extras = NO_EXTRAS
 
 
 class Predictor:
@@ -69,7 +72,7 @@ class Predictor:
     def offer(self, loaded: Loaded, query: Query) -> Answer | None:
         """To the next batch, which takes only what is too small for any limit."""
         self.was_called.set()
-        if not query.is_quick_to_read:
+        if not query.is_quick_to_read or query.extras is not NO_EXTRAS:
             return None
         try:
             data = query.read()
@@ -91,20 +94,24 @@ class Predictor:
         if query.is_quick_to_read:
             data = query.read()
         else:
-            data = await self._on_thread(lambda _: query.read(), decodes=False)
+            data = await self.on_thread(lambda _: query.read(), decodes=False)
         rows, are_pictures = _count_rows(data), isinstance(data, Pictures)
-        answer_bytes = rows * loaded.row_bytes * query.bulk
+        answer_bytes = rows * loaded.row_bytes * query.bulk * (3 if query.extras.interval else 1)
+        if query.extras.explain:
+            answer_bytes += _explanation_bytes(loaded, data, rows)
+            await reserve(AS_OBJECTS * answer_bytes)
         self.settings.check("max_message_mib", answer_bytes, "the size of the answer")
         if are_pictures:
             self.settings.check_pictures(rows, loaded.schema.features)
             query.reading = replace(query.reading, max_megapixels=self.settings.max_megapixels)
         await reserve(ANSWER_COPIES * answer_bytes * query.bulk + are_pictures * rows * loaded.schema.features)
-        if query.is_quick_to_read and _products(loaded, data, query.bulk) <= MOST_INLINE_PRODUCTS:
+        is_quick = query.is_quick_to_read and not query.extras.explain
+        if is_quick and _products(loaded, data, query.bulk) <= MOST_INLINE_PRODUCTS:
             self._run(loaded, data, query, self.inline)
         else:
-            await self._on_thread(partial(self._run, loaded, data, query), decodes=are_pictures)
+            await self.on_thread(partial(self._run, loaded, data, query), decodes=are_pictures)
 
-    async def _on_thread(self, work: Callable[[Reporter], T], decodes: bool) -> T:
+    async def on_thread(self, work: Callable[[Reporter], T], decodes: bool) -> T:
         turn = Turn(self.turns, decodes)
 
         def in_turn() -> T:
@@ -117,7 +124,7 @@ class Predictor:
             turn.is_abandoned = True
 
     def _run(self, loaded: Loaded, data: wire.Data, query: Query, reporter: Reporter) -> None:
-        self.deliver(loaded.model.answer(data, query.reading, reporter), query)
+        self.deliver(loaded.model.answer(data, query.reading, reporter, query.extras), query)
 
 
 def most_batched_rows(loaded: Loaded) -> int:
@@ -128,6 +135,15 @@ def most_batched_rows(loaded: Loaded) -> int:
 def _count_rows(data: wire.Data) -> int:
     tensor = data.tensor if isinstance(data, Sheet) else data
     return 1 if isinstance(tensor, np.ndarray) and tensor.ndim == 1 else len(data)
+
+
+def _explanation_bytes(loaded: Loaded, data: wire.Data, rows: int) -> int:
+    """At most. A word may be one character, and comes with its column's name."""
+    schema, words = loaded.schema, 0
+    if isinstance(data, Sheet) and loaded.products_per_character:
+        longest = sum(max(map(len, column.levels), default=0) for column in data.columns.values())
+        words = min(longest, len(schema.columns) * MOST_CHARACTERS) * (20 + max(map(len, schema.columns)))
+    return rows * len(schema.targets) * (100 + 8 * schema.features + words)
 
 
 def _products(loaded: Loaded, data: wire.Data, bulk: int) -> float:

@@ -59,6 +59,9 @@ class Turn(Reporter):
     def __exit__(self, *_: object) -> None:
         self.turns.leave(self)
 
+    def notice(self, text: str) -> None:
+        """Not for the server's log."""
+
     def progress(self, stage: str, done: int, total: int) -> None:
         if time.monotonic() > self._ends:
             self._ends = self.turns.take(self) + TURN_SECONDS

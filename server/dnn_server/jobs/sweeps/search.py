@@ -18,6 +18,11 @@ SPARED_POINTS = 3  # under a cosine schedule, a good trial can look poor early
 RANDOM_TRIALS = 8
 
 
+def cost(trial: pb.Trial) -> float:
+    """By which finished trials are ranked: the sweep's metric, negated, or else the validation loss."""
+    return -trial.score if trial.HasField("score") else trial.validation_loss
+
+
 class Adviser:
     """Of one trial."""
 
@@ -67,7 +72,7 @@ class Adviser:
         finished = trial.state == "finished"
         return self.optuna.trial.create_trial(
             state=states.COMPLETE if finished else states.PRUNED,  # so that it also steers away from what diverged
-            value=trial.validation_loss if finished else None,
+            value=cost(trial) if finished else None,
             params=params,
             distributions={name: self.distributions[name] for name in params},
             intermediate_values=dict(enumerate(trial.curve)),

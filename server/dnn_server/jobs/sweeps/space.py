@@ -10,7 +10,21 @@ from dnn.training.learners import LEARNERS
 Space = dict[str, Any]
 
 # These would change the validation rows or the schema, and scores would not compare.
-FIXED = ("seed", "validation", "time", "group", "members", "task", "image", "prepare", "preset", "threads")
+FIXED = (
+    "weight",
+    "positive",
+    "metric",
+    "seed",
+    "validation",
+    "time",
+    "group",
+    "members",
+    "task",
+    "image",
+    "prepare",
+    "preset",
+    "threads",
+)
 MOST_CHOICES = 100
 FEW_ROWS = 10_000
 SMALL_TABLE_LAYERS = [[256], [128, 128], [256, 256], [128, 128, 128]]

@@ -19,7 +19,7 @@ from dnn_api.v1 import dnn_pb2 as pb
 from dnn_server.folder import make_folder, remove
 from dnn_server.jobs.attempts import Interrupted, Record, train
 from dnn_server.jobs.spec import SweepSpec
-from dnn_server.jobs.sweeps.search import CURVE_POINTS, Adviser
+from dnn_server.jobs.sweeps.search import CURVE_POINTS, Adviser, cost
 from dnn_server.workers.runner import Runner
 from dnn_server.workers.work import Work
 
@@ -32,12 +32,14 @@ class _Stop(Exception):
 
 
 def winner(trials: Iterable[pb.Trial]) -> pb.Trial | None:
-    """The defaults, unless the best trial beats their validation loss by more than its standard error."""
+    """The defaults, unless the best trial beats them by more than their standard error."""
     finished = {trial.number: trial for trial in trials if trial.state == "finished"}
-    best = min(finished.values(), key=lambda trial: (trial.validation_loss, trial.number), default=None)
-    defaults = finished.get(DEFAULTS)
-    if best and defaults and defaults.validation_loss - best.validation_loss <= defaults.validation_loss_standard_error:
-        return defaults
+    best = min(finished.values(), key=lambda trial: (cost(trial), trial.number), default=None)
+    if best and (defaults := finished.get(DEFAULTS)):
+        margin = (
+            defaults.score_standard_error if defaults.HasField("score") else defaults.validation_loss_standard_error
+        )
+        return defaults if cost(defaults) - cost(best) <= margin else best
     return best
 
 
@@ -165,12 +167,15 @@ class Sweep:
         trial.error = metrics["validation_rmse"] if "validation_rmse" in metrics else 1 - metrics["validation_accuracy"]
         trial.validation_loss = metrics["validation_loss"]
         trial.validation_loss_standard_error = metrics["validation_loss_standard_error"]
+        if metric := self.work.recipe.metric:
+            trial.score = metrics[f"validation_{metric}"]
+            trial.score_standard_error = metrics[f"validation_{metric}_standard_error"]
         sync(file.replace(self._model(trial.number)).parent)
 
     def _tidy(self, folder: Path, trials: list[pb.Trial]) -> None:
         """Only the defaults and the best so far can still win."""
         remove(folder)
-        finished = sorted((trial.validation_loss, trial.number) for trial in trials if trial.state == "finished")
+        finished = sorted((cost(trial), trial.number) for trial in trials if trial.state == "finished")
         for _, number in finished[1:]:
             if number != DEFAULTS:
                 remove(self._model(number))

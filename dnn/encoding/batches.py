@@ -22,19 +22,30 @@ class Rows(NamedTuple):
     x: Array  # (rows, dense inputs), folded where `Batches.ramps` is set
     y: Array  # (outputs, rows)
     sparse: SparseRows | None
+    weights: Array | None  # (rows,), with a mean of 1 over the dataset
 
 
 class Batches:
     """Threads may share it."""
 
-    def __init__(self, inputs: Inputs, targets: Table, encoder: Encoder, target: Target, fast: bool = False) -> None:
+    def __init__(
+        self,
+        inputs: Inputs,
+        targets: Table,
+        encoder: Encoder,
+        target: Target,
+        fast: bool = False,
+        weights: Array | None = None,
+    ) -> None:
+        self.inputs = inputs
+        self.weights = None if weights is None else (weights / weights.mean()).astype(np.float32)
         self.rows = row_count(inputs)
         self.fast = fast
         self.fill = encoder.bind_folded(inputs, fast)
         folded = [ramp for codec in encoder.codecs for ramp in codec.ramps]
         ramps = Ramps(folded) if len(folded) < encoder.dense_width else None
         self.ramps = ramps if fast else None
-        self._to_unfold = None if fast else ramps
+        self._folding = ramps
         self._folded_width = len(folded)
         self.width = len(folded) if fast else encoder.dense_width
         self.target = target
@@ -50,15 +61,16 @@ class Batches:
         self.sparse = SparseRows.join(list(map(find, encoder.blocks(self.rows, 1)))) if find else None
         self.nonzeros = len(self.sparse.values) // self.rows if self.sparse else 0  # in an average row
 
-    def take(self, rows: Array) -> Rows:
+    def take(self, rows: Array, unfolded: bool = False) -> Rows:
         if self.cache is None:
             self.fill(np.ascontiguousarray(rows), x := np.empty((len(rows), self._folded_width), np.float32))
         else:
             x = self.cache.take(rows, axis=0)
         return Rows(
-            self._to_unfold.unfold(x) if self._to_unfold else x,
+            self._folding.unfold(x) if self._folding and (unfolded or not self.fast) else x,
             self.target.expand(self.targets[rows]),
             self.sparse.take(rows, self.fast) if self.sparse else None,
+            None if self.weights is None else self.weights[rows],
         )
 
     def in_blocks(self, rows: Array, network: Network) -> Iterator[Rows]:

@@ -1,0 +1,16 @@
+"""Pictures. They need the `plot` extra."""
+
+from dnn_client.plots.canvas import FORMATS, check_plot
+from dnn_client.plots.evaluation import plot_evaluation, plot_mistakes
+from dnn_client.plots.reasons import plot_importance
+from dnn_client.plots.training import plot_epochs, plot_first_layer
+
+__all__ = [
+    "FORMATS",
+    "check_plot",
+    "plot_epochs",
+    "plot_evaluation",
+    "plot_first_layer",
+    "plot_importance",
+    "plot_mistakes",
+]

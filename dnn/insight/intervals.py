@@ -1,0 +1,159 @@
+"""Conformal intervals, as wide as the errors on validation rows like the one at hand.
+
+A ridge regression predicts the logarithm of an error's size, from the answer and the first network's last hidden layer.
+Each validation error is divided by the size that the other rows predict for it. An interval is a quantile of those
+ratios, among the rows with a similar answer, times the row's own predicted size.
+"""
+
+from collections.abc import Iterator
+
+import msgspec
+import numpy as np
+
+from dnn._system.arrays import Array
+from dnn.encoding.targets import Quantities
+from dnn.errors import InvalidSetting
+from dnn.insight.columns import Parts
+from dnn.insight.held import Held
+from dnn.nn.activations import ACTIVATIONS
+from dnn.nn.means import PLAIN, Means
+from dnn.nn.network import Network
+from dnn.nn.sparse import SparseRows
+
+MOST_ROWS, FEWEST_ROWS = 20_000, 10
+MOST_UNITS, MOST_TARGETS = 128, 16  # with more targets, the hidden layer is left out
+KNOTS, ROWS_FOR_KNOT = 12, 150
+GROUPS, ROWS_FOR_GROUP = 5, 500
+PENALTIES = (0.1, 1, 10, 100, 1e6)  # on the hidden units, times the root of the rows
+SMALLEST_ERROR = 0.1  # of the mean one. It is added to each, since how small a small one is says little.
+LEAST_KEPT = 0.5  # of the squared error, when the networks' own noise is taken out
+
+
+class Spread(msgspec.Struct, frozen=True):
+    """Of one target."""
+
+    knots: Array  # answers between which the size is interpolated
+    slopes: Array  # one for each knot, then for each hidden unit
+    limits: tuple[float, float]  # of the logarithm
+    borders: Array  # answers between the groups
+    ends: list[int]  # of each group within the next two
+    ratios: Array  # rising within a group
+    levels: Array  # the share of new rows that each covers
+
+    def __post_init__(self) -> None:
+        arrays, sizes = (self.knots, self.slopes, self.borders, self.ratios, self.levels), np.diff([0, *self.ends])
+        is_flat = all(array.ndim == 1 for array in arrays) and 0 < len(self.knots) <= len(self.slopes)
+        if not (is_flat and len(sizes) == len(self.borders) + 1 and sizes.min() > 0 and abs(self.limits[1]) < 700):
+            raise ValueError("the intervals are malformed")
+        if not len(self.ratios) == len(self.levels) == self.ends[-1]:
+            raise ValueError("the intervals are malformed")
+
+    @property
+    def units(self) -> int:
+        return len(self.slopes) - len(self.knots)
+
+    @classmethod
+    def fit(cls, answers: Array, errors: Array, noise: Array, units: Array, weights: Array) -> "Spread":
+        """`noise` is the part of each squared error that the published average of networks will not have."""
+        rows, weights = len(answers), weights / weights.mean()
+        knots = np.unique(np.quantile(answers, np.linspace(0.02, 0.98, min(KNOTS, 1 + rows // ROWS_FOR_KNOT))))
+        logs = np.log(errors + max(SMALLEST_ERROR * np.average(errors, weights=weights), 1e-150))
+        slopes, left_out = _ridge(_tents(answers, knots), units, logs, weights)
+        limits = float(left_out.min()), float(left_out.max())
+        sizes = np.exp(left_out)
+        ratios = errors / sizes
+        groups = max(1, min(GROUPS, rows // ROWS_FOR_GROUP))
+        borders = np.unique(np.quantile(answers, np.arange(1, groups) / groups))
+        while (
+            counts := np.bincount(borders.searchsorted(answers), minlength=len(borders) + 1)
+        ).min() < ROWS_FOR_GROUP / 2:
+            if not len(borders):
+                break
+            borders = np.delete(borders, min(int(counts.argmin()), len(borders) - 1))  # many answers are the same
+        ordered, levels = [], []
+        for own in (borders.searchsorted(answers) == group for group in range(len(counts))):
+            squares = weights[own] @ np.square(ratios[own])
+            kept = 1 - weights[own] @ (noise[own] / np.square(sizes[own])) / squares if squares else 1
+            order = np.argsort(ratios[own])
+            ordered.append(ratios[own][order] * max(LEAST_KEPT, kept) ** 0.5)
+            levels.append(weights[own][order].cumsum() / (weights[own].sum() + weights[own].mean()))
+        flat = (np.concatenate(each).astype(np.float32) for each in (ordered, levels))
+        return cls(knots, slopes, limits, borders, counts.cumsum().tolist(), *flat)
+
+    def half_widths(self, answers: Array, units: Array, level: float) -> Array:
+        logs = np.hstack([_tents(answers, self.knots), units[:, : self.units]]) @ self.slopes
+        factors = np.array(list(self._factors(level)))
+        return np.asarray(np.exp(logs.clip(*self.limits)) * factors[self.borders.searchsorted(answers)])
+
+    def _factors(self, level: float) -> Iterator[float]:
+        for start, end in zip([0, *self.ends], self.ends, strict=False):
+            if (place := start + int(self.levels[start:end].searchsorted(np.float32(level)))) == end:
+                most = np.floor(1000 * self.levels[np.array(self.ends) - 1].min()) / 1000
+                raise InvalidSetting(f"there were too few validation rows for that interval: the most is {most:g}")
+            yield float(self.ratios[place])
+
+
+def fit_spreads(ensemble: Network, held: Held, is_published: bool) -> list[Spread]:
+    """`is_published` says that each fold's network is one of the ensemble's, which all the others have trained on."""
+    target, members = held.batches.target, len(ensemble.parameters)
+    held = held.thinned(max(MOST_ROWS / target.width, 2 * ROWS_FOR_GROUP))
+    if len(held.rows) < FEWEST_ROWS:
+        return []
+    blocks = held.batches.in_blocks(held.rows, ensemble)
+    units = np.concatenate([last_units(ensemble, x, sparse, held.means) for x, _, sparse, _ in blocks])
+    noise = np.zeros_like(held.outputs)
+    if is_published and members > 2:
+        every = np.array([target.of_stack(z[None]) for z in held.logits(ensemble, held.rows)])
+        # The variance among the others, which all know the row, is the networks' own. Their mean keeps 1 / members.
+        others = (every.sum(axis=0) - held.outputs) / (members - 1)
+        squares = np.square(every - others).sum(axis=0) - np.square(held.outputs - others)
+        noise = squares / (members - 2) * (1 - 1 / members)
+    errors = np.abs(held.truth - held.outputs)
+    return [Spread.fit(*own, units, held.weights) for own in zip(held.outputs.T, errors.T, noise.T, strict=True)]
+
+
+def bounds_of(
+    parts: Parts, spreads: list[Spread], x: Array, sparse: SparseRows | None, answers: Array, level: float
+) -> Array:
+    """(rows, 2, targets)"""
+    assert isinstance(parts.target, Quantities)
+    units = last_units(parts.ensemble, x, sparse)
+    halves = np.column_stack(
+        [each.half_widths(own, units, level) for each, own in zip(spreads, answers.T, strict=True)]
+    )
+    return np.stack([np.maximum(answers - halves, parts.target.floors), answers + halves], axis=1)
+
+
+def unit_count(ensemble: Network) -> int:
+    return min(MOST_UNITS, ensemble.sizes[-2]) if len(ensemble.sizes) > 2 and ensemble.sizes[-1] <= MOST_TARGETS else 0
+
+
+def last_units(ensemble: Network, x: Array, sparse: SparseRows | None, means: Means = PLAIN) -> Array:
+    if not (count := unit_count(ensemble)):
+        return np.empty((len(x), 0), np.float32)
+    first = ensemble.with_parameters(ensemble.parameters[0])
+    units = first.climb(first.first_sums(x, sparse, means), len(first.matrices) - 1)[:, :count]
+    ACTIVATIONS[first.activation].apply(units)
+    return units
+
+
+def _tents(answers: Array, knots: Array) -> Array:
+    """(rows, knots): the weights of linear interpolation."""
+    return np.column_stack([np.interp(answers, knots, own) for own in np.eye(len(knots))])
+
+
+def _ridge(tents: Array, units: Array, y: Array, weights: Array) -> tuple[Array, Array]:
+    """The slopes under the best penalty, and what each row would get if it were left out."""
+    mean, roots = np.average(y, weights=weights), np.sqrt(weights)
+    centres, scale = units.mean(axis=0), float(units.std(axis=0).mean()) if units.size else 0.0
+    x = np.hstack([tents, (units - centres) / (scale or 1)]) * roots[:, None]
+    gram, fits = x.T @ x, []
+    for penalty in PENALTIES if units.size else PENALTIES[:1]:
+        penalties = np.r_[np.ones(tents.shape[1]), np.full(units.shape[1], penalty * len(y) ** 0.5)]
+        solved = x @ np.linalg.inv(gram + np.diag(penalties))
+        slopes = (roots * (y - mean)) @ solved
+        misses = (y - mean - x @ slopes / roots) / (1 - np.einsum("ri,ri->r", solved, x))
+        fits.append((weights @ np.square(misses), slopes, y - misses))
+    _, slopes, left_out = min(fits, key=lambda fit: fit[0])
+    of_tents, of_units = slopes[: tents.shape[1]], slopes[tents.shape[1] :] / (scale or 1)
+    return np.r_[of_tents + mean - centres @ of_units, of_units], left_out  # the tents sum to 1

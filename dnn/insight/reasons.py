@@ -1,0 +1,125 @@
+"""One answer, split among the columns. The shares add up to the answer less that of an average row.
+
+They are Shapley values: what a column adds, on average over the orders in which the average row could be turned into
+this one. For many columns, pixels or words they are integrated gradients, which is their limit for many small parts.
+"""
+
+import math
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+
+from dnn._system.arrays import Array, blocks
+from dnn.data.table import Inputs
+from dnn.encoding.text import Texts
+from dnn.insight.columns import Parts
+from dnn.nn.sparse import SparseRows
+from dnn.prediction import Explanation
+
+MOST_EXACT, MOST_SAMPLED = 10, 64  # parts
+PASSES = 2048  # of a row through the networks, for one explanation
+STEPS = 128  # of the integral
+
+
+def explain_row(
+    parts: Parts, typical: Array | None, x: Array, sparse: SparseRows | None, inputs: Inputs, row: int, likeliest: int
+) -> list[Explanation]:
+    """x and `sparse` are that row of the inputs alone. One explanation, or one for each of several targets."""
+    stack, schema = parts.ensemble, parts.encoder.schema
+    names, typical = schema.input_names, np.zeros_like(x[0]) if typical is None else typical
+    owners, words, moves = _moves(parts, x[0] - typical, sparse, inputs, row)
+    start = stack.first_sums(typical[None])
+    named = {name: index for index, name in enumerate(schema.targets)}
+    if schema.classes:
+        named = schema.decided or {schema.classes[likeliest]: likeliest}
+    outputs = list(named.values())
+
+    def answers(shares: Array) -> Array:
+        """For each row of shares, with so much of each move made: (rows, outputs)."""
+        found = [
+            parts.target.of_stack(stack.logits_from(start + shares[block] @ moves))[:, outputs]
+            for block in blocks(len(shares), max(stack.sizes[1:]), 2**15)
+        ]
+        return np.concatenate(found).astype(np.float64)
+
+    count = len(owners)
+    baseline, answer = answers(np.array([[0] * count, [1] * count], np.float32))
+    if count <= MOST_SAMPLED:
+        shares, weights = _coalitions(count)
+        values = weights @ answers(shares)
+    else:
+        values = np.column_stack([_integrated(parts, start, moves, output) for output in outputs])
+    sizes = np.abs(values) + np.finfo(np.float32).tiny
+    values += (answer - baseline - values.sum(axis=0)) * sizes / sizes.sum(axis=0)  # what the integral's steps missed
+    explanations = []
+    for name, own_baseline, own in zip(named, baseline.tolist(), values.T, strict=True):
+        by_word: dict[str, dict[str, float]] = {}
+        for place, word in words.items():
+            by_word.setdefault(names[owners[place]], {})[word] = float(own[place])
+        contributions = dict(zip(names, np.bincount(owners, own, len(names)).tolist(), strict=True))
+        explanations.append(Explanation(of=name, baseline=own_baseline, contributions=contributions, words=by_word))
+    return explanations
+
+
+def _moves(
+    parts: Parts, change: Array, sparse: SparseRows | None, inputs: Inputs, row: int
+) -> tuple[Array, dict[int, str], Array]:
+    """For each column or word that moves the first sums: its column, any word, and the move (networks, parts, units).
+
+    An average row has no sparse input: no words, and categories that are unknown.
+    """
+    stack, schema = parts.ensemble, parts.encoder.schema
+    if not schema.columns:
+        (changed,) = change.nonzero()
+        return changed, {}, change[changed, None] * stack.matrices[0][:, changed]
+    codecs = (codec for codec in parts.encoder.codecs if isinstance(codec, Texts))
+    lexicons = {name: lexicon for codec in codecs for name, lexicon in zip(codec.names, codec.lexicons, strict=True)}
+    owners, words, moves = (
+        list[int](),
+        dict[int, str](),
+        [np.empty((len(stack.parameters), 0, stack.sizes[1]), np.float32)],
+    )
+    for number, (name, place) in enumerate(zip(schema.columns, parts.places(), strict=True)):
+        if name in lexicons and not isinstance(inputs, np.ndarray):
+            own, terms = lexicons[name].by_word(inputs[name].take(slice(row, row + 1)).texts()[0])
+            move = np.zeros((len(stack.parameters), len(own), stack.sizes[1]), np.float32)
+            terms.ready(for_one_use=True).add_product(stack.table[:, place.sparse.start : place.sparse.stop], move)
+            words |= dict(enumerate(own, len(owners)))
+        elif not (move := place.part(stack, change[None], sparse)).any():
+            continue
+        owners += [number] * move.shape[1]
+        moves.append(move)
+    return np.array(owners, np.intp), words, np.concatenate(moves, axis=1)
+
+
+@cache
+def _coalitions(count: int) -> tuple[Array, Array]:
+    """Sets of parts (sets, parts), and the weights (parts, sets) that make Shapley values of their answers."""
+    if count <= MOST_EXACT:
+        sets = np.arange(2**count)[:, None] >> np.arange(count) & 1
+        chances = np.array([1 / (count * math.comb(count - 1, size)) for size in range(count)] + [0])
+        sizes = sets.sum(axis=1, keepdims=True)
+        return sets.astype(np.float32), np.where(sets, chances[sizes - 1], -chances[sizes]).T
+    orders = list(_orders(count))
+    sets = np.concatenate([ranks < np.arange(count + 1)[:, None] for ranks in orders])
+    weights = np.hstack([np.diff(np.eye(count + 1), axis=0)[ranks] for ranks in orders])
+    return sets.astype(np.float32), weights / len(orders)
+
+
+def _orders(count: int) -> Iterator[Array]:
+    """Each part's rank. An order and its reverse are together exact for any pair of parts."""
+    rng = np.random.default_rng(0)
+    for _ in range(PASSES // (count + 1) // 2):
+        yield (ranks := rng.permutation(count))
+        yield count - 1 - ranks
+
+
+def _integrated(parts: Parts, start: Array, moves: Array, output: int) -> Array:
+    stack, slopes = parts.ensemble, list[Array]()
+    along = ((np.arange(STEPS, dtype=np.float32) + 0.5) / STEPS)[:, None]
+    z = stack.climb(start + along * moves.sum(axis=1, keepdims=True), len(stack.matrices), slopes)
+    delta = parts.target.slopes(z.mT, output).mT
+    for matrix, slope in zip(stack.matrices[:0:-1], slopes[::-1], strict=True):
+        delta = delta @ matrix.mT * slope
+    return np.asarray(np.einsum("npu,nu->p", moves, delta.mean(axis=1), dtype=np.float64) / len(moves))

@@ -1,0 +1,46 @@
+"""What a caller is told of a model's columns and thresholds."""
+
+from dataclasses import dataclass
+
+import msgspec
+
+from dnn._system.markup import html_table
+
+
+class Effect(msgspec.Struct, frozen=True):
+    """The mean answer if every row had one value in a column."""
+
+    column: str
+    values: list[str]
+    positions: list[float]  # of those values on an axis; empty for categories. A date's is in seconds.
+    answers: dict[str, list[float]]  # by class or target
+
+    def __post_init__(self) -> None:
+        if {len(each) for each in (self.positions or self.values, *self.answers.values())} != {len(self.values)}:
+            raise ValueError("an effect is malformed")
+
+
+class Importance(msgspec.Struct, frozen=True):
+    importance: dict[str, float]  # by column, the largest first
+    standard_errors: dict[str, float]
+    loss: float  # with nothing shuffled
+    rows: int
+    effects: list[Effect]
+
+    def _repr_html_(self) -> str:
+        rows = [(name, rise, self.standard_errors.get(name, "")) for name, rise in self.importance.items()]
+        return html_table(
+            f"A loss of {self.loss:.4g} on {self.rows:,} rows", ["column", "rise", "standard error"], rows
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Threshold:
+    """One that a model has, with what the validation rows lead one to expect. Without such rows, those are None."""
+
+    of: str  # the positive class, or a target
+    at: float
+    precision: float | None = None
+    recall: float | None = None
+    f1: float | None = None
+    chosen: float | None = None  # the share of all rows

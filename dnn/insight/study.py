@@ -1,0 +1,62 @@
+"""What a model keeps from its validation rows. It holds no row: only answers, labels and statistics."""
+
+import msgspec
+import numpy as np
+
+from dnn._system.arrays import Array, blocks
+from dnn.encoding.batches import Batches
+from dnn.insight.columns import Parts
+from dnn.insight.held import Held
+from dnn.insight.importance import find_importance
+from dnn.insight.intervals import Spread, fit_spreads, unit_count
+from dnn.insight.records import Importance
+from dnn.insight.thresholds import Answers
+from dnn.schema import REGRESSION
+
+TYPICAL_ROWS = 2000
+
+
+class Insight(msgspec.Struct, frozen=True):
+    """A version lacks a part if it had no validation rows, or too few."""
+
+    typical: Array | None = None  # the mean of each dense input
+    answers: Answers | None = None
+    neglected: list[str] = []  # classes or targets that are hardly ever chosen
+    spreads: list[Spread] = []
+    importance: Importance | None = None
+
+    def check(self, parts: Parts) -> None:
+        """A model file may have been written by anyone."""
+        schema = parts.encoder.schema
+        fits = self.typical is None or self.typical.shape == (parts.encoder.dense_width,)
+        fits &= self.answers is None or self.answers.scores.shape[1] == len(schema.decided)
+        fits &= len(self.spreads) in (0, schema.outputs * (schema.task == REGRESSION))
+        if not (fits and all(spread.units == unit_count(parts.ensemble) for spread in self.spreads)):
+            raise ValueError("the insight does not match the model")
+
+
+def study(parts: Parts, held: Held, all_rows: Batches, passes: float) -> Insight:
+    schema, typical = parts.encoder.schema, _typical(all_rows, parts.encoder.dense_width)
+    if not len(held.rows):
+        return Insight(typical)
+    answers = None
+    if outputs := list(schema.decided.values()):
+        truth = np.column_stack([held.is_true(output) for output in outputs]).astype(np.uint8)
+        answers = Answers(held.outputs[:, outputs].astype(np.float32), truth, held.weights.astype(np.float32))
+    is_published = len(held.folds) == len(parts.ensemble.parameters)
+    return Insight(
+        typical=typical,
+        answers=answers,
+        neglected=[] if schema.task == REGRESSION else held.neglected(),
+        spreads=fit_spreads(parts.ensemble, held, is_published) if schema.task == REGRESSION else [],
+        importance=find_importance(parts, held, passes),
+    )
+
+
+def _typical(batches: Batches, width: int) -> Array:
+    rows, total = np.random.default_rng(0).permutation(batches.rows)[:TYPICAL_ROWS], np.zeros(width + 1)
+    for block in blocks(len(rows), width):
+        x, _, _, weights = batches.take(rows[block], unfolded=True)
+        weights = np.ones(len(x), np.float32) if weights is None else weights
+        total += np.r_[weights @ x, weights.sum()]
+    return np.asarray(total[:-1] / (total[-1] or 1), np.float32)

@@ -1,0 +1,119 @@
+"""Choosing a threshold from the validation answers, and what to expect of it."""
+
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from dnn._system.arrays import Array
+from dnn.curves import OF_DECISIONS, Counts, Curve
+from dnn.errors import InvalidSetting, listed, quoted
+from dnn.insight.records import Threshold
+from dnn.options import option
+from dnn.recipe import parse_settings
+from dnn.schema import Schema
+
+USUAL = 0.5
+
+
+class Answers(msgspec.Struct, frozen=True):
+    """For each validation row, and each of `Schema.decided`."""
+
+    scores: Array
+    truth: Array
+    weights: Array
+
+    def __post_init__(self) -> None:
+        is_shaped = self.scores.ndim == 2 and self.scores.shape == self.truth.shape and self.scores.size
+        if not (is_shaped and self.weights.shape == self.scores.shape[:1] and self.weights.min() >= 0):
+            raise ValueError("the validation answers are malformed")
+
+    def curve(self, place: int) -> Curve:
+        return Curve.of(self.scores[:, place], self.truth[:, place], self.weights.astype(np.float64))
+
+    def counts(self, thresholds: list[float]) -> Counts:
+        chosen = self.scores >= np.array(thresholds, np.float32)
+        return Counts.of_decisions(chosen, self.truth, self.weights.astype(np.float64))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule:
+    """How to choose a threshold. One of the first four is set."""
+
+    at: float | None = None
+    recall: float | None = None  # the least
+    precision: float | None = None  # the least
+    metric: str | None = None  # to make the most of
+    positive: str | None = None  # another positive class
+    only: str | None = None  # of several targets, the one to change
+
+    def __post_init__(self) -> None:
+        if self.positive is not None:  # it may be a number or a truth value
+            vars(self).update(parse_settings({"positive": self.positive}))
+        shares = {"at": self.at, "recall": self.recall, "precision": self.precision}
+        if sum(value is not None for value in (*shares.values(), self.metric)) != 1:
+            raise InvalidSetting(f"give one of {', '.join(map(option, shares))} or {option('metric')}")
+        for name, share in shares.items():
+            if share is not None and not (isinstance(share, float | int | np.floating) and 0 < share <= 1):
+                raise InvalidSetting(f"{option(name)} must be above 0 and at most 1, got {quoted(share)}")
+        if self.metric is not None and self.metric not in OF_DECISIONS:
+            raise InvalidSetting(f"a threshold's metric is one of {listed(OF_DECISIONS)}, got {quoted(self.metric)}")
+
+
+def choose(schema: Schema, answers: Answers | None, rule: Rule) -> list[float]:
+    """For each of `Schema.decided`. Only `Rule.at` needs no answers."""
+    names = list(schema.decided)
+    if rule.only is not None and rule.only not in names:
+        raise InvalidSetting(f"{option('only')} must be one of {listed(names)}, got {quoted(rule.only)}")
+    thresholds = list(schema.thresholds or [USUAL] * len(names))
+    for place, name in enumerate(names):
+        if rule.only in (None, name):
+            thresholds[place] = (
+                _on_curve(answers.curve(place), name, rule) if answers and not rule.at else rule.at or USUAL
+            )
+    return list(map(float, thresholds))
+
+
+def expected(schema: Schema, answers: Answers | None) -> list[Threshold]:
+    pairs = list(zip(schema.decided, schema.thresholds, strict=False))
+    if not answers or not pairs:
+        return [Threshold(of=name, at=at) for name, at in pairs]
+    counts = answers.counts(schema.thresholds)
+    figures = np.column_stack([counts.precision, counts.recall, counts.f1, counts.claims / counts.total]).tolist()
+    return [
+        Threshold(of=name, at=at, precision=precision, recall=recall, f1=f1, chosen=chosen)
+        for (name, at), (precision, recall, f1, chosen) in zip(pairs, figures, strict=True)
+    ]
+
+
+def figures_at(answers: Answers, thresholds: list[float]) -> dict[str, float]:
+    """A model's metrics that depend on its thresholds. Of several targets, the mean."""
+    counts = answers.counts(thresholds)
+    is_usual = np.asarray(counts.positives) > counts.total / 2
+    constant = Counts(counts.positives * is_usual, counts.total * is_usual, counts.positives, counts.total)
+    return {
+        f"{whose}_{name}": float(getattr(own, name).mean())
+        for whose, own in (("validation", counts), ("baseline", constant))
+        for name in ("precision", "recall", *OF_DECISIONS)
+    }
+
+
+def _on_curve(curve: Curve, name: str, rule: Rule) -> float:
+    if not curve.has_both:
+        if rule.metric:  # which training may have asked for, of every target
+            return USUAL
+        raise InvalidSetting(f"the validation rows are all {quoted(name)} or none is, so they show no threshold for it")
+    if rule.metric:
+        point = int(OF_DECISIONS[rule.metric](curve).argmax())
+    elif rule.recall:
+        point = int((curve.recall >= rule.recall).argmax())
+    elif not (reached := curve.precision >= (rule.precision or 0)).any():
+        raise InvalidSetting(
+            f"no threshold gives {quoted(name)} that precision: the most is {curve.precision.max():.3f}"
+        )
+    else:
+        point = int((curve.hits * reached).argmax())
+    # Halfway to the next score, so that rounding moves no validation row across it.
+    lowest, following = curve.scores[point], curve.scores[point + 1] if point + 1 < len(curve.scores) else np.float32(0)
+    middle = np.float32((lowest + following) / 2)
+    return float(middle if middle > following else lowest)

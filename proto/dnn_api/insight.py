@@ -1,0 +1,66 @@
+"""Explanations, importance and thresholds, to and from their messages."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+
+from dnn.insight.records import Effect, Importance, Threshold
+from dnn.prediction import Explanation
+from dnn_api.v1 import dnn_pb2 as pb
+
+
+def write_reasons(reasons: list[list[Explanation]], response: pb.PredictResponse) -> None:
+    response.input_names.extend(reasons[0][0].contributions)
+    for each in (explanation for row in reasons for explanation in row):
+        message = response.explanations.add(
+            of=each.of, baseline=each.baseline, contributions=each.contributions.values()
+        )
+        for column, words in each.words.items():
+            message.words.extend(pb.Word(column=column, word=word, contribution=share) for word, share in words.items())
+
+
+def read_reasons(response: pb.PredictResponse) -> list[list[Explanation]] | None:
+    if not response.explanations:
+        return None
+    found, names, width = [], response.input_names[:], len(response.targets)
+    for message in response.explanations:
+        words: dict[str, dict[str, float]] = {}
+        for word in message.words:
+            words.setdefault(word.column, {})[word.word] = word.contribution
+        contributions = dict(zip(names, message.contributions, strict=True))
+        found.append(Explanation(of=message.of, baseline=message.baseline, contributions=contributions, words=words))
+    return [found[start : start + width] for start in range(0, len(found), width)]
+
+
+def write_importance(found: Importance, response: pb.ExplainModelResponse) -> None:
+    response.loss, response.rows = found.loss, found.rows
+    for name, rise in found.importance.items():
+        response.columns.add(name=name, importance=rise, standard_error=found.standard_errors.get(name))
+    for effect in found.effects:
+        lines = [pb.EffectLine(of=name, answers=answers) for name, answers in effect.answers.items()]
+        response.effects.add(column=effect.column, values=effect.values, positions=effect.positions, lines=lines)
+
+
+def read_importance(response: pb.ExplainModelResponse) -> Importance:
+    return Importance(
+        importance={column.name: column.importance for column in response.columns},
+        standard_errors={column.name: column.standard_error for column in response.columns},
+        loss=response.loss,
+        rows=response.rows,
+        effects=[
+            Effect(each.column, each.values[:], each.positions[:], {line.of: line.answers[:] for line in each.lines})
+            for each in response.effects
+        ],
+    )
+
+
+def write_thresholds(thresholds: Iterable[Threshold]) -> list[pb.Threshold]:
+    return [pb.Threshold(**asdict(threshold)) for threshold in thresholds]
+
+
+def read_thresholds(messages: Iterable[pb.Threshold]) -> list[Threshold]:
+    return [
+        Threshold(
+            of=each.of, at=each.at, **{field.name: value for field, value in each.ListFields() if field.has_presence}
+        )
+        for each in messages
+    ]

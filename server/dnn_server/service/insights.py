@@ -1,0 +1,101 @@
+"""What is made of labelled rows: importance, and new versions with the same weights. Only for the admin role."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Callable
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from dnn.data.dataset import Dataset
+from dnn.data.pictures import Pictures
+from dnn.data.reporting import Reporter
+from dnn.data.weights import Weighing
+from dnn.errors import InvalidInput
+from dnn.insight.thresholds import Rule
+from dnn.matching import Matcher
+from dnn.model import Model
+from dnn_api import data as wire
+from dnn_api.insight import write_importance, write_thresholds
+from dnn_api.v1 import dnn_pb2 as pb
+from dnn_server.faults import log
+from dnn_server.folder import make_folder
+from dnn_server.service.access import Role
+from dnn_server.service.predictor import Predictor
+
+T = TypeVar("T")
+Request = pb.ExplainModelRequest | pb.SetThresholdRequest | pb.ValidateModelRequest
+
+
+class InsightReaders:
+    def __init__(self, predictor: Predictor) -> None:
+        self.predictor = predictor
+
+    async def ExplainModel(self, request: pb.ExplainModelRequest, role: Role) -> pb.ExplainModelResponse:
+        def explain(model: Model, data: Dataset | None) -> pb.ExplainModelResponse:
+            response = pb.ExplainModelResponse(name=model.schema.name, version=model.schema.version)
+            write_importance(model.importance_on(data), response)
+            return response
+
+        return await _with_data(self.predictor, request, explain)
+
+
+class InsightWriters:
+    def __init__(self, predictor: Predictor, incoming: Path) -> None:
+        self.predictor = predictor
+        self.incoming = incoming
+
+    async def SetThreshold(self, request: pb.SetThresholdRequest, role: Role) -> pb.SetThresholdResponse:
+        rule = Rule(**{each.name: getattr(request, each.name) for each in fields(Rule) if request.HasField(each.name)})
+
+        def revise(model: Model, data: Dataset | None) -> Model:
+            return (model if data is None else model.validated_on(data)).at_threshold(rule)
+
+        model = await _with_data(self.predictor, request, revise)
+        return pb.SetThresholdResponse(**await asyncio.to_thread(self._publish, model, request.new_schema))
+
+    async def ValidateModel(self, request: pb.ValidateModelRequest, role: Role) -> pb.ValidateModelResponse:
+        def revise(model: Model, data: Dataset | None) -> Model:
+            if data is None:
+                raise InvalidInput("give the labelled rows as `data`")
+            return model.validated_on(data)
+
+        model = await _with_data(self.predictor, request, revise)
+        return pb.ValidateModelResponse(**await asyncio.to_thread(self._publish, model, request.new_schema))
+
+    def _publish(self, model: Model, new_schema: bool) -> dict[str, Any]:
+        name, file = model.schema.name, make_folder(self.incoming) / f"{secrets.token_hex(8)}.upload"
+        # Without the job, by which a restarted server finds the one version that the job published.
+        origin = replace(model.origin, job="", parent=model.schema.reference, created=time.time())
+        try:
+            replace(model, origin=origin).save(file)
+            version = self.predictor.models.registry.publish(name, file, model.schema, new_schema)
+        finally:
+            file.unlink(missing_ok=True)
+        log.info("model %s:%d has the weights of %s", name, version, origin.parent)
+        return {"name": name, "version": version, "thresholds": write_thresholds(model.thresholds)}
+
+
+async def _with_data(predictor: Predictor, request: Request, work: Callable[[Model, Dataset | None], T]) -> T:
+    """On a thread, in turns with predictions."""
+
+    def read(message: pb.LabelledData, reporter: Reporter) -> Dataset:
+        if message.target_columns and message.HasField("targets"):
+            raise InvalidInput("give either targets or target_columns, not both")
+        if isinstance(inputs := wire.read(message.inputs), Pictures):
+            predictor.settings.check_pictures(len(inputs), model.schema.features)
+        y, weights = (
+            wire.read_targets(getattr(message, name)) if message.HasField(name) else None
+            for name in ("targets", "sample_weight")
+        )
+        reading = replace(wire.read_options(message.reading), max_megapixels=predictor.settings.max_megapixels)
+        matcher = Matcher(model.schema, reading, message.target_columns)
+        return matcher.dataset(inputs, y, reporter, Weighing(message.weight, weights))
+
+    with predictor.models.using(loaded := await predictor.models.get(request.model)):
+        model, data = loaded.model, request.data if request.HasField("data") else None
+        return await predictor.on_thread(
+            lambda turn: work(model, None if data is None else read(data, turn)),
+            decodes=bool(request.data.inputs.pictures),
+        )
