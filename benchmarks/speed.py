@@ -6,13 +6,13 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_info
 
-from benchmarks import coordination, growth, million, serving, sharing, tables, training
+from benchmarks import coordination, growth, insight, million, serving, sharing, tables, training
 
 PARTS = {
     part.__name__: part
     for part in (
         *(training.epochs, training.job_overhead, training.classic, training.late_epochs, training.threads),
-        *(training.digits, tables.tables, tables.cores, million.million),
+        *(training.digits, tables.tables, tables.cores, million.million, insight.insight),
         *(serving.serving, serving.latency, sharing.sharing),
         *(growth.rows, growth.reading, growth.catalogue),
         coordination.coordination,

@@ -39,7 +39,7 @@ class Counts:
 
     @property
     def balanced_accuracy(self) -> Array:
-        return np.asarray(1 + self.recall - self.false_positive_rate) / 2
+        return np.asarray((1 + self.recall - self.false_positive_rate) / 2)
 
     @classmethod
     def of_classes(cls, chosen: Array, truth: Array, weights: Array, classes: int) -> "Counts":

@@ -51,6 +51,11 @@ class Evaluation:
         pairs = self.truth[known] * size + self.prediction.choices[known]
         return np.bincount(pairs, self.weights[known], size * size).reshape(size, size).astype(self.weights.dtype)
 
+    def as_validation(self) -> dict[str, float]:
+        """Under the names that a model's own figures have."""
+        pairs = (("validation", self.metrics), ("baseline", self.baseline))
+        return {f"{whose}_{name.removeprefix('log_')}": value for whose, own in pairs for name, value in own.items()}
+
     def _repr_html_(self) -> str:
         scores = [(name, value, self.baseline[name]) for name, value in self.metrics.items()]
         page = html_table(

@@ -20,16 +20,16 @@ from dnn.data.targets import TargetNames, target_names
 from dnn.data.weights import Weighing
 from dnn.encoding.encoder import Encoder
 from dnn.encoding.targets import Target, find_class, rarer_class
-from dnn.errors import InvalidSetting
-from dnn.evaluation import Evaluation, evaluate_parts
+from dnn.errors import InvalidInput, InvalidSetting
+from dnn.evaluation import Evaluation, evaluate, evaluate_parts
 from dnn.insight.columns import Parts
+from dnn.insight.given import held_in, passes_for, thinned, weights_in
 from dnn.insight.importance import find_importance
-from dnn.insight.intervals import bounds_of
-from dnn.insight.labelled import PASSES, held_in
+from dnn.insight.intervals import FEWEST_ROWS, bounds_of, doubt_about
 from dnn.insight.reasons import explain_row
 from dnn.insight.records import Importance, Threshold
 from dnn.insight.study import Insight, study
-from dnn.insight.thresholds import Answers, Rule, choose, expected, figures_at
+from dnn.insight.thresholds import DECISION_FIGURES, Answers, Rule, choose, expected, figures_at
 from dnn.labelled import read_labelled
 from dnn.matching import Matcher
 from dnn.nn.network import Network
@@ -41,6 +41,7 @@ from dnn.recipe import Recipe
 from dnn.schema import MULTILABEL, REGRESSION, Schema
 
 WARNING = Reporter()
+GIVE_FILE = "give a labelled file"
 VALIDATE = "give it a labelled file with `dnn models validate`, or `validated()` in Python"
 
 
@@ -125,22 +126,29 @@ class Model:
         """The same weights, with a threshold by `at`, `recall`, `precision` or `metric`. See `Rule` for the rest."""
         return self.at_threshold(Rule(**rule))
 
-    def importance_on(self, data: Dataset | None) -> Importance:
+    def importance_on(self, data: Dataset | None, reporter: Reporter = WARNING) -> Importance:
         if data is not None:
-            found = find_importance(self.parts, held_in(data, self.parts), PASSES, fewest_rows=0)
+            held = held_in(data, self.parts, reporter)
+            found = find_importance(self.parts, held, passes_for(self.ensemble), fewest_rows=0)
             assert found
             return found
         if not self.insight.importance:
-            raise self._lacks("a ranking of its columns", "give a labelled file")
+            why = "is old, had few validation rows, or trained too briefly for so many columns"
+            raise InvalidSetting(f"{self.schema.title} lacks a ranking of its columns, as it {why}: {GIVE_FILE}")
         return self.insight.importance
 
-    def validated_on(self, data: Dataset) -> "Model":
-        model = self
+    def validated_on(self, data: Dataset, reporter: Reporter = WARNING, ranks_columns: bool = True) -> "Model":
+        model, data = self, thinned(data)
+        if self.schema.task == REGRESSION and len(data) < FEWEST_ROWS:
+            raise InvalidInput(f"intervals need at least {FEWEST_ROWS} labelled rows, and there are {len(data)}")
         if len(self.schema.classes) == 2 and not self.schema.positive:
-            rarer = rarer_class(self.target.read(data.targets), data.weights(next(iter(data.extras), "")))
+            rarer = rarer_class(self.target.read(data.targets), weights_in(data))
             model = self._with(positive=self.schema.classes[rarer])
-        held = held_in(data, model.parts)
-        return replace(model, insight=study(model.parts, held, held.batches, PASSES))._with_decision_figures()
+        held = held_in(data, model.parts, reporter)
+        insight = study(model.parts, held, held.batches, passes_for(self.ensemble) * ranks_columns)
+        insight = msgspec.structs.replace(insight, importance=insight.importance or self.insight.importance)
+        scores = evaluate(model._answer(data.inputs, reporter), data.targets, weights_in(data), model.schema.positive)
+        return replace(model, insight=insight, metrics=scores.as_validation())._with_decision_figures()
 
     def at_threshold(self, rule: Rule) -> "Model":
         model, schema, answers = self, self.schema, self.insight.answers
@@ -150,7 +158,7 @@ class Model:
             answers = answers and Answers(1 - answers.scores, 1 - answers.truth, answers.weights)
             model = self._with(positive=positive, thresholds=[])
         if not answers and not rule.at:
-            raise self._lacks("validation answers to choose a threshold from", "give a labelled file")
+            raise self._lacks("validation answers to choose a threshold from", GIVE_FILE)
         if not model.schema.decided:
             raise self._lacks("a positive class", f"give {option('positive')}")
         model = replace(model, insight=msgspec.structs.replace(self.insight, answers=answers, neglected=[]))
@@ -241,12 +249,15 @@ class Model:
         return replace(self, encoder=Encoder(schema, self.encoder.codecs), target=self.target.with_schema(schema))
 
     def _with_decision_figures(self) -> "Model":
-        if not (self.insight.answers and self.schema.thresholds):
+        if not self.schema.thresholds:
             return self
-        return replace(self, metrics=self.metrics | figures_at(self.insight.answers, self.schema.thresholds))
+        kept = {name: value for name, value in self.metrics.items() if name.partition("_")[2] not in DECISION_FIGURES}
+        answers = self.insight.answers
+        return replace(self, metrics=kept | (figures_at(answers, self.schema.thresholds) if answers else {}))
 
     def _lacks(self, what: str, fix: str) -> InvalidSetting:
-        return InvalidSetting(f"{self.schema.title} lacks {what}, being old or trained with few validation rows: {fix}")
+        why = "is old, was continued from another, or had few validation rows"
+        return InvalidSetting(f"{self.schema.title} lacks {what}, as it {why}: {fix}")
 
     def _answer(self, inputs: Inputs, reporter: Reporter, extras: Extras = NO_EXTRAS) -> Prediction:
         schema, rows, notices = self.schema, row_count(inputs), Notices()
@@ -256,6 +267,8 @@ class Model:
         reasons: list[list[Explanation]] | None = [] if extras.explain else None
         if (typical := self.insight.typical) is None and extras.explain:
             notices.notes.append(f"{schema.title} knows no average row, so its baseline is an empty one: {VALIDATE}")
+        if extras.interval and (doubt := doubt_about(self.insight.spreads, extras.interval)):
+            notices.notes.append(doubt)
         for block in self.encoder.blocks(rows, max(self.ensemble.dense_sizes)):
             reporter.progress("predicting", block.start, rows)
             x = np.empty((block.stop - block.start, self.encoder.dense_width), np.float32)

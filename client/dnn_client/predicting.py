@@ -51,7 +51,7 @@ def requests(schema: Schema, inputs: Inputs, extras: Extras) -> Iterator[pb.Pred
 
 def write_labelled(data: Dataset, message: pb.LabelledData) -> None:
     """Of a dataset in a model's own form."""
-    from dnn.insight.labelled import thinned
+    from dnn.insight.given import thinned
 
     data = thinned(data)
     wire.write(data.inputs, message.inputs)

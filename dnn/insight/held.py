@@ -1,7 +1,7 @@
 """Labelled rows, each with the networks that did not train on it, and what those answer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from dnn._system.arrays import Array
 from dnn.curves import OF_DECISIONS, Counts, Curve, order_figures
+from dnn.data.reporting import Reporter
 from dnn.encoding.batches import Batches
 from dnn.encoding.targets import Target
 from dnn.nn.means import Means
@@ -30,9 +31,12 @@ class Held:
     batches: Batches
     folds: list[Fold]
     means: Means
+    reporter: Reporter  # which may pause or end the work
 
     @classmethod
-    def of(cls, batches: Batches, networks: Sequence[Network], held_out: Sequence[Array], means: Means) -> "Held":
+    def of(
+        cls, batches: Batches, networks: Sequence[Network], held_out: Sequence[Array], means: Means, reporter: Reporter
+    ) -> "Held":
         """Networks that share all their rows answer together, as the published ones do."""
         if len(held_out) > 1 and all(np.array_equal(rows, held_out[0]) for rows in held_out):
             groups = [(np.array([network.parameters for network in networks]), held_out[0])]
@@ -42,14 +46,14 @@ class Held:
         for parameters, rows in groups:
             folds.append(Fold(networks[0].with_parameters(parameters), rows[is_new[rows]]))
             is_new[rows] = False
-        return cls(batches, folds, means).thinned(min(MOST_ROWS, MOST_VALUES // batches.target.width))
+        return cls(batches, folds, means, reporter).thinned(min(MOST_ROWS, MOST_VALUES // batches.target.width))
 
     def thinned(self, most_rows: float) -> "Held":
         """At random, and in a random order."""
         rng, total = np.random.default_rng(0), sum(len(fold.rows) for fold in self.folds)
         share = min(1, most_rows / max(1, total))
         folds = [Fold(stack, rng.permutation(rows)[: int(np.ceil(share * len(rows)))]) for stack, rows in self.folds]
-        return Held(self.batches, [fold for fold in folds if len(fold.rows)], self.means)
+        return replace(self, folds=[fold for fold in folds if len(fold.rows)])
 
     @cached_property
     def rows(self) -> Array:
@@ -75,10 +79,11 @@ class Held:
     def logits(self, stack: Network, rows: Array) -> Array:
         """(networks, outputs, rows)"""
         networks = list(map(stack.with_parameters, stack.parameters))
-        blocks = self.batches.in_blocks(rows, stack)
-        return np.concatenate(
-            [[each.logits(x, sparse, self.means) for each in networks] for x, _, sparse, _ in blocks], -1
-        )
+        found = []
+        for x, _, sparse, _ in self.batches.in_blocks(rows, stack):
+            self.reporter.progress("validating", 0, 0)
+            found.append([each.logits(x, sparse, self.means) for each in networks])
+        return np.concatenate(found, -1)
 
     def figures(self, target: Target, metric: str) -> dict[str, float]:
         """With no threshold: those of two classes, and the metric with its standard error."""

@@ -36,6 +36,7 @@ def find_importance(parts: Parts, held: Held, passes: float, fewest_rows: int = 
         losses.append(before := loss_of(first.copy()))
         donors = [_shuffled(weights, rng) for _ in range(shuffles)]
         for number, place in enumerate(places):
+            held.reporter.progress("shuffling", number, len(places))
             if (part := place.part(stack, x, sparse)).any():
                 rest = first - part
                 rises = np.mean([loss_of(rest + part[:, each]) for each in donors], axis=0) - before

@@ -20,7 +20,7 @@ from dnn.nn.means import PLAIN, Means
 from dnn.nn.network import Network
 from dnn.nn.sparse import SparseRows
 
-MOST_ROWS, FEWEST_ROWS = 20_000, 10
+MOST_ROWS, FEWEST_ROWS, ENOUGH_ROWS = 20_000, 10, 300
 MOST_UNITS, MOST_TARGETS = 128, 16  # with more targets, the hidden layer is left out
 KNOTS, ROWS_FOR_KNOT = 12, 150
 GROUPS, ROWS_FOR_GROUP = 5, 500
@@ -122,6 +122,13 @@ def bounds_of(
         [each.half_widths(own, units, level) for each, own in zip(spreads, answers.T, strict=True)]
     )
     return np.stack([np.maximum(answers - halves, parts.target.floors), answers + halves], axis=1)
+
+
+def doubt_about(spreads: list[Spread], level: float) -> str:
+    if (rows := len(spreads[0].ratios)) >= ENOUGH_ROWS:
+        return ""
+    error = 2 * (level * (1 - level) / rows) ** 0.5
+    return f"the intervals rest on {rows} validation rows, so the share that they hold may be off by {error:.2f}"
 
 
 def unit_count(ensemble: Network) -> int:

@@ -19,7 +19,7 @@ from dnn.prediction import Explanation
 
 MOST_EXACT, MOST_SAMPLED = 10, 64  # parts
 PASSES = 2048  # of a row through the networks, for one explanation
-STEPS = 128  # of the integral
+STEPS, FEWEST_STEPS = 128, 8  # of the integral, shared among the targets
 
 
 def explain_row(
@@ -49,7 +49,7 @@ def explain_row(
         shares, weights = _coalitions(count)
         values = weights @ answers(shares)
     else:
-        values = np.column_stack([_integrated(parts, start, moves, output) for output in outputs])
+        values = _integrated(parts, start, moves, outputs)
     sizes = np.abs(values) + np.finfo(np.float32).tiny
     values += (answer - baseline - values.sum(axis=0)) * sizes / sizes.sum(axis=0)  # what the integral's steps missed
     explanations = []
@@ -115,11 +115,12 @@ def _orders(count: int) -> Iterator[Array]:
         yield count - 1 - ranks
 
 
-def _integrated(parts: Parts, start: Array, moves: Array, output: int) -> Array:
-    stack, slopes = parts.ensemble, list[Array]()
-    along = ((np.arange(STEPS, dtype=np.float32) + 0.5) / STEPS)[:, None]
+def _integrated(parts: Parts, start: Array, moves: Array, outputs: list[int]) -> Array:
+    """(parts, outputs)"""
+    stack, slopes, steps = parts.ensemble, list[Array](), max(FEWEST_STEPS, STEPS // len(outputs))
+    along = ((np.arange(steps, dtype=np.float32) + 0.5) / steps)[:, None]
     z = stack.climb(start + along * moves.sum(axis=1, keepdims=True), len(stack.matrices), slopes)
-    delta = parts.target.slopes(z.mT, output).mT
+    delta = np.array([parts.target.slopes(z.mT, output).mT for output in outputs])  # (outputs, networks, steps, units)
     for matrix, slope in zip(stack.matrices[:0:-1], slopes[::-1], strict=True):
         delta = delta @ matrix.mT * slope
-    return np.asarray(np.einsum("npu,nu->p", moves, delta.mean(axis=1), dtype=np.float64) / len(moves))
+    return np.asarray((moves @ delta.mean(axis=2).transpose(1, 2, 0)).mean(axis=0, dtype=np.float64))

@@ -25,6 +25,10 @@ class Insight(msgspec.Struct, frozen=True):
     spreads: list[Spread] = []
     importance: Importance | None = None
 
+    def without_promises(self) -> "Insight":
+        """For rows that the networks may have learned, whose answers are too good."""
+        return msgspec.structs.replace(self, answers=None, spreads=[])
+
     def check(self, parts: Parts) -> None:
         """A model file may have been written by anyone."""
         schema = parts.encoder.schema

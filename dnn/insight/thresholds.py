@@ -14,6 +14,7 @@ from dnn.recipe import parse_settings
 from dnn.schema import Schema
 
 USUAL = 0.5
+DECISION_FIGURES = ("precision", "recall", *OF_DECISIONS)
 
 
 class Answers(msgspec.Struct, frozen=True):
@@ -27,6 +28,11 @@ class Answers(msgspec.Struct, frozen=True):
         is_shaped = self.scores.ndim == 2 and self.scores.shape == self.truth.shape and self.scores.size
         if not (is_shaped and self.weights.shape == self.scores.shape[:1] and self.weights.min() >= 0):
             raise ValueError("the validation answers are malformed")
+
+    @property
+    def has_both(self) -> Array:
+        """For each: whether some rows are positive and some are not."""
+        return np.asarray(self.truth.min(axis=0) < self.truth.max(axis=0))
 
     def curve(self, place: int) -> Curve:
         return Curve.of(self.scores[:, place], self.truth[:, place], self.weights.astype(np.float64))
@@ -61,16 +67,18 @@ class Rule:
 
 
 def choose(schema: Schema, answers: Answers | None, rule: Rule) -> list[float]:
-    """For each of `Schema.decided`. Only `Rule.at` needs no answers."""
+    """For each of `Schema.decided`. Only `Rule.at` needs no answers. A metric skips a target that never varies."""
     names = list(schema.decided)
     if rule.only is not None and rule.only not in names:
         raise InvalidSetting(f"{option('only')} must be one of {listed(names)}, got {quoted(rule.only)}")
     thresholds = list(schema.thresholds or [USUAL] * len(names))
     for place, name in enumerate(names):
-        if rule.only in (None, name):
-            thresholds[place] = (
-                _on_curve(answers.curve(place), name, rule) if answers and not rule.at else rule.at or USUAL
-            )
+        if rule.only not in (None, name):
+            continue
+        if rule.at or not answers:
+            thresholds[place] = rule.at or USUAL
+        elif answers.has_both[place] or rule.only or not (rule.metric and answers.has_both.any()):
+            thresholds[place] = _on_curve(answers.curve(place), name, rule)
     return list(map(float, thresholds))
 
 
@@ -91,17 +99,19 @@ def figures_at(answers: Answers, thresholds: list[float]) -> dict[str, float]:
     counts = answers.counts(thresholds)
     is_usual = np.asarray(counts.positives) > counts.total / 2
     constant = Counts(counts.positives * is_usual, counts.total * is_usual, counts.positives, counts.total)
-    return {
+    figures = {
         f"{whose}_{name}": float(getattr(own, name).mean())
         for whose, own in (("validation", counts), ("baseline", constant))
-        for name in ("precision", "recall", *OF_DECISIONS)
+        for name in DECISION_FIGURES
     }
+    if len(thresholds) == 1 and (curve := answers.curve(0)).has_both:  # the positive class may have changed
+        figures["validation_average_precision"] = curve.average_precision
+        figures["baseline_average_precision"] = float(curve.positives) / curve.total
+    return figures
 
 
 def _on_curve(curve: Curve, name: str, rule: Rule) -> float:
     if not curve.has_both:
-        if rule.metric:  # which training may have asked for, of every target
-            return USUAL
         raise InvalidSetting(f"the validation rows are all {quoted(name)} or none is, so they show no threshold for it")
     if rule.metric:
         point = int(OF_DECISIONS[rule.metric](curve).argmax())

@@ -9,8 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from dnn._system.arrays import Array
+from dnn.data.reading import Reading
 from dnn.data.reporting import Reporter
-from dnn.data.table import TEXT, Column, Table
+from dnn.data.sheet import Sheet
+from dnn.data.table import NUMBER, TEXT, Column, Table
+from dnn.data.weights import check_some
 from dnn.data.words import GAP_WORDS, TRUTH_WORDS, fold
 from dnn.errors import counted, listed, quoted
 from dnn.options import option
@@ -33,6 +36,7 @@ class Wild(NamedTuple):
 
 
 WILD = (Wild(12, 5, 0.01), Wild(100, 10, 0.05), Wild(1000, 5, 0.3), Wild(3, 5, 0.05, True), Wild(12, 5, 0.3, True))
+TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt):?")
 
 
 def merge_spellings(name: str, column: Column, reporter: Reporter) -> Column:
@@ -108,3 +112,34 @@ def _case_matters(label: str, among_symbols: bool) -> bool:
         return True
     is_one_case = label in (label.lower(), label.upper())
     return not is_one_case and (among_symbols or (len(letters) < 4 and label != label.title()))
+
+
+def without_total(sheet: Sheet, reporter: Reporter) -> Sheet:
+    """A last row that has "Total" where no other row does sums up the table, and is no example."""
+    for column in sheet.columns.values():
+        if column.type is not TEXT or sheet.tensor is not None or (code := column.values[-1]) < 0:
+            continue
+        word, others = column.levels[code], column.values != code
+        if TOTAL.fullmatch(fold(word)) and others[:-1].all():
+            reporter.report(f"{sheet.source}: left out {sheet.unit} {sheet.lines[-1]}, which is the {quoted(word)}")
+            return sheet.take(others)
+    return sheet
+
+
+def without_weightless(sheet: Sheet, name: str, reading: Reading) -> Sheet:
+    counts = sheet.typed(name, NUMBER, reading.missing).values != 0
+    check_some(bool(counts.any()))
+    return sheet if counts.all() else sheet.take(counts)
+
+
+def tame_rows(sheet: Sheet, targets: Table, reporter: Reporter) -> Array:
+    tame = np.ones(len(sheet), bool)
+    for name, column in targets.items():
+        if (wild := wild_rows(column.values)).any():
+            more = f" and {counted(int(wild.sum()) - 1, 'more row')}" * bool(wild.sum() > 1)
+            reporter.report(
+                f"{sheet.place(wild.argmax(), name)}: {column.values[wild][0]:.10g} is far from all the rest, so this "
+                f"row{more} is left out; if it is real, give {option('reading.kinds', {name: 'number'})}"
+            )
+            tame &= ~wild
+    return tame

@@ -156,6 +156,9 @@ def _check_validation(data: Dataset, validation: Dataset, given: Mapping[str, An
 
 
 def _inherit(parent: Model, given: dict[str, Any]) -> dict[str, Any]:
+    if parent.recipe.weight and "weight" not in given:
+        again, none = (option("settings.weight", column) for column in (parent.recipe.weight, ""))
+        raise InvalidSetting(f"{parent.schema.title} was trained with weights: give {again}, or {none} for none")
     kept = {name: getattr(parent.recipe, name) for name in INHERITED}
     # The outputs' form cannot change, so neither can a learner that has a form of its own.
     optimizers = (parent.recipe.optimizer, given.get("optimizer", Recipe.optimizer))

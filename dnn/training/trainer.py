@@ -15,6 +15,7 @@ from dnn._system.kernels import NUMBA, NUMPY, has_numba
 from dnn._system.resources import reuse_freed_memory
 from dnn.curves import OF_DECISIONS
 from dnn.data.dataset import Dataset
+from dnn.data.reporting import Reporter
 from dnn.data.table import Inputs
 from dnn.encoding.batches import FETCHED_VALUES, Batches
 from dnn.encoding.encoder import Encoder
@@ -109,6 +110,7 @@ class Trainer:
         self.sample = Scorer(self.batches, [self.orders[0][:: -(-len(data) // SAMPLE_ROWS)].copy()], means)
         self.untrained_loss = max(1.0, self._sample_loss(networks[0]))
         self.position = Position()
+        self.may_know_held_rows = parent is not None and validation is None
         if parent and (scores := self.scorer.score(networks[: recipe.members])).figures:
             self._consider(self._sample_loss(networks[0]), scores)  # the one to beat
 
@@ -143,7 +145,7 @@ class Trainer:
         metrics |= scorer.final_figures(scored)
         parts = Parts(self.encoder, self.target, ensemble)
         steps = at.epoch * sum(map(len, self.orders))
-        held = Held.of(scorer.batches, scored, scorer.held_out, scorer.means)
+        held = Held.of(scorer.batches, scored, scorer.held_out, scorer.means, Reporter())
         with threadpool_limits(1, "blas"):
             insight = study(parts, held, self.batches, passes=max(FEWEST_PASSES, STUDY_SHARE * steps))
         metric = self.recipe.metric
@@ -165,7 +167,9 @@ class Trainer:
             origin=origin,
             insight=insight,
         )
-        return model.at_threshold(Rule(metric=metric)) if metric in OF_DECISIONS and insight.answers else model
+        if metric in OF_DECISIONS and insight.answers and insight.answers.has_both.any():
+            model = model.at_threshold(Rule(metric=metric))
+        return replace(model, insight=model.insight.without_promises()) if self.may_know_held_rows else model
 
     def state(self) -> dict[str, Array]:
         """The live arrays. With `position` and `rngs`, they are all that a checkpoint holds."""

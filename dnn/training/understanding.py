@@ -1,38 +1,31 @@
 """From any data to a dataset: the targets, the task, each column's kind, and what is left out."""
 
 import math
-import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
-from dnn._system.arrays import Array
 from dnn.data.dataset import Dataset
 from dnn.data.pictures import MNIST_BOX, ImageInfo, Pictures
 from dnn.data.reading import Reading
 from dnn.data.reporting import AS_ASKED, AS_WEIGHTS, Reporter, Summary
-from dnn.data.sheet import CATEGORY, Expected, Sheet
+from dnn.data.sheet import Expected, Sheet
 from dnn.data.sources import read_whole
-from dnn.data.table import NUMBER, TEXT, Column, Inputs, Table, find_column, take_table
+from dnn.data.table import NUMBER, TEXT, Column, Inputs, find_column, take_table
 from dnn.data.targets import attach_targets, drop_unlabelled, read_targets, report_unlabelled
-from dnn.data.weights import SAMPLE_WEIGHT, Weighing, check_count, check_some, given_weights, read_weights
-from dnn.data.words import fold
-from dnn.encoding.encoder import KINDS, guess_kind, kind_named
-from dnn.encoding.guessing import FEW_VALUES, level_counts
-from dnn.encoding.targets import TASKS, infer_task
-from dnn.errors import InvalidInput, InvalidSetting, counted, listed, quoted
+from dnn.data.weights import SAMPLE_WEIGHT, Weighing, check_count, given_weights, read_weights
+from dnn.encoding.encoder import kind_named
+from dnn.encoding.targets import TASKS
+from dnn.errors import InvalidInput, InvalidSetting, counted, quoted
 from dnn.matching import Matcher
 from dnn.options import option
 from dnn.schema import CLASSIFICATION, REGRESSION, Schema
-from dnn.training.cleaning import merge_spellings, report_gap_labels, wild_rows
+from dnn.training.cleaning import merge_spellings, report_gap_labels, tame_rows, without_total, without_weightless
 from dnn.training.columns import choose_columns
 from dnn.training.defaults import preset_of, rows_to_hold_out
+from dnn.training.guessing import default_targets, guess_task, image_hint, preset_image
 from dnn.training.ordering import later_rows, named_columns, read_extras
 
-LABEL_NAMES = ("label", "class", "target", "digit", "y")
-TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt):?")
 PICTURE_SHAPE = (28, 28)
 
 
@@ -64,7 +57,7 @@ def read_dataset(
         sheet, target, settings = _read_sheet(data, y, target, purpose.replaced, settings, reading, reporter)
         if sample_weight is not None:
             sheet, settings = _with_weights(sheet, weighing), {**settings, "weight": SAMPLE_WEIGHT}
-        sheet = _without_total(sheet, reporter)
+        sheet = without_total(sheet, reporter)
         dataset, summary, settings = _from_sheet(sheet, target, purpose.replaced, settings, reading, reporter)
         if sample_weight is not None:
             dataset = replace(dataset, layout=[name for name in dataset.layout if name != SAMPLE_WEIGHT])
@@ -96,7 +89,7 @@ def _for_parent(
         extras = read_extras(kept, named, [*parent.missing, *reading.missing])
         dataset = replace(dataset, extras={**dataset.extras, **extras})
     if parent.task == REGRESSION and not reading.kinds:
-        tame = _tame_rows(Sheet.of("the data", dict(dataset.targets)), dataset.targets, reporter)
+        tame = tame_rows(Sheet.of("the data", dict(dataset.targets)), dataset.targets, reporter)
         dataset = dataset if tame.all() else dataset.take(tame)
     return dataset, Summary(len(dataset), parent.task, parent.targets, f"the inputs of {parent.title}")
 
@@ -175,7 +168,7 @@ def _from_sheet(
     reporter: Reporter,
 ) -> tuple[Dataset, Summary, dict[str, Any]]:
     weight = {"weight": whole.find(settings["weight"])} if settings.get("weight") else {}
-    image = settings.get("image") or _preset_image(whole, settings)
+    image = settings.get("image") or preset_image(whole, settings)
     ignored = [whole.find(name) for name in reading.ignore]
     for setting in named_columns(settings) if whole.tensor is not None else ():
         raise InvalidSetting(
@@ -184,13 +177,13 @@ def _from_sheet(
     named = {setting: whole.find(name) for setting, name in named_columns(settings).items()}
     ignored += named.values() if image else ()
     ignored += [name for name in weight.values() if image or name not in map(whole.find, reading.kinds)]
-    names = list(dict.fromkeys(map(whole.find, target))) or _default_targets(whole, ignored, image)
+    names = list(dict.fromkeys(map(whole.find, target))) or default_targets(whole, ignored, image)
     _check_not_targets(named | weight, names)
     chosen = {whole.find(name): kind for name, kind in reading.kinds.items()}
     whole.declared = {**whole.declared, **chosen}
     for name in weight.values():
-        whole = _without_weightless(whole, name, reading)
-    task = settings.get("task") or _guess_task(whole, names, reading.missing)
+        whole = without_weightless(whole, name, reading)
+    task = settings.get("task") or guess_task(whole, names, reading.missing)
     if task == CLASSIFICATION:
         whole.columns |= {
             name: merge_spellings(name, whole.columns[name].without(reading.missing), reporter)
@@ -201,7 +194,7 @@ def _from_sheet(
     report_unlabelled(sheet.source, names, len(whole), len(sheet), reporter)
     report_gap_labels(targets, reporter)
     if task == REGRESSION:
-        tame = _tame_rows(sheet, {name: targets[name] for name in names if name not in chosen}, reporter)
+        tame = tame_rows(sheet, {name: targets[name] for name in names if name not in chosen}, reporter)
         sheet, targets = (sheet, targets) if tame.all() else (sheet.take(tame), take_table(targets, tame))
 
     others = [name for name in sheet.columns if name not in names and name not in ignored]
@@ -219,7 +212,7 @@ def _from_sheet(
     else:
         inputs, kinds = choose_columns(sheet, others, reading, replaced, named.get("group"), summary)
         summary.inputs = counted(len(inputs), "column")
-        if hint := _image_hint(sheet, [*names, *others]):
+        if hint := image_hint(sheet, [*names, *others]):
             reporter.report(hint)
     layout = [name for name in sheet.columns if sheet.tensor is None and not (image and name in ignored)]
     data = Dataset(
@@ -237,25 +230,6 @@ def _from_sheet(
     return data, summary, {**settings, **named, **weight, "task": task, **({"image": image} if image else {})}
 
 
-def _without_weightless(sheet: Sheet, name: str, reading: Reading) -> Sheet:
-    counts = sheet.typed(name, NUMBER, reading.missing).values != 0
-    check_some(bool(counts.any()))
-    return sheet if counts.all() else sheet.take(counts)
-
-
-def _tame_rows(sheet: Sheet, targets: Table, reporter: Reporter) -> Array:
-    tame = np.ones(len(sheet), bool)
-    for name, column in targets.items():
-        if (wild := wild_rows(column.values)).any():
-            more = f" and {counted(int(wild.sum()) - 1, 'more row')}" * bool(wild.sum() > 1)
-            reporter.report(
-                f"{sheet.place(wild.argmax(), name)}: {column.values[wild][0]:.10g} is far from all the rest, so this "
-                f"row{more} is left out; if it is real, give {option('reading.kinds', {name: 'number'})}"
-            )
-            tame &= ~wild
-    return tame
-
-
 def _preparation(pictures: Pictures, settings: Mapping[str, Any], reading: Reading, reporter: Reporter) -> ImageInfo:
     from dnn.data.pictures.preparing import are_writing
 
@@ -270,75 +244,3 @@ def _preparation(pictures: Pictures, settings: Mapping[str, Any], reading: Readi
         )
     shape = settings.get("image") or PICTURE_SHAPE
     return ImageInfo(shape, ink_box=MNIST_BOX) if prepare == "ink" else ImageInfo(shape, channels=3)
-
-
-def _without_total(sheet: Sheet, reporter: Reporter) -> Sheet:
-    """A last row that has "Total" where no other row does sums up the table, and is no example."""
-    for column in sheet.columns.values():
-        if column.type is not TEXT or sheet.tensor is not None or (code := column.values[-1]) < 0:
-            continue
-        word, others = column.levels[code], column.values != code
-        if TOTAL.fullmatch(fold(word)) and others[:-1].all():
-            reporter.report(f"{sheet.source}: left out {sheet.unit} {sheet.lines[-1]}, which is the {quoted(word)}")
-            return sheet.take(others)
-    return sheet
-
-
-def _preset_image(sheet: Sheet, settings: Mapping[str, Any]) -> tuple[int, ...]:
-    labels = 1 + bool(settings.get("weight"))
-    pixels = len(sheet.columns) - labels if sheet.tensor is None else sheet.tensor.shape[-1] * (sheet.tensor.ndim == 2)
-    side = math.isqrt(max(0, pixels))
-    return (side, side) if sheet.ordered and side in preset_of(settings).sides and side * side == pixels else ()
-
-
-def _default_targets(sheet: Sheet, ignored: list[str], image: tuple[int, ...]) -> list[str]:
-    names = [name for name in sheet.columns if name not in ignored]
-    if sheet.tensor is not None:
-        if not names:
-            raise InvalidInput(f"{sheet.source} has inputs but no targets")
-        return names
-    if image and len(names) - 1 in (math.prod(image), 3 * math.prod(image)):
-        return [next((name for name in names if fold(name) in LABEL_NAMES), names[0])]
-    if image:
-        raise InvalidInput(
-            f"a {image[0]}x{image[1]} image and its label take {math.prod(image) + 1:,} columns, and "
-            f"{sheet.source} has {len(names):,}: check {option('settings.image')}, or give {option('target')}"
-        )
-    choices = f"one of {listed(names, 20)}" if sheet.named else f"a position from 1 to {len(sheet.columns)}"
-    raise InvalidInput(
-        f"say which column to predict with {option('target')}: {choices}{_image_hint(sheet, names, '; ')}"
-    )
-
-
-def _image_hint(sheet: Sheet, names: list[str], lead: str = "") -> str:
-    """If the columns are a label and a square of what could be pixels."""
-    side, columns = math.isqrt(max(0, len(names) - 1)), [sheet.columns[name] for name in names]
-    if side < 8 or side * side != len(names) - 1 or not sheet.ordered:
-        return ""
-    others = sum(each.type is not NUMBER or not 0 <= each.values.min() <= each.values.max() <= 255 for each in columns)
-    return f"{lead}if each row is a label and an image, give {option('settings.image', [side, side])}" * (others <= 1)
-
-
-def _guess_task(sheet: Sheet, names: Sequence[str], missing: Collection[str]) -> str:
-    if len(names) == 1 and sheet.declared.get(names[0]) == CATEGORY:
-        return CLASSIFICATION
-    columns = {}
-    for name in names:
-        column = sheet.columns[name].without(missing)
-        if column.type is TEXT and sheet.declared.get(name) != CATEGORY and level_counts(column):
-            cells = KINDS[guess_kind("", column).kind].CELLS
-            if not (cells is NUMBER and _are_labels(column)):
-                column = sheet.typed(name, cells, missing, f", or {option('settings.task', CLASSIFICATION)}")
-        columns[name] = column.take(~column.gaps())
-    return infer_task(columns)
-
-
-def _are_labels(column: Column) -> bool:
-    """A few values that are digits or words, such as 1, 2 and "other"."""
-    levels = level_counts(column)
-    return (
-        len(levels) <= FEW_VALUES
-        and not any(mark in level for level in levels for mark in ".,%")
-        and not any(level.isdecimal() and len(level) > 2 for level in levels)
-        and any(level.isalpha() and count > 1 for level, count in levels.items())
-    )

@@ -74,7 +74,7 @@ def test_terms_are_weighted_as_scikit_learn_weights_them():
 
     texts = reviews(200)[0]
     lexicon = Lexicon.fit(Column.of_texts(texts), 10_000)
-    (piece,) = lexicon.encode(texts[:50]).pieces()
+    (piece,) = lexicon.encode(texts[:50]).ready().pieces
     ours = {lexicon.terms[slot]: column for slot, column in zip(piece.used, piece.matrix.T, strict=True)}
     for terms in (word_terms, letter_terms):
         theirs = TfidfVectorizer(analyzer=terms, min_df=2, sublinear_tf=True).fit(texts)

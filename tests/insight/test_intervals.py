@@ -8,7 +8,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 import dnn
 from benchmarks.intervals import measure
 from dnn_api.v1 import dnn_pb2 as pb
-from dnn_client import AsyncClient, InvalidSetting
+from dnn_client import AsyncClient, InvalidInput, InvalidSetting
 from tests.insight.data import SMALL, classifier, first, regressor, rows
 from tests.support import public
 
@@ -77,12 +77,23 @@ def test_a_version_without_validation_rows_takes_a_file(client, cli, name):
     assert covered(client.predict(name, TABLE, interval=0.9), AMOUNT).mean() == pytest.approx(0.9, abs=0.03)
 
 
+def test_a_continued_model_promises_nothing_from_rows_that_its_parent_may_know():
+    table, _, amount = rows(400)
+    with pytest.raises(InvalidSetting, match="was continued from another"):
+        dnn.fit(table, amount, from_model=regressor(), epochs=1).predict(TABLE, interval=0.9)
+    held = (first(TABLE, 100), AMOUNT[:100])
+    answer = dnn.fit(table, amount, from_model=regressor(), validation_data=held, epochs=1).predict(table, interval=0.9)
+    assert "rest on 100 validation rows, so the share that they hold may be off by 0.06" in answer.notices[0]
+
+
 def test_what_cannot_be_given_is_explained():
     for level in (0, 90, float("nan")):
         with pytest.raises(InvalidSetting, match="a share such as"):
             regressor().predict(TABLE, interval=level)
     with pytest.raises(InvalidSetting, match=r"too few validation rows for that interval: the most is 0\.99"):
         regressor().predict(TABLE, interval=0.99999)
+    with pytest.raises(InvalidInput, match="at least 10 labelled rows"):
+        regressor().validated(first(TABLE, 5), AMOUNT[:5])
     with pytest.raises(InvalidSetting, match="is for quantities"):
         classifier().predict(TABLE, interval=0.9)
 

@@ -40,6 +40,7 @@ def test_the_other_class_can_be_the_positive_one():
     model = classifier().with_threshold(recall=0.6, positive="GOOD")
     assert model.thresholds[0].of == "good"
     assert metrics.recall_score(~IS_BAD, model.predict(TABLE).labels == "good") == pytest.approx(0.6, abs=0.04)
+    assert model.metrics["validation_average_precision"] > model.metrics["baseline_average_precision"] > 0.8
     assert dnn.fit(TABLE, IS_BAD, positive=False, epochs=1, hidden=2).schema.positive == "false"
 
 
@@ -113,8 +114,18 @@ def test_what_cannot_have_a_threshold_says_so():
             model.with_threshold(at=0.5)
     with pytest.raises(InvalidSetting, match="the most is 0"):
         classifier().validated(TABLE, np.where(TABLE["a"] < 0, "bad", "good")).with_threshold(precision=0.9)
+    with pytest.raises(InvalidSetting, match="show no threshold"):
+        classifier().validated(first(TABLE, 50), ["good"] * 50).with_threshold(metric="f1")
     with pytest.raises(InvalidSetting, match="needs validation rows"):
         dnn.fit(TABLE, OUTCOME, metric="f1", validation=0)
+
+
+def test_a_validated_version_has_the_figures_of_its_new_rows():
+    table, shuffled = first(TABLE, 1000), OUTCOME[1000:2000]
+    model = classifier().validated(table, shuffled)
+    chances = model.predict(table).probabilities
+    assert model.metrics["validation_auc"] == pytest.approx(metrics.roc_auc_score(shuffled == "bad", chances[:, 0]))
+    assert model.metrics["validation_loss"] == pytest.approx(metrics.log_loss(shuffled, chances), rel=1e-4)
 
 
 def test_a_sweep_is_ranked_by_its_metric(client, name):

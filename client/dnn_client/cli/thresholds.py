@@ -66,7 +66,7 @@ def validate(
     new_schema: flags.NewSchema = False,
     as_json: AsJson = False,
 ) -> None:
-    """Publish the next version, whose thresholds, intervals and reasons go by this file."""
+    """Publish the next version, whose scores, intervals and reasons go by this file. Its thresholds stay."""
     options = flags.for_file(file, target, weight, reading)
     _show(client.validate_model(model, file, new_schema=new_schema, **options), client, as_json)
 

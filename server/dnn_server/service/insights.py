@@ -33,9 +33,9 @@ class InsightReaders:
         self.predictor = predictor
 
     async def ExplainModel(self, request: pb.ExplainModelRequest, role: Role) -> pb.ExplainModelResponse:
-        def explain(model: Model, data: Dataset | None) -> pb.ExplainModelResponse:
+        def explain(model: Model, data: Dataset | None, turn: Reporter) -> pb.ExplainModelResponse:
             response = pb.ExplainModelResponse(name=model.schema.name, version=model.schema.version)
-            write_importance(model.importance_on(data), response)
+            write_importance(model.importance_on(data, turn), response)
             return response
 
         return await _with_data(self.predictor, request, explain)
@@ -49,17 +49,17 @@ class InsightWriters:
     async def SetThreshold(self, request: pb.SetThresholdRequest, role: Role) -> pb.SetThresholdResponse:
         rule = Rule(**{each.name: getattr(request, each.name) for each in fields(Rule) if request.HasField(each.name)})
 
-        def revise(model: Model, data: Dataset | None) -> Model:
-            return (model if data is None else model.validated_on(data)).at_threshold(rule)
+        def revise(model: Model, data: Dataset | None, turn: Reporter) -> Model:
+            return (model if data is None else model.validated_on(data, turn, ranks_columns=False)).at_threshold(rule)
 
         model = await _with_data(self.predictor, request, revise)
         return pb.SetThresholdResponse(**await asyncio.to_thread(self._publish, model, request.new_schema))
 
     async def ValidateModel(self, request: pb.ValidateModelRequest, role: Role) -> pb.ValidateModelResponse:
-        def revise(model: Model, data: Dataset | None) -> Model:
+        def revise(model: Model, data: Dataset | None, turn: Reporter) -> Model:
             if data is None:
                 raise InvalidInput("give the labelled rows as `data`")
-            return model.validated_on(data)
+            return model.validated_on(data, turn)
 
         model = await _with_data(self.predictor, request, revise)
         return pb.ValidateModelResponse(**await asyncio.to_thread(self._publish, model, request.new_schema))
@@ -77,7 +77,7 @@ class InsightWriters:
         return {"name": name, "version": version, "thresholds": write_thresholds(model.thresholds)}
 
 
-async def _with_data(predictor: Predictor, request: Request, work: Callable[[Model, Dataset | None], T]) -> T:
+async def _with_data(predictor: Predictor, request: Request, work: Callable[[Model, Dataset | None, Reporter], T]) -> T:
     """On a thread, in turns with predictions."""
 
     def read(message: pb.LabelledData, reporter: Reporter) -> Dataset:
@@ -96,6 +96,6 @@ async def _with_data(predictor: Predictor, request: Request, work: Callable[[Mod
     with predictor.models.using(loaded := await predictor.models.get(request.model)):
         model, data = loaded.model, request.data if request.HasField("data") else None
         return await predictor.on_thread(
-            lambda turn: work(model, None if data is None else read(data, turn)),
+            lambda turn: work(model, None if data is None else read(data, turn), turn),
             decodes=bool(request.data.inputs.pictures),
         )

@@ -1,0 +1,37 @@
+"""Labelled rows that a user gives in the place of a model's own validation rows."""
+
+import numpy as np
+
+from dnn._system.arrays import Array
+from dnn.data.dataset import Dataset
+from dnn.data.reporting import Reporter
+from dnn.encoding.batches import Batches
+from dnn.insight.columns import Parts
+from dnn.insight.held import MOST_ROWS, Held
+from dnn.nn.means import PLAIN
+from dnn.nn.network import Network
+
+MOST_CELLS = 2_000_000
+MOST_PASSES, MOST_PRODUCTS = 2_000_000, 10**11  # to find what matters: a few seconds
+
+
+def thinned(data: Dataset) -> Dataset:
+    """Few enough for one request."""
+    most = max(1, min(MOST_ROWS, MOST_CELLS // (data.features + len(data.targets))))
+    return data if len(data) <= most else data.take(np.sort(np.random.default_rng(0).choice(len(data), most, False)))
+
+
+def weights_in(data: Dataset) -> Array | None:
+    """Of a dataset from `Matcher.dataset` that keeps no other column."""
+    return data.weights(next(iter(data.extras), ""))
+
+
+def passes_for(ensemble: Network) -> float:
+    """Of a row through a network, from its first sums on."""
+    return min(MOST_PASSES, MOST_PRODUCTS / max(1, ensemble.dense_count - ensemble.matrices[0][0].size))
+
+
+def held_in(data: Dataset, parts: Parts, reporter: Reporter) -> Held:
+    data, networks = thinned(data), list(map(parts.ensemble.with_parameters, parts.ensemble.parameters))
+    batches = Batches(data.inputs, data.targets, parts.encoder, parts.target, weights=weights_in(data))
+    return Held.of(batches, networks, [np.arange(len(data))] * len(networks), PLAIN, reporter)

@@ -1,0 +1,78 @@
+"""What the user did not say: whether rows are images, which column is the target, and the task."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from dnn.data.sheet import CATEGORY, Sheet
+from dnn.data.table import NUMBER, TEXT, Column
+from dnn.data.words import fold
+from dnn.encoding.encoder import KINDS, guess_kind
+from dnn.encoding.guessing import FEW_VALUES, level_counts
+from dnn.encoding.targets import infer_task
+from dnn.errors import InvalidInput, listed
+from dnn.options import option
+from dnn.schema import CLASSIFICATION
+from dnn.training.defaults import preset_of
+
+LABEL_NAMES = ("label", "class", "target", "digit", "y")
+
+
+def preset_image(sheet: Sheet, settings: Mapping[str, Any]) -> tuple[int, ...]:
+    labels = 1 + bool(settings.get("weight"))
+    pixels = len(sheet.columns) - labels if sheet.tensor is None else sheet.tensor.shape[-1] * (sheet.tensor.ndim == 2)
+    side = math.isqrt(max(0, pixels))
+    return (side, side) if sheet.ordered and side in preset_of(settings).sides and side * side == pixels else ()
+
+
+def default_targets(sheet: Sheet, ignored: list[str], image: tuple[int, ...]) -> list[str]:
+    names = [name for name in sheet.columns if name not in ignored]
+    if sheet.tensor is not None:
+        if not names:
+            raise InvalidInput(f"{sheet.source} has inputs but no targets")
+        return names
+    if image and len(names) - 1 in (math.prod(image), 3 * math.prod(image)):
+        return [next((name for name in names if fold(name) in LABEL_NAMES), names[0])]
+    if image:
+        raise InvalidInput(
+            f"a {image[0]}x{image[1]} image and its label take {math.prod(image) + 1:,} columns, and "
+            f"{sheet.source} has {len(names):,}: check {option('settings.image')}, or give {option('target')}"
+        )
+    choices = f"one of {listed(names, 20)}" if sheet.named else f"a position from 1 to {len(sheet.columns)}"
+    raise InvalidInput(
+        f"say which column to predict with {option('target')}: {choices}{image_hint(sheet, names, '; ')}"
+    )
+
+
+def image_hint(sheet: Sheet, names: list[str], lead: str = "") -> str:
+    """If the columns are a label and a square of what could be pixels."""
+    side, columns = math.isqrt(max(0, len(names) - 1)), [sheet.columns[name] for name in names]
+    if side < 8 or side * side != len(names) - 1 or not sheet.ordered:
+        return ""
+    others = sum(each.type is not NUMBER or not 0 <= each.values.min() <= each.values.max() <= 255 for each in columns)
+    return f"{lead}if each row is a label and an image, give {option('settings.image', [side, side])}" * (others <= 1)
+
+
+def guess_task(sheet: Sheet, names: Sequence[str], missing: Collection[str]) -> str:
+    if len(names) == 1 and sheet.declared.get(names[0]) == CATEGORY:
+        return CLASSIFICATION
+    columns = {}
+    for name in names:
+        column = sheet.columns[name].without(missing)
+        if column.type is TEXT and sheet.declared.get(name) != CATEGORY and level_counts(column):
+            cells = KINDS[guess_kind("", column).kind].CELLS
+            if not (cells is NUMBER and _are_labels(column)):
+                column = sheet.typed(name, cells, missing, f", or {option('settings.task', CLASSIFICATION)}")
+        columns[name] = column.take(~column.gaps())
+    return infer_task(columns)
+
+
+def _are_labels(column: Column) -> bool:
+    """A few values that are digits or words, such as 1, 2 and "other"."""
+    levels = level_counts(column)
+    return (
+        len(levels) <= FEW_VALUES
+        and not any(mark in level for level in levels for mark in ".,%")
+        and not any(level.isdecimal() and len(level) > 2 for level in levels)
+        and any(level.isalpha() and count > 1 for level, count in levels.items())
+    )
