@@ -276,7 +276,7 @@ class Model:
             outputs[:, block] = self._average(x, sparse := find(block) if find else None)
             if bounds is not None and extras.interval:
                 answers = self.target.decode(outputs[:, block])
-                bounds[block] = bounds_of(self.parts, self.insight.spreads, x, sparse, answers, extras.interval)
+                bounds[block] = bounds_of(self.parts, self.insight.spreads, x, answers, extras.interval)
             for place in range(len(x)) if reasons is not None else ():
                 assert reasons is not None
                 reporter.progress("explaining", row := block.start + place, rows)

@@ -18,15 +18,15 @@ from dnn.insight.held import Held
 from dnn.nn.activations import ACTIVATIONS
 from dnn.nn.means import PLAIN, Means
 from dnn.nn.network import Network
-from dnn.nn.sparse import SparseRows
 
 MOST_ROWS, FEWEST_ROWS, ENOUGH_ROWS = 20_000, 10, 300
+NOISE_ROWS = 2500
 MOST_UNITS, MOST_TARGETS = 128, 16  # with more targets, the hidden layer is left out
 KNOTS, ROWS_FOR_KNOT = 12, 150
 GROUPS, ROWS_FOR_GROUP = 5, 500
 PENALTIES = (0.1, 1, 10, 100, 1e6)  # on the hidden units, times the root of the rows
 SMALLEST_ERROR = 0.1  # of the mean one. It is added to each, since how small a small one is says little.
-LEAST_KEPT = 0.5  # of the squared error, when the networks' own noise is taken out
+NOISE_TAKEN = 0.5  # of the networks' own. On splits of the training files, all of it left the intervals too narrow.
 
 
 class Spread(msgspec.Struct, frozen=True):
@@ -54,7 +54,7 @@ class Spread(msgspec.Struct, frozen=True):
 
     @classmethod
     def fit(cls, answers: Array, errors: Array, noise: Array, units: Array, weights: Array) -> "Spread":
-        """`noise` is the part of each squared error that the published average of networks will not have."""
+        """`noise` is the part of each squared error that the published average of networks will not have, or NaN."""
         rows, weights = len(answers), weights / weights.mean()
         knots = np.unique(np.quantile(answers, np.linspace(0.02, 0.98, min(KNOTS, 1 + rows // ROWS_FOR_KNOT))))
         logs = np.log(errors + max(SMALLEST_ERROR * np.average(errors, weights=weights), 1e-150))
@@ -72,10 +72,9 @@ class Spread(msgspec.Struct, frozen=True):
             borders = np.delete(borders, min(int(counts.argmin()), len(borders) - 1))  # many answers are the same
         ordered, levels = [], []
         for own in (borders.searchsorted(answers) == group for group in range(len(counts))):
-            squares = weights[own] @ np.square(ratios[own])
-            kept = 1 - weights[own] @ (noise[own] / np.square(sizes[own])) / squares if squares else 1
+            kept = _share_kept(np.square(ratios[own]), noise[own] / np.square(sizes[own]))
             order = np.argsort(ratios[own])
-            ordered.append(ratios[own][order] * max(LEAST_KEPT, kept) ** 0.5)
+            ordered.append(ratios[own][order] * kept**0.5)
             levels.append(weights[own][order].cumsum() / (weights[own].sum() + weights[own].mean()))
         flat = (np.concatenate(each).astype(np.float32) for each in (ordered, levels))
         return cls(knots, slopes, limits, borders, counts.cumsum().tolist(), *flat)
@@ -100,24 +99,24 @@ def fit_spreads(ensemble: Network, held: Held, is_published: bool) -> list[Sprea
     if len(held.rows) < FEWEST_ROWS:
         return []
     blocks = held.batches.in_blocks(held.rows, ensemble)
-    units = np.concatenate([last_units(ensemble, x, sparse, held.means) for x, _, sparse, _ in blocks])
-    noise = np.zeros_like(held.outputs)
+    units = np.concatenate([last_units(ensemble, x, held.means) for x, *_ in blocks])
+    noise = np.full_like(held.outputs, np.nan)
     if is_published and members > 2:
-        every = np.array([target.of_stack(z[None]) for z in held.logits(ensemble, held.rows)])
+        step = 1 + len(held.rows) // NOISE_ROWS
+        own = held.outputs[::step]
+        every = np.array([target.of_stack(z[None]) for z in held.logits(ensemble, held.rows[::step])])
         # The variance among the others, which all know the row, is the networks' own. Their mean keeps 1 / members.
-        others = (every.sum(axis=0) - held.outputs) / (members - 1)
-        squares = np.square(every - others).sum(axis=0) - np.square(held.outputs - others)
-        noise = squares / (members - 2) * (1 - 1 / members)
+        others = (every.sum(axis=0) - own) / (members - 1)
+        squares = np.square(every - others).sum(axis=0) - np.square(own - others)
+        noise[::step] = squares / (members - 2) * (1 - 1 / members)
     errors = np.abs(held.truth - held.outputs)
     return [Spread.fit(*own, units, held.weights) for own in zip(held.outputs.T, errors.T, noise.T, strict=True)]
 
 
-def bounds_of(
-    parts: Parts, spreads: list[Spread], x: Array, sparse: SparseRows | None, answers: Array, level: float
-) -> Array:
+def bounds_of(parts: Parts, spreads: list[Spread], x: Array, answers: Array, level: float) -> Array:
     """(rows, 2, targets)"""
     assert isinstance(parts.target, Quantities)
-    units = last_units(parts.ensemble, x, sparse)
+    units = last_units(parts.ensemble, x)
     halves = np.column_stack(
         [each.half_widths(own, units, level) for each, own in zip(spreads, answers.T, strict=True)]
     )
@@ -135,13 +134,22 @@ def unit_count(ensemble: Network) -> int:
     return min(MOST_UNITS, ensemble.sizes[-2]) if len(ensemble.sizes) > 2 and ensemble.sizes[-1] <= MOST_TARGETS else 0
 
 
-def last_units(ensemble: Network, x: Array, sparse: SparseRows | None, means: Means = PLAIN) -> Array:
+def last_units(ensemble: Network, x: Array, means: Means = PLAIN) -> Array:
+    """Without the sparse inputs, by which the network knows most validation rows and so their errors."""
     if not (count := unit_count(ensemble)):
         return np.empty((len(x), 0), np.float32)
     first = ensemble.with_parameters(ensemble.parameters[0])
-    units = first.climb(first.first_sums(x, sparse, means), len(first.matrices) - 1)[:, :count]
+    units = first.climb(first.first_sums(x, None, means), len(first.matrices) - 1)[:, :count]
     ACTIVATIONS[first.activation].apply(units)
     return units
+
+
+def _share_kept(squares: Array, noise: Array) -> float:
+    """Both are capped, or one wild row would narrow every interval."""
+    cap, noise = np.quantile(squares, 0.9), noise[~np.isnan(noise)]
+    if not (cap and len(noise)):
+        return 1.0
+    return 1 - NOISE_TAKEN * min(1.0, float(noise.clip(0, cap).mean() / squares.clip(0, cap).mean()))
 
 
 def _tents(answers: Array, knots: Array) -> Array:
@@ -154,13 +162,14 @@ def _ridge(tents: Array, units: Array, y: Array, weights: Array) -> tuple[Array,
     mean, roots = np.average(y, weights=weights), np.sqrt(weights)
     centres, scale = units.mean(axis=0), float(units.std(axis=0).mean()) if units.size else 0.0
     x = np.hstack([tents, (units - centres) / (scale or 1)]) * roots[:, None]
-    gram, fits = x.T @ x, []
+    gram, goal, fits = x.T @ x, roots * (y - mean), []
     for penalty in PENALTIES if units.size else PENALTIES[:1]:
         penalties = np.r_[np.ones(tents.shape[1]), np.full(units.shape[1], penalty * len(y) ** 0.5)]
-        solved = x @ np.linalg.inv(gram + np.diag(penalties))
-        slopes = (roots * (y - mean)) @ solved
-        misses = (y - mean - x @ slopes / roots) / (1 - np.einsum("ri,ri->r", solved, x))
-        fits.append((weights @ np.square(misses), slopes, y - misses))
-    _, slopes, left_out = min(fits, key=lambda fit: fit[0])
+        inverse = np.linalg.inv(gram + np.diag(penalties))
+        slopes, leverage = inverse @ (goal @ x), np.vdot(inverse, gram) / len(y)
+        # Generalised cross-validation: as if every row had the mean leverage.
+        fits.append((np.square((goal - x @ slopes) / (1 - leverage)).sum(), slopes, inverse))
+    _, slopes, inverse = min(fits, key=lambda fit: fit[0])
+    left_out = y - (goal - x @ slopes) / roots / (1 - np.einsum("ri,ri->r", x @ inverse, x))
     of_tents, of_units = slopes[: tents.shape[1]], slopes[tents.shape[1] :] / (scale or 1)
     return np.r_[of_tents + mean - centres @ of_units, of_units], left_out  # the tents sum to 1

@@ -7,6 +7,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 
 import dnn
 from benchmarks.intervals import measure
+from dnn.insight.intervals import Spread
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client import AsyncClient, InvalidInput, InvalidSetting
 from tests.insight.data import SMALL, classifier, first, regressor, rows
@@ -26,6 +27,14 @@ def test_they_cover_their_share_and_are_wider_where_the_noise_is(level):
     widths = answer.upper - answer.lower
     assert widths[is_wild].mean() > 2 * widths[~is_wild].mean()
     np.testing.assert_array_equal(answer.values, regressor().predict(TABLE).values)
+
+
+def test_one_row_on_which_the_networks_differ_wildly_narrows_nothing():
+    rng = np.random.default_rng(0)
+    answers, errors, noise = rng.normal(size=1000), np.abs(rng.normal(size=1000)), np.zeros(1000)
+    noise[0], units = 1e6, np.empty((1000, 0))
+    halves = Spread.fit(answers, errors, noise, units, np.ones(1000)).half_widths(answers, units, 0.9)
+    assert (errors <= halves).mean() == pytest.approx(0.9, abs=0.015)
 
 
 def test_several_targets_with_a_floor_and_a_constant():
