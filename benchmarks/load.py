@@ -10,8 +10,6 @@ import numpy as np
 
 from benchmarks.measuring import on_core
 
-SECONDS = 2
-
 
 @dataclass
 class Load:
@@ -21,6 +19,7 @@ class Load:
     body: Path
     in_flight: int
     messages: int = 1  # in one call
+    seconds: float = 2  # of a run
 
     def __post_init__(self):
         self.body.write_bytes((b"\0" + len(self.request).to_bytes(4, "big") + self.request) * self.messages)
@@ -29,9 +28,9 @@ class Load:
         self.calls = 4 * self.in_flight
 
     def rate(self):
-        """Messages a second. Each run sizes the next to take about SECONDS."""
+        """Messages a second. Each run sizes the next to take about `seconds`."""
         per_second = float(re.search(r"([\d.]+) req/s", self._run(on_core(-1), self.calls))[1])
-        self.calls = max(self.in_flight, int(per_second * SECONDS))
+        self.calls = max(self.in_flight, int(per_second * self.seconds))
         return per_second * self.messages
 
     def p99(self):

@@ -5,9 +5,11 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 
 import grpc
+import msgspec
 import numpy as np
 
 import dnn
@@ -190,3 +192,31 @@ def latency(scratch):
     show("Waits", seconds, "seconds")
     judge("from submitting to a first epoch, over the imports", seconds["first epoch"] / seconds["imports"], most=3)
     judge("dnn --help over the imports", seconds["--help"] / seconds["imports"], most=1.5)
+
+
+def counting(scratch):
+    """What the counts for drift cost: each model beside itself without its histograms."""
+    table, x = mixed_table(), mnist("test")[0].astype(np.float32)
+    models = {
+        "table": dnn.fit(table, table["n0"] > 0, epochs=2),
+        "digits": dnn.fit(*mnist("test"), image="28x28", hidden=100, epochs=1),
+    }
+    with ServerProcess(scratch / "counting", command=[*on_core(0), *DNN]) as server, server.client() as client:
+        for name, model in models.items():
+            client.import_model(name, model)
+            client.import_model(name, replace(model, insight=msgspec.structs.replace(model.insight, profile=None)))
+            for rows, in_flight in ((1, 1), (1, 64), (256, 4)):
+                inputs = x[:rows] if name == "digits" else {column: cells[:rows] for column, cells in table.items()}
+                counted, plain = (
+                    Load(
+                        server.address,
+                        PREDICT,
+                        ours(f"{name}:{n}", inputs),
+                        scratch / f"{n}.body",
+                        in_flight,
+                        seconds=0.25,
+                    )
+                    for n in (1, 2)
+                )
+                ratio = take_turns({"ratio": lambda a=counted, b=plain: a.rate() / b.rate()}, 30)["ratio"]
+                judge(f"{name}, {rows} a call, {in_flight} in flight: rate with counts over without", ratio, least=0.95)

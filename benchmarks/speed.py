@@ -13,7 +13,7 @@ PARTS = {
     for part in (
         *(training.epochs, training.job_overhead, training.classic, training.late_epochs, training.threads),
         *(training.digits, tables.tables, tables.cores, million.million, insight.insight),
-        *(serving.serving, serving.latency, sharing.sharing),
+        *(serving.serving, serving.latency, serving.counting, sharing.sharing),
         *(growth.rows, growth.reading, growth.catalogue),
         coordination.coordination,
     )

@@ -1,6 +1,6 @@
 """A whole model: schema, codecs, networks and provenance. It reads its own inputs, and is never changed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -23,11 +23,14 @@ from dnn.encoding.targets import Target, find_class, rarer_class
 from dnn.errors import InvalidInput, InvalidSetting
 from dnn.evaluation import Evaluation, evaluate, evaluate_parts
 from dnn.insight.columns import Parts
+from dnn.insight.drift import find_drift, sampled
 from dnn.insight.given import held_in, passes_for, thinned, weights_in
+from dnn.insight.histograms import Gauges, Profile, Tally, medians_of, most_rows
 from dnn.insight.importance import find_importance
 from dnn.insight.intervals import FEWEST_ROWS, bounds_of, doubt_about
+from dnn.insight.oddities import note_oddities
 from dnn.insight.reasons import explain_row
-from dnn.insight.records import Importance, Threshold
+from dnn.insight.records import Drift, Importance, Threshold
 from dnn.insight.study import Insight, study
 from dnn.insight.thresholds import DECISION_FIGURES, Answers, Rule, choose, expected, figures_at
 from dnn.labelled import read_labelled
@@ -43,6 +46,10 @@ from dnn.schema import MULTILABEL, REGRESSION, Schema
 WARNING = Reporter()
 GIVE_FILE = "give a labelled file"
 VALIDATE = "give it a labelled file with `dnn models validate`, or `validated()` in Python"
+
+
+# Is shown the inputs that have been answered, and their outputs.
+Watcher = Callable[[Inputs, Array], None]
 
 
 class Checked(NamedTuple):
@@ -126,6 +133,26 @@ class Model:
         """The same weights, with a threshold by `at`, `recall`, `precision` or `metric`. See `Rule` for the rest."""
         return self.at_threshold(Rule(**rule))
 
+    def drift(self, x: Any, *, reading: Reading = GUESS, reporter: Reporter = WARNING) -> Drift:
+        """Which columns of these inputs are unlike those of the training rows, and how."""
+        return self.drift_in(resolve(x, reporter), reading, reporter)
+
+    def drift_in(self, data: Any, reading: Reading, reporter: Reporter) -> Drift:
+        gauges, profile = self.gauges, self.profile
+        inputs = sampled(self._parts(data, reading, reporter), most_rows(self.schema))
+        values = gauges.measure(inputs, self._answer(inputs, reporter).outputs, slice(None))
+        return find_drift(gauges, profile, Tally.of(values, profile.edges), medians_of(values))
+
+    @property
+    def profile(self) -> Profile:
+        if not self.insight.profile:
+            raise InvalidSetting(f"{self.schema.title} is too old to have histograms of its columns: {VALIDATE}")
+        return self.insight.profile
+
+    @cached_property
+    def gauges(self) -> Gauges:
+        return Gauges(self.encoder, self.profile.outputs)
+
     def importance_on(self, data: Dataset | None, reporter: Reporter = WARNING) -> Importance:
         if data is not None:
             held = held_in(data, self.parts, reporter)
@@ -147,6 +174,8 @@ class Model:
         held = held_in(data, model.parts, reporter)
         insight = study(model.parts, held, held.batches, passes_for(self.ensemble) * ranks_columns)
         insight = msgspec.structs.replace(insight, importance=insight.importance or self.insight.importance)
+        if self.insight.profile:  # drift is from the training rows, where they are known
+            insight = msgspec.structs.replace(insight, profile=self.insight.profile, bounds=self.insight.bounds)
         scores = evaluate(model._answer(data.inputs, reporter), data.targets, weights_in(data), model.schema.positive)
         return replace(model, insight=insight, metrics=scores.as_validation())._with_decision_figures()
 
@@ -179,13 +208,21 @@ class Model:
 
         save(self, path)
 
-    def answer(self, data: Any, reading: Reading, reporter: Reporter, extras: Extras = NO_EXTRAS) -> Prediction:
+    def answer(
+        self,
+        data: Any,
+        reading: Reading,
+        reporter: Reporter,
+        extras: Extras = NO_EXTRAS,
+        watcher: Watcher | None = None,
+    ) -> Prediction:
         """As `predict`, for anything that `dnn.data` reads. It opens no path."""
         if extras.interval and self.schema.task != REGRESSION:
             raise InvalidSetting(f"{option('interval')} is for quantities, and {self.schema.title} gives probabilities")
         if extras.interval and not self.insight.spreads:
             raise self._lacks("validation errors to make intervals from", VALIDATE)
-        return Prediction.join([self._answer(each, reporter, extras) for each in self._parts(data, reading, reporter)])
+        parts = self._parts(data, reading, reporter)
+        return Prediction.join([self._answer(each, reporter, extras, watcher) for each in parts])
 
     def check(self, data: Any, reading: Reading) -> Checked:
         """All of `answer` that depends on whose rows they are: notation, errors and notices. For data in memory."""
@@ -194,11 +231,13 @@ class Model:
         self.encoder.bind_sparse(inputs, notices)
         return Checked(inputs, notices)
 
-    def answer_together(self, calls: Sequence[Checked]) -> list[Prediction]:
+    def answer_together(self, calls: Sequence[Checked], watcher: Watcher | None = None) -> list[Prediction]:
         """As `answer` for each, to within rounding, in one pass through the networks."""
         if not calls:
             return []
-        whole = self._answer(stacked([call.inputs for call in calls]), WARNING)
+        whole = self._answer(stacked([call.inputs for call in calls]), WARNING, NO_EXTRAS, watcher)
+        for call in calls if whole.noticed.outside or whole.noticed.empty else ():
+            note_oddities(self.insight.bounds, call.inputs, slice(None), call.notices)
         ends = pairwise(accumulate((row_count(call.inputs) for call in calls), initial=0))
         return [whole.part(slice(*rows), call.notices) for rows, call in zip(ends, calls, strict=True)]
 
@@ -259,7 +298,9 @@ class Model:
         why = "is old, was continued from another, or had few validation rows"
         return InvalidSetting(f"{self.schema.title} lacks {what}, as it {why}: {fix}")
 
-    def _answer(self, inputs: Inputs, reporter: Reporter, extras: Extras = NO_EXTRAS) -> Prediction:
+    def _answer(
+        self, inputs: Inputs, reporter: Reporter, extras: Extras = NO_EXTRAS, watcher: Watcher | None = None
+    ) -> Prediction:
         schema, rows, notices = self.schema, row_count(inputs), Notices()
         fill, find = self.encoder.bind(inputs, notices), self.encoder.bind_sparse(inputs, notices)
         outputs = np.empty((self.target.width, rows), np.float32)
@@ -273,6 +314,7 @@ class Model:
             reporter.progress("predicting", block.start, rows)
             x = np.empty((block.stop - block.start, self.encoder.dense_width), np.float32)
             fill(block, x)
+            note_oddities(self.insight.bounds, inputs, block, notices)
             outputs[:, block] = self._average(x, sparse := find(block) if find else None)
             if bounds is not None and extras.interval:
                 answers = self.target.decode(outputs[:, block])
@@ -283,6 +325,8 @@ class Model:
                 own = (x[[place]], sparse and sparse.take(np.array([place])))
                 reasons.append(explain_row(self.parts, typical, *own, inputs, row, int(outputs[:, row].argmax())))
         decoded = self.target.decode(outputs)
+        if watcher:
+            watcher(inputs, decoded)
         return Prediction(
             task=schema.task,
             targets=schema.targets,

@@ -60,6 +60,16 @@ def can_read_again(x: Any) -> bool:
     return not (isinstance(x, Iterator) or hasattr(type(x), "read"))
 
 
+def rereadable(x: Any, reporter: Reporter) -> Any:
+    """What reading would use up, in memory."""
+    if can_read_again(x):
+        return x
+    if isinstance(source := resolve(x, reporter), File):
+        with source.open() as stream:
+            return stream.read()
+    return list(source) if isinstance(source, Iterator) else source
+
+
 def file_at(path: str | os.PathLike[str]) -> File:
     def open_it() -> IO[bytes]:
         try:

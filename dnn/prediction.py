@@ -27,18 +27,31 @@ class Notices:
     """What a caller should know that is not an error. Counts let the parts of a large input add up to one notice."""
 
     notes: list[str] = field(default_factory=list)
-    unseen: dict[str, int] = field(default_factory=dict)  # cells with an unknown category, by column
+    # Counts of cells, by column.
+    unseen: dict[str, int] = field(default_factory=dict)  # with an unknown category
+    outside: dict[str, int] = field(default_factory=dict)  # with a number far from any in training
+    empty: dict[str, int] = field(default_factory=dict)  # in a row that has only gaps
 
     def add(self, other: "Notices") -> None:
         self.notes += [note for note in other.notes if note not in self.notes]
-        for column, cells in other.unseen.items():
-            self.unseen[column] = self.unseen.get(column, 0) + cells
+        for own, more in ((self.unseen, other.unseen), (self.outside, other.outside), (self.empty, other.empty)):
+            own |= {column: own.get(column, 0) + cells for column, cells in more.items()}
 
     def texts(self) -> list[str]:
-        if not self.unseen:
-            return self.notes
-        cells, columns = counted(sum(self.unseen.values()), "cell"), listed(sorted(self.unseen))
-        return [*self.notes, f"{cells} in {columns} had an unseen category, which counts as unknown"]
+        """The notes, and then one for each kind of count."""
+        texts = list(self.notes)
+        if self.empty:
+            rows, columns = counted(max(self.empty.values()), "row"), listed(sorted(self.empty))
+            texts.append(f"{rows} had only gaps in {columns}, which leaves the answer a guess")
+        if self.outside:
+            texts.append(f"{_cells(self.outside)} lay far outside what training saw: check the unit")
+        if self.unseen:
+            texts.append(f"{_cells(self.unseen)} had an unseen category, which counts as unknown")
+        return texts
+
+
+def _cells(counts: dict[str, int]) -> str:
+    return f"{counted(sum(counts.values()), 'cell')} in {listed(sorted(counts))}"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,4 +1,6 @@
-"""Writes made-up loans, of which about one in twelve goes bad: loans.csv, and new_loans.csv to test on."""
+"""Writes made-up loans, of which about one in twelve goes bad: loans.csv, new_loans.csv to test on, and
+old_loans.csv, a few to begin with.
+"""
 
 import csv
 from pathlib import Path
@@ -6,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 rng = np.random.default_rng(0)
-for name, count in (("loans.csv", 8000), ("new_loans.csv", 3000)):
+for name, count in (("loans.csv", 8000), ("new_loans.csv", 3000), ("old_loans.csv", 300)):
     loans = {
         "amount": rng.integers(2, 70, count) * 500,
         "income": rng.lognormal(11, 0.5, count).round(-2),

@@ -1,3 +1,4 @@
+from dnn.comparison import Comparison as Comparison
 from dnn.data.reading import Reading as Reading
 from dnn.data.reporting import DnnWarning as DnnWarning, Reporter as Reporter
 from dnn.errors import (
@@ -10,10 +11,11 @@ from dnn.errors import (
     NewerFormat as NewerFormat,
 )
 from dnn.evaluation import Evaluation as Evaluation
-from dnn.insight.records import Importance as Importance, Threshold as Threshold
+from dnn.insight.records import Drift as Drift, Importance as Importance, Threshold as Threshold
 from dnn.prediction import Explanation as Explanation, Prediction as Prediction
 from dnn.training.progress import Epoch as Epoch
 from dnn_api.errors import (
+    AliasMoved as AliasMoved,
     DiskFull as DiskFull,
     Internal as Internal,
     NotFound as NotFound,
@@ -25,6 +27,7 @@ from dnn_api.errors import (
     Unavailable as Unavailable,
     VersionInUse as VersionInUse,
 )
+from dnn_api.moves import Move as Move
 from dnn_client.aio import AsyncClient as AsyncClient, AsyncJob as AsyncJob
 from dnn_client.client import Client as Client
 from dnn_client.connection import Tls as Tls
@@ -36,7 +39,9 @@ from dnn_client.results import (
     JobInfo as JobInfo,
     ModelInfo as ModelInfo,
     ModelVersions as ModelVersions,
+    Promotion as Promotion,
     Published as Published,
     Revision as Revision,
     Trial as Trial,
+    VersionSummary as VersionSummary,
 )

@@ -18,8 +18,10 @@ from dnn_client.servers import Attempt, Servers
 Request = TypeVar("Request")
 Response = TypeVar("Response")
 Piece = TypeVar("Piece", pb.UploadDatasetRequest, pb.ImportModelRequest)
-PageRequest = TypeVar("PageRequest", pb.ListJobsRequest, pb.ListModelsRequest)
-Page = TypeVar("Page", pb.ListJobsResponse, pb.ListModelsResponse)
+PageRequest = TypeVar(
+    "PageRequest", pb.ListJobsRequest, pb.ListModelsRequest, pb.ListVersionsRequest, pb.ListAliasMovesRequest
+)
+Page = TypeVar("Page", pb.ListJobsResponse, pb.ListModelsResponse, pb.ListVersionsResponse, pb.ListAliasMovesResponse)
 
 
 class Calls:

@@ -5,7 +5,7 @@ import os
 import secrets
 import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from itertools import groupby, islice
 from pathlib import Path
@@ -16,6 +16,7 @@ import numpy as np
 
 from dnn._system.arrays import Array
 from dnn._system.files import replacing, write_atomically
+from dnn.comparison import Comparison, check_count, compare
 from dnn.data.dataset import Dataset
 from dnn.data.reading import GUESS, Reading
 from dnn.data.reporting import Reporter
@@ -25,25 +26,28 @@ from dnn.data.weights import Weighing
 from dnn.errors import DamagedFile, DnnError, InvalidInput, InvalidSetting, LimitExceeded, NewerFormat
 from dnn.evaluation import Evaluation, evaluate_parts
 from dnn.formats import dataset_file
-from dnn.insight.records import Importance
+from dnn.insight.records import Drift, Importance
 from dnn.labelled import read_labelled
 from dnn.matching import Matcher
 from dnn.options import option
-from dnn.paths import can_read_again, file_at, resolve
+from dnn.paths import can_read_again, file_at, rereadable, resolve
 from dnn.prediction import NO_EXTRAS, Extras, Prediction
 from dnn.recipe import parse_settings
+from dnn_api import data as wire
 from dnn_api.errors import NotFound, Unavailable
-from dnn_api.insight import read_importance
+from dnn_api.insight import read_drift, read_importance
 from dnn_api.models import read_prediction
-from dnn_api.names import Reference, check_name
+from dnn_api.moves import Move
+from dnn_api.names import Reference, check_alias, check_name
 from dnn_api.settings import write_settings
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_api.v1.dnn_pb2_grpc import DnnServiceStub
+from dnn_client import promoting
 from dnn_client.calls import Calls, Request, file_header
 from dnn_client.connection import Connection, Tls
 from dnn_client.job import Job, Outage
 from dnn_client.predicting import direct_request, requests, write_labelled
-from dnn_client.results import JobInfo, ModelInfo, ModelVersions, Revision
+from dnn_client.results import JobInfo, ModelInfo, ModelVersions, Promotion, Revision, VersionSummary
 from dnn_client.versions import Version
 
 File = str | os.PathLike[str]
@@ -173,11 +177,13 @@ class Client:
 
         return version.run(call)
 
-    def pin(self, model: str, can_reread: Callable[[], bool], extras: Extras = NO_EXTRAS) -> Version:
+    def pin(
+        self, model: str, can_reread: Callable[[], bool], extras: Extras = NO_EXTRAS, is_test: bool = False
+    ) -> Version:
         """For predicting a part at a time, from inputs that are already in the model's own form."""
 
         def predict(info: ModelInfo, inputs: Inputs) -> Prediction:
-            return Prediction.join(list(map(self._predict, requests(info, inputs, extras))))
+            return Prediction.join(list(map(self._predict, requests(info, inputs, extras, is_test))))
 
         return Version(lambda: self.get_model(model), predict, can_reread)
 
@@ -193,7 +199,7 @@ class Client:
         reading: Reading = GUESS,
     ) -> Evaluation:
         """The truth is `y`, or the model's target columns in `x`, or those that `target` names."""
-        version = self.pin(model, lambda: can_read_again(x))
+        version = self.pin(model, lambda: can_read_again(x), is_test=True)
 
         def call() -> Evaluation:
             matcher = Matcher(version.info, reading, target_names(target))
@@ -202,6 +208,25 @@ class Client:
             return evaluate_parts(parts, version.predict, lambda: version.info)
 
         return version.run(call)
+
+    def compare(self, /, models: Sequence[str], x: Any, y: Any = None, **options: Any) -> Comparison:
+        """Scores each on the same rows, against the first. The options are those of `evaluate`."""
+        check_count(1 if isinstance(models, str) else len(models))
+        references, x = [self.get_model(model).reference for model in models], rereadable(x, self.reporter)
+        return compare([self.evaluate(reference, x, y, **options) for reference in references])
+
+    def drift(self, model: str, x: Any = None, *, reading: Reading = GUESS) -> Drift:
+        """How these inputs differ from its training rows. Without any, those that the server has lately answered."""
+        from dnn.insight.drift import sampled
+        from dnn.insight.histograms import most_rows
+
+        request = pb.GetDriftRequest(model=model)
+        if x is not None:
+            info = self.get_model(model)
+            parts = Matcher(info, reading).parts(resolve(x, self.reporter), self.reporter)
+            request.model = info.reference
+            wire.write(sampled(parts, most_rows(info)), request.inputs)
+        return read_drift(self._calls.one(self._stub.GetDrift, request))
 
     def explain(self, /, model: str, x: Any = None, y: Any = None, **options: Any) -> Importance:
         """Which columns matter on its validation rows, or on these. The options are those of `evaluate`."""
@@ -257,15 +282,42 @@ class Client:
         return ModelInfo.of(self._calls.one(self._stub.GetModel, pb.GetModelRequest(model=model)).model)
 
     def list_models(self) -> list[ModelVersions]:
-        return [
-            ModelVersions(model.name, list(model.versions), dict(sorted(model.aliases.items())))
-            for page in self._calls.pages(self._stub.ListModels, pb.ListModelsRequest(page_size=1000))
-            for model in page.models
-        ]
+        pages = self._calls.pages(self._stub.ListModels, pb.ListModelsRequest(page_size=1000))
+        return [ModelVersions.of(model) for page in pages for model in page.models]
+
+    def list_versions(self, name: str) -> list[VersionSummary]:
+        """Newest first."""
+        pages = self._calls.pages(self._stub.ListVersions, pb.ListVersionsRequest(name=name, page_size=1000))
+        return [VersionSummary.of(version) for page in pages for version in page.versions]
 
     def set_alias(self, model: str, alias: str) -> int:
         """Points NAME@alias at the given version, and returns its number."""
         return self._calls.one(self._stub.SetAlias, pb.SetAliasRequest(model=model, alias=alias)).version
+
+    def promote(self, /, model: str, alias: str, if_better: Any = None, y: Any = None, **options: Any) -> Promotion:
+        """As `set_alias`. With labelled rows, only if its loss on them is lower than that of the alias's version.
+
+        The options are those of `evaluate`. Raises AliasMoved if someone else moves the alias meanwhile.
+        """
+        info, alias = self.get_model(model), check_alias(alias)
+        if if_better is None:
+            _check_no_options(y, options)
+            return promoting.move(self._calls, info, alias)
+        x, data = rereadable(if_better, self.reporter), promoting.name_of(if_better)
+        return promoting.move_if_better(
+            self._calls, info, alias, data, lambda each: self.evaluate(each, x, y, **options)
+        )
+
+    def rollback(self, model: str) -> Promotion:
+        """Undoes the latest move of "NAME@alias", and at the next call the one before."""
+        name, _, alias = Reference.parse(model)
+        done = self._calls.one(self._stub.RollBackAlias, pb.RollBackAliasRequest(model=model))
+        return Promotion(name, alias, done.version, done.previous)
+
+    def history(self, model: str) -> list[Move]:
+        """The moves of all the aliases of "NAME", or of "NAME@alias". Oldest first."""
+        pages = self._calls.pages(self._stub.ListAliasMoves, pb.ListAliasMovesRequest(model=model, page_size=1000))
+        return [Move.of(move) for page in pages for move in page.moves][::-1]
 
     def delete_alias(self, name: str, alias: str) -> None:
         self._calls.one(self._stub.DeleteAlias, pb.DeleteAliasRequest(name=Reference.parse(name).name, alias=alias))
@@ -315,8 +367,7 @@ class Client:
 
     def _add_labelled(self, request: Labelling, x: Any, y: Any, options: dict[str, Any]) -> None:
         if x is None:
-            if y is not None or any(value is not None and value is not GUESS for value in options.values()):
-                raise InvalidSetting(f"there are no labelled rows for {', '.join(options) or 'y'} to apply to")
+            _check_no_options(y, options)
             return
         info = self.get_model(request.model)
         request.model = info.reference
@@ -364,9 +415,10 @@ class Client:
 
     def _newest(self, name: str) -> ModelInfo | None:
         try:
-            return self.get_model(name)
-        except (NotFound, DamagedFile, NewerFormat, LimitExceeded):  # the server still checks the new schema
+            found = self._calls.one(self._stub.GetModel, pb.GetModelRequest(model=name, missing_ok=True))
+        except (DamagedFile, NewerFormat, LimitExceeded):  # the server still checks the new schema
             return None
+        return ModelInfo.of(found.model) if found.HasField("model") else None
 
     def _upload(self, data: Dataset) -> str:
         content = dataset_file.to_bytes(data)
@@ -385,6 +437,11 @@ class Client:
                     return Job(self._calls, next(events).job)
             except Unavailable as error:  # it may have been stored; the request's id makes asking again safe
                 time.sleep(outage.endure(error))
+
+
+def _check_no_options(y: Any, options: dict[str, Any]) -> None:
+    if y is not None or any(value is not None and value is not GUESS for value in options.values()):
+        raise InvalidSetting(f"there are no labelled rows for {', '.join(options) or 'y'} to apply to")
 
 
 def _new_request(name: str, new_schema: bool, request_id: str | None) -> pb.TrainRequest:

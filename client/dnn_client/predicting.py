@@ -34,7 +34,7 @@ def direct_request(model: str, x: Any, reading: Reading, extras: Extras) -> pb.P
     return request
 
 
-def requests(schema: Schema, inputs: Inputs, extras: Extras) -> Iterator[pb.PredictRequest]:
+def requests(schema: Schema, inputs: Inputs, extras: Extras, is_test: bool = False) -> Iterator[pb.PredictRequest]:
     """Each small enough for any server, and all for the one version. `inputs` are in the schema's form."""
     row_bytes = 10 * max(schema.features, schema.outputs)
     if isinstance(inputs, np.ndarray):
@@ -44,7 +44,9 @@ def requests(schema: Schema, inputs: Inputs, extras: Extras) -> Iterator[pb.Pred
     if extras.explain:
         row_bytes = max(CHUNK_BYTES // EXPLAINED_ROWS, 8 * schema.features * len(schema.targets))
     for rows in list(blocks(row_count(inputs), row_bytes, CHUNK_BYTES)) or [slice(0)]:
-        request = pb.PredictRequest(model=schema.reference, interval=extras.interval, explain=extras.explain)
+        request = pb.PredictRequest(
+            model=schema.reference, interval=extras.interval, explain=extras.explain, is_test=is_test
+        )
         wire.write(take_rows(inputs, rows), request.inputs)
         yield request
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
+from dnn.comparison import Comparison
 from dnn.errors import DnnError
 from dnn.insight.records import Threshold
 from dnn.schema import Schema
@@ -230,10 +231,55 @@ class ModelInfo(Schema):
 
 
 @dataclass(frozen=True)
+class VersionSummary:
+    version: int
+    aliases: list[str]
+    task: str  # empty, as all that follows, if its file cannot be read
+    metrics: dict[str, float]
+    thresholds: list[float]
+    created: datetime | None
+    rows: int
+    parent: str
+
+    @classmethod
+    def of(cls, message: pb.VersionSummary) -> "VersionSummary":
+        return cls(
+            version=message.version,
+            aliases=message.aliases[:],
+            task=message.task,
+            metrics=dict(sorted(message.metrics.items())),
+            thresholds=message.thresholds[:],
+            created=message.created.ToDatetime(UTC) if message.HasField("created") else None,
+            rows=message.rows,
+            parent=message.parent,
+        )
+
+
+@dataclass(frozen=True)
 class ModelVersions:
     name: str
     versions: list[int]
     aliases: dict[str, int]
+    newest: VersionSummary
+
+    @classmethod
+    def of(cls, model: pb.ModelVersions) -> "ModelVersions":
+        return cls(model.name, model.versions[:], dict(sorted(model.aliases.items())), VersionSummary.of(model.newest))
+
+
+@dataclass(frozen=True)
+class Promotion:
+    """Where an alias points, and where it pointed before. 0 means nowhere."""
+
+    name: str
+    alias: str
+    version: int
+    previous: int
+    comparison: Comparison | None = None  # of the version that it pointed at, and the one that was offered
+
+    @property
+    def moved(self) -> bool:
+        return self.version != self.previous
 
 
 def _failure(failed: pb.Failed) -> JobFailed:

@@ -13,7 +13,7 @@ from dnn.data.numbers import PLAIN_NUMBER, number_text
 from dnn.data.sheet import CATEGORY
 from dnn.data.table import TEXT, Column, Inputs, Table
 from dnn.data.words import GAP_WORDS, TRUTH_WORDS, fold, unquoted
-from dnn.encoding.codec import Budget, ColumnCodec, Extent, Fill, Find, Graph
+from dnn.encoding.codec import MOST_LEVELS, Budget, ColumnCodec, Extent, Fill, Find, Gauge, Graph
 from dnn.encoding.guessing import FEW_ROWS, ID_NAME, INDEX_NAME, OFTEN, level_counts, words_of
 from dnn.errors import counted
 from dnn.nn.sparse import Entries
@@ -66,6 +66,22 @@ class _Slots(NamedTuple):
     vocabulary: Vocabulary
     first: int
     slot_of: dict[str, int]
+
+    @property
+    def watched(self) -> list[str]:
+        return self.vocabulary.levels[: min(self.vocabulary.slots, MOST_LEVELS)]
+
+    def measure(self, whole: Column, rows: Array | slice, as_new: bool) -> Array:
+        column, other = whole.take(rows), min(self.vocabulary.slots, MOST_LEVELS)
+        if len(column.levels) > len(column):
+            column = column.without_unused_levels()
+        gap, *found = _look_up(self.slot_of, column.levels)
+        place_of = {gap: np.nan, RARE: other, UNSEEN: other + 1}
+        places = np.array([*(place_of.get(slot, min(slot - self.first, other)) for slot in found), np.nan])
+        if not as_new:
+            return np.asarray(places[column.values])
+        is_alone = (whole.counts()[whole.values[rows] + 1] == 1) & ~column.gaps()
+        return np.where(is_alone, other + 1, places[column.values])
 
     def to_onnx(self, graph: Graph, texts: str, schema: Schema) -> str:
         """Each row's input, counted within the column, or -1."""
@@ -147,6 +163,13 @@ class Categories(ColumnCodec, frozen=True, tag="category"):
     def common_values(self) -> dict[str, list[str]]:
         pairs = zip(self.names, self.vocabularies, strict=True)
         return {name: list(filter(None, vocabulary.levels[:COMMON_VALUES])) for name, vocabulary in pairs}
+
+    def gauges(self, schema: Schema) -> list[Gauge]:
+        return [Gauge(column.name, "levels", column.watched) for column in self._dense + self._sparse]
+
+    def measure(self, inputs: Inputs, rows: Array | slice, as_new: bool) -> Array:
+        assert not isinstance(inputs, np.ndarray)
+        return np.array([column.measure(inputs[column.name], rows, as_new) for column in self._dense + self._sparse])
 
     def bind(self, inputs: Inputs, schema: Schema, notices: Notices) -> Fill:
         assert not isinstance(inputs, np.ndarray)

@@ -1,7 +1,7 @@
 """What every codec has. A codec holds what was fitted for all of a model's inputs of one kind."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, NamedTuple, Protocol, Self
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self
 
 import msgspec
 import numpy as np
@@ -33,6 +33,18 @@ class Extent(NamedTuple):
     sparse: int = 0
     nonzeros: float = 0  # of the sparse inputs, in an average row
     folded: int = 0  # values that training keeps for every row
+
+
+Sort = Literal["number", "statistic", "length", "date", "levels", "probability"]
+MOST_LEVELS = 24  # of one gauge
+
+
+class Gauge(NamedTuple):
+    """A number for each row, by which drift is told. It is NaN for a gap. A stored profile goes by their order."""
+
+    name: str
+    sort: Sort
+    levels: Sequence[str] = ()  # the number is a place among them; the next means any other, and the next a new one
 
 
 class Graph(Protocol):
@@ -80,6 +92,13 @@ class Codec(msgspec.Struct, frozen=True, dict=True, eq=False, tag_field="kind"):
         """By column, commonest first."""
         return {}
 
+    def gauges(self, schema: Schema) -> list[Gauge]:
+        raise NotImplementedError
+
+    def measure(self, inputs: Inputs, rows: Array | slice, as_new: bool) -> Array:
+        """(gauges, rows). With `as_new`, as if the codec had been fitted without the row at hand."""
+        raise NotImplementedError
+
     def bind(self, inputs: Inputs, schema: Schema, notices: Notices) -> Fill:
         """`inputs` are in the schema's form, as `dnn.matching` gives them."""
         raise NotImplementedError
@@ -114,8 +133,12 @@ class ColumnCodec(Codec, frozen=True):
     SENT_AS_TEXT: ClassVar[bool] = False  # where inputs are tensors
     BLOCK_ROWS: ClassVar[int] = 2**16  # to encode at once, at most
     PRODUCTS_PER_CHARACTER: ClassVar[int] = 0  # what reading its cells costs, in multiplications or their like
+    SORT: ClassVar[Sort]  # of its gauges
 
     names: list[str]
+
+    def gauges(self, schema: Schema) -> list[Gauge]:
+        return [Gauge(name, self.SORT) for name in self.names]
 
     @classmethod
     def guess(cls, name: str, column: Column) -> Guess | None:

@@ -40,7 +40,7 @@ def calendar_days(moments: Array) -> Array:
 
 class Dates(ScaledCodec, frozen=True, tag="date"):
     KIND, CELLS, HELP = "date", DATE, "Use a column, as dates."
-    PARTS, SENT_AS_TEXT = 4, True
+    PARTS, SENT_AS_TEXT, SORT = 4, True, "date"
 
     days: dict[str, list[int]] = msgspec.field(default_factory=dict)  # by column: those with a sparse input each
 

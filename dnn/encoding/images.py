@@ -33,6 +33,10 @@ class Images(Tensors, frozen=True, tag="image"):
                 return cls(x.shape[1], offset, scale, background)
         return cls(x.shape[1], offset, scale)
 
+    @property
+    def are_pixels(self) -> bool:
+        return True
+
     def bind(self, inputs: Inputs, schema: Schema, notices: Notices) -> Fill:
         assert isinstance(inputs, np.ndarray) and schema.image
         white = schema.image.white

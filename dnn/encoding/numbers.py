@@ -14,7 +14,7 @@ from dnn._system.arrays import Array, blocks
 from dnn.data.numbers import is_number
 from dnn.data.sheet import CATEGORY
 from dnn.data.table import BOOLEAN, NUMBER, TEXT, Column, Inputs, Table, marker_numbers, row_count
-from dnn.encoding.codec import Budget, ColumnCodec, Extent, Fill, Graph, Guess, is_constant
+from dnn.encoding.codec import Budget, ColumnCodec, Extent, Fill, Gauge, Graph, Guess, is_constant
 from dnn.encoding.guessing import (
     FEW_ROWS,
     FEW_VALUES,
@@ -190,6 +190,10 @@ class ScaledCodec(ColumnCodec, frozen=True):
         others = len(stacked.gap_sources) + len(stacked.tail_sources)
         return plain * len(self.scales) + [ramp for _, _, ramp in stacked.binned] + plain * others
 
+    def measure(self, inputs: Inputs, rows: Array | slice, as_new: bool) -> Array:
+        assert not isinstance(inputs, np.ndarray)
+        return np.array([inputs[name].values[rows] for name in self.names], np.float64)
+
     def bind(self, inputs: Inputs, schema: Schema, notices: Notices) -> Fill:
         return self._bind(inputs, is_folded=False)
 
@@ -220,6 +224,7 @@ class ScaledCodec(ColumnCodec, frozen=True):
 
 class Numbers(ScaledCodec, frozen=True, tag="number"):
     KIND, CELLS, HELP = "number", NUMBER, "Use a column, as numbers."
+    SORT = "number"
 
     @classmethod
     def guess(cls, name: str, column: Column) -> Guess | None:
@@ -255,6 +260,9 @@ class Numbers(ScaledCodec, frozen=True, tag="number"):
 
 class Booleans(ScaledCodec, frozen=True, tag="boolean"):
     KIND, CELLS, HELP = "boolean", BOOLEAN, "Use a column, as true and false."
+
+    def gauges(self, schema: Schema) -> list[Gauge]:
+        return [Gauge(name, "levels", ("false", "true")) for name in self.names]
 
     @classmethod
     def guess(cls, name: str, column: Column) -> Guess | None:

@@ -11,7 +11,7 @@ from dnn._system.kernels import MATRIX, WHOLES, kernel
 from dnn.data.dataset import check_finite
 from dnn.data.sheet import positions
 from dnn.data.table import Inputs
-from dnn.encoding.codec import Codec, Fill, Graph, is_constant
+from dnn.encoding.codec import Codec, Fill, Gauge, Graph, is_constant
 from dnn.prediction import Notices
 from dnn.schema import Schema
 
@@ -72,6 +72,21 @@ class Tensors(Codec, frozen=True, tag="tensor"):
         size, spread = np.abs(self.offset[used]), 1 / self.scale[used]
         rounding = np.maximum(size * float(single.eps) / 2, float(single.smallest_subnormal))
         return bool((rounding > FINEST * spread).any() or (size + 10 * spread > float(single.max)).any())
+
+    @property
+    def are_pixels(self) -> bool:
+        return len(self.scale) == 1 and self.features >= WIDE
+
+    def gauges(self, schema: Schema) -> list[Gauge]:
+        if self.are_pixels:
+            return [Gauge("brightness", "statistic"), Gauge("contrast", "statistic")]
+        return [Gauge(name, "number") for name in schema.input_names]
+
+    def measure(self, inputs: Inputs, rows: Array | slice, as_new: bool) -> Array:
+        assert isinstance(inputs, np.ndarray)
+        x = inputs[rows].astype(np.float64)
+        with np.errstate(all="ignore"):
+            return np.nan_to_num([x.mean(axis=1), x.std(axis=1)]) if self.are_pixels else x.T
 
     def bind(self, inputs: Inputs, schema: Schema, notices: Notices) -> Fill:
         assert isinstance(inputs, np.ndarray)

@@ -124,6 +124,7 @@ class Lexicon(msgspec.Struct, frozen=True, dict=True):
 class Texts(ColumnCodec, frozen=True, tag="text"):
     KIND, CELLS, HELP = "text", TEXT, "Use a column, as free text."
     SENT_AS_TEXT, BLOCK_ROWS, PRODUCTS_PER_CHARACTER = True, PIECE_ROWS, 30_000
+    SORT = "length"
 
     lexicons: list[Lexicon]
 
@@ -190,6 +191,13 @@ class Texts(ColumnCodec, frozen=True, tag="text"):
     @property
     def sparse_widths(self) -> dict[str, int]:
         return {name: len(each.terms) for name, each in zip(self.names, self.lexicons, strict=True) if each.terms}
+
+    def measure(self, inputs: Inputs, rows: Array | slice, as_new: bool) -> Array:
+        assert not isinstance(inputs, np.ndarray)
+        columns = (inputs[name].take(rows) for name in self.names)
+        return np.array(
+            [[len(each.levels[code]) if code >= 0 else np.nan for code in each.values.tolist()] for each in columns]
+        )
 
     def bind(self, inputs: Inputs, schema: Schema, notices: Notices) -> Fill:
         return lambda rows, out: None

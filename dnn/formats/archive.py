@@ -43,7 +43,7 @@ class Format:
         contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
         return safetensors.numpy.save(contiguous, {"dnn": text})
 
-    def unpack(self, path: Path, what: str) -> tuple[Header, Arrays]:
+    def unpack(self, path: Path, what: str, verifies: bool = True) -> tuple[Header, Arrays]:
         """In the newest version. The arrays are read-only, and mapped from the file."""
         with path.open("rb") as file, reading(what):
             # The library checks every shape and offset against the file's size, but it cannot map.
@@ -53,7 +53,7 @@ class Format:
                 raise DamagedFile(f"{what} is not a {self.kind} file")
             check_format(what, version := header.pop("format"), self.version)
             arrays = _map(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-            if self.has_checksum and header.pop("checksum") != _checksum(header, arrays):
+            if self.has_checksum and verifies and header.pop("checksum") != _checksum(header, arrays):
                 raise DamagedFile(f"{what} is damaged: its checksum does not match its content")
             for older in range(version, self.version):
                 self.upgrades[older](header, arrays)

@@ -41,6 +41,21 @@ class ModelHeader(msgspec.Struct, kw_only=True):
     insight: Insight = Insight()
 
 
+class Outline(msgspec.Struct, kw_only=True):
+    """Enough for a listing."""
+
+    schema: Schema
+    metrics: dict[str, float] = {}
+    origin: Origin = Origin()
+
+
+def read_outline(path: Path, what: str) -> Outline:
+    """Without reading the weights, and so without finding damage in them."""
+    header, arrays = MODEL.unpack(path, what, verifies=False)
+    with reading(what):
+        return from_header(header, arrays, Outline)
+
+
 def save(model: Model, path: str | Path) -> None:
     write_atomically(Path(path), to_bytes(model))
 

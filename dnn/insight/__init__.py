@@ -1,1 +1,1 @@
-"""What makes an answer one to act on: thresholds, intervals and reasons."""
+"""What makes an answer one to act on: thresholds, intervals, reasons and drift."""

@@ -1,4 +1,6 @@
-"""What a model keeps from its validation rows. It holds no row: only answers, labels and statistics."""
+"""What a model keeps from its training and validation rows. It holds no row: only answers, labels and statistics."""
+
+from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -6,14 +8,16 @@ import numpy as np
 from dnn._system.arrays import Array, blocks
 from dnn.encoding.batches import Batches
 from dnn.insight.columns import Parts
-from dnn.insight.held import Held
+from dnn.insight.held import Fold, Held
+from dnn.insight.histograms import Profile, fit_profile
 from dnn.insight.importance import find_importance
 from dnn.insight.intervals import Spread, fit_spreads, unit_count
+from dnn.insight.oddities import Bounds
 from dnn.insight.records import Importance
 from dnn.insight.thresholds import Answers
 from dnn.schema import REGRESSION
 
-TYPICAL_ROWS = 2000
+TYPICAL_ROWS, FEWEST_OUTPUTS = 2000, 100
 
 
 class Insight(msgspec.Struct, frozen=True):
@@ -24,6 +28,8 @@ class Insight(msgspec.Struct, frozen=True):
     neglected: list[str] = []  # classes or targets that are hardly ever chosen
     spreads: list[Spread] = []
     importance: Importance | None = None
+    profile: Profile | None = None
+    bounds: Bounds | None = None
 
     def without_promises(self) -> "Insight":
         """For rows that the networks may have learned, whose answers are too good."""
@@ -31,6 +37,9 @@ class Insight(msgspec.Struct, frozen=True):
 
     def check(self, parts: Parts) -> None:
         """A model file may have been written by anyone."""
+        for part in (self.profile, self.bounds):
+            if part:
+                part.check(parts.encoder)
         schema = parts.encoder.schema
         fits = self.typical is None or self.typical.shape == (parts.encoder.dense_width,)
         fits &= self.answers is None or self.answers.scores.shape[1] == len(schema.decided)
@@ -41,8 +50,10 @@ class Insight(msgspec.Struct, frozen=True):
 
 def study(parts: Parts, held: Held, all_rows: Batches, passes: float) -> Insight:
     schema, typical = parts.encoder.schema, _typical(all_rows, parts.encoder.dense_width)
+    profile = fit_profile(parts.encoder, all_rows.inputs, _usual_outputs(parts, held, all_rows))
+    bounds = Bounds.fit(parts.encoder, all_rows.inputs)
     if not len(held.rows):
-        return Insight(typical)
+        return Insight(typical, profile=profile, bounds=bounds)
     answers = None
     if outputs := list(schema.decided.values()):
         truth = np.column_stack([held.is_true(output) for output in outputs]).astype(np.uint8)
@@ -54,7 +65,17 @@ def study(parts: Parts, held: Held, all_rows: Batches, passes: float) -> Insight
         neglected=[] if schema.task == REGRESSION else held.neglected(),
         spreads=fit_spreads(parts.ensemble, held, is_published) if schema.task == REGRESSION else [],
         importance=find_importance(parts, held, passes),
+        profile=profile,
+        bounds=bounds,
     )
+
+
+def _usual_outputs(parts: Parts, held: Held, all_rows: Batches) -> Array:
+    """Those of held-out rows if there are enough, since a network is surer of the rows that it has learned."""
+    if len(held.rows) < min(all_rows.rows, FEWEST_OUTPUTS):
+        held = replace(held, batches=all_rows, folds=[Fold(parts.ensemble, np.arange(all_rows.rows))])
+        held = held.thinned(TYPICAL_ROWS)
+    return held.outputs[np.random.default_rng(0).permutation(len(held.rows))]
 
 
 def _typical(batches: Batches, width: int) -> Array:

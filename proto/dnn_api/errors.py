@@ -31,6 +31,10 @@ class VersionInUse(DnnError):
     """An alias points at the version."""
 
 
+class AliasMoved(DnnError):
+    """Someone else moved the alias first."""
+
+
 class ReadOnly(DnnError):
     """The server only serves predictions."""
 
@@ -82,6 +86,7 @@ CODES: dict[type[DnnError], str] = {
     MissingFile: "DATA_LOSS",
     Diverged: "ABORTED",
     WorkerDied: "ABORTED",
+    AliasMoved: "ABORTED",
     Unauthenticated: "UNAUTHENTICATED",
     PermissionDenied: "PERMISSION_DENIED",
     Unavailable: "UNAVAILABLE",

@@ -1,9 +1,10 @@
-"""Explanations, importance and thresholds, to and from their messages."""
+"""Explanations, importance, thresholds and drift, to and from their messages."""
 
 from collections.abc import Iterable
 from dataclasses import asdict
+from datetime import UTC
 
-from dnn.insight.records import Effect, Importance, Threshold
+from dnn.insight.records import Drift, Effect, Importance, Shift, Threshold
 from dnn.prediction import Explanation
 from dnn_api.v1 import dnn_pb2 as pb
 
@@ -64,3 +65,30 @@ def read_thresholds(messages: Iterable[pb.Threshold]) -> list[Threshold]:
         )
         for each in messages
     ]
+
+
+def write_drift(drift: Drift, response: pb.GetDriftResponse) -> None:
+    columns, answers = ([vars(shift) for shift in shifts] for shifts in (drift.columns, drift.answers))
+    response.MergeFrom(
+        pb.GetDriftResponse(
+            rows=drift.rows, drifted=drift.drifted, columns=columns, answers=answers, notices=drift.notices
+        )
+    )
+    if drift.since:
+        response.since.FromDatetime(drift.since)
+
+
+def read_drift(response: pb.GetDriftResponse) -> Drift:
+    return Drift(
+        model=f"{response.name}:{response.version}",
+        rows=response.rows,
+        columns=list(map(_read_shift, response.columns)),
+        answers=list(map(_read_shift, response.answers)),
+        notices=response.notices[:],
+        since=response.since.ToDatetime(UTC) if response.HasField("since") else None,
+    )
+
+
+def _read_shift(shift: pb.Shift) -> Shift:
+    lists = {name: getattr(shift, name)[:] for name in ("changes", "cells", "before", "now")}
+    return Shift(name=shift.name, distance=shift.distance, **lists)

@@ -14,6 +14,8 @@ from dnn_api.data import read_tensor, write_tensor
 from dnn_api.insight import read_reasons, write_reasons
 from dnn_api.v1 import dnn_pb2 as pb
 
+COUNTED = ("unseen", "outside", "empty")  # the notices that are counts by column
+
 
 def write_schema(schema: Schema) -> pb.Schema:
     """Nothing in it comes from the training rows, but for the labels and any thresholds."""
@@ -72,7 +74,8 @@ def write_prediction(prediction: Prediction, response: pb.PredictResponse, as_te
     """All but what `shared_answer` has."""
     if notices := prediction.notices:
         response.notices.extend(notices)
-        response.unseen.update(prediction.unseen)
+        for kind in COUNTED:
+            getattr(response, kind).update(getattr(prediction.noticed, kind))
     if prediction.bounds is not None:
         _write_matrix(prediction.bounds[:, 0], response.lower, as_tensor)
         _write_matrix(prediction.bounds[:, 1], response.upper, as_tensor)
@@ -103,12 +106,19 @@ def read_prediction(response: pb.PredictResponse) -> Prediction:
         label_type=response.label_type or "text",
         outputs=read_tensor((response.probabilities if classes else response.values).tensor).copy(),
         choices=choices,
-        noticed=Notices(response.notices[: -1 if response.unseen else None], dict(response.unseen)),
+        noticed=_read_notices(response),
         model=response.name,
         version=response.version,
         bounds=np.stack(ends, axis=1) if ends else None,
         reasons=read_reasons(response),
     )
+
+
+def _read_notices(response: pb.PredictResponse) -> Notices:
+    if not (texts := response.notices[:]):
+        return Notices()
+    counts = {kind: dict(getattr(response, kind)) for kind in COUNTED}
+    return Notices(texts[: len(texts) - sum(map(bool, counts.values()))], **counts)
 
 
 def _write_matrix(matrix: Array, data: pb.Data, as_tensor: bool) -> None:

@@ -24,8 +24,10 @@ from dnn_server.registry.loaded import LoadedModels
 from dnn_server.registry.versions import Registry
 from dnn_server.service import open_inference
 from dnn_server.service.access import Tokens
+from dnn_server.service.aliases import AliasReaders, AliasWriters
 from dnn_server.service.insights import InsightReaders, InsightWriters
 from dnn_server.service.jobs import JobHandlers
+from dnn_server.service.listings import Listings
 from dnn_server.service.methods import Service
 from dnn_server.service.models import ModelReaders, ModelWriters
 from dnn_server.service.predictions import PredictHandlers
@@ -91,8 +93,19 @@ def _service(predictor: Predictor, jobs: Jobs | None, is_serving: Callable[[], b
     writers: list[object] = []
     if jobs:
         incoming = jobs.datasets.incoming
-        writers = [JobHandlers(jobs), ModelWriters(models, incoming), InsightWriters(predictor, incoming)]
-    service.add(SERVICE, PredictHandlers(predictor), ModelReaders(models), InsightReaders(predictor), *writers)
+        writers = [
+            JobHandlers(jobs),
+            ModelWriters(models, incoming),
+            AliasWriters(models),
+            InsightWriters(predictor, incoming),
+        ]
+    readers = [
+        ModelReaders(models),
+        Listings(models.registry),
+        AliasReaders(models.registry),
+        InsightReaders(predictor),
+    ]
+    service.add(SERVICE, PredictHandlers(predictor), *readers, *writers)
     inference = open_inference.OpenInferenceHandlers(predictor, is_ready=is_serving)
     service.add(open_inference.SERVICE, inference, name=open_inference.STANDARD_NAME)
     return service

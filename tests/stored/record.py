@@ -153,7 +153,9 @@ def main(checkout, folder):
     data = folder / "data"
     with Server(data, job_slots=1, admin_token="recording") as server, Client(server.address, "recording") as client:
         answers = fill(client, folder / "inputs")
-        models = [asdict(model) for model in client.list_models()]
+        models = [
+            {key: asdict(model)[key] for key in ("name", "versions", "aliases")} for model in client.list_models()
+        ]
         leave_unfinished(client, folder / "inputs/table.json")
         jobs = [(job.id, job.name, job.state, len(client.job(job.id).epochs_so_far())) for job in client.list_jobs()]
     for name in ("lock", "reserve"):

@@ -58,7 +58,9 @@ def test_every_model_gives_its_answers_to_the_stored_token(release, upgraded):
 
 def test_a_replica_lists_the_versions_and_aliases(release):
     with Server(release / "data", read_only=True) as replica, Client(replica.address) as client:
-        assert [asdict(model) for model in client.list_models()] == recorded(release, "answers")["models"]
+        for model, expected in zip(client.list_models(), recorded(release, "answers")["models"], strict=True):
+            assert {name: asdict(model)[name] for name in ("name", "versions", "aliases")} == expected
+            assert model.newest.task == client.get_model(model.name).task
         with pytest.raises(NotFound, match="was deleted"):
             client.get_model("words:3")
 
@@ -140,6 +142,7 @@ def test_an_old_model_says_what_it_lacks_and_takes_a_file(release, admin):
     prices, members = (release / "inputs" / answers[model]["training"] for model in ("price:1", "member:1"))
     for call in (
         lambda: admin.explain("price:1"),
+        lambda: admin.drift("price:1"),
         lambda: admin.predict("price:1", prices, interval=0.8),
         lambda: admin.set_threshold("member:1", recall=0.8),
     ):
@@ -150,8 +153,13 @@ def test_an_old_model_says_what_it_lacks_and_takes_a_file(release, admin):
     validated = admin.validate_model("price:1", prices).reference
     answer = admin.predict(validated, prices, interval=0.8)
     np.testing.assert_array_equal(answer.values, admin.predict("price:1", prices).values)
+    assert admin.drift(validated, prices).drifted == []
     assert (answer.lower < answer.upper).all()
     revision = admin.set_threshold("member:1", members, recall=0.8)
     assert revision.thresholds[0].recall >= 0.8
     for each in (validated, revision.reference):
         admin.delete_model(each)
+
+
+def test_a_stored_alias_can_be_moved_and_rolled_back(release, admin):
+    assert admin.promote("words:1", "prod").previous == 2 == admin.rollback("words@prod").version

@@ -78,5 +78,5 @@ sweep_settings = group(dict, [flag_of(setting, None) for setting in fields(Recip
 
 def for_file(file: str | None, target: list[str] | None, weight: str | None, reading: Reading) -> dict[str, Any]:
     """The options of a labelled file that may have been left out."""
-    options = {"target": target, "weight": weight, "reading": reading if file else None}
+    options = {"target": target, "weight": weight, "reading": None if file is None else reading}
     return {name: value for name, value in options.items() if value is not None}

@@ -27,10 +27,12 @@ COMMANDS = {
     "sweep": ("sweep", "Try many settings, and publish the best model."),
     "predict": ("predict", "Predict the rows of a table, or pictures."),
     "evaluate": ("evaluate", "Score a model on data with known answers."),
+    "compare": ("compare", "Score several versions on one file, and say which is better."),
+    "drift": ("drift", "Show how new rows differ from those that a model was trained on."),
     "explain": ("explain", "Rank a model's columns by how much they matter."),
     "weights": ("models", "Save a model's weights for NumPy."),
     "export": ("models", "Save a whole model as a file."),
-    "models": ("models", "List, show, alias, delete and import models, and set thresholds."),
+    "models": ("models", "List, show, promote, roll back, delete and import models, and set thresholds."),
     "jobs": ("jobs", "List, show, watch and cancel jobs."),
 }
 

@@ -10,8 +10,10 @@ from dnn._system.files import write_atomically
 from dnn.errors import InvalidSetting, listed
 from dnn_api.names import Reference
 from dnn_client.cli import flags
+from dnn_client.cli.aliases import alias_model, history, rollback
 from dnn_client.cli.groups import AsJson, with_flags
-from dnn_client.cli.output import figures, settings_text, show, show_result, show_table, tell, to_json, when
+from dnn_client.cli.listing import list_models
+from dnn_client.cli.output import figures, ranges, settings_text, show, show_result, show_table, to_json, when
 from dnn_client.cli.terminal import terminal_of
 from dnn_client.cli.thresholds import threshold, validate
 from dnn_client.client import Client
@@ -62,21 +64,7 @@ def export(
     show_result(as_json, {"model": reference, "file": str(output)}, f"saved {reference} as {output}")
 
 
-@models.command("list")
-@with_flags(client=flags.connection)
-def list_models(client: Client, as_json: AsJson = False) -> None:
-    """List each name's versions and aliases."""
-    found = client.list_models()
-    if as_json:
-        show(to_json(found))
-    elif not found:
-        tell("there are no models yet: `dnn train` makes one")
-    else:
-        rows = [
-            (item.name, _ranges(item.versions), ", ".join(f"{a}={v or 'damaged'}" for a, v in item.aliases.items()))
-            for item in found
-        ]
-        show_table([("name", "versions", "aliases"), *rows])
+models.command("list")(list_models)
 
 
 @models.command("show")
@@ -113,23 +101,9 @@ def show_model(client: Client, model: flags.Model, as_json: AsJson = False) -> N
         show_table([("column", "kind", "commonest values" * bool(info.common_values)), *columns])
 
 
-@models.command("alias")
-@with_flags(client=flags.connection)
-def alias_model(
-    client: Client,
-    model: flags.Model,
-    alias: Annotated[str, Argument(metavar="ALIAS", help="Such as prod.")],
-    remove: Annotated[bool, Option("--remove", help="Remove the alias.")] = False,
-    as_json: AsJson = False,
-) -> None:
-    """Point NAME@ALIAS at a version. Callers switch at once."""
-    name = Reference.parse(model).name
-    if remove:
-        client.delete_alias(name, alias)
-        show_result(as_json, {"name": name, "alias": alias, "version": None}, f"removed {name}@{alias}")
-    else:
-        version = client.set_alias(model, alias)
-        show_result(as_json, {"name": name, "alias": alias, "version": version}, f"{name}@{alias} is {name}:{version}")
+models.command("alias")(alias_model)
+models.command("history")(history)
+models.command("rollback")(rollback)
 
 
 @models.command("delete")
@@ -142,7 +116,7 @@ def delete_model(
 ) -> None:
     """Delete a version for good. Refused while an alias points at it."""
     name, versions = Reference.parse(model).name, client.delete_model(model, all_versions=all_versions)
-    show_result(as_json, {"name": name, "versions": versions}, f"deleted {name}:{_ranges(versions)}")
+    show_result(as_json, {"name": name, "versions": versions}, f"deleted {name}:{ranges(versions)}")
 
 
 @models.command("import")
@@ -177,10 +151,3 @@ def _inputs(info: ModelInfo) -> str:
         return f"{info.features} {'columns' if info.columns else 'numbers'}"
     pictures = "their ink is cropped and centred" if info.image.ink_box else "they are only resized"
     return f"{info.image}; given pictures, {pictures}"
-
-
-def _ranges(numbers: list[int]) -> str:
-    """1, 2, 3, 7 as "1-3, 7"."""
-    present = set(numbers)
-    starts, ends = ([number for number in numbers if number + step not in present] for step in (-1, 1))
-    return ", ".join(str(start) if start == end else f"{start}-{end}" for start, end in zip(starts, ends, strict=True))

@@ -31,9 +31,9 @@ def tick(value: float, _: int) -> str:
     return f"{value / 1000**power:.5g}{' kMGT'[power].strip()}"
 
 
-def short(text: str) -> str:
+def short(text: str, longest: int = 24) -> str:
     text = "".join(letter if letter.isprintable() else " " for letter in text)
-    return text if len(text) <= 24 else text[:23] + "\N{HORIZONTAL ELLIPSIS}"
+    return text if len(text) <= longest else text[: longest - 1] + "\N{HORIZONTAL ELLIPSIS}"
 
 
 @contextmanager

@@ -438,22 +438,38 @@ class GetDatasetResponse(_message.Message):
     def __init__(self, size: _Optional[int] = ...) -> None: ...
 
 class PredictRequest(_message.Message):
-    __slots__ = ("model", "inputs", "reading", "interval", "explain")
+    __slots__ = ("model", "inputs", "reading", "interval", "explain", "is_test")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
     READING_FIELD_NUMBER: _ClassVar[int]
     INTERVAL_FIELD_NUMBER: _ClassVar[int]
     EXPLAIN_FIELD_NUMBER: _ClassVar[int]
+    IS_TEST_FIELD_NUMBER: _ClassVar[int]
     model: str
     inputs: Data
     reading: Reading
     interval: float
     explain: bool
-    def __init__(self, model: _Optional[str] = ..., inputs: _Optional[_Union[Data, _Mapping]] = ..., reading: _Optional[_Union[Reading, _Mapping]] = ..., interval: _Optional[float] = ..., explain: bool = ...) -> None: ...
+    is_test: bool
+    def __init__(self, model: _Optional[str] = ..., inputs: _Optional[_Union[Data, _Mapping]] = ..., reading: _Optional[_Union[Reading, _Mapping]] = ..., interval: _Optional[float] = ..., explain: bool = ..., is_test: bool = ...) -> None: ...
 
 class PredictResponse(_message.Message):
-    __slots__ = ("name", "version", "task", "targets", "labels", "probabilities", "classes", "label_type", "values", "notices", "unseen", "decisions", "lower", "upper", "explanations", "input_names")
+    __slots__ = ("name", "version", "task", "targets", "labels", "probabilities", "classes", "label_type", "values", "notices", "unseen", "decisions", "lower", "upper", "explanations", "input_names", "outside", "empty")
     class UnseenEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    class OutsideEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    class EmptyEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
         VALUE_FIELD_NUMBER: _ClassVar[int]
@@ -476,6 +492,8 @@ class PredictResponse(_message.Message):
     UPPER_FIELD_NUMBER: _ClassVar[int]
     EXPLANATIONS_FIELD_NUMBER: _ClassVar[int]
     INPUT_NAMES_FIELD_NUMBER: _ClassVar[int]
+    OUTSIDE_FIELD_NUMBER: _ClassVar[int]
+    EMPTY_FIELD_NUMBER: _ClassVar[int]
     name: str
     version: int
     task: str
@@ -492,7 +510,9 @@ class PredictResponse(_message.Message):
     upper: Data
     explanations: _containers.RepeatedCompositeFieldContainer[Explanation]
     input_names: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., task: _Optional[str] = ..., targets: _Optional[_Iterable[str]] = ..., labels: _Optional[_Iterable[str]] = ..., probabilities: _Optional[_Union[Data, _Mapping]] = ..., classes: _Optional[_Iterable[str]] = ..., label_type: _Optional[str] = ..., values: _Optional[_Union[Data, _Mapping]] = ..., notices: _Optional[_Iterable[str]] = ..., unseen: _Optional[_Mapping[str, int]] = ..., decisions: _Optional[_Union[Data, _Mapping]] = ..., lower: _Optional[_Union[Data, _Mapping]] = ..., upper: _Optional[_Union[Data, _Mapping]] = ..., explanations: _Optional[_Iterable[_Union[Explanation, _Mapping]]] = ..., input_names: _Optional[_Iterable[str]] = ...) -> None: ...
+    outside: _containers.ScalarMap[str, int]
+    empty: _containers.ScalarMap[str, int]
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., task: _Optional[str] = ..., targets: _Optional[_Iterable[str]] = ..., labels: _Optional[_Iterable[str]] = ..., probabilities: _Optional[_Union[Data, _Mapping]] = ..., classes: _Optional[_Iterable[str]] = ..., label_type: _Optional[str] = ..., values: _Optional[_Union[Data, _Mapping]] = ..., notices: _Optional[_Iterable[str]] = ..., unseen: _Optional[_Mapping[str, int]] = ..., decisions: _Optional[_Union[Data, _Mapping]] = ..., lower: _Optional[_Union[Data, _Mapping]] = ..., upper: _Optional[_Union[Data, _Mapping]] = ..., explanations: _Optional[_Iterable[_Union[Explanation, _Mapping]]] = ..., input_names: _Optional[_Iterable[str]] = ..., outside: _Optional[_Mapping[str, int]] = ..., empty: _Optional[_Mapping[str, int]] = ...) -> None: ...
 
 class Explanation(_message.Message):
     __slots__ = ("of", "baseline", "contributions", "words")
@@ -652,10 +672,12 @@ class Origin(_message.Message):
     def __init__(self, job: _Optional[str] = ..., dataset: _Optional[str] = ..., parent: _Optional[str] = ..., created: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., rows: _Optional[int] = ..., epochs: _Optional[int] = ..., kept_epoch: _Optional[int] = ..., trial: _Optional[int] = ..., kernels: _Optional[str] = ...) -> None: ...
 
 class GetModelRequest(_message.Message):
-    __slots__ = ("model",)
+    __slots__ = ("model", "missing_ok")
     MODEL_FIELD_NUMBER: _ClassVar[int]
+    MISSING_OK_FIELD_NUMBER: _ClassVar[int]
     model: str
-    def __init__(self, model: _Optional[str] = ...) -> None: ...
+    missing_ok: bool
+    def __init__(self, model: _Optional[str] = ..., missing_ok: bool = ...) -> None: ...
 
 class GetModelResponse(_message.Message):
     __slots__ = ("model",)
@@ -680,7 +702,7 @@ class ListModelsResponse(_message.Message):
     def __init__(self, models: _Optional[_Iterable[_Union[ModelVersions, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class ModelVersions(_message.Message):
-    __slots__ = ("name", "versions", "aliases")
+    __slots__ = ("name", "versions", "aliases", "newest")
     class AliasesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -691,10 +713,57 @@ class ModelVersions(_message.Message):
     NAME_FIELD_NUMBER: _ClassVar[int]
     VERSIONS_FIELD_NUMBER: _ClassVar[int]
     ALIASES_FIELD_NUMBER: _ClassVar[int]
+    NEWEST_FIELD_NUMBER: _ClassVar[int]
     name: str
     versions: _containers.RepeatedScalarFieldContainer[int]
     aliases: _containers.ScalarMap[str, int]
-    def __init__(self, name: _Optional[str] = ..., versions: _Optional[_Iterable[int]] = ..., aliases: _Optional[_Mapping[str, int]] = ...) -> None: ...
+    newest: VersionSummary
+    def __init__(self, name: _Optional[str] = ..., versions: _Optional[_Iterable[int]] = ..., aliases: _Optional[_Mapping[str, int]] = ..., newest: _Optional[_Union[VersionSummary, _Mapping]] = ...) -> None: ...
+
+class VersionSummary(_message.Message):
+    __slots__ = ("version", "aliases", "task", "metrics", "thresholds", "created", "rows", "parent")
+    class MetricsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    ALIASES_FIELD_NUMBER: _ClassVar[int]
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    METRICS_FIELD_NUMBER: _ClassVar[int]
+    THRESHOLDS_FIELD_NUMBER: _ClassVar[int]
+    CREATED_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    PARENT_FIELD_NUMBER: _ClassVar[int]
+    version: int
+    aliases: _containers.RepeatedScalarFieldContainer[str]
+    task: str
+    metrics: _containers.ScalarMap[str, float]
+    thresholds: _containers.RepeatedScalarFieldContainer[float]
+    created: _timestamp_pb2.Timestamp
+    rows: int
+    parent: str
+    def __init__(self, version: _Optional[int] = ..., aliases: _Optional[_Iterable[str]] = ..., task: _Optional[str] = ..., metrics: _Optional[_Mapping[str, float]] = ..., thresholds: _Optional[_Iterable[float]] = ..., created: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., rows: _Optional[int] = ..., parent: _Optional[str] = ...) -> None: ...
+
+class ListVersionsRequest(_message.Message):
+    __slots__ = ("name", "page_size", "page_token")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    page_size: int
+    page_token: str
+    def __init__(self, name: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListVersionsResponse(_message.Message):
+    __slots__ = ("versions", "next_page_token")
+    VERSIONS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    versions: _containers.RepeatedCompositeFieldContainer[VersionSummary]
+    next_page_token: str
+    def __init__(self, versions: _Optional[_Iterable[_Union[VersionSummary, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class GetWeightsRequest(_message.Message):
     __slots__ = ("model",)
@@ -713,18 +782,96 @@ class GetWeightsResponse(_message.Message):
     def __init__(self, name: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., chunk: _Optional[bytes] = ...) -> None: ...
 
 class SetAliasRequest(_message.Message):
-    __slots__ = ("model", "alias")
+    __slots__ = ("model", "alias", "if_version", "if_no_move_after", "evidence")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     ALIAS_FIELD_NUMBER: _ClassVar[int]
+    IF_VERSION_FIELD_NUMBER: _ClassVar[int]
+    IF_NO_MOVE_AFTER_FIELD_NUMBER: _ClassVar[int]
+    EVIDENCE_FIELD_NUMBER: _ClassVar[int]
     model: str
     alias: str
-    def __init__(self, model: _Optional[str] = ..., alias: _Optional[str] = ...) -> None: ...
+    if_version: int
+    if_no_move_after: int
+    evidence: Evidence
+    def __init__(self, model: _Optional[str] = ..., alias: _Optional[str] = ..., if_version: _Optional[int] = ..., if_no_move_after: _Optional[int] = ..., evidence: _Optional[_Union[Evidence, _Mapping]] = ...) -> None: ...
 
 class SetAliasResponse(_message.Message):
-    __slots__ = ("version",)
+    __slots__ = ("version", "previous")
     VERSION_FIELD_NUMBER: _ClassVar[int]
+    PREVIOUS_FIELD_NUMBER: _ClassVar[int]
     version: int
-    def __init__(self, version: _Optional[int] = ...) -> None: ...
+    previous: int
+    def __init__(self, version: _Optional[int] = ..., previous: _Optional[int] = ...) -> None: ...
+
+class Evidence(_message.Message):
+    __slots__ = ("data", "rows", "metric", "loss", "previous_loss", "lower", "upper", "verdict")
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    METRIC_FIELD_NUMBER: _ClassVar[int]
+    LOSS_FIELD_NUMBER: _ClassVar[int]
+    PREVIOUS_LOSS_FIELD_NUMBER: _ClassVar[int]
+    LOWER_FIELD_NUMBER: _ClassVar[int]
+    UPPER_FIELD_NUMBER: _ClassVar[int]
+    VERDICT_FIELD_NUMBER: _ClassVar[int]
+    data: str
+    rows: int
+    metric: str
+    loss: float
+    previous_loss: float
+    lower: float
+    upper: float
+    verdict: str
+    def __init__(self, data: _Optional[str] = ..., rows: _Optional[int] = ..., metric: _Optional[str] = ..., loss: _Optional[float] = ..., previous_loss: _Optional[float] = ..., lower: _Optional[float] = ..., upper: _Optional[float] = ..., verdict: _Optional[str] = ...) -> None: ...
+
+class AliasMove(_message.Message):
+    __slots__ = ("number", "alias", "time", "version", "previous", "is_rollback", "evidence")
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    ALIAS_FIELD_NUMBER: _ClassVar[int]
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    PREVIOUS_FIELD_NUMBER: _ClassVar[int]
+    IS_ROLLBACK_FIELD_NUMBER: _ClassVar[int]
+    EVIDENCE_FIELD_NUMBER: _ClassVar[int]
+    number: int
+    alias: str
+    time: _timestamp_pb2.Timestamp
+    version: int
+    previous: int
+    is_rollback: bool
+    evidence: Evidence
+    def __init__(self, number: _Optional[int] = ..., alias: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., version: _Optional[int] = ..., previous: _Optional[int] = ..., is_rollback: bool = ..., evidence: _Optional[_Union[Evidence, _Mapping]] = ...) -> None: ...
+
+class RollBackAliasRequest(_message.Message):
+    __slots__ = ("model",)
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    def __init__(self, model: _Optional[str] = ...) -> None: ...
+
+class RollBackAliasResponse(_message.Message):
+    __slots__ = ("version", "previous")
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    PREVIOUS_FIELD_NUMBER: _ClassVar[int]
+    version: int
+    previous: int
+    def __init__(self, version: _Optional[int] = ..., previous: _Optional[int] = ...) -> None: ...
+
+class ListAliasMovesRequest(_message.Message):
+    __slots__ = ("model", "page_size", "page_token")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    page_size: int
+    page_token: str
+    def __init__(self, model: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListAliasMovesResponse(_message.Message):
+    __slots__ = ("moves", "next_page_token")
+    MOVES_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    moves: _containers.RepeatedCompositeFieldContainer[AliasMove]
+    next_page_token: str
+    def __init__(self, moves: _Optional[_Iterable[_Union[AliasMove, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class DeleteAliasRequest(_message.Message):
     __slots__ = ("name", "alias")
@@ -919,3 +1066,49 @@ class ValidateModelResponse(_message.Message):
     version: int
     thresholds: _containers.RepeatedCompositeFieldContainer[Threshold]
     def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., thresholds: _Optional[_Iterable[_Union[Threshold, _Mapping]]] = ...) -> None: ...
+
+class GetDriftRequest(_message.Message):
+    __slots__ = ("model", "inputs", "reading")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    INPUTS_FIELD_NUMBER: _ClassVar[int]
+    READING_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    inputs: Data
+    reading: Reading
+    def __init__(self, model: _Optional[str] = ..., inputs: _Optional[_Union[Data, _Mapping]] = ..., reading: _Optional[_Union[Reading, _Mapping]] = ...) -> None: ...
+
+class GetDriftResponse(_message.Message):
+    __slots__ = ("name", "version", "rows", "drifted", "columns", "answers", "notices", "since")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    DRIFTED_FIELD_NUMBER: _ClassVar[int]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    ANSWERS_FIELD_NUMBER: _ClassVar[int]
+    NOTICES_FIELD_NUMBER: _ClassVar[int]
+    SINCE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    version: int
+    rows: int
+    drifted: _containers.RepeatedScalarFieldContainer[str]
+    columns: _containers.RepeatedCompositeFieldContainer[Shift]
+    answers: _containers.RepeatedCompositeFieldContainer[Shift]
+    notices: _containers.RepeatedScalarFieldContainer[str]
+    since: _timestamp_pb2.Timestamp
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., rows: _Optional[int] = ..., drifted: _Optional[_Iterable[str]] = ..., columns: _Optional[_Iterable[_Union[Shift, _Mapping]]] = ..., answers: _Optional[_Iterable[_Union[Shift, _Mapping]]] = ..., notices: _Optional[_Iterable[str]] = ..., since: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+
+class Shift(_message.Message):
+    __slots__ = ("name", "changes", "distance", "cells", "before", "now")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    CHANGES_FIELD_NUMBER: _ClassVar[int]
+    DISTANCE_FIELD_NUMBER: _ClassVar[int]
+    CELLS_FIELD_NUMBER: _ClassVar[int]
+    BEFORE_FIELD_NUMBER: _ClassVar[int]
+    NOW_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    changes: _containers.RepeatedScalarFieldContainer[str]
+    distance: float
+    cells: _containers.RepeatedScalarFieldContainer[str]
+    before: _containers.RepeatedScalarFieldContainer[float]
+    now: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, name: _Optional[str] = ..., changes: _Optional[_Iterable[str]] = ..., distance: _Optional[float] = ..., cells: _Optional[_Iterable[str]] = ..., before: _Optional[_Iterable[float]] = ..., now: _Optional[_Iterable[float]] = ...) -> None: ...

@@ -102,6 +102,11 @@ class DnnServiceStub(object):
                 request_serializer=dnn__api_dot_v1_dot_dnn__pb2.ListModelsRequest.SerializeToString,
                 response_deserializer=dnn__api_dot_v1_dot_dnn__pb2.ListModelsResponse.FromString,
                 _registered_method=True)
+        self.ListVersions = channel.unary_unary(
+                '/dnn.v1.DnnService/ListVersions',
+                request_serializer=dnn__api_dot_v1_dot_dnn__pb2.ListVersionsRequest.SerializeToString,
+                response_deserializer=dnn__api_dot_v1_dot_dnn__pb2.ListVersionsResponse.FromString,
+                _registered_method=True)
         self.GetWeights = channel.unary_stream(
                 '/dnn.v1.DnnService/GetWeights',
                 request_serializer=dnn__api_dot_v1_dot_dnn__pb2.GetWeightsRequest.SerializeToString,
@@ -116,6 +121,16 @@ class DnnServiceStub(object):
                 '/dnn.v1.DnnService/DeleteAlias',
                 request_serializer=dnn__api_dot_v1_dot_dnn__pb2.DeleteAliasRequest.SerializeToString,
                 response_deserializer=dnn__api_dot_v1_dot_dnn__pb2.DeleteAliasResponse.FromString,
+                _registered_method=True)
+        self.RollBackAlias = channel.unary_unary(
+                '/dnn.v1.DnnService/RollBackAlias',
+                request_serializer=dnn__api_dot_v1_dot_dnn__pb2.RollBackAliasRequest.SerializeToString,
+                response_deserializer=dnn__api_dot_v1_dot_dnn__pb2.RollBackAliasResponse.FromString,
+                _registered_method=True)
+        self.ListAliasMoves = channel.unary_unary(
+                '/dnn.v1.DnnService/ListAliasMoves',
+                request_serializer=dnn__api_dot_v1_dot_dnn__pb2.ListAliasMovesRequest.SerializeToString,
+                response_deserializer=dnn__api_dot_v1_dot_dnn__pb2.ListAliasMovesResponse.FromString,
                 _registered_method=True)
         self.DeleteModel = channel.unary_unary(
                 '/dnn.v1.DnnService/DeleteModel',
@@ -146,6 +161,11 @@ class DnnServiceStub(object):
                 '/dnn.v1.DnnService/ValidateModel',
                 request_serializer=dnn__api_dot_v1_dot_dnn__pb2.ValidateModelRequest.SerializeToString,
                 response_deserializer=dnn__api_dot_v1_dot_dnn__pb2.ValidateModelResponse.FromString,
+                _registered_method=True)
+        self.GetDrift = channel.unary_unary(
+                '/dnn.v1.DnnService/GetDrift',
+                request_serializer=dnn__api_dot_v1_dot_dnn__pb2.GetDriftRequest.SerializeToString,
+                response_deserializer=dnn__api_dot_v1_dot_dnn__pb2.GetDriftResponse.FromString,
                 _registered_method=True)
 
 
@@ -251,6 +271,13 @@ class DnnServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListVersions(self, request, context):
+        """Of one name, newest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetWeights(self, request, context):
         """Each array in turn, in pieces of at most 1 MiB.
         """
@@ -267,6 +294,20 @@ class DnnServiceServicer(object):
 
     def DeleteAlias(self, request, context):
         """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RollBackAlias(self, request, context):
+        """Undoes the alias's latest move that has not been undone. Refused if that version was deleted.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListAliasMoves(self, request, context):
+        """Newest first.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -309,6 +350,13 @@ class DnnServiceServicer(object):
     def ValidateModel(self, request, context):
         """Publishes the next version of the name, with the same weights and other validation rows.
         Thresholds, intervals and ExplainModel then go by those.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetDrift(self, request, context):
+        """How some rows, or those that this server has lately answered, differ from the training rows.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -377,6 +425,11 @@ def add_DnnServiceServicer_to_server(servicer, server):
                     request_deserializer=dnn__api_dot_v1_dot_dnn__pb2.ListModelsRequest.FromString,
                     response_serializer=dnn__api_dot_v1_dot_dnn__pb2.ListModelsResponse.SerializeToString,
             ),
+            'ListVersions': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListVersions,
+                    request_deserializer=dnn__api_dot_v1_dot_dnn__pb2.ListVersionsRequest.FromString,
+                    response_serializer=dnn__api_dot_v1_dot_dnn__pb2.ListVersionsResponse.SerializeToString,
+            ),
             'GetWeights': grpc.unary_stream_rpc_method_handler(
                     servicer.GetWeights,
                     request_deserializer=dnn__api_dot_v1_dot_dnn__pb2.GetWeightsRequest.FromString,
@@ -391,6 +444,16 @@ def add_DnnServiceServicer_to_server(servicer, server):
                     servicer.DeleteAlias,
                     request_deserializer=dnn__api_dot_v1_dot_dnn__pb2.DeleteAliasRequest.FromString,
                     response_serializer=dnn__api_dot_v1_dot_dnn__pb2.DeleteAliasResponse.SerializeToString,
+            ),
+            'RollBackAlias': grpc.unary_unary_rpc_method_handler(
+                    servicer.RollBackAlias,
+                    request_deserializer=dnn__api_dot_v1_dot_dnn__pb2.RollBackAliasRequest.FromString,
+                    response_serializer=dnn__api_dot_v1_dot_dnn__pb2.RollBackAliasResponse.SerializeToString,
+            ),
+            'ListAliasMoves': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListAliasMoves,
+                    request_deserializer=dnn__api_dot_v1_dot_dnn__pb2.ListAliasMovesRequest.FromString,
+                    response_serializer=dnn__api_dot_v1_dot_dnn__pb2.ListAliasMovesResponse.SerializeToString,
             ),
             'DeleteModel': grpc.unary_unary_rpc_method_handler(
                     servicer.DeleteModel,
@@ -421,6 +484,11 @@ def add_DnnServiceServicer_to_server(servicer, server):
                     servicer.ValidateModel,
                     request_deserializer=dnn__api_dot_v1_dot_dnn__pb2.ValidateModelRequest.FromString,
                     response_serializer=dnn__api_dot_v1_dot_dnn__pb2.ValidateModelResponse.SerializeToString,
+            ),
+            'GetDrift': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetDrift,
+                    request_deserializer=dnn__api_dot_v1_dot_dnn__pb2.GetDriftRequest.FromString,
+                    response_serializer=dnn__api_dot_v1_dot_dnn__pb2.GetDriftResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -766,6 +834,33 @@ class DnnService(object):
             _registered_method=True)
 
     @staticmethod
+    def ListVersions(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/dnn.v1.DnnService/ListVersions',
+            dnn__api_dot_v1_dot_dnn__pb2.ListVersionsRequest.SerializeToString,
+            dnn__api_dot_v1_dot_dnn__pb2.ListVersionsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def GetWeights(request,
             target,
             options=(),
@@ -836,6 +931,60 @@ class DnnService(object):
             '/dnn.v1.DnnService/DeleteAlias',
             dnn__api_dot_v1_dot_dnn__pb2.DeleteAliasRequest.SerializeToString,
             dnn__api_dot_v1_dot_dnn__pb2.DeleteAliasResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RollBackAlias(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/dnn.v1.DnnService/RollBackAlias',
+            dnn__api_dot_v1_dot_dnn__pb2.RollBackAliasRequest.SerializeToString,
+            dnn__api_dot_v1_dot_dnn__pb2.RollBackAliasResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListAliasMoves(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/dnn.v1.DnnService/ListAliasMoves',
+            dnn__api_dot_v1_dot_dnn__pb2.ListAliasMovesRequest.SerializeToString,
+            dnn__api_dot_v1_dot_dnn__pb2.ListAliasMovesResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -998,6 +1147,33 @@ class DnnService(object):
             '/dnn.v1.DnnService/ValidateModel',
             dnn__api_dot_v1_dot_dnn__pb2.ValidateModelRequest.SerializeToString,
             dnn__api_dot_v1_dot_dnn__pb2.ValidateModelResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetDrift(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/dnn.v1.DnnService/GetDrift',
+            dnn__api_dot_v1_dot_dnn__pb2.GetDriftRequest.SerializeToString,
+            dnn__api_dot_v1_dot_dnn__pb2.GetDriftResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -75,11 +75,17 @@ class DnnServiceStub:
     GetModel: _grpc.UnaryUnaryMultiCallable[_dnn_pb2.GetModelRequest, _dnn_pb2.GetModelResponse]
     ListModels: _grpc.UnaryUnaryMultiCallable[_dnn_pb2.ListModelsRequest, _dnn_pb2.ListModelsResponse]
     """In the order of their names."""
+    ListVersions: _grpc.UnaryUnaryMultiCallable[_dnn_pb2.ListVersionsRequest, _dnn_pb2.ListVersionsResponse]
+    """Of one name, newest first."""
     GetWeights: _grpc.UnaryStreamMultiCallable[_dnn_pb2.GetWeightsRequest, _dnn_pb2.GetWeightsResponse]
     """Each array in turn, in pieces of at most 1 MiB."""
     SetAlias: _grpc.UnaryUnaryMultiCallable[_dnn_pb2.SetAliasRequest, _dnn_pb2.SetAliasResponse]
     """Takes effect for every call that starts after it returns."""
     DeleteAlias: _grpc.UnaryUnaryMultiCallable[_dnn_pb2.DeleteAliasRequest, _dnn_pb2.DeleteAliasResponse]
+    RollBackAlias: _grpc.UnaryUnaryMultiCallable[_dnn_pb2.RollBackAliasRequest, _dnn_pb2.RollBackAliasResponse]
+    """Undoes the alias's latest move that has not been undone. Refused if that version was deleted."""
+    ListAliasMoves: _grpc.UnaryUnaryMultiCallable[_dnn_pb2.ListAliasMovesRequest, _dnn_pb2.ListAliasMovesResponse]
+    """Newest first."""
     DeleteModel: _grpc.UnaryUnaryMultiCallable[_dnn_pb2.DeleteModelRequest, _dnn_pb2.DeleteModelResponse]
     """Refused for a version that an alias points at. A deleted version's number is never reused."""
     ExportModel: _grpc.UnaryStreamMultiCallable[_dnn_pb2.ExportModelRequest, _dnn_pb2.ExportModelResponse]
@@ -94,6 +100,8 @@ class DnnServiceStub:
     """Publishes the next version of the name, with the same weights and other validation rows.
     Thresholds, intervals and ExplainModel then go by those.
     """
+    GetDrift: _grpc.UnaryUnaryMultiCallable[_dnn_pb2.GetDriftRequest, _dnn_pb2.GetDriftResponse]
+    """How some rows, or those that this server has lately answered, differ from the training rows."""
 
 @_typing.type_check_only
 class DnnServiceAsyncStub(DnnServiceStub):
@@ -142,11 +150,17 @@ class DnnServiceAsyncStub(DnnServiceStub):
     GetModel: _aio.UnaryUnaryMultiCallable[_dnn_pb2.GetModelRequest, _dnn_pb2.GetModelResponse]  # type: ignore[assignment]
     ListModels: _aio.UnaryUnaryMultiCallable[_dnn_pb2.ListModelsRequest, _dnn_pb2.ListModelsResponse]  # type: ignore[assignment]
     """In the order of their names."""
+    ListVersions: _aio.UnaryUnaryMultiCallable[_dnn_pb2.ListVersionsRequest, _dnn_pb2.ListVersionsResponse]  # type: ignore[assignment]
+    """Of one name, newest first."""
     GetWeights: _aio.UnaryStreamMultiCallable[_dnn_pb2.GetWeightsRequest, _dnn_pb2.GetWeightsResponse]  # type: ignore[assignment]
     """Each array in turn, in pieces of at most 1 MiB."""
     SetAlias: _aio.UnaryUnaryMultiCallable[_dnn_pb2.SetAliasRequest, _dnn_pb2.SetAliasResponse]  # type: ignore[assignment]
     """Takes effect for every call that starts after it returns."""
     DeleteAlias: _aio.UnaryUnaryMultiCallable[_dnn_pb2.DeleteAliasRequest, _dnn_pb2.DeleteAliasResponse]  # type: ignore[assignment]
+    RollBackAlias: _aio.UnaryUnaryMultiCallable[_dnn_pb2.RollBackAliasRequest, _dnn_pb2.RollBackAliasResponse]  # type: ignore[assignment]
+    """Undoes the alias's latest move that has not been undone. Refused if that version was deleted."""
+    ListAliasMoves: _aio.UnaryUnaryMultiCallable[_dnn_pb2.ListAliasMovesRequest, _dnn_pb2.ListAliasMovesResponse]  # type: ignore[assignment]
+    """Newest first."""
     DeleteModel: _aio.UnaryUnaryMultiCallable[_dnn_pb2.DeleteModelRequest, _dnn_pb2.DeleteModelResponse]  # type: ignore[assignment]
     """Refused for a version that an alias points at. A deleted version's number is never reused."""
     ExportModel: _aio.UnaryStreamMultiCallable[_dnn_pb2.ExportModelRequest, _dnn_pb2.ExportModelResponse]  # type: ignore[assignment]
@@ -161,6 +175,8 @@ class DnnServiceAsyncStub(DnnServiceStub):
     """Publishes the next version of the name, with the same weights and other validation rows.
     Thresholds, intervals and ExplainModel then go by those.
     """
+    GetDrift: _aio.UnaryUnaryMultiCallable[_dnn_pb2.GetDriftRequest, _dnn_pb2.GetDriftResponse]  # type: ignore[assignment]
+    """How some rows, or those that this server has lately answered, differ from the training rows."""
 
 class DnnServiceServicer(metaclass=_abc_1.ABCMeta):
     """Trains dense neural networks as jobs, keeps the results as numbered versions, and serves them.
@@ -280,6 +296,14 @@ class DnnServiceServicer(metaclass=_abc_1.ABCMeta):
         """In the order of their names."""
 
     @_abc_1.abstractmethod
+    def ListVersions(
+        self,
+        request: _dnn_pb2.ListVersionsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_dnn_pb2.ListVersionsResponse, _abc.Awaitable[_dnn_pb2.ListVersionsResponse]]:
+        """Of one name, newest first."""
+
+    @_abc_1.abstractmethod
     def GetWeights(
         self,
         request: _dnn_pb2.GetWeightsRequest,
@@ -301,6 +325,22 @@ class DnnServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _dnn_pb2.DeleteAliasRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_dnn_pb2.DeleteAliasResponse, _abc.Awaitable[_dnn_pb2.DeleteAliasResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def RollBackAlias(
+        self,
+        request: _dnn_pb2.RollBackAliasRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_dnn_pb2.RollBackAliasResponse, _abc.Awaitable[_dnn_pb2.RollBackAliasResponse]]:
+        """Undoes the alias's latest move that has not been undone. Refused if that version was deleted."""
+
+    @_abc_1.abstractmethod
+    def ListAliasMoves(
+        self,
+        request: _dnn_pb2.ListAliasMovesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_dnn_pb2.ListAliasMovesResponse, _abc.Awaitable[_dnn_pb2.ListAliasMovesResponse]]:
+        """Newest first."""
 
     @_abc_1.abstractmethod
     def DeleteModel(
@@ -351,5 +391,13 @@ class DnnServiceServicer(metaclass=_abc_1.ABCMeta):
         """Publishes the next version of the name, with the same weights and other validation rows.
         Thresholds, intervals and ExplainModel then go by those.
         """
+
+    @_abc_1.abstractmethod
+    def GetDrift(
+        self,
+        request: _dnn_pb2.GetDriftRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_dnn_pb2.GetDriftResponse, _abc.Awaitable[_dnn_pb2.GetDriftResponse]]:
+        """How some rows, or those that this server has lately answered, differ from the training rows."""
 
 def add_DnnServiceServicer_to_server(servicer: DnnServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

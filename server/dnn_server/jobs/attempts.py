@@ -52,7 +52,7 @@ async def train(work: Work, runner: Runner, record: Record, stopping: asyncio.Ev
                 if stopping.is_set():
                     break
                 deaths += 1
-                log.warning("job %s: %s", work.origin.job, error)
+                log.warning("job %s: %s", work.origin.job, error, extra={"job": work.origin.job})
                 if deaths == MOST_DEATHS:
                     raise WorkerDied(f"gave up after {deaths} tries without progress: {error}") from None
     raise Interrupted

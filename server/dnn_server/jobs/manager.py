@@ -176,7 +176,7 @@ class Jobs:
             except Exception:
                 remove(self.root / job.id)
                 raise
-            log.info("job %s queued for model %s", job.id, spec.name)
+            log.info("job %s queued for model %s", job.id, spec.name, extra={"job": job.id, "model": spec.name})
             self._launch(job)
             return job.id
 
@@ -267,6 +267,7 @@ class Jobs:
 
     async def _end(self, job: Unfinished, ending: pb.JobEvent) -> None:
         kind = str(ending.WhichOneof("event"))
+        about = {"job": job.id, "model": job.spec.name, "version": ending.succeeded.version}
         while True:
             try:
                 await self.store.append(job.id, [ending])
@@ -274,7 +275,8 @@ class Jobs:
             except (NotFound, MissingFile):  # its record was lost with a part of the log, or with the data folder
                 break
             except Exception as error:  # an ending must not be lost, so wait for the disk
-                log.warning("job %s cannot be recorded as %s yet: %s", job.id, kind, public(error, f"job {job.id}"))
+                why = public(error, f"job {job.id}")
+                log.warning("job %s cannot be recorded as %s yet: %s", job.id, kind, why, extra=about)
                 if self._stopping.is_set():
                     return
                 await asyncio.to_thread(remove, self.root / job.id)  # which may make room
@@ -286,7 +288,7 @@ class Jobs:
         del self.unfinished[job.id]
         job.wake()
         self.on_ending(kind)
-        log.info("job %s %s%s", job.id, kind, f": {ending.failed.message}" if kind == "failed" else "")
+        log.info("job %s %s%s", job.id, kind, f": {ending.failed.message}" if kind == "failed" else "", extra=about)
 
     async def _record(self, job: Unfinished, events: Sequence[pb.JobEvent]) -> None:
         if events and (added := await self.store.append(job.id, events)):

@@ -13,6 +13,7 @@ from dnn_api.errors import NotFound
 from dnn_api.models import shared_answer
 from dnn_api.names import Reference
 from dnn_server.budget import Room, too_busy
+from dnn_server.registry.recent import RecentRows
 from dnn_server.registry.versions import Registry
 from dnn_server.settings import MIB, ServerSettings
 
@@ -27,7 +28,9 @@ Key = tuple[str, int]
 class Loaded:
     def __init__(self, model: Model, size: int, stamp: tuple[int, ...]) -> None:
         self.model = model
-        self.size = size  # bytes in memory, roughly
+        self.recent = RecentRows(model) if model.insight.profile else None
+        self.watcher = self.recent.count if self.recent else None
+        self.size = size + (self.recent.most_bytes if self.recent else 0)  # bytes in memory, roughly
         self.stamp = stamp  # of its file
         self.schema = schema = model.schema
         self.name, self.version = schema.name, schema.version

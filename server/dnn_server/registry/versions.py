@@ -3,6 +3,7 @@
 models/NAME/3.safetensors   a version; written once
 models/NAME/2.deleted       a tombstone, so that a number never returns
 models/NAME/prod.alias      {"format": 1, "version": 3}; replaced atomically
+models/NAME/history.json    every move of its aliases; written before the alias, which then makes the move count
 models/.numbers/NAME        {"format": 1, "version": 3}: the last number, in case files are removed by hand
 """
 
@@ -16,6 +17,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 
 from dnn._system.files import sync, write_atomically
@@ -24,9 +26,12 @@ from dnn.formats import archive, model_file
 from dnn.model import Model
 from dnn.options import option
 from dnn.schema import Schema
-from dnn_api.errors import NotFound, SchemaConflict, Unavailable, VersionInUse
+from dnn_api.errors import AliasMoved, NotFound, SchemaConflict, Unavailable, VersionInUse
+from dnn_api.moves import Evidence, Move
 from dnn_api.names import NAME, VERSION, Reference
+from dnn_server.faults import log
 from dnn_server.folder import PRIVATE_FOLDER, make_folder, remove, restrict
+from dnn_server.registry.history import latest_number, read_moves, write_moves
 
 POINTER_FORMAT = 1  # of an alias, and of a last number
 
@@ -36,6 +41,16 @@ class Listing:
     versions: list[int] = field(default_factory=list)  # oldest first
     aliases: list[str] = field(default_factory=list)
     last_number: int = 0  # ever used
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grounds:
+    """Why an alias is moved, and what must still be true of it."""
+
+    evidence: Evidence | None = None
+    is_rollback: bool = False
+    if_version: int | None = None
+    if_no_move_after: int | None = None
 
 
 def check_schema(name: str, current: Schema | None, new: Schema) -> None:
@@ -184,17 +199,27 @@ class Registry:
             if number := self._last_number(name):
                 self._write_pointer(make_folder(self.root / ".numbers", self._folder_mode) / name, number)
 
-    def set_alias(self, reference: Reference, alias: str) -> int:
+    def moves(self, name: str) -> list[Move]:
+        """Oldest first."""
+        moves = read_moves(self._history_path(name), f"the history of {name}")
+        was_cut_short = moves and self._target(name, moves[-1].alias) == moves[-1].previous
+        return moves[:-1] if was_cut_short else moves
+
+    def set_alias(self, reference: Reference, alias: str, grounds: Grounds) -> int:
+        """Returns the version that it left, or 0."""
         with self._writing():
             version = self.resolve(reference)
             self.load(reference.name, version)  # callers must not be moved onto a damaged file
+            previous = self._record_move(reference.name, alias, version, grounds)
             self._write_pointer(self._alias_path(reference.name, alias), version)
-            return version
+            return previous
 
     def delete_alias(self, name: str, alias: str) -> None:
         with self._writing():
             if alias not in self.listing(name).aliases:
                 raise NotFound(f"model {name} has no alias {alias}")
+            with suppress(OSError):  # on a full disk, this is the way to deleting a version
+                self._record_move(name, alias, 0, Grounds())
             self._alias_path(name, alias).unlink()
             sync(self.root / name)
 
@@ -215,6 +240,42 @@ class Registry:
                 sync(self.root / name)
                 self._empty(tombstone)
             return versions
+
+    def _record_move(self, name: str, alias: str, version: int, grounds: Grounds) -> int:
+        path, previous = self._history_path(name), self._target(name, alias) or 0
+        try:
+            moves = self.moves(name)
+        except DamagedFile as error:  # which must not keep anyone from moving callers off a bad version
+            moves, kept = [], path.rename(path.with_suffix(f".{secrets.token_hex(4)}.damaged"))
+            log.error("%s: a new one begins, and the old one is kept as %s", error, kept.name, extra={"model": name})
+        has_moved = grounds.if_no_move_after is not None and latest_number(moves, alias) > grounds.if_no_move_after
+        if has_moved or grounds.if_version not in (None, previous):
+            now = f"points at {name}:{previous}" if previous else "does not exist"
+            raise AliasMoved(f"someone moved {name}@{alias} meanwhile, and it {now}: see `dnn models history {name}`")
+        if version != previous:
+            move = Move(
+                number=len(moves) + 1,
+                alias=alias,
+                time=datetime.now(UTC),
+                version=version,
+                previous=previous,
+                is_rollback=grounds.is_rollback,
+                evidence=grounds.evidence,
+            )
+            write_moves(path, [*moves, move], self._file_mode)
+        return previous
+
+    def _target(self, name: str, alias: str) -> int | None:
+        """0 if there is no such alias, and None if it cannot be read."""
+        try:
+            return self._read_alias(name, alias)
+        except (FileNotFoundError, IsADirectoryError):
+            return 0
+        except (DamagedFile, NewerFormat):
+            return None
+
+    def _history_path(self, name: str) -> Path:
+        return self.root / name / "history.json"
 
     def _empty(self, tombstone: Path) -> None:
         # Replaced, not truncated: a reader may still have the old content mapped.

@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 
 from dnn_server.faults import log
 
+FIELDS = ("job", "model", "version")  # that a record may have as `extra`
+
 
 class JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
@@ -15,6 +17,7 @@ class JsonFormatter(logging.Formatter):
             "pid": record.process,
             "message": record.getMessage(),
         }
+        entry |= {name: value for name in FIELDS if (value := getattr(record, name, None))}
         return json.dumps(entry | {"traceback": self.formatException(record.exc_info)} if record.exc_info else entry)
 
 

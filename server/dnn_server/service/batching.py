@@ -98,6 +98,6 @@ def _answer(loaded: Loaded, calls: list[_Call]) -> None:
             sound[answer] = loaded.model.check(data, reading)
     predictions = {}
     with suppress(Exception):
-        predictions = dict(zip(sound, loaded.model.answer_together(list(sound.values())), strict=True))
+        predictions = dict(zip(sound, loaded.model.answer_together(list(sound.values()), loaded.watcher), strict=True))
     for call in calls:
         call.answer.set_result(predictions.get(call.answer))

@@ -1,4 +1,4 @@
-"""What is made of labelled rows: importance, and new versions with the same weights. Only for the admin role."""
+"""Importance, drift, and new versions with the same weights. Only for the admin role."""
 
 import asyncio
 import secrets
@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from dnn.data.dataset import Dataset
 from dnn.data.pictures import Pictures
+from dnn.data.reading import Reading
 from dnn.data.reporting import Reporter
 from dnn.data.weights import Weighing
 from dnn.errors import InvalidInput
@@ -17,10 +18,11 @@ from dnn.insight.thresholds import Rule
 from dnn.matching import Matcher
 from dnn.model import Model
 from dnn_api import data as wire
-from dnn_api.insight import write_importance, write_thresholds
+from dnn_api.insight import write_drift, write_importance, write_thresholds
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_server.faults import log
 from dnn_server.folder import make_folder
+from dnn_server.registry.recent import RecentRows
 from dnn_server.service.access import Role
 from dnn_server.service.predictor import Predictor
 
@@ -39,6 +41,19 @@ class InsightReaders:
             return response
 
         return await _with_data(self.predictor, request, explain)
+
+    async def GetDrift(self, request: pb.GetDriftRequest, role: Role) -> pb.GetDriftResponse:
+        def report(turn: Reporter) -> pb.GetDriftResponse:
+            if request.HasField("inputs"):
+                inputs, reading = _read(self.predictor, loaded.model, request.inputs, request.reading)
+                drift = loaded.model.drift_in(inputs, reading, turn)
+            else:
+                drift = (loaded.recent or RecentRows(loaded.model)).report()  # which says what an old version lacks
+            write_drift(drift, response := pb.GetDriftResponse(name=loaded.name, version=loaded.version))
+            return response
+
+        with self.predictor.models.using(loaded := await self.predictor.models.get(request.model)):
+            return await self.predictor.on_thread(report, decodes=bool(request.inputs.pictures))
 
 
 class InsightWriters:
@@ -73,7 +88,9 @@ class InsightWriters:
             version = self.predictor.models.registry.publish(name, file, model.schema, new_schema)
         finally:
             file.unlink(missing_ok=True)
-        log.info("model %s:%d has the weights of %s", name, version, origin.parent)
+        log.info(
+            "model %s:%d has the weights of %s", name, version, origin.parent, extra={"model": name, "version": version}
+        )
         return {"name": name, "version": version, "thresholds": write_thresholds(model.thresholds)}
 
 
@@ -83,13 +100,11 @@ async def _with_data(predictor: Predictor, request: Request, work: Callable[[Mod
     def read(message: pb.LabelledData, reporter: Reporter) -> Dataset:
         if message.target_columns and message.HasField("targets"):
             raise InvalidInput("give either targets or target_columns, not both")
-        if isinstance(inputs := wire.read(message.inputs), Pictures):
-            predictor.settings.check_pictures(len(inputs), model.schema.features)
+        inputs, reading = _read(predictor, model, message.inputs, message.reading)
         y, weights = (
             wire.read_targets(getattr(message, name)) if message.HasField(name) else None
             for name in ("targets", "sample_weight")
         )
-        reading = replace(wire.read_options(message.reading), max_megapixels=predictor.settings.max_megapixels)
         matcher = Matcher(model.schema, reading, message.target_columns)
         return matcher.dataset(inputs, y, reporter, Weighing(message.weight, weights))
 
@@ -99,3 +114,9 @@ async def _with_data(predictor: Predictor, request: Request, work: Callable[[Mod
             lambda turn: work(model, None if data is None else read(data, turn), turn),
             decodes=bool(request.data.inputs.pictures),
         )
+
+
+def _read(predictor: Predictor, model: Model, data: pb.Data, options: pb.Reading) -> tuple[wire.Data, Reading]:
+    if isinstance(inputs := wire.read(data), Pictures):
+        predictor.settings.check_pictures(len(inputs), model.schema.features)
+    return inputs, replace(wire.read_options(options), max_megapixels=predictor.settings.max_megapixels)

@@ -2,7 +2,7 @@
 
 import inspect
 from collections import Counter, deque
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import aclosing
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
@@ -12,8 +12,8 @@ from google.protobuf.message import DecodeError, Message
 from google.protobuf.message_factory import GetMessageClass
 
 from dnn.errors import DnnError, InvalidInput, LimitExceeded
-from dnn_api.errors import CODES, PermissionDenied, ReadOnly, Unauthenticated
-from dnn_api.names import check_name
+from dnn_api.errors import CODES, NotFound, PermissionDenied, ReadOnly, Unauthenticated
+from dnn_api.names import VERSION, check_name
 from dnn_server.budget import Budget, Lease, reserve
 from dnn_server.faults import public
 from dnn_server.service.access import Role, Tokens, least_role
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 Receive = Callable[[], Awaitable[Any]]
 TINY_BYTES = 8192  # of a request that needs no reckoning; one with no token may be no larger
 DEFAULT_PAGE, LARGEST_PAGE = 100, 1000
+QUESTIONS = ("GetDataset",)  # to which NOT_FOUND is an answer, and no failure
 
 
 T = TypeVar("T")
@@ -144,7 +145,7 @@ class Method:
 
     def _failed(self, error: Exception) -> DnnError:
         told = public(error, self.contract.name)
-        if self.metrics:
+        if self.metrics and not (isinstance(told, NotFound) and self.contract.name in QUESTIONS):
             self.metrics.errors(CODES[type(told)]).inc()
         return told
 
@@ -158,3 +159,12 @@ def page(size: int, token: str) -> tuple[int, str]:
     if size < 0:
         raise InvalidInput("page_size cannot be negative")
     return min(size or DEFAULT_PAGE, LARGEST_PAGE), token and check_name(token, "page token")
+
+
+def page_of_numbers(numbers: Iterable[int], size: int, token: str) -> tuple[list[int], str]:
+    """The highest first, and the next page's token."""
+    size, _ = page(size, token)
+    if token and not VERSION.fullmatch(token):
+        raise InvalidInput("page_token is not one that this call gave")
+    left = sorted((number for number in numbers if not token or number < int(token)), reverse=True)
+    return left[:size], str(left[size - 1]) if len(left) > size else ""

@@ -1,4 +1,4 @@
-"""Prometheus metrics. Every label is a method, a status code or a job state, so no caller can add one."""
+"""Prometheus metrics. Every label here is a method, a status code or a job state, so no caller can add one."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,9 +8,8 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 from dnn_server.jobs.manager import Jobs
 from dnn_server.jobs.salvage import ENDINGS
+from dnn_server.service.model_metrics import BUCKETS, ModelMetrics
 from dnn_server.service.predictor import Predictor
-
-BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 30.0)  # seconds
 
 
 class MethodMetrics(NamedTuple):
@@ -33,7 +32,7 @@ class Metrics:
             "dnn_call_seconds", "Time in the handler.", ["method"], buckets=BUCKETS, registry=self.registry
         )
         self.denied = counter("dnn_denied", "Calls refused for their token.")
-        predictor.on_rows = counter("dnn_predicted_rows", "Rows predicted.").inc
+        predictor.meter = ModelMetrics(models, self.registry).meter
         self.open_streams = gauge("dnn_open_streams", "Streams that are open.")
         gauge("dnn_loaded_models", "Models in memory.").set_function(lambda: len(models.models))
         gauge("dnn_loaded_model_bytes", "Their estimated memory.").set_function(lambda: models.size)

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator
 from dataclasses import asdict
-from itertools import islice
 from pathlib import Path
 
 from dnn.errors import InvalidInput
@@ -12,13 +11,12 @@ from dnn.model import Model
 from dnn.options import option
 from dnn_api.errors import NotFound
 from dnn_api.models import write_schema
-from dnn_api.names import CHUNK_BYTES, Reference, check_alias, check_name
+from dnn_api.names import CHUNK_BYTES, Reference, check_name
 from dnn_api.settings import write_settings
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_server.faults import log
 from dnn_server.registry.loaded import LoadedModels
 from dnn_server.service.access import Role, allow
-from dnn_server.service.methods import page
 from dnn_server.service.uploads import first_piece, received
 
 
@@ -29,20 +27,18 @@ class ModelReaders:
 
     @allow(Role.PREDICT)
     async def GetModel(self, request: pb.GetModelRequest, role: Role) -> pb.GetModelResponse:
-        loaded = await self.models.get(request.model)
+        try:
+            loaded = await self.models.get(request.model)
+        except NotFound:
+            if request.missing_ok:
+                return pb.GetModelResponse()
+            raise
         message = pb.Model(name=loaded.name, version=loaded.version, schema=write_schema(loaded.schema))
         if role is Role.ADMIN:
             aliases = self.registry.aliases(loaded.name)
             message.aliases.extend(alias for alias, version in aliases.items() if version == loaded.version)
             _add_training(loaded.model, message)
         return pb.GetModelResponse(model=message)
-
-    async def ListModels(self, request: pb.ListModelsRequest, role: Role) -> pb.ListModelsResponse:
-        size, after = page(request.page_size, request.page_token)
-        models = await asyncio.to_thread(self._page, after, size + 1)
-        return pb.ListModelsResponse(
-            models=models[:size], next_page_token=models[size - 1].name if len(models) > size else ""
-        )
 
     async def GetWeights(self, request: pb.GetWeightsRequest, role: Role) -> AsyncIterator[pb.GetWeightsResponse]:
         with self.models.using(loaded := await self.models.get(request.model)):
@@ -64,15 +60,6 @@ class ModelReaders:
             while chunk := await asyncio.to_thread(file.read, CHUNK_BYTES):
                 yield pb.ExportModelResponse(chunk=chunk)
 
-    def _page(self, after: str, most: int) -> list[pb.ModelVersions]:
-        listings = ((name, self.registry.listing(name)) for name in self.registry.names(after))
-        return [
-            pb.ModelVersions(
-                name=name, versions=listing.versions, aliases=self.registry.aliases(name) if listing.aliases else {}
-            )
-            for name, listing in islice((pair for pair in listings if pair[1].versions), most)
-        ]
-
 
 class ModelWriters:
     def __init__(self, models: LoadedModels, incoming: Path) -> None:
@@ -80,18 +67,6 @@ class ModelWriters:
         self.registry = models.registry
         self.settings = models.settings
         self.incoming = incoming
-
-    async def SetAlias(self, request: pb.SetAliasRequest, role: Role) -> pb.SetAliasResponse:
-        alias = check_alias(request.alias)
-        loaded = await self.models.get(request.model)  # load, then swap: callers never wait for the file
-        version = await asyncio.to_thread(self.registry.set_alias, Reference(loaded.name, loaded.version), alias)
-        log.info("%s@%s points at version %d", loaded.name, alias, version)
-        return pb.SetAliasResponse(version=version)
-
-    async def DeleteAlias(self, request: pb.DeleteAliasRequest, role: Role) -> pb.DeleteAliasResponse:
-        await asyncio.to_thread(self.registry.delete_alias, check_name(request.name), check_alias(request.alias))
-        log.info("%s@%s was removed", request.name, request.alias)
-        return pb.DeleteAliasResponse()
 
     async def DeleteModel(self, request: pb.DeleteModelRequest, role: Role) -> pb.DeleteModelResponse:
         reference = Reference.parse(request.model)
@@ -102,7 +77,7 @@ class ModelWriters:
             )
         versions = await asyncio.to_thread(self.registry.delete, reference, request.all_versions)
         self.models.forget(reference.name, versions)
-        log.info("model %s: deleted versions %s", reference.name, versions)
+        log.info("model %s: deleted versions %s", reference.name, versions, extra={"model": reference.name})
         return pb.DeleteModelResponse(versions=versions)
 
     async def ImportModel(self, pieces: AsyncIterator[pb.ImportModelRequest], role: Role) -> pb.ImportModelResponse:
@@ -112,7 +87,7 @@ class ModelWriters:
         self.settings.check("max_loaded_mib", first.header.size, "the model file's size")
         async with received(first, pieces, self.incoming) as file:
             version = await asyncio.to_thread(self._import, name, file, first.new_schema)
-        log.info("model %s:%d was imported", name, version)
+        log.info("model %s:%d was imported", name, version, extra={"model": name, "version": version})
         return pb.ImportModelResponse(version=version)
 
     def _import(self, name: str, file: Path, new_schema: bool) -> int:

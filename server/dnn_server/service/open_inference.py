@@ -10,7 +10,9 @@ from dnn_api.errors import NotFound
 from dnn_api.names import check_name
 from dnn_api.oip import open_inference_pb2 as oip
 from dnn_api.oip.tensors import DATATYPES, read_inputs, write_texts
+from dnn_server.registry.loaded import Loaded
 from dnn_server.service.access import Role, allow
+from dnn_server.service.meters import Meter
 from dnn_server.service.predictor import MOST_INLINE_BYTES, Predictor, Query
 
 SERVICE = oip.DESCRIPTOR.services_by_name["GRPCInferenceService"]
@@ -62,6 +64,10 @@ class OpenInferenceHandlers:
     @allow(Role.PREDICT)
     async def ModelInfer(self, request: oip.ModelInferRequest, role: Role) -> oip.ModelInferResponse:
         loaded = await self.models.get(_reference(request.model_name, request.model_version))
+        with self.predictor.meter(loaded) as meter:
+            return await self._infer(loaded, request, meter)
+
+    async def _infer(self, loaded: Loaded, request: oip.ModelInferRequest, meter: Meter) -> oip.ModelInferResponse:
         schema = loaded.schema
         specs = {spec.name: spec for spec in output_specs(schema)}
         wanted = dict.fromkeys(output.name for output in request.outputs) or specs
@@ -74,6 +80,7 @@ class OpenInferenceHandlers:
             is_quick_to_read=(is_one_raw and request.inputs[0].datatype != "BYTES")
             or request.ByteSize() <= MOST_INLINE_BYTES,
             write=partial(_write, response, [specs[name] for name in wanted]),
+            meter=meter,
         )
         await self.predictor.answer(loaded, query)
         return response

@@ -15,6 +15,7 @@ from dnn_api.v1 import dnn_pb2 as pb
 from dnn_server.registry.loaded import Loaded
 from dnn_server.service.access import Role, allow
 from dnn_server.service.batching import Answer
+from dnn_server.service.meters import Meter
 from dnn_server.service.methods import Requests
 from dnn_server.service.predictor import (
     AS_ROWS,
@@ -77,12 +78,15 @@ class PredictHandlers:
             for place, request in enumerate(line):
                 with suppress(DnnError):  # it is raised in its turn
                     response = pb.PredictStreamResponse()
-                    if answer := self.predictor.offer(loaded, query := _query(loaded, request, response.prediction)):
+                    query = _query(loaded, request, response.prediction, self.predictor.meter(loaded))
+                    if answer := self.predictor.offer(loaded, query):
                         offers[place] = _Offer(answer, query, response)
         return offers
 
     async def _answer_streamed(self, model: str, request: Request, offer: _Offer | None) -> pb.PredictStreamResponse:
-        if offer and self.predictor.deliver(await offer.answer, offer.query):
+        if offer and (prediction := await offer.answer) is not None:
+            with offer.query.meter:
+                self.predictor.deliver(prediction, offer.query)
             return offer.response
         response = pb.PredictStreamResponse()
         await self._answer(model, request, response.prediction)
@@ -90,7 +94,8 @@ class PredictHandlers:
 
     async def _answer(self, model: str, request: Request, response: pb.PredictResponse) -> None:
         loaded = await self.predictor.models.get(model)
-        await self.predictor.answer(loaded, _query(loaded, request, response))
+        with self.predictor.meter(loaded) as meter:
+            await self.predictor.answer(loaded, _query(loaded, request, response, meter))
 
 
 def _is_light(model: str, most_rows: int, request: pb.PredictStreamRequest) -> bool:
@@ -107,7 +112,7 @@ def _extras(request: Request) -> Extras:
     return Extras(interval=request.interval if request.HasField("interval") else None, explain=request.explain)
 
 
-def _query(loaded: Loaded, request: Request, response: pb.PredictResponse) -> Query:
+def _query(loaded: Loaded, request: Request, response: pb.PredictResponse, meter: Meter) -> Query:
     data = request.inputs
     is_tensor = data.HasField("tensor")
     as_tensor = is_tensor or bool(data.columns)
@@ -117,6 +122,8 @@ def _query(loaded: Loaded, request: Request, response: pb.PredictResponse) -> Qu
         is_quick_to_read=is_tensor
         or (len(data.records) <= MOST_INLINE_RECORDS and data.ByteSize() <= MOST_INLINE_BYTES),
         write=partial(write_prediction, response=response, as_tensor=as_tensor),
+        meter=meter,
+        is_test=isinstance(request, pb.PredictRequest) and request.is_test,
         bulk=1 if as_tensor else AS_ROWS,
         reading=wire.read_options(request.reading) if request.HasField("reading") else GUESS,
         extras=_extras(request) if _has_extras(request) else NO_EXTRAS,

@@ -21,6 +21,7 @@ from dnn_api import data as wire
 from dnn_server.budget import UNCOUNTED_BYTES, reserve
 from dnn_server.registry.loaded import Loaded, LoadedModels
 from dnn_server.service.batching import Answer, Batcher
+from dnn_server.service.meters import Meter, idle
 from dnn_server.service.turns import Turn, Turns
 
 # About a millisecond's work. More than this goes to a thread, so that it delays no other call.
@@ -45,16 +46,18 @@ class Query:
     read: Callable[[], wire.Data]
     is_quick_to_read: bool
     write: Callable[[Prediction], None]
+    meter: Meter
     bulk: int = 1  # the answer's size over a raw tensor's
     reading: Reading = GUESS
     extras: Extras = NO_EXTRAS
+    is_test: bool = False  # and so no sign of drift
 
 
 class Predictor:
     def __init__(self, models: LoadedModels) -> None:
         self.models = models
         self.settings = models.settings
-        self.on_rows: Callable[[int], None] = lambda rows: None
+        self.meter: Callable[[Loaded], Meter] = idle
         self.was_called = asyncio.Event()  # workers clear it
         self.inline = Reporter()
         self.batcher = Batcher(MOST_INLINE_PRODUCTS)
@@ -72,7 +75,7 @@ class Predictor:
     def offer(self, loaded: Loaded, query: Query) -> Answer | None:
         """To the next batch, which takes only what is too small for any limit."""
         self.was_called.set()
-        if not query.is_quick_to_read or query.extras is not NO_EXTRAS:
+        if not query.is_quick_to_read or query.extras is not NO_EXTRAS or query.is_test:
             return None
         try:
             data = query.read()
@@ -86,7 +89,7 @@ class Predictor:
 
     def deliver(self, prediction: Prediction | None, query: Query) -> bool:
         if prediction is not None:
-            self.on_rows(len(prediction.outputs))
+            query.meter.add_rows(len(prediction.outputs))
             query.write(prediction)
         return prediction is not None
 
@@ -124,7 +127,8 @@ class Predictor:
             turn.is_abandoned = True
 
     def _run(self, loaded: Loaded, data: wire.Data, query: Query, reporter: Reporter) -> None:
-        self.deliver(loaded.model.answer(data, query.reading, reporter, query.extras), query)
+        watcher = None if query.is_test else loaded.watcher
+        self.deliver(loaded.model.answer(data, query.reading, reporter, query.extras, watcher), query)
 
 
 def most_batched_rows(loaded: Loaded) -> int:

@@ -1,0 +1,95 @@
+"""The commands that move an alias, and show its moves."""
+
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from dnn.data.reading import Reading
+from dnn.errors import InvalidSetting, counted
+from dnn_api.moves import Move
+from dnn_api.names import Reference
+from dnn_client.cli import flags
+from dnn_client.cli.compare import as_object, show_comparison, tell_notices
+from dnn_client.cli.groups import AsJson, with_flags
+from dnn_client.cli.output import figure, label, show, show_result, show_table, tell, to_json, when
+from dnn_client.cli.terminal import terminal_of
+from dnn_client.client import Client
+from dnn_client.results import Promotion
+
+
+@with_flags(reading=flags.file_format, client=flags.connection)
+def alias_model(
+    client: Client,
+    reading: Reading,
+    model: flags.Model,
+    alias: Annotated[str, Argument(metavar="ALIAS", help="Such as prod.")],
+    if_better: Annotated[
+        str | None, Option(metavar="FILE", help="Only if its loss on this file is lower. Else exit with 1.")
+    ] = None,
+    target: flags.Target = None,
+    weight: flags.Weight = None,
+    remove: Annotated[bool, Option("--remove", help="Remove the alias.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Point NAME@ALIAS at a version. Callers switch at once."""
+    if remove and if_better is not None:
+        raise InvalidSetting("give --remove or --if-better, not both")
+    if remove:
+        client.delete_alias(name := Reference.parse(model).name, alias)
+        show_result(as_json, {"name": name, "alias": alias, "version": None}, f"removed {name}@{alias}")
+        return
+    done = client.promote(model, alias, if_better, **flags.for_file(if_better, target, weight, reading))
+    terminal_of(client.reporter).clear()
+    if done.comparison:
+        tell_notices(done.comparison, client)
+        if not as_json:
+            show_comparison(done.comparison)
+            show()
+    _show(done, as_json)
+    if done.comparison and not done.moved:
+        tell(f"error: the alias was not moved, because the loss of {done.comparison.models[1]} is not lower")
+        raise typer.Exit(1)
+
+
+@with_flags(client=flags.connection)
+def rollback(
+    client: Client,
+    model: Annotated[str, Argument(metavar="NAME@ALIAS", help="Such as risk@prod.")],
+    as_json: AsJson = False,
+) -> None:
+    """Undo an alias's latest move, and next time the one before."""
+    _show(client.rollback(model), as_json)
+
+
+@with_flags(client=flags.connection)
+def history(
+    client: Client,
+    model: Annotated[str, Argument(metavar="NAME", help="Or NAME@ALIAS, for one alias.")],
+    as_json: AsJson = False,
+) -> None:
+    """List every move of a name's aliases, with its evidence."""
+    moves = client.history(model)
+    if as_json:
+        show(to_json(moves))
+    elif not moves:
+        tell(f"no move of {model} is on record")
+    else:
+        rows = [(when(move.time), move.alias, move.previous or "", move.version or "", _why(move)) for move in moves]
+        show_table([("time", "alias", "from", "to", "why"), *rows])
+
+
+def _show(done: Promotion, as_json: bool) -> None:
+    result: dict[str, Any] = vars(done) | {"previous": done.previous or None, "moved": done.moved}
+    result["comparison"] = done.comparison and as_object(done.comparison)
+    now = f"{done.name}@{done.alias} is {'still ' * (not done.moved)}{done.name}:{done.version}"
+    show_result(as_json, result, now + f", was {done.name}:{done.previous}" * bool(done.moved and done.previous))
+
+
+def _why(move: Move) -> str:
+    if not (evidence := move.evidence):
+        return "rollback" if move.is_rollback else "set" if move.version else "removed"
+    text = f"{label(evidence.metric)} {figure(evidence.metric, evidence.loss)}"
+    if evidence.previous_loss is not None:
+        text += f", was {figure(evidence.metric, evidence.previous_loss)} ({evidence.verdict})"
+    return f"{text}, on {counted(evidence.rows, 'row')}" + f" of {evidence.data}" * bool(evidence.data)

@@ -1,0 +1,77 @@
+from typing import Annotated, Any
+
+from typer import Argument
+
+from dnn.comparison import CANNOT_TELL, Comparison
+from dnn.data.reading import Reading
+from dnn.errors import InvalidSetting, counted
+from dnn_client.cli import flags
+from dnn_client.cli.groups import AsJson, with_flags
+from dnn_client.cli.output import figure, label, show, show_table, to_json
+from dnn_client.cli.terminal import terminal_of
+from dnn_client.client import Client
+from dnn_client.plots import check_plot
+from dnn_client.plots.production import plot_comparison
+
+
+@with_flags(reading=flags.file_format, client=flags.connection)
+def compare(
+    client: Client,
+    reading: Reading,
+    arguments: Annotated[
+        list[str],
+        Argument(metavar="MODEL MODEL... FILE", help="The file has the true targets, and none was trained on it."),
+    ],
+    target: flags.Target = None,
+    weight: flags.Weight = None,
+    plot: flags.Plot = None,
+    as_json: AsJson = False,
+) -> None:
+    """Each is set against the first, row by row. It is better or worse if the 95% interval of the difference in loss
+    leaves out 0.
+    """
+    *models, file = arguments
+    if len(models) < 2:
+        raise InvalidSetting("give two or more models and then a file, as in `dnn compare risk@prod risk test.csv`")
+    if plot:
+        check_plot(plot)
+    comparison = client.compare(models, file, target=target, weight=weight or "", reading=reading)
+    tell_notices(comparison, client)
+    if plot:
+        plot_comparison(comparison, plot)
+    if as_json:
+        show(to_json(as_object(comparison)))
+    else:
+        show_comparison(comparison)
+
+
+def tell_notices(comparison: Comparison, client: Client) -> None:
+    (terminal := terminal_of(client.reporter)).clear()
+    for model, evaluation in zip(comparison.models, comparison.evaluations, strict=True):
+        for text in evaluation.notices:
+            terminal.notice(f"{model}: {text}")
+
+
+def as_object(comparison: Comparison) -> dict[str, Any]:
+    against_first: list[dict[str, Any]] = [{}, *map(vars, comparison.differences)]
+    models = zip(comparison.models, comparison.evaluations, against_first, strict=True)
+    scores = [{"model": model, **evaluation.metrics, **difference} for model, evaluation, difference in models]
+    return {"rows": comparison.rows, "metric": comparison.metric, "models": scores}
+
+
+def show_comparison(comparison: Comparison) -> None:
+    scores, first = [each.metrics for each in comparison.evaluations], comparison.models[0]
+    rows = [[label(name), *(figure(name, own[name]) if name in own else "" for own in scores)] for name in scores[0]]
+    show_table([[counted(comparison.rows, "row"), *comparison.models], *rows])
+    for each in comparison.differences:
+        show()
+        if each.verdict == CANNOT_TELL:
+            show(f"cannot tell {each.model} from {first}")
+        else:
+            show(f"{each.model} is {each.verdict} than {first}")
+        show(
+            f"  {label(comparison.metric)} {each.difference:+.3g} (95% interval {each.lower:+.3g} to {each.upper:+.3g})"
+        )
+        if each.changed is not None:
+            right = f": {each.fixed:,} become right, and {each.broken:,} wrong" * bool(each.changed)
+            show(f"  the label changes in {counted(each.changed, 'row')}{right}")

@@ -1,0 +1,64 @@
+"""Pictures of versions side by side, and of drift."""
+
+import textwrap
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dnn.comparison import BETTER, WORSE, Comparison
+from dnn.errors import InvalidInput, counted
+from dnn.insight.records import Drift, Shift
+from dnn_client.plots.canvas import figure, short
+
+COLOURS = {BETTER: "#2166ac", WORSE: "#b2182b"}
+FEWEST_COLUMNS, MOST_COLUMNS, MOST_LABELS = 2, 8, 13
+
+
+def plot_comparison(comparison: Comparison, path: Path) -> None:
+    loss, models = "RMSE" if comparison.metric == "rmse" else "log loss", list(map(short, comparison.models))
+    title = f"{len(models)} versions on {counted(comparison.rows, 'row')}"
+    with figure(path, title, 2, (5, 1.6 + 0.45 * len(models))) as (scores, gaps):
+        bars = scores.barh(
+            range(len(models)), [each.metrics[comparison.metric] for each in comparison.evaluations], 0.6
+        )
+        scores.bar_label(bars, fmt="%.4g", padding=3)
+        scores.margins(x=0.15)
+        scores.set_yticks(range(len(models)), models)
+        scores.set(xlabel=f"{loss} (lower is better)", ylim=(len(models) - 0.4, -0.6))
+        for place, each in enumerate(comparison.differences, 1):
+            colour = COLOURS.get(each.verdict, "grey")
+            gaps.errorbar(each.difference, place, xerr=each.upper - each.difference, fmt="o", capsize=4, color=colour)
+        gaps.axvline(0, color="black", linewidth=0.8)
+        gaps.set_yticks(range(1, len(models)), [each.verdict for each in comparison.differences])
+        gaps.set(xlabel=f"difference from {models[0]}, with its 95% interval", ylim=scores.get_ylim())
+        gaps.locator_params("x", nbins=5)
+
+
+def plot_drift(drift: Drift, path: Path) -> None:
+    """The columns that moved, or else the first few, and the answers."""
+    if not drift.rows:
+        raise InvalidInput("there are no rows, so there is nothing to draw")
+    shown = [(each.name, each) for each in drift.columns[: min(MOST_COLUMNS, max(FEWEST_COLUMNS, len(drift.drifted)))]]
+    answer = max(drift.answers, key=lambda each: each.distance)
+    shown.append((f"answer: {answer.name}", answer))
+    title = f"{drift.model or 'the model'}: {counted(drift.rows, 'row')} beside the training rows"
+    with figure(path, title, len(shown), (4.8, 3.9), rows=-(-len(shown) // 3)) as axes:
+        for panel, (name, shift) in zip(axes, shown, strict=True):
+            _histograms(panel, name, shift)
+        axes[0].legend(frameon=False)
+
+
+def _histograms(panel: Any, name: str, shift: Shift) -> None:
+    places = np.arange(len(shift.cells))
+    panel.bar(places - 0.2, 100 * np.array(shift.before), 0.4, color="silver", label="in training")
+    panel.bar(
+        places + 0.2, 100 * np.array(shift.now), 0.4, color=COLOURS[WORSE if shift.changes else BETTER], label="now"
+    )
+    is_ranges = sum(" to " in cell for cell in shift.cells) > MOST_LABELS
+    named = np.unique(np.linspace(0, len(places) - 1, MOST_LABELS).round().astype(int)) if is_ranges else places
+    panel.set_xticks(named, [short(shift.cells[n]) for n in named], rotation=50, ha="right", rotation_mode="anchor")
+    panel.tick_params("x", labelsize=7)
+    lines = [short(name, 44), *textwrap.wrap("; ".join(shift.changes) or "has not moved", 50)]
+    panel.set_title("\n".join(lines), fontsize=10)
+    panel.set_ylabel("% of the rows")

@@ -1,0 +1,177 @@
+"""Whether new rows are like the training rows, column by column.
+
+A column has moved if the share of some set of its cells differs both surely and by enough to matter. The sets are its
+gaps, each cell, and all the cells below each edge.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from dnn._system.arrays import Array
+from dnn.data.dates import date_text
+from dnn.data.table import TEXT, Inputs, row_count, take_table
+from dnn.encoding.codec import Gauge
+from dnn.errors import counted, quoted
+from dnn.insight.histograms import ABOVE_ZERO, GAP, MOST_COLUMNS, UNUSED, Gauges, Profile, Tally
+from dnn.insight.records import FEWEST_DRIFT_ROWS, Drift, Shift
+from dnn.matching import join_tables
+
+FALSE_ALARMS = 0.001  # at most, for a whole report on rows that are drawn as the training rows were
+# Cohen's h: 0.2 is from 50% to 60%, or from none to 1%. The answers on record are those of single networks.
+LEAST_MOVE, LEAST_MOVE_OF_ANSWERS = 0.2, 0.3
+
+
+class _Sets(NamedTuple):
+    """Of one gauge's rows, in training and now."""
+
+    before: Array
+    now: Array
+    rows_before: float
+    rows_now: float
+    only_more: bool = False
+
+    def distances(self, least_surprise: float) -> Array:
+        """Cohen's h for each set, or 0 where chance could explain it."""
+        if not (self.rows_before and self.rows_now):
+            return np.zeros(len(self.now))
+        rise = 2 * (np.arcsin((self.now / self.rows_now) ** 0.5) - np.arcsin((self.before / self.rows_before) ** 0.5))
+        # The log of the likelihood ratio: chance gives so much with a probability of about exp(-surprise) at most.
+        surprise = _likelihood(self.before, self.rows_before) + _likelihood(self.now, self.rows_now)
+        surprise -= _likelihood(self.before + self.now, self.rows_before + self.rows_now)
+        return np.asarray((rise.clip(0) if self.only_more else np.abs(rise)) * (surprise > least_surprise))
+
+    def describe(self, place: int, what: str) -> str:
+        return (
+            f"{_percent(self.now[place] / self.rows_now)} {what}, was {_percent(self.before[place] / self.rows_before)}"
+        )
+
+
+def find_drift(gauges: Gauges, profile: Profile, tally: Tally | None, medians: Array | None = None) -> Drift:
+    """Without `medians`, the tally's rough ones are given."""
+    schema, columns = gauges.encoder.schema, len(gauges.of_columns)
+    tally = tally or Tally(0 * profile.counts, np.zeros(profile.counts.shape))
+    notices = [f"only the first {MOST_COLUMNS:,} columns are watched"] * (MOST_COLUMNS == columns < schema.features)
+    least_surprise = np.log(2 * 2 * GAP * len(gauges.all) / FALSE_ALARMS)  # two sets for a cell, each with two sides
+    if tally.rows < FEWEST_DRIFT_ROWS:
+        least_surprise = np.inf
+        notices.append(f"it takes {FEWEST_DRIFT_ROWS} rows to tell, and this is of {counted(tally.rows, 'row')}")
+    middles = tally.rough_medians(profile.edges) if medians is None else medians
+    shifts = [
+        _Column(gauge, profile.edges[n], profile.counts[n], tally.counts[n], profile.medians[n], middles[n]).shift(
+            least_surprise, LEAST_MOVE if n < columns else LEAST_MOVE_OF_ANSWERS
+        )
+        for n, gauge in enumerate(gauges.all)
+    ]
+    return Drift(
+        model=schema.reference if schema.version else "",
+        rows=tally.rows,
+        columns=sorted(shifts[:columns], key=lambda shift: -shift.distance),
+        answers=shifts[columns:],
+        notices=notices,
+    )
+
+
+def sampled(parts: Iterable[Inputs], most: int) -> Inputs:
+    """Drawn evenly from all the parts, in the memory of one."""
+    rng, kept, lots = np.random.default_rng(0), list[Any](), np.empty(0)
+    for part in parts:
+        lots = np.r_[lots, rng.random(row_count(part))]
+        lots = lots[rows := np.sort(np.argsort(lots)[:most])]
+        if isinstance(part, np.ndarray):
+            kept = [np.concatenate([*kept, part])[rows]]
+        else:
+            table = take_table(join_tables([*kept, part]), rows)
+            kept = [{name: each.without_unused_levels() if each.type is TEXT else each for name, each in table.items()}]
+    return cast(Inputs, kept[0])
+
+
+class _Column(NamedTuple):
+    gauge: Gauge
+    edges: Array
+    before: Array
+    now: Array
+    median_before: float
+    median_now: float
+
+    def shift(self, least_surprise: float, least_move: float) -> Shift:
+        changes, distance, names = [], 0.0, self._cell_names()
+        for sets, descriptions in self._sets(names):
+            distances = sets.distances(least_surprise)
+            if distances[place := int(distances.argmax())] >= least_move:
+                distance, is_of_values = max(distance, float(distances[place])), len(descriptions) > 1
+                changes.append((is_of_values and self._median_change()) or sets.describe(place, descriptions[place]))
+        cells = [cell for cell in (*range(len(names)), GAP) if self.before[cell] or self.now[cell]]
+        return Shift(
+            name=self.gauge.name,
+            changes=changes,
+            distance=distance,
+            cells=[names[cell] if cell < GAP else "gaps" for cell in cells],
+            before=(self.before[cells] / max(1, self.before.sum())).tolist(),
+            now=(self.now[cells] / max(1, self.now.sum())).tolist(),
+        )
+
+    def _sets(self, names: list[str]) -> Iterator[tuple[_Sets, list[str]]]:
+        """Each kind of change, with a description of each set."""
+        yield _Sets(self.before[[GAP]], self.now[[GAP]], self.before.sum(), self.now.sum()), ["gaps"]
+        before, now = (counts[: len(names)].astype(np.float64) for counts in (self.before, self.now))
+        totals = before.sum(), now.sum()
+        if self.gauge.sort == "date":  # later ones are what every new day brings
+            yield _Sets(before[:1], now[:1], *totals, only_more=True), names[:1]
+        elif self.gauge.sort == "levels":
+            yield _Sets(before[-1:], now[-1:], *totals, only_more=True), ["unseen categories"]
+            known = (np.r_[own[:-2], own[-2:].sum()] for own in (before, now))
+            yield _Sets(next(known), next(known), *totals), [*map(quoted, self.gauge.levels), "other values"]
+        else:
+            before, now = (np.r_[own.cumsum()[:-1], own] for own in (before, now))
+            below = ["up to 0" if edge == "just over 0" else f"under {edge}" for edge in self._edge_texts()]
+            unit = " characters" * (self.gauge.sort == "length")
+            yield _Sets(before, now, *totals), [f"{name}{unit}" for name in (*below, *map("at {}".format, names))]
+
+    def _median_change(self) -> str:
+        """Empty unless the median has moved past a good part of the training rows."""
+        cells = self.edges.searchsorted([self.median_before, self.median_now], "right")
+        passed = self.before[cells.min() : cells.max() + 1].sum() / self.before[:GAP].sum()
+        now, before = _distinct_texts([self.median_now, self.median_before])
+        if self.gauge.sort == "levels" or now == before or not np.ptp(cells) or passed < 0.125:
+            return ""
+        return f"median {'length ' * (self.gauge.sort == 'length')}{now}, was {before}"
+
+    def _edge_texts(self) -> list[str]:
+        edges = self.edges[self.edges < UNUSED].tolist()
+        if self.gauge.sort == "date":
+            return [date_text(edge)[: 10 if edges[-1] - edges[0] > 1e7 else None] for edge in edges]
+        texts = _distinct_texts(edges, alike=2)  # the last edge and that above zero lie just beside others
+        return ["just over 0" if edge == ABOVE_ZERO else text for edge, text in zip(edges, texts, strict=True)]
+
+    def _cell_names(self) -> list[str]:
+        if self.gauge.sort == "levels":
+            return [*self.gauge.levels, "others", "unseen"]
+        texts = [text.removeprefix("just over ") for text in self._edge_texts()]
+        under, over = ("before", "after") if self.gauge.sort == "date" else ("under", "over")
+        between = (low if low == high else f"{low} to {high}" for low, high in pairwise(texts))
+        return [f"{under} {texts[0]}", *between, f"{over} {texts[-1]}"]
+
+
+def _likelihood(hits: Array, rows: float) -> Array:
+    """The log of it, at the share that was seen."""
+    return np.asarray(sum(own * np.log(np.maximum(own, 1) / rows) for own in (hits, rows - hits)))
+
+
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if share in (0, 1) or 0.1 <= share <= 0.99 else f"{share:.1%}"
+
+
+def _distinct_texts(numbers: Sequence[float], alike: int = 0) -> list[str]:
+    """With three digits, or as many more as tell them apart."""
+    for digits in range(3, 11):
+        texts = [_number_text(number, digits) for number in numbers]
+        if len(set(texts)) + alike >= len(texts):
+            break
+    return texts
+
+
+def _number_text(number: float, digits: int) -> str:
+    return f"{number:,.0f}" if 10 ** (digits - 1) <= abs(number) < 1e15 else f"{number:.{digits}g}"

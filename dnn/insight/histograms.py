@@ -1,0 +1,148 @@
+"""What a model keeps of its training rows and its answers, and new rows counted in the same cells."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import msgspec
+import numpy as np
+
+from dnn._system.arrays import Array, blocks
+from dnn.data.table import Inputs, row_count
+from dnn.encoding.codec import MOST_LEVELS, Gauge
+from dnn.encoding.encoder import Encoder
+from dnn.schema import REGRESSION, Schema
+
+MOST_COLUMNS, MOST_OUTPUTS = 1000, 8  # that are watched: the first ones
+MOST_ROWS, MOST_CELLS = 20_000, 2_000_000  # that are counted at one time
+QUANTILES, EDGES = 20, 32
+GAP = EDGES + 1  # the cell after those of the values
+UNUSED, ABOVE_ZERO = float(np.finfo(np.float64).max), 1e-300  # edges
+CHANCES = (0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.98)
+ROUNDING = 2e-7  # edges lie this far below a value, so that it stays in its cell as float32
+
+
+class Profile(msgspec.Struct, frozen=True):
+    """A row for each gauge of the columns, and then of the answers. A value's cell is the number of edges up to it."""
+
+    edges: Array
+    counts: Array
+    medians: Array
+    outputs: list[int]  # the model's that are watched. Without any, its likeliest class is.
+
+    def check(self, encoder: Encoder) -> None:
+        schema = encoder.schema
+        fits = all(0 <= output < schema.outputs for output in self.outputs) and bool(self.outputs or schema.classes)
+        gauges = len(Gauges(encoder, self.outputs).all) if fits else -1
+        shapes = [self.edges.shape, self.counts.shape, self.medians.shape]
+        if shapes != [(gauges, EDGES), (gauges, GAP + 1), (gauges,)] or not 0 <= self.counts.min() <= MOST_CELLS:
+            raise ValueError("the histograms do not match the model")
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Of some rows, in the cells of a profile."""
+
+    counts: Array
+    logs: Array  # the sum of log |value| in each cell, which tells about where its values lie
+
+    @classmethod
+    def of(cls, values: Array, edges: Array) -> "Tally":
+        """`values` are (gauges, rows)."""
+        cells = np.empty(values.shape, np.intp)
+        for block in blocks(values.shape[1], edges.size):
+            cells[:, block] = (values[:, block, None] >= edges[:, None]).sum(axis=2)
+        cells[np.isnan(values)] = GAP
+        places = (cells + np.arange(0, len(edges) * (GAP + 1), GAP + 1)[:, None]).ravel()
+        logs = np.log(np.fmax(np.abs(values), ABOVE_ZERO)).ravel()
+        return cls(*(np.bincount(places, own, len(edges) * (GAP + 1)).reshape(-1, GAP + 1) for own in (None, logs)))
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(self.counts + other.counts, self.logs + other.logs)
+
+    @property
+    def rows(self) -> int:
+        return int(self.counts[0].sum())
+
+    def rough_medians(self, edges: Array) -> Array:
+        """The geometric mean of the cell that holds each median. No cell has values of both signs."""
+        running, each = self.counts[:, :GAP].cumsum(axis=1), np.arange(len(edges))
+        cells = (2 * running >= running[:, -1:]).argmax(axis=1)
+        lower = np.where(cells, edges[each, cells - 1], -1)
+        return np.asarray(np.sign(lower) * np.exp(self.logs[each, cells] / np.maximum(1, self.counts[each, cells])))
+
+
+@dataclass(frozen=True)
+class Gauges:
+    """Of one model."""
+
+    encoder: Encoder
+    outputs: list[int]
+
+    @cached_property
+    def of_columns(self) -> list[Gauge]:
+        return [gauge for codec in self.encoder.codecs for gauge in codec.gauges(self.encoder.schema)][:MOST_COLUMNS]
+
+    @cached_property
+    def all(self) -> list[Gauge]:
+        schema = self.encoder.schema
+        if not self.outputs:
+            return [*self.of_columns, Gauge(schema.targets[0], "levels", schema.classes[:MOST_LEVELS])]
+        names = [(schema.classes or schema.targets)[output] for output in self.outputs]
+        if schema.task == REGRESSION:
+            return self.of_columns + [Gauge(name, "statistic") for name in names]
+        return self.of_columns + [Gauge(f"probability of {name}", "probability") for name in names]
+
+    def measure_columns(self, inputs: Inputs, rows: Array | slice, as_new: bool = False) -> Array:
+        return np.vstack([codec.measure(inputs, rows, as_new) for codec in self.encoder.codecs])[:MOST_COLUMNS]
+
+    def measure_answers(self, outputs: Array) -> Array:
+        found = outputs.T[self.outputs] if self.outputs else np.minimum(outputs.argmax(axis=1), MOST_LEVELS)[None]
+        return np.asarray(found, np.float64)
+
+    def measure(self, inputs: Inputs, outputs: Array, rows: Array | slice) -> Array:
+        return np.vstack([self.measure_columns(inputs, rows), self.measure_answers(outputs[rows])])
+
+
+def most_rows(schema: Schema) -> int:
+    return max(100, min(MOST_ROWS, MOST_CELLS // schema.features))
+
+
+def fit_profile(encoder: Encoder, inputs: Inputs, outputs: Array) -> Profile:
+    """`outputs` need not be those of the inputs."""
+    schema = encoder.schema
+    watched = list(range(min(MOST_OUTPUTS, schema.outputs)))
+    if schema.classes:
+        watched = list(schema.decided.values())
+    gauges, rows = Gauges(encoder, watched), np.random.default_rng(0).permutation(row_count(inputs))
+    columns = gauges.measure_columns(inputs, np.sort(rows[: most_rows(schema)]), as_new=True)
+    answers = gauges.measure_answers(outputs[:MOST_ROWS])
+    edges = np.full((len(gauges.all), EDGES), UNUSED)
+    for own, gauge, values in zip(edges, gauges.all, [*columns, *answers], strict=True):
+        found = _edges(gauge, values[~np.isnan(values)])
+        own[: len(found)] = found
+    counts = [Tally.of(columns, edges[: len(columns)]).counts, Tally.of(answers, edges[len(columns) :]).counts]
+    return Profile(edges, np.vstack(counts).astype(np.int32), np.r_[medians_of(columns), medians_of(answers)], watched)
+
+
+def medians_of(values: Array) -> Array:
+    """0 for a gauge that has only gaps."""
+    present = (own[~np.isnan(own)] for own in values)
+    return np.array([np.quantile(own, 0.5, method="nearest") if len(own) else 0.0 for own in present])
+
+
+def _edges(gauge: Gauge, values: Array) -> Array:
+    if gauge.sort == "levels":
+        return np.arange(1.0, len(gauge.levels) + 2)
+    if gauge.sort == "probability":
+        return np.array([0, *CHANCES])
+    if not len(values):
+        return np.array([0, ABOVE_ZERO])
+    edges = np.unique(np.quantile(values, np.arange(QUANTILES) / QUANTILES, method="nearest"))
+    if len(edges) < QUANTILES / 2:  # mostly one value, such as 0
+        edges = np.union1d(edges, np.quantile(np.unique(values), np.linspace(0, 1, QUANTILES // 2), method="nearest"))
+    top = values.max()
+    if gauge.sort == "date":
+        return np.append(edges, top + 1)
+    most_slack = 1e-3 * (top - edges[0]) or np.inf
+    lowered = edges - np.minimum(ROUNDING * np.abs(edges), most_slack)
+    return np.union1d(lowered, [0, ABOVE_ZERO, top + max(ABOVE_ZERO, min(ROUNDING * abs(top), most_slack))])

@@ -1,0 +1,66 @@
+"""Rows whose answer should not be trusted: a number far outside what training saw, or no value at all."""
+
+import msgspec
+import numpy as np
+
+from dnn._system.arrays import Array, blocks
+from dnn.data.table import Inputs, row_count
+from dnn.encoding.encoder import Encoder
+from dnn.insight.histograms import Gauges
+from dnn.prediction import Notices
+
+QUARTILE_ROWS = 2000
+
+
+class Bounds(msgspec.Struct, frozen=True):
+    """For some of the columns, or for an array's first features."""
+
+    names: list[str]
+    low: Array
+    high: Array
+
+    @classmethod
+    def fit(cls, encoder: Encoder, inputs: Inputs) -> "Bounds | None":
+        """Far is as far again as the whole range. For a positive number it is also a third of the least."""
+        if not (names := [gauge.name for gauge in Gauges(encoder, []).of_columns if gauge.sort == "number"]):
+            return None
+        rows, low, high = row_count(inputs), np.full(len(names), np.inf), np.full(len(names), -np.inf)
+        for block in blocks(rows, len(names)):
+            x = _numbers(inputs, names, block)
+            low, high = np.fmin(low, np.fmin.reduce(x)), np.fmax(high, np.fmax.reduce(x))
+        varies = low < high  # a constant has no effect on the answer
+        low, high = np.where(varies, low, 0), np.where(varies, high, 0)
+        some = _numbers(inputs, names, slice(None, None, 1 + rows // QUARTILE_ROWS))
+        middle = np.ptp(np.quantile(np.where(np.isnan(some), low, some), [0.25, 0.75], axis=0), axis=0)
+        least, most = 2 * low - high, 2 * high - low
+        least = np.where(low > 0, np.maximum(least, np.minimum(low / 3, low - middle / 2)), least)
+        return cls(names, *(np.nan_to_num(np.where(varies, *own)) for own in ((least, -np.inf), (most, np.inf))))
+
+    def check(self, encoder: Encoder) -> None:
+        numbers = [gauge.name for gauge in Gauges(encoder, []).of_columns if gauge.sort == "number"]
+        if not (self.names and self.names == numbers and self.low.shape == self.high.shape == (len(numbers),)):
+            raise ValueError("the bounds do not match the model")
+
+
+def note_oddities(bounds: Bounds | None, inputs: Inputs, rows: slice, notices: Notices) -> None:
+    if bounds:
+        x = _numbers(inputs, bounds.names, rows)
+        if np.count_nonzero(far := (x < bounds.low) | (x > bounds.high)):
+            cells = {name: count for name, count in zip(bounds.names, far.sum(axis=0).tolist(), strict=True) if count}
+            notices.add(Notices(outside=cells))
+    if isinstance(inputs, np.ndarray):
+        return
+    gaps = (column.take(rows).gaps() for column in inputs.values())
+    empty = next(gaps)
+    while count := int(np.count_nonzero(empty)):
+        if (more := next(gaps, None)) is None:
+            notices.add(Notices(empty=dict.fromkeys(inputs, count)))
+            return
+        empty &= more
+
+
+def _numbers(inputs: Inputs, names: list[str], rows: slice) -> Array:
+    """(rows, names)"""
+    if isinstance(inputs, np.ndarray):
+        return inputs[rows, : len(names)]
+    return np.array([inputs[name].values[rows] for name in names], np.float64).T
