@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 rng = np.random.default_rng(0)
-for name, count in (("loans.csv", 8000), ("new_loans.csv", 3000), ("old_loans.csv", 300)):
+for name, count in (("loans.csv", 8000), ("new_loans.csv", 3000), ("old_loans.csv", 120)):
     loans = {
         "amount": rng.integers(2, 70, count) * 500,
         "income": rng.lognormal(11, 0.5, count).round(-2),

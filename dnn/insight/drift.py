@@ -19,6 +19,7 @@ from dnn.insight.histograms import ABOVE_ZERO, GAP, MOST_COLUMNS, UNUSED, Gauges
 from dnn.insight.records import FEWEST_DRIFT_ROWS, Drift, Shift
 from dnn.matching import join_tables
 
+GAPS = "gaps"
 FALSE_ALARMS = 0.001  # at most, for a whole report on rows that are drawn as the training rows were
 # Cohen's h: 0.2 is from 50% to 60%, or from none to 1%. The answers on record are those of single networks.
 LEAST_MOVE, LEAST_MOVE_OF_ANSWERS = 0.2, 0.3
@@ -103,19 +104,21 @@ class _Column(NamedTuple):
             if distances[place := int(distances.argmax())] >= least_move:
                 distance, is_of_values = max(distance, float(distances[place])), len(descriptions) > 1
                 changes.append((is_of_values and self._median_change()) or sets.describe(place, descriptions[place]))
+                if descriptions != [GAPS]:  # one change of the values explains the next
+                    break
         cells = [cell for cell in (*range(len(names)), GAP) if self.before[cell] or self.now[cell]]
         return Shift(
             name=self.gauge.name,
             changes=changes,
             distance=distance,
-            cells=[names[cell] if cell < GAP else "gaps" for cell in cells],
+            cells=[names[cell] if cell < GAP else GAPS for cell in cells],
             before=(self.before[cells] / max(1, self.before.sum())).tolist(),
             now=(self.now[cells] / max(1, self.now.sum())).tolist(),
         )
 
     def _sets(self, names: list[str]) -> Iterator[tuple[_Sets, list[str]]]:
         """Each kind of change, with a description of each set."""
-        yield _Sets(self.before[[GAP]], self.now[[GAP]], self.before.sum(), self.now.sum()), ["gaps"]
+        yield _Sets(self.before[[GAP]], self.now[[GAP]], self.before.sum(), self.now.sum()), [GAPS]
         before, now = (counts[: len(names)].astype(np.float64) for counts in (self.before, self.now))
         totals = before.sum(), now.sum()
         if self.gauge.sort == "date":  # later ones are what every new day brings
@@ -151,7 +154,8 @@ class _Column(NamedTuple):
             return [*self.gauge.levels, "others", "unseen"]
         texts = [text.removeprefix("just over ") for text in self._edge_texts()]
         under, over = ("before", "after") if self.gauge.sort == "date" else ("under", "over")
-        between = (low if low == high else f"{low} to {high}" for low, high in pairwise(texts))
+        signs = ["<"] * (len(texts) - 2) + [""]  # the last edge lies just above the largest value
+        between = (a if a == b else f"{a} to {sign}{b}" for (a, b), sign in zip(pairwise(texts), signs, strict=True))
         return [f"{under} {texts[0]}", *between, f"{over} {texts[-1]}"]
 
 

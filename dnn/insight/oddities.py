@@ -33,7 +33,7 @@ class Bounds(msgspec.Struct, frozen=True):
         some = _numbers(inputs, names, slice(None, None, 1 + rows // QUARTILE_ROWS))
         middle = np.ptp(np.quantile(np.where(np.isnan(some), low, some), [0.25, 0.75], axis=0), axis=0)
         least, most = 2 * low - high, 2 * high - low
-        least = np.where(low > 0, np.maximum(least, np.minimum(low / 3, low - middle / 2)), least)
+        least = np.where(low > 0, np.maximum(least, np.minimum(low / 3, low - middle / 4)), least)
         return cls(names, *(np.nan_to_num(np.where(varies, *own)) for own in ((least, -np.inf), (most, np.inf))))
 
     def check(self, encoder: Encoder) -> None:

@@ -69,9 +69,12 @@ def show_comparison(comparison: Comparison) -> None:
             show(f"cannot tell {each.model} from {first}")
         else:
             show(f"{each.model} is {each.verdict} than {first}")
-        show(
-            f"  {label(comparison.metric)} {each.difference:+.3g} (95% interval {each.lower:+.3g} to {each.upper:+.3g})"
-        )
+        middle, lower, upper = map(_signed, (each.difference, each.lower, each.upper))
+        show(f"  {label(comparison.metric)} {middle} (95% interval {lower} to {upper})")
         if each.changed is not None:
             right = f": {each.fixed:,} become right, and {each.broken:,} wrong" * bool(each.changed)
             show(f"  the label changes in {counted(each.changed, 'row')}{right}")
+
+
+def _signed(value: float) -> str:
+    return f"{value:+,.0f}" if 100 <= abs(value) < 1e15 else f"{value:+.3g}"

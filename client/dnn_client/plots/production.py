@@ -12,7 +12,7 @@ from dnn.insight.records import Drift, Shift
 from dnn_client.plots.canvas import figure, short
 
 COLOURS = {BETTER: "#2166ac", WORSE: "#b2182b"}
-FEWEST_COLUMNS, MOST_COLUMNS, MOST_LABELS = 2, 8, 13
+FEWEST_COLUMNS, MOST_COLUMNS = 1, 8
 
 
 def plot_comparison(comparison: Comparison, path: Path) -> None:
@@ -36,7 +36,7 @@ def plot_comparison(comparison: Comparison, path: Path) -> None:
 
 
 def plot_drift(drift: Drift, path: Path) -> None:
-    """The columns that moved, or else the first few, and the answers."""
+    """The columns that moved, or else the first, and the answers."""
     if not drift.rows:
         raise InvalidInput("there are no rows, so there is nothing to draw")
     shown = [(each.name, each) for each in drift.columns[: min(MOST_COLUMNS, max(FEWEST_COLUMNS, len(drift.drifted)))]]
@@ -55,10 +55,7 @@ def _histograms(panel: Any, name: str, shift: Shift) -> None:
     panel.bar(
         places + 0.2, 100 * np.array(shift.now), 0.4, color=COLOURS[WORSE if shift.changes else BETTER], label="now"
     )
-    is_ranges = sum(" to " in cell for cell in shift.cells) > MOST_LABELS
-    named = np.unique(np.linspace(0, len(places) - 1, MOST_LABELS).round().astype(int)) if is_ranges else places
-    panel.set_xticks(named, [short(shift.cells[n]) for n in named], rotation=50, ha="right", rotation_mode="anchor")
-    panel.tick_params("x", labelsize=7)
+    panel.set_xticks(places, map(short, shift.cells), rotation=60, ha="right", rotation_mode="anchor", fontsize=7)
     lines = [short(name, 44), *textwrap.wrap("; ".join(shift.changes) or "has not moved", 50)]
     panel.set_title("\n".join(lines), fontsize=10)
     panel.set_ylabel("% of the rows")
