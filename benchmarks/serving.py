@@ -214,9 +214,9 @@ def counting(scratch):
                         ours(f"{name}:{n}", inputs),
                         scratch / f"{n}.body",
                         in_flight,
-                        seconds=0.25,
+                        seconds=0.5,
                     )
                     for n in (1, 2)
                 )
-                ratio = take_turns({"ratio": lambda a=counted, b=plain: a.rate() / b.rate()}, 30)["ratio"]
+                ratio = take_turns({"ratio": lambda a=counted, b=plain: a.rate() / b.rate()}, 20)["ratio"]
                 judge(f"{name}, {rows} a call, {in_flight} in flight: rate with counts over without", ratio, least=0.95)

@@ -146,7 +146,9 @@ class Model:
     @property
     def profile(self) -> Profile:
         if not self.insight.profile:
-            raise InvalidSetting(f"{self.schema.title} is too old to have histograms of its columns: {VALIDATE}")
+            raise InvalidSetting(
+                f"{self.schema.title} is old or from the tutorials' class, and lacks histograms: {VALIDATE}"
+            )
         return self.insight.profile
 
     @cached_property

@@ -31,10 +31,15 @@ groups:
         annotations:
           summary: "One in a hundred calls to {{ $labels.model }}:{{ $labels.version }} takes over 0.25 s"
 
-      # A version keeps its last histograms when its callers leave, so only one that is in use counts.
+      - alert: DnnModelMissing
+        expr: sum(rate(dnn_errors_total{code="NOT_FOUND", method=~"Predict.*|ModelInfer|GetModel"}[5m])) > 0
+        for: 10m
+        labels: {severity: page}
+        annotations:
+          summary: Callers ask for a model or an alias that does not exist
+
       - alert: DnnDrift
-        expr: >
-          max by (model, version, column) (dnn_model_drift and ignoring (column) rate(dnn_model_rows_total[1h]) > 0)
+        expr: max by (model, version, column) (dnn_model_drift)
         for: 15m
         labels: {severity: ticket}
         annotations:

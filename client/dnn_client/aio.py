@@ -22,7 +22,7 @@ from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client.calls import Request, Response
 from dnn_client.client import Client
 from dnn_client.job import Job, Outage
-from dnn_client.predicting import direct_request, requests
+from dnn_client.predicting import Chain, direct_request, requests
 from dnn_client.results import Event, JobInfo, ModelInfo, Published, Trial
 from dnn_client.servers import Servers
 
@@ -121,7 +121,7 @@ class AsyncClient:
             for inputs in Matcher(info, reading).parts(resolve(x, reporter), reporter):
                 yield from requests(info, inputs, extras)
 
-        unsent = read()
+        unsent = map(Chain(), read())
         while request := await asyncio.to_thread(next, unsent, None):  # which may read a file
             answers.append(read_prediction(await self._one(self._stub.Predict, request)))
         return Prediction.join(answers)

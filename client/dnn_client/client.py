@@ -46,7 +46,7 @@ from dnn_client import promoting
 from dnn_client.calls import Calls, Request, file_header
 from dnn_client.connection import Connection, Tls
 from dnn_client.job import Job, Outage
-from dnn_client.predicting import direct_request, requests, write_labelled
+from dnn_client.predicting import Chain, direct_request, requests, write_labelled
 from dnn_client.results import JobInfo, ModelInfo, ModelVersions, Promotion, Revision, VersionSummary
 from dnn_client.versions import Version
 
@@ -181,9 +181,10 @@ class Client:
         self, model: str, can_reread: Callable[[], bool], extras: Extras = NO_EXTRAS, is_test: bool = False
     ) -> Version:
         """For predicting a part at a time, from inputs that are already in the model's own form."""
+        chain = Chain()
 
         def predict(info: ModelInfo, inputs: Inputs) -> Prediction:
-            return Prediction.join(list(map(self._predict, requests(info, inputs, extras, is_test))))
+            return Prediction.join([self._predict(chain(each)) for each in requests(info, inputs, extras, is_test)])
 
         return Version(lambda: self.get_model(model), predict, can_reread)
 

@@ -51,6 +51,16 @@ def requests(schema: Schema, inputs: Inputs, extras: Extras, is_test: bool = Fal
         yield request
 
 
+class Chain:
+    """Marks each request of one call, after its first, as going on from the one before."""
+
+    has_begun = False
+
+    def __call__(self, request: pb.PredictRequest) -> pb.PredictRequest:
+        request.continues, self.has_begun = self.has_begun, True
+        return request
+
+
 def write_labelled(data: Dataset, message: pb.LabelledData) -> None:
     """Of a dataset in a model's own form."""
     from dnn.insight.given import thinned

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple, Self
+from zlib import crc32
 
 import msgspec
 import numpy as np
@@ -13,7 +14,7 @@ from dnn.data.numbers import PLAIN_NUMBER, number_text
 from dnn.data.sheet import CATEGORY
 from dnn.data.table import TEXT, Column, Inputs, Table
 from dnn.data.words import GAP_WORDS, TRUTH_WORDS, fold, unquoted
-from dnn.encoding.codec import MOST_LEVELS, Budget, ColumnCodec, Extent, Fill, Find, Gauge, Graph
+from dnn.encoding.codec import MOST_LEVELS, OTHER_GROUPS, Budget, ColumnCodec, Extent, Fill, Find, Gauge, Graph
 from dnn.encoding.guessing import FEW_ROWS, ID_NAME, INDEX_NAME, OFTEN, level_counts, words_of
 from dnn.errors import counted
 from dnn.nn.sparse import Entries
@@ -71,17 +72,21 @@ class _Slots(NamedTuple):
     def watched(self) -> list[str]:
         return self.vocabulary.levels[: min(self.vocabulary.slots, MOST_LEVELS)]
 
-    def measure(self, whole: Column, rows: Array | slice, as_new: bool) -> Array:
-        column, other = whole.take(rows), min(self.vocabulary.slots, MOST_LEVELS)
-        if len(column.levels) > len(column):
-            column = column.without_unused_levels()
-        gap, *found = _look_up(self.slot_of, column.levels)
-        place_of = {gap: np.nan, RARE: other, UNSEEN: other + 1}
-        places = np.array([*(place_of.get(slot, min(slot - self.first, other)) for slot in found), np.nan])
-        if not as_new:
-            return np.asarray(places[column.values])
-        is_alone = (whole.counts()[whole.values[rows] + 1] == 1) & ~column.gaps()
-        return np.where(is_alone, other + 1, places[column.values])
+    def measure(self, column: Column, rows: Array | slice, as_new: bool) -> list[float]:
+        """In lists, which for one row are several times quicker than arrays."""
+        codes, watched = column.values[rows].tolist(), min(self.vocabulary.slots, MOST_LEVELS)
+        texts = {code: column.levels[code] for code in codes if code >= 0}
+        (gap, *slots), places = _look_up(self.slot_of, list(texts.values())), dict[int, float]()
+        for (code, text), slot in zip(texts.items(), slots, strict=True):
+            if slot == UNSEEN:
+                places[code] = watched + OTHER_GROUPS
+            elif slot == RARE or slot - self.first >= watched:  # in groups, so that one which takes over stands out
+                places[code] = watched + crc32(_other_spelling(fold(text)).encode(errors="replace")) % OTHER_GROUPS
+            elif slot != gap:
+                places[code] = slot - self.first
+        if as_new:
+            places |= dict.fromkeys(np.flatnonzero(column.counts()[1:] == 1).tolist(), watched + OTHER_GROUPS)
+        return [places.get(code, np.nan) for code in codes]
 
     def to_onnx(self, graph: Graph, texts: str, schema: Schema) -> str:
         """Each row's input, counted within the column, or -1."""
@@ -169,7 +174,9 @@ class Categories(ColumnCodec, frozen=True, tag="category"):
 
     def measure(self, inputs: Inputs, rows: Array | slice, as_new: bool) -> Array:
         assert not isinstance(inputs, np.ndarray)
-        return np.array([column.measure(inputs[column.name], rows, as_new) for column in self._dense + self._sparse])
+        return np.array(
+            [column.measure(inputs[column.name], rows, as_new) for column in self._dense + self._sparse], np.float64
+        )
 
     def bind(self, inputs: Inputs, schema: Schema, notices: Notices) -> Fill:
         assert not isinstance(inputs, np.ndarray)

@@ -36,7 +36,7 @@ class Extent(NamedTuple):
 
 
 Sort = Literal["number", "statistic", "length", "date", "levels", "probability"]
-MOST_LEVELS = 24  # of one gauge
+MOST_LEVELS, OTHER_GROUPS = 24, 7  # of one gauge
 
 
 class Gauge(NamedTuple):
@@ -44,7 +44,7 @@ class Gauge(NamedTuple):
 
     name: str
     sort: Sort
-    levels: Sequence[str] = ()  # the number is a place among them; the next means any other, and the next a new one
+    levels: Sequence[str] = ()  # the number is a place among them, then among the groups of others; the last is unseen
 
 
 class Graph(Protocol):

@@ -16,6 +16,7 @@ from dnn.prediction import Notices
 from dnn.schema import Schema
 
 WIDE = 64  # from this many features, data within a pixel's range is scaled as pixels are
+MANY_PIXELS = 256  # from this many, it is also watched as pixels are
 FINEST = 1e-3  # standard deviations; a rounding error below this changes no answer that matters
 FARTHEST = 1e6  # standard deviations; beyond this an input would overflow float32 in the layers
 
@@ -75,7 +76,7 @@ class Tensors(Codec, frozen=True, tag="tensor"):
 
     @property
     def are_pixels(self) -> bool:
-        return len(self.scale) == 1 and self.features >= WIDE
+        return len(self.scale) == 1 and self.features >= MANY_PIXELS
 
     def gauges(self, schema: Schema) -> list[Gauge]:
         if self.are_pixels:

@@ -13,7 +13,7 @@ import numpy as np
 from dnn._system.arrays import Array
 from dnn.data.dates import date_text
 from dnn.data.table import TEXT, Inputs, row_count, take_table
-from dnn.encoding.codec import Gauge
+from dnn.encoding.codec import OTHER_GROUPS, Gauge
 from dnn.errors import counted, quoted
 from dnn.insight.histograms import ABOVE_ZERO, GAP, MOST_COLUMNS, UNUSED, Gauges, Profile, Tally
 from dnn.insight.records import FEWEST_DRIFT_ROWS, Drift, Shift
@@ -33,15 +33,18 @@ class _Sets(NamedTuple):
     rows_before: float
     rows_now: float
     only_more: bool = False
+    slack: float = 0  # rows by which `before` may be too low
+    is_of_order: bool = False  # so that a median can describe it
 
     def distances(self, least_surprise: float) -> Array:
         """Cohen's h for each set, or 0 where chance could explain it."""
         if not (self.rows_before and self.rows_now):
             return np.zeros(len(self.now))
-        rise = 2 * (np.arcsin((self.now / self.rows_now) ** 0.5) - np.arcsin((self.before / self.rows_before) ** 0.5))
+        before, now = np.minimum(self.before + self.slack, self.rows_before), np.minimum(self.now, self.rows_now)
+        rise = 2 * (np.arcsin((now / self.rows_now) ** 0.5) - np.arcsin((before / self.rows_before) ** 0.5))
         # The log of the likelihood ratio: chance gives so much with a probability of about exp(-surprise) at most.
-        surprise = _likelihood(self.before, self.rows_before) + _likelihood(self.now, self.rows_now)
-        surprise -= _likelihood(self.before + self.now, self.rows_before + self.rows_now)
+        surprise = _likelihood(before, self.rows_before) + _likelihood(now, self.rows_now)
+        surprise -= _likelihood(before + now, self.rows_before + self.rows_now)
         return np.asarray((rise.clip(0) if self.only_more else np.abs(rise)) * (surprise > least_surprise))
 
     def describe(self, place: int, what: str) -> str:
@@ -50,12 +53,14 @@ class _Sets(NamedTuple):
         )
 
 
-def find_drift(gauges: Gauges, profile: Profile, tally: Tally | None, medians: Array | None = None) -> Drift:
-    """Without `medians`, the tally's rough ones are given."""
+def find_drift(
+    gauges: Gauges, profile: Profile, tally: Tally | None, medians: Array | None = None, looks: int = 1
+) -> Drift:
+    """Without `medians`, the tally's rough ones are given. `looks` is the number of tallies that are judged."""
     schema, columns = gauges.encoder.schema, len(gauges.of_columns)
     tally = tally or Tally(0 * profile.counts, np.zeros(profile.counts.shape))
     notices = [f"only the first {MOST_COLUMNS:,} columns are watched"] * (MOST_COLUMNS == columns < schema.features)
-    least_surprise = np.log(2 * 2 * GAP * len(gauges.all) / FALSE_ALARMS)  # two sets for a cell, each with two sides
+    least_surprise = np.log(4 * GAP * len(gauges.all) * looks / FALSE_ALARMS)  # two sets for a cell, with two sides
     if tally.rows < FEWEST_DRIFT_ROWS:
         least_surprise = np.inf
         notices.append(f"it takes {FEWEST_DRIFT_ROWS} rows to tell, and this is of {counted(tally.rows, 'row')}")
@@ -102,8 +107,9 @@ class _Column(NamedTuple):
         for sets, descriptions in self._sets(names):
             distances = sets.distances(least_surprise)
             if distances[place := int(distances.argmax())] >= least_move:
-                distance, is_of_values = max(distance, float(distances[place])), len(descriptions) > 1
-                changes.append((is_of_values and self._median_change()) or sets.describe(place, descriptions[place]))
+                distance, text = max(distance, float(distances[place])), sets.describe(place, descriptions[place])
+                is_a_new_minority = not sets.before[place] and sets.now[place] < sets.rows_now / 2
+                changes.append((sets.is_of_order and not is_a_new_minority and self._median_change()) or text)
                 if descriptions != [GAPS]:  # one change of the values explains the next
                     break
         cells = [cell for cell in (*range(len(names)), GAP) if self.before[cell] or self.now[cell]]
@@ -121,24 +127,29 @@ class _Column(NamedTuple):
         yield _Sets(self.before[[GAP]], self.now[[GAP]], self.before.sum(), self.now.sum()), [GAPS]
         before, now = (counts[: len(names)].astype(np.float64) for counts in (self.before, self.now))
         totals = before.sum(), now.sum()
-        if self.gauge.sort == "date":  # later ones are what every new day brings
-            yield _Sets(before[:1], now[:1], *totals, only_more=True), names[:1]
+        if self.gauge.sort == "date":  # slightly later ones are what every new day brings
+            yield _Sets(before[[0, -1]], now[[0, -1]], *totals, only_more=True), [names[0], names[-1]]
         elif self.gauge.sort == "levels":
             yield _Sets(before[-1:], now[-1:], *totals, only_more=True), ["unseen categories"]
-            known = (np.r_[own[:-2], own[-2:].sum()] for own in (before, now))
-            yield _Sets(next(known), next(known), *totals), [*map(quoted, self.gauge.levels), "other values"]
+            if named := len(self.gauge.levels):
+                yield _Sets(before[:named], now[:named], *totals), list(map(quoted, self.gauge.levels))
+            # The levels were picked as the commonest in these very rows, which flatters each by its sampling error.
+            slack = 2 * np.sqrt(before[:named]).sum() / OTHER_GROUPS
+            others = _Sets(before[named:-1], now[named:-1], *totals, only_more=True, slack=slack)
+            yield others, ["among some of the rarer values"] * OTHER_GROUPS
         else:
             before, now = (np.r_[own.cumsum()[:-1], own] for own in (before, now))
             below = ["up to 0" if edge == "just over 0" else f"under {edge}" for edge in self._edge_texts()]
             unit = " characters" * (self.gauge.sort == "length")
-            yield _Sets(before, now, *totals), [f"{name}{unit}" for name in (*below, *map("at {}".format, names))]
+            cells = [names[0], *map("at {}".format, names[1:-1]), names[-1]]
+            yield _Sets(before, now, *totals, is_of_order=True), [f"{name}{unit}" for name in (*below, *cells)]
 
     def _median_change(self) -> str:
         """Empty unless the median has moved past a good part of the training rows."""
         cells = self.edges.searchsorted([self.median_before, self.median_now], "right")
         passed = self.before[cells.min() : cells.max() + 1].sum() / self.before[:GAP].sum()
         now, before = _distinct_texts([self.median_now, self.median_before])
-        if self.gauge.sort == "levels" or now == before or not np.ptp(cells) or passed < 0.125:
+        if now == before or not np.ptp(cells) or passed < 0.125:
             return ""
         return f"median {'length ' * (self.gauge.sort == 'length')}{now}, was {before}"
 
@@ -151,7 +162,7 @@ class _Column(NamedTuple):
 
     def _cell_names(self) -> list[str]:
         if self.gauge.sort == "levels":
-            return [*self.gauge.levels, "others", "unseen"]
+            return [*self.gauge.levels, *(f"others {n + 1}" for n in range(OTHER_GROUPS)), "unseen"]
         texts = [text.removeprefix("just over ") for text in self._edge_texts()]
         under, over = ("before", "after") if self.gauge.sort == "date" else ("under", "over")
         signs = ["<"] * (len(texts) - 2) + [""]  # the last edge lies just above the largest value
@@ -161,11 +172,11 @@ class _Column(NamedTuple):
 
 def _likelihood(hits: Array, rows: float) -> Array:
     """The log of it, at the share that was seen."""
-    return np.asarray(sum(own * np.log(np.maximum(own, 1) / rows) for own in (hits, rows - hits)))
+    return np.asarray(sum(own * np.log(np.maximum(own, 1e-9) / rows) for own in (hits, rows - hits)))
 
 
 def _percent(share: float) -> str:
-    return f"{share:.0%}" if share in (0, 1) or 0.1 <= share <= 0.99 else f"{share:.1%}"
+    return f"{share:.0%}" if round(share, 9) in (0, 1) or 0.1 <= share <= 0.99 else f"{share:.1%}"
 
 
 def _distinct_texts(numbers: Sequence[float], alike: int = 0) -> list[str]:

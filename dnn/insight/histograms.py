@@ -8,7 +8,7 @@ import numpy as np
 
 from dnn._system.arrays import Array, blocks
 from dnn.data.table import Inputs, row_count
-from dnn.encoding.codec import MOST_LEVELS, Gauge
+from dnn.encoding.codec import MOST_LEVELS, OTHER_GROUPS, Gauge
 from dnn.encoding.encoder import Encoder
 from dnn.schema import REGRESSION, Schema
 
@@ -18,6 +18,7 @@ QUANTILES, EDGES = 20, 32
 GAP = EDGES + 1  # the cell after those of the values
 UNUSED, ABOVE_ZERO = float(np.finfo(np.float64).max), 1e-300  # edges
 CHANCES = (0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.98)
+FAR_LATER = 2 * 365 * 86400  # than the last date in training
 ROUNDING = 2e-7  # edges lie this far below a value, so that it stays in its cell as float32
 
 
@@ -34,7 +35,8 @@ class Profile(msgspec.Struct, frozen=True):
         fits = all(0 <= output < schema.outputs for output in self.outputs) and bool(self.outputs or schema.classes)
         gauges = len(Gauges(encoder, self.outputs).all) if fits else -1
         shapes = [self.edges.shape, self.counts.shape, self.medians.shape]
-        if shapes != [(gauges, EDGES), (gauges, GAP + 1), (gauges,)] or not 0 <= self.counts.min() <= MOST_CELLS:
+        are_counts = ((self.counts >= 0) & (self.counts <= MOST_ROWS)).all()
+        if shapes != [(gauges, EDGES), (gauges, GAP + 1), (gauges,)] or not are_counts:
             raise ValueError("the histograms do not match the model")
 
 
@@ -59,16 +61,19 @@ class Tally:
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(self.counts + other.counts, self.logs + other.logs)
 
+    def __mul__(self, factor: float) -> "Tally":
+        return Tally(self.counts * factor, self.logs * factor)
+
     @property
     def rows(self) -> int:
-        return int(self.counts[0].sum())
+        return int(np.rint(self.counts[0].sum()))
 
     def rough_medians(self, edges: Array) -> Array:
         """The geometric mean of the cell that holds each median. No cell has values of both signs."""
         running, each = self.counts[:, :GAP].cumsum(axis=1), np.arange(len(edges))
         cells = (2 * running >= running[:, -1:]).argmax(axis=1)
         lower = np.where(cells, edges[each, cells - 1], -1)
-        return np.asarray(np.sign(lower) * np.exp(self.logs[each, cells] / np.maximum(1, self.counts[each, cells])))
+        return np.asarray(np.sign(lower) * np.exp(self.logs[each, cells] / np.maximum(1e-9, self.counts[each, cells])))
 
 
 @dataclass(frozen=True)
@@ -96,8 +101,10 @@ class Gauges:
         return np.vstack([codec.measure(inputs, rows, as_new) for codec in self.encoder.codecs])[:MOST_COLUMNS]
 
     def measure_answers(self, outputs: Array) -> Array:
-        found = outputs.T[self.outputs] if self.outputs else np.minimum(outputs.argmax(axis=1), MOST_LEVELS)[None]
-        return np.asarray(found, np.float64)
+        if self.outputs:
+            return outputs.T[self.outputs].astype(np.float64)
+        likeliest = outputs.argmax(axis=1)[None]
+        return np.where(likeliest < MOST_LEVELS, likeliest, MOST_LEVELS + likeliest % OTHER_GROUPS).astype(np.float64)
 
     def measure(self, inputs: Inputs, outputs: Array, rows: Array | slice) -> Array:
         return np.vstack([self.measure_columns(inputs, rows), self.measure_answers(outputs[rows])])
@@ -132,9 +139,9 @@ def medians_of(values: Array) -> Array:
 
 def _edges(gauge: Gauge, values: Array) -> Array:
     if gauge.sort == "levels":
-        return np.arange(1.0, len(gauge.levels) + 2)
+        return np.arange(1.0, len(gauge.levels) + OTHER_GROUPS + 1)
     if gauge.sort == "probability":
-        return np.array([0, *CHANCES])
+        return np.array([0, ABOVE_ZERO, *CHANCES])
     if not len(values):
         return np.array([0, ABOVE_ZERO])
     edges = np.unique(np.quantile(values, np.arange(QUANTILES) / QUANTILES, method="nearest"))
@@ -142,7 +149,7 @@ def _edges(gauge: Gauge, values: Array) -> Array:
         edges = np.union1d(edges, np.quantile(np.unique(values), np.linspace(0, 1, QUANTILES // 2), method="nearest"))
     top = values.max()
     if gauge.sort == "date":
-        return np.append(edges, top + 1)
+        return np.append(edges, [top + 1, top + FAR_LATER])
     most_slack = 1e-3 * (top - edges[0]) or np.inf
     lowered = edges - np.minimum(ROUNDING * np.abs(edges), most_slack)
     return np.union1d(lowered, [0, ABOVE_ZERO, top + max(ABOVE_ZERO, min(ROUNDING * abs(top), most_slack))])

@@ -6,7 +6,7 @@ import numpy as np
 from dnn._system.arrays import Array, blocks
 from dnn.data.table import Inputs, row_count
 from dnn.encoding.encoder import Encoder
-from dnn.insight.histograms import Gauges
+from dnn.insight.histograms import UNUSED, Gauges
 from dnn.prediction import Notices
 
 QUARTILE_ROWS = 2000
@@ -34,7 +34,20 @@ class Bounds(msgspec.Struct, frozen=True):
         middle = np.ptp(np.quantile(np.where(np.isnan(some), low, some), [0.25, 0.75], axis=0), axis=0)
         least, most = 2 * low - high, 2 * high - low
         least = np.where(low > 0, np.maximum(least, np.minimum(low / 3, low - middle / 4)), least)
+        # Rounded outwards, or a caller could find the least and the largest training value by trying.
+        step = _power_of_ten(high - low)
+        fine = np.where(least > 0, np.minimum(step, _power_of_ten(least)), step)
+        least, most = np.floor(least / fine) * fine, np.ceil(most / step) * step
         return cls(names, *(np.nan_to_num(np.where(varies, *own)) for own in ((least, -np.inf), (most, np.inf))))
+
+    def joined(self, other: "Bounds") -> "Bounds":
+        """A column that was constant in either is as the other has it."""
+        lows, highs = (
+            np.where(np.abs(pair) < UNUSED, pair, np.nan) for pair in ([self.low, other.low], [self.high, other.high])
+        )
+        return Bounds(
+            self.names, np.nan_to_num(np.fmin(*lows), nan=-UNUSED), np.nan_to_num(np.fmax(*highs), nan=UNUSED)
+        )
 
     def check(self, encoder: Encoder) -> None:
         numbers = [gauge.name for gauge in Gauges(encoder, []).of_columns if gauge.sort == "number"]
@@ -57,6 +70,10 @@ def note_oddities(bounds: Bounds | None, inputs: Inputs, rows: slice, notices: N
             notices.add(Notices(empty=dict.fromkeys(inputs, count)))
             return
         empty &= more
+
+
+def _power_of_ten(values: Array) -> Array:
+    return np.asarray(10 ** np.floor(np.log10(values.clip(1e-300, 1e300))))
 
 
 def _numbers(inputs: Inputs, names: list[str], rows: slice) -> Array:

@@ -35,6 +35,11 @@ class Insight(msgspec.Struct, frozen=True):
         """For rows that the networks may have learned, whose answers are too good."""
         return msgspec.structs.replace(self, answers=None, spreads=[])
 
+    def after(self, parent: "Insight") -> "Insight":
+        """Of a continued model, which has also seen what its parent saw."""
+        bounds = self.bounds.joined(parent.bounds) if self.bounds and parent.bounds else self.bounds
+        return msgspec.structs.replace(self, bounds=bounds)
+
     def check(self, parts: Parts) -> None:
         """A model file may have been written by anyone."""
         for part in (self.profile, self.bounds):

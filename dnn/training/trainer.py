@@ -23,7 +23,7 @@ from dnn.encoding.targets import TASKS, Target
 from dnn.errors import Diverged, InvalidInput
 from dnn.insight.columns import Parts
 from dnn.insight.held import Held
-from dnn.insight.study import study
+from dnn.insight.study import Insight, study
 from dnn.insight.thresholds import Rule
 from dnn.matching import Matcher
 from dnn.model import Model, Origin
@@ -110,6 +110,7 @@ class Trainer:
         self.sample = Scorer(self.batches, [self.orders[0][:: -(-len(data) // SAMPLE_ROWS)].copy()], means)
         self.untrained_loss = max(1.0, self._sample_loss(networks[0]))
         self.position = Position()
+        self.inherited = parent.insight if parent else Insight()
         self.may_know_held_rows = parent is not None and validation is None
         if parent and (scores := self.scorer.score(networks[: recipe.members])).figures:
             self._consider(self._sample_loss(networks[0]), scores)  # the one to beat
@@ -165,7 +166,7 @@ class Trainer:
             recipe=self.recipe,
             metrics=metrics,
             origin=origin,
-            insight=insight,
+            insight=insight.after(self.inherited),
         )
         if metric in OF_DECISIONS and insight.answers and insight.answers.has_both.any():
             model = model.at_threshold(Rule(metric=metric))

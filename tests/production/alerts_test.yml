@@ -10,20 +10,23 @@ tests:
       - {series: 'dnn_model_errors_total{model="m", version="1", code="INTERNAL", instance="a"}', values: 0+10x60}
       - {series: 'dnn_model_errors_total{model="m", version="1", code="INTERNAL", instance="b"}', values: 0x20 90+90x39}
       - {series: 'dnn_errors_total{method="Predict", code="INTERNAL"}', values: 0x35 1x25}
-      - {series: 'dnn_errors_total{method="Predict", code="NOT_FOUND"}', values: 0+1x60}
+      - {series: 'dnn_errors_total{method="Predict", code="NOT_FOUND"}', values: 0x20 1+1x39}
       - {series: 'dnn_model_seconds_bucket{model="m", version="1", le="0.25"}', values: 0+100x20 2090+90x39}
       - {series: 'dnn_model_seconds_bucket{model="m", version="1", le="1"}', values: 0+100x60}
       - {series: 'dnn_model_seconds_bucket{model="m", version="1", le="+Inf"}', values: 0+100x60}
       - {series: 'dnn_model_drift{model="m", version="1", column="rate"}', values: _x20 3x40}
-      - {series: 'dnn_model_rows_total{model="m", version="1"}', values: 0+5x60}
-      - {series: 'dnn_model_drift{model="retired", version="1", column="rate"}', values: 3x60}
-      - {series: 'dnn_model_rows_total{model="retired", version="1"}', values: 900x60}
     alert_rule_test:
       - {eval_time: 19m, alertname: DnnDown}
       - {eval_time: 19m, alertname: DnnPredictionsFail}
       - {eval_time: 19m, alertname: DnnServerFaults}
       - {eval_time: 19m, alertname: DnnPredictionsSlow}
+      - {eval_time: 19m, alertname: DnnModelMissing}
       - {eval_time: 19m, alertname: DnnDrift}
+      - eval_time: 40m
+        alertname: DnnModelMissing
+        exp_alerts:
+          - exp_labels: {severity: page}
+            exp_annotations: {summary: Callers ask for a model or an alias that does not exist}
       - eval_time: 40m
         alertname: DnnDown
         exp_alerts:

@@ -109,6 +109,15 @@ def test_the_history_survives_a_kill_a_backup_and_a_move_that_was_cut_short(tmp_
         assert steps(client, "m") == [(0, 1), (1, 2), (2, 1)]
 
 
+def test_a_removal_that_could_not_be_recorded_still_counts(tmp_path, model_files):
+    with Server(tmp_path) as server, Client(server.address) as client:
+        for version, file in enumerate(model_files, 1):
+            client.set_alias(f"m:{client.import_model('m', file)}", "prod")
+            (tmp_path / "models/m/prod.alias").unlink()  # which is all that a full disk allows
+            assert client.rollback("m@prod").version == version
+        assert steps(client, "m") == [(0, 1), (1, 0), (0, 1), (1, 2), (2, 0), (0, 2)]
+
+
 def test_a_damaged_history_is_kept_and_stops_no_move(tmp_path, model_files):
     with Server(tmp_path) as server, Client(server.address) as client:
         for file in model_files:

@@ -45,8 +45,10 @@ def test_rows_like_the_training_rows_raise_nothing(count):
         ({"purpose": NEW.purpose.replace("debt", "loan")}, {"purpose": "% unseen categories, was 0%"}),
         ({"purpose": NEW.town, "town": NEW.purpose}, {"purpose": "100% unseen", "town": "100% unseen"}),
         ({"opened": "1970-01-01"}, {"opened": "100% before 2020-01-01, was 0%"}),
+        ({"opened": "9999-12-31"}, {"opened": "100% after 2024-06-"}),
+        ({"rate": NEW.rate.where(NEW.index >= 150, 0.1)}, {"rate": "30% under 5."}),
         ({"note": NEW.note.str[:10]}, {"note": "median length 10, was 3"}),
-        ({"opened": "2026-01-01", "purpose": NEW.purpose.str.upper(), "rate": NEW.rate.astype(np.float32)}, {}),
+        ({"opened": "2023-01-01", "purpose": NEW.purpose.str.upper(), "rate": NEW.rate.astype(np.float32)}, {}),
     ],
 )
 def test_500_rows_show_what_moved_and_how(changed, wanted):
@@ -56,6 +58,14 @@ def test_500_rows_show_what_moved_and_how(changed, wanted):
         assert words in dict(found.changes)[name]
     for column in found.columns:
         assert sum(column.before) == pytest.approx(1) == sum(column.now)
+
+
+@pytest.mark.parametrize(("count", "levels"), [(300, 100), (500, 250), (3000, 1000)])
+def test_many_even_categories_raise_nothing_until_one_takes_over(count, levels):
+    cells = np.char.add("v", np.random.default_rng(0).integers(0, levels, 20_000).astype(str))
+    model = dnn.fit({"c": cells[:count]}, np.arange(count) % 2, reading=dnn.Reading(kinds={"c": "category"}), **QUICK)
+    assert model.drift({"c": cells[count:]}).drifted == []
+    assert model.drift({"c": [cells[0]] * 500}).drifted == ["c"]
 
 
 def test_a_handful_of_rows_raises_nothing_and_says_so():
@@ -85,6 +95,8 @@ def test_a_sorted_file_is_sampled_all_over(client, name, tmp_path):
     np.savetxt(tmp_path / "sorted.csv", np.sort(x, axis=0), "%g", header="x", comments="")
     found = client.drift(name, tmp_path / "sorted.csv")
     assert (found.rows, found.drifted) == (20_000, [])
+    client.predict(name, tmp_path / "sorted.csv")
+    assert (client.drift(name).rows, client.drift(name).drifted) == (1000, [])
 
 
 def test_every_door_gives_the_same_report(server, client, stub, cli, name):
@@ -115,19 +127,24 @@ def test_the_latest_calls_show_a_change_and_then_its_end(client, stub, cli, name
         for row in records(FRACTIONS)
     ]
     assert len(list(stub.PredictStream(iter(requests)))) == 500
-    assert client.drift(name).drifted == ["rate"]
-    client.predict(name, FRACTIONS)
     assert "  rate  " in (said := cli("drift", name))
     assert "1 of 9 columns moved" in said and "median 0.12" in said
     client.predict(name, loans(1000, 3))
     assert client.drift(name).changes == []
 
 
+def test_a_fresh_change_shows_before_it_fills_the_window():
+    recent = RecentRows(lender())
+    for frame in (loans(1000, 2), NEW[:130].assign(income=NEW.income * 1.6)):
+        recent.count(lender().check(frame, dnn.Reading()).inputs, lender().predict(frame).outputs)
+    assert (recent.report().drifted, recent.report().rows) == (["income"], 125)
+
+
 def test_the_server_keeps_counts_of_a_bounded_size_and_passes_over_calls_when_counting_takes_too_long():
     recent, inputs = RecentRows(lender()), lender().check(NEW[:1].assign(town="Secretville"), dnn.Reading()).inputs
     for _ in range(20_000):
         recent.count(inputs, np.array([[0.5, 0.5]]))
-    assert 200 < recent.report().rows <= 1125
+    assert 200 < recent.report().rows <= 1000
     kept = pickle.dumps([vars(block.tally) for block in recent._blocks])
     assert len(kept) < recent.most_bytes and b"Secretville" not in kept
 
@@ -142,6 +159,8 @@ def test_odd_rows_get_the_same_notice_at_every_door(server, client, stub, cli, n
     assert outside == "2 cells in 'income', 'rate' lay far outside what training saw: check the unit"
     assert {door: notices for door, (_, _, notices) in doors.items()} == {door: [empty, outside] for door in doors}
     assert lender().predict(loans(5000, 4)).noticed.outside == {}
+    assert dnn.fit(NEW[:10], target="outcome", from_model=lender(), epochs=1).predict(NEW).noticed.outside == {}
+    assert lender().insight.bounds.high[1] % 100_000 == 0  # which hides the largest income
 
 
 def test_a_notice_in_a_batch_reaches_its_own_caller_alone(client, stub, name):

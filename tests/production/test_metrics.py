@@ -100,7 +100,6 @@ def test_a_real_prometheus_adds_up_the_replicas_and_sees_drift(tmp_path):
         replica.client().predict("risk", FRACTIONS)
         total = [({"model": "risk", "version": "1"}, 600)]
         until(lambda: query("sum by (model, version) (dnn_model_rows_total)") == total, 60)
-        replica.client().predict("risk", FRACTIONS)
         ((alert, _),) = until(lambda: query("ALERTS"))
         assert (alert["alertname"], alert["model"], alert["column"]) == ("DnnDrift", "risk", "rate")
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://127.0.0.1:{ports[1]}") as page:

@@ -2,7 +2,7 @@ from typing import Annotated, Any
 
 from typer import Argument
 
-from dnn.comparison import CANNOT_TELL, Comparison
+from dnn.comparison import CANNOT_TELL, FEWEST_ROWS, Comparison
 from dnn.data.reading import Reading
 from dnn.errors import InvalidSetting, counted
 from dnn_client.cli import flags
@@ -70,7 +70,8 @@ def show_comparison(comparison: Comparison) -> None:
         else:
             show(f"{each.model} is {each.verdict} than {first}")
         middle, lower, upper = map(_signed, (each.difference, each.lower, each.upper))
-        show(f"  {label(comparison.metric)} {middle} (95% interval {lower} to {upper})")
+        doubt = f"95% interval {lower} to {upper}" if comparison.rows >= FEWEST_ROWS else f"it takes {FEWEST_ROWS} rows"
+        show(f"  {label(comparison.metric)} {middle} ({doubt})")
         if each.changed is not None:
             right = f": {each.fixed:,} become right, and {each.broken:,} wrong" * bool(each.changed)
             show(f"  the label changes in {counted(each.changed, 'row')}{right}")

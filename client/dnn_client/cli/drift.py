@@ -32,8 +32,10 @@ def drift(
     (terminal := terminal_of(client.reporter)).clear()
     for text in found.notices:
         terminal.notice(text)
-    if plot:
+    if plot and found.rows:
         plot_drift(found, plot)
+    elif plot:
+        terminal.notice("there are no rows, so nothing is drawn")
     if as_json:
         show(to_json({"drifted": found.drifted, **vars(found)}))
         return

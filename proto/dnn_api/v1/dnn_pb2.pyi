@@ -438,20 +438,22 @@ class GetDatasetResponse(_message.Message):
     def __init__(self, size: _Optional[int] = ...) -> None: ...
 
 class PredictRequest(_message.Message):
-    __slots__ = ("model", "inputs", "reading", "interval", "explain", "is_test")
+    __slots__ = ("model", "inputs", "reading", "interval", "explain", "is_test", "continues")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
     READING_FIELD_NUMBER: _ClassVar[int]
     INTERVAL_FIELD_NUMBER: _ClassVar[int]
     EXPLAIN_FIELD_NUMBER: _ClassVar[int]
     IS_TEST_FIELD_NUMBER: _ClassVar[int]
+    CONTINUES_FIELD_NUMBER: _ClassVar[int]
     model: str
     inputs: Data
     reading: Reading
     interval: float
     explain: bool
     is_test: bool
-    def __init__(self, model: _Optional[str] = ..., inputs: _Optional[_Union[Data, _Mapping]] = ..., reading: _Optional[_Union[Reading, _Mapping]] = ..., interval: _Optional[float] = ..., explain: bool = ..., is_test: bool = ...) -> None: ...
+    continues: bool
+    def __init__(self, model: _Optional[str] = ..., inputs: _Optional[_Union[Data, _Mapping]] = ..., reading: _Optional[_Union[Reading, _Mapping]] = ..., interval: _Optional[float] = ..., explain: bool = ..., is_test: bool = ..., continues: bool = ...) -> None: ...
 
 class PredictResponse(_message.Message):
     __slots__ = ("name", "version", "task", "targets", "labels", "probabilities", "classes", "label_type", "values", "notices", "unseen", "decisions", "lower", "upper", "explanations", "input_names", "outside", "empty")

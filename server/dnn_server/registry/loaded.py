@@ -29,7 +29,6 @@ class Loaded:
     def __init__(self, model: Model, size: int, stamp: tuple[int, ...]) -> None:
         self.model = model
         self.recent = RecentRows(model) if model.insight.profile else None
-        self.watcher = self.recent.count if self.recent else None
         self.size = size + (self.recent.most_bytes if self.recent else 0)  # bytes in memory, roughly
         self.stamp = stamp  # of its file
         self.schema = schema = model.schema

@@ -5,8 +5,6 @@ import time
 from collections import deque
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import reduce
-from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -18,16 +16,29 @@ from dnn.insight.histograms import Tally
 from dnn.insight.records import Drift
 from dnn.model import Model
 
-WINDOW_ROWS, BLOCK_ROWS = 1000, 125  # the oldest block goes once the others fill the window
-# Counting takes at most this share of the time. Beyond an allowance, which lets a window fill, calls are passed over.
-SHARE = 0.01
-ALLOWED_SECONDS, ALLOWED_ROWS = 0.03, 600
+WINDOWS = (1000, 500, 250, 125)  # of the latest rows. A short one shows a fresh change undiluted.
+BLOCK_ROWS = 64
+# Counting takes at most this share of the time. Beyond an allowance for bursts, calls are passed over.
+SHARE = 0.02
+ALLOWED_SECONDS, ALLOWED_ROWS = 0.02, 500
 
 
 class _Block(NamedTuple):
+    """Some calls, one after another."""
+
     began: float
-    rows: int
-    tally: Tally
+    rows: int  # that were answered
+    tally: Tally  # of at most a window of them
+
+    @property
+    def counted(self) -> int:
+        return min(self.rows, WINDOWS[0])
+
+    def joined(self, later: "_Block") -> "_Block":
+        if (rows := self.rows + later.rows) <= WINDOWS[0]:
+            return _Block(self.began, rows, self.tally + later.tally)
+        first, second = (each.tally * (WINDOWS[0] * each.rows / rows / each.counted) for each in (self, later))
+        return _Block(self.began, rows, first + second)
 
 
 class RecentRows:
@@ -35,39 +46,46 @@ class RecentRows:
 
     def __init__(self, model: Model) -> None:
         self.gauges, self.profile = model.gauges, model.profile
-        self.most_bytes = 16 * self.profile.counts.size * (WINDOW_ROWS // BLOCK_ROWS + 2)
-        self._blocks, self._rows = deque[_Block](), 0
+        self.most_bytes = 16 * self.profile.counts.size * (WINDOWS[0] // BLOCK_ROWS + 3)
+        self.latest = 0.0  # when it last counted, by the monotonic clock
+        self._blocks = deque[_Block](maxlen=WINDOWS[0] // BLOCK_ROWS + 2)
         self._paid_at = self._resumes = 0.0  # when the time spent is within its share, and within the allowance
-        self._report: Drift | None = None
+        self._report: tuple[_Block | None, Drift] | None = None  # with the last block that is in it
         self._lock = threading.Lock()
 
-    def count(self, inputs: Inputs, outputs: Array) -> None:
-        if (now := time.monotonic()) < self._resumes or not len(outputs):
+    def count(self, inputs: Inputs, outputs: Array, continues: bool = False) -> None:
+        """If it `continues` the call before, they count as one: the end of a sorted file is no sign of drift."""
+        if (now := time.monotonic()) < self._resumes or not (rows := len(outputs)):
             return
-        began, rows = time.thread_time(), min(len(outputs), WINDOW_ROWS)
-        some = np.random.default_rng().choice(len(outputs), rows, replace=False) if rows < len(outputs) else slice(None)
+        began = time.thread_time()
+        some = np.random.default_rng().choice(rows, WINDOWS[0], replace=False) if rows > WINDOWS[0] else slice(None)
         block = _Block(time.time(), rows, Tally.of(self.gauges.measure(inputs, outputs, some), self.profile.edges))
         with self._lock:
-            if self._blocks and self._blocks[-1].rows < BLOCK_ROWS:
-                last = self._blocks.pop()
-                block = _Block(last.began, last.rows + rows, last.tally + block.tally)
-            self._blocks.append(block)
-            self._rows, self._report = self._rows + rows, None
-            while self._rows - self._blocks[0].rows >= WINDOW_ROWS:
-                self._rows -= self._blocks.popleft().rows
+            if self._blocks and (continues or self._blocks[-1].rows < BLOCK_ROWS):
+                self._blocks[-1] = self._blocks[-1].joined(block)
+            else:
+                self._blocks.append(block)
             seconds = time.thread_time() - began
-            self._paid_at = max(now, self._paid_at) + seconds / SHARE
-            self._resumes = self._paid_at - max(ALLOWED_SECONDS, seconds * ALLOWED_ROWS / rows) / SHARE
+            self.latest, self._paid_at = now, max(now, self._paid_at) + seconds / SHARE
+            self._resumes = self._paid_at - max(ALLOWED_SECONDS, seconds * ALLOWED_ROWS / block.counted) / SHARE
 
     def report(self) -> Drift:
+        """Of the longest window that shows about as much as any."""
         with self._lock:
-            report, blocks = self._report, list(self._blocks)
-        if report:
-            return report
-        tally = reduce(add, (block.tally for block in blocks)) if blocks else None
-        since = datetime.fromtimestamp(blocks[0].began, UTC) if blocks else None
-        report = replace(find_drift(self.gauges, self.profile, tally), since=since)
-        with self._lock:
-            if not self._blocks or (blocks and self._blocks[-1] is blocks[-1]):
-                self._report = report
-        return report
+            blocks = list(self._blocks)
+        last = blocks[-1] if blocks else None
+        if not (cached := self._report) or cached[0] is not last:
+            reports = [self._judge(blocks, window) for window in WINDOWS]
+            sizes = [sum(column.distance for column in report.columns) for report in reports]
+            chosen = next(report for report, size in zip(reports, sizes, strict=True) if size >= 0.9 * max(sizes))
+            self._report = cached = (last, chosen)
+        return cached[1]
+
+    def _judge(self, blocks: list[_Block], window: int) -> Drift:
+        total, since = None, None
+        for block in reversed(blocks):
+            part = block.tally * min(1, window / block.counted)
+            total, since = part + total if total else part, datetime.fromtimestamp(block.began, UTC)
+            if (window := window - block.counted) <= 0:
+                break
+        return replace(find_drift(self.gauges, self.profile, total, looks=len(WINDOWS)), since=since)

@@ -200,10 +200,15 @@ class Registry:
                 self._write_pointer(make_folder(self.root / ".numbers", self._folder_mode) / name, number)
 
     def moves(self, name: str) -> list[Move]:
-        """Oldest first."""
+        """Oldest first, and ending where the aliases are now."""
         moves = read_moves(self._history_path(name), f"the history of {name}")
-        was_cut_short = moves and self._target(name, moves[-1].alias) == moves[-1].previous
-        return moves[:-1] if was_cut_short else moves
+        if moves and 0 < moves[-1].previous == self._target(name, moves[-1].alias):  # it was cut short
+            moves.pop()
+        for alias, recorded in {move.alias: move.version for move in moves}.items():
+            if (now := self._target(name, alias)) not in (None, recorded):  # on a full disk, or by hand
+                time = datetime.fromtimestamp((self.root / name).stat().st_mtime, UTC)
+                moves.append(Move(number=len(moves) + 1, alias=alias, time=time, version=now or 0, previous=recorded))
+        return moves
 
     def set_alias(self, reference: Reference, alias: str, grounds: Grounds) -> int:
         """Returns the version that it left, or 0."""

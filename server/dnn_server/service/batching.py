@@ -96,8 +96,8 @@ def _answer(loaded: Loaded, calls: list[_Call]) -> None:
     for data, reading, answer in calls:
         with suppress(Exception):
             sound[answer] = loaded.model.check(data, reading)
-    predictions = {}
+    predictions, watcher = {}, loaded.recent.count if loaded.recent else None
     with suppress(Exception):
-        predictions = dict(zip(sound, loaded.model.answer_together(list(sound.values()), loaded.watcher), strict=True))
+        predictions = dict(zip(sound, loaded.model.answer_together(list(sound.values()), watcher), strict=True))
     for call in calls:
         call.answer.set_result(predictions.get(call.answer))

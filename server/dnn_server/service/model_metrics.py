@@ -4,7 +4,7 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from time import perf_counter
+from time import monotonic, perf_counter
 from types import TracebackType
 
 from prometheus_client import CollectorRegistry, Counter, Histogram
@@ -17,7 +17,7 @@ from dnn_server.service.meters import Meter
 
 BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 30.0)  # seconds
 MOST_VERSIONS, MOST_COLUMNS = 100, 5
-IDLE_SECONDS = 3600  # after which a version gives up its labels to a new one
+IDLE_SECONDS = 3600  # after which a version shows no drift, and gives up its labels to a new one
 OTHERS = ("_others", 0)  # the versions beyond the most. No name starts so.
 LABELS = ["model", "version"]
 # These start at 0, or `rate` would miss the first error.
@@ -54,7 +54,8 @@ class ModelMetrics(Collector):
         count = GaugeMetricFamily("dnn_model_drifted_columns", "Columns that moved in the latest rows.", labels=LABELS)
         moves = GaugeMetricFamily("dnn_model_drift", "Cohen's h of those that moved most.", labels=[*LABELS, "column"])
         for name, version in list(self._series):
-            if (loaded := self.models.models.get((name, version))) and loaded.recent:
+            loaded = self.models.models.get((name, version))
+            if loaded and loaded.recent and monotonic() - loaded.recent.latest < IDLE_SECONDS:
                 report = loaded.recent.report()
                 count.add_metric([name, str(version)], len(report.drifted))
                 for column in report.columns[: min(MOST_COLUMNS, len(report.drifted))]:

@@ -124,6 +124,7 @@ def _query(loaded: Loaded, request: Request, response: pb.PredictResponse, meter
         write=partial(write_prediction, response=response, as_tensor=as_tensor),
         meter=meter,
         is_test=isinstance(request, pb.PredictRequest) and request.is_test,
+        continues=isinstance(request, pb.PredictRequest) and request.continues,
         bulk=1 if as_tensor else AS_ROWS,
         reading=wire.read_options(request.reading) if request.HasField("reading") else GUESS,
         extras=_extras(request) if _has_extras(request) else NO_EXTRAS,

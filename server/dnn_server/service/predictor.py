@@ -51,6 +51,7 @@ class Query:
     reading: Reading = GUESS
     extras: Extras = NO_EXTRAS
     is_test: bool = False  # and so no sign of drift
+    continues: bool = False  # the rows of the call before
 
 
 class Predictor:
@@ -127,7 +128,8 @@ class Predictor:
             turn.is_abandoned = True
 
     def _run(self, loaded: Loaded, data: wire.Data, query: Query, reporter: Reporter) -> None:
-        watcher = None if query.is_test else loaded.watcher
+        recent = None if query.is_test else loaded.recent
+        watcher = partial(recent.count, continues=query.continues) if recent else None
         self.deliver(loaded.model.answer(data, query.reading, reporter, query.extras, watcher), query)
 
 
