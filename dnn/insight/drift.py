@@ -130,7 +130,8 @@ class _Column(NamedTuple):
         if self.gauge.sort == "date":  # slightly later ones are what every new day brings
             yield _Sets(before[[0, -1]], now[[0, -1]], *totals, only_more=True), [names[0], names[-1]]
         elif self.gauge.sort == "levels":
-            yield _Sets(before[-1:], now[-1:], *totals, only_more=True), ["unseen categories"]
+            # Training's share is an estimate, from the values that it saw once.
+            yield _Sets(before[-1:], now[-1:], *totals, only_more=True, slack=before[-1] ** 0.5), ["unseen categories"]
             if named := len(self.gauge.levels):
                 yield _Sets(before[:named], now[:named], *totals), list(map(quoted, self.gauge.levels))
             # The levels were picked as the commonest in these very rows, which flatters each by its sampling error.

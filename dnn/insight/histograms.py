@@ -102,7 +102,7 @@ class Gauges:
 
     def measure_answers(self, outputs: Array) -> Array:
         if self.outputs:
-            return outputs.T[self.outputs].astype(np.float64)
+            return np.asarray(outputs.T[self.outputs], np.float64)
         likeliest = outputs.argmax(axis=1)[None]
         return np.where(likeliest < MOST_LEVELS, likeliest, MOST_LEVELS + likeliest % OTHER_GROUPS).astype(np.float64)
 
