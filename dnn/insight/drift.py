@@ -64,7 +64,7 @@ def find_drift(
     if tally.rows < FEWEST_DRIFT_ROWS:
         least_surprise = np.inf
         notices.append(f"it takes {FEWEST_DRIFT_ROWS} rows to tell, and this is of {counted(tally.rows, 'row')}")
-    middles = tally.rough_medians(profile.edges) if medians is None else medians
+    middles = tally.rough_medians(profile) if medians is None else medians
     shifts = [
         _Column(gauge, profile.edges[n], profile.counts[n], tally.counts[n], profile.medians[n], middles[n]).shift(
             least_surprise, LEAST_MOVE if n < columns else LEAST_MOVE_OF_ANSWERS
@@ -150,7 +150,7 @@ class _Column(NamedTuple):
         cells = self.edges.searchsorted([self.median_before, self.median_now], "right")
         passed = self.before[cells.min() : cells.max() + 1].sum() / self.before[:GAP].sum()
         now, before = _distinct_texts([self.median_now, self.median_before])
-        if now == before or not np.ptp(cells) or passed < 0.125:
+        if np.isnan(self.median_now) or now == before or not np.ptp(cells) or passed < 0.125:
             return ""
         return f"median {'length ' * (self.gauge.sort == 'length')}{now}, was {before}"
 

@@ -68,12 +68,16 @@ class Tally:
     def rows(self) -> int:
         return int(np.rint(self.counts[0].sum()))
 
-    def rough_medians(self, edges: Array) -> Array:
-        """The geometric mean of the cell that holds each median. No cell has values of both signs."""
-        running, each = self.counts[:, :GAP].cumsum(axis=1), np.arange(len(edges))
+    def rough_medians(self, profile: Profile) -> Array:
+        """The geometric mean of the cell that holds each median. No cell has values of both signs.
+
+        NaN in a cell that training left empty, which may be very wide, unless nearly all the rows are in it.
+        """
+        running, each = self.counts[:, :GAP].cumsum(axis=1), np.arange(len(self.counts))
         cells = (2 * running >= running[:, -1:]).argmax(axis=1)
-        lower = np.where(cells, edges[each, cells - 1], -1)
-        return np.asarray(np.sign(lower) * np.exp(self.logs[each, cells] / np.maximum(1e-9, self.counts[each, cells])))
+        signs, counts = np.sign(np.where(cells, profile.edges[each, cells - 1], -1)), self.counts[each, cells]
+        means = signs * np.exp(self.logs[each, cells] / np.maximum(1e-9, counts))
+        return np.where((profile.counts[each, cells] > 0) | (counts >= 0.8 * running[:, -1]), means, np.nan)
 
 
 @dataclass(frozen=True)
@@ -104,7 +108,7 @@ class Gauges:
         if self.outputs:
             return np.asarray(outputs.T[self.outputs], np.float64)
         likeliest = outputs.argmax(axis=1)[None]
-        return np.where(likeliest < MOST_LEVELS, likeliest, MOST_LEVELS + likeliest % OTHER_GROUPS).astype(np.float64)
+        return np.asarray(np.where(likeliest < MOST_LEVELS, likeliest, MOST_LEVELS + likeliest % OTHER_GROUPS), float)
 
     def measure(self, inputs: Inputs, outputs: Array, rows: Array | slice) -> Array:
         return np.vstack([self.measure_columns(inputs, rows), self.measure_answers(outputs[rows])])
