@@ -42,7 +42,8 @@ def test_models_commands(cli, model):
     cli("export", model, "-o", "m.safetensors")
     assert cli("models", "import", "m.safetensors", "--name", model) == f"{model}:2\n"
     assert cli.json("models", "alias", f"{model}:1", "prod")["version"] == 1
-    assert {"name": model, "versions": [1, 2], "aliases": {"prod": 1}} in cli.json("models", "list")
+    listed = next(each for each in cli.json("models", "list") if each["name"] == model)
+    assert (listed["versions"], listed["aliases"], listed["newest"]["version"]) == ([1, 2], {"prod": 1}, 2)
     assert "4-8-3" in cli("models", "show", f"{model}@prod")
     assert "alias prod" in cli.error("models", "delete", f"{model}:1")
     assert cli.json("models", "delete", f"{model}:2")["versions"] == [2]

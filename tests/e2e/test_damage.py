@@ -202,5 +202,5 @@ def test_what_is_stored_is_private_in_a_folder_that_is_not(is_shared, tmp_path):
         until((tmp_path / "jobs" / job.id / "checkpoint.safetensors").exists)
         assert (tmp_path / "jobs.sqlite-wal").stat().st_mode & 0o077 == 0
     assert open_to(tmp_path, stat.S_IRWXO) == set()
-    shared = {"models", "models/m", "models/m/1.safetensors", "models/m/prod.alias"}
+    shared = {"models", "models/m", "models/m/1.safetensors", "models/m/prod.alias", "models/m/history.json"}
     assert {name for name in open_to(tmp_path, stat.S_IRWXG) if "/." not in name} == (shared if is_shared else set())

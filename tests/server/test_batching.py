@@ -55,8 +55,8 @@ def batches(monkeypatch):
     """The size of each that the embedded server answers."""
     sizes, answer = [], Model.answer_together
 
-    def counted(model, calls):
-        predictions = answer(model, calls)
+    def counted(model, *arguments):
+        predictions = answer(model, *arguments)
         sizes.append(len(predictions))
         return predictions
 
@@ -85,7 +85,7 @@ def test_no_callers_error_notice_or_notation_reaches_another(stub, calls, batche
     alone = [outcome(stub.Predict.future(request)) for request in requests]
     assert not batches  # a lone call goes straight through
     assert sum(isinstance(each, str) for each in alone) == 4
-    assert sum(bool(getattr(each, "notices", ())) for each in alone) == 4
+    assert sum(bool(getattr(each, "notices", ())) for each in alone) == 5
     for _ in range(50):
         for call, wanted in zip([stub.Predict.future(request) for request in requests * 10], cycle(alone)):
             assert_same(outcome(call), wanted)
