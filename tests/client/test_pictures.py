@@ -107,6 +107,7 @@ def test_a_model_of_dark_ink_is_given_dark_ink(client, name, tmp_path):
     assert (client.predict(name, redraw(X[:20], "light.bmp", tmp_path)).labels == Y[:20]).mean() > 0.7
 
 
+@pytest.mark.full
 def test_training_from_a_folder_of_writing(client, name, tmp_path):
     rows = np.flatnonzero(Y < 2)[:60]
     save_folder(tmp_path, 255 - X[rows], np.where(Y[rows], "one", "zero"))
@@ -190,6 +191,7 @@ def test_outlines_are_ink_unless_their_colour_tells_their_class(tells_the_class,
     assert (image.channels, bool(image.ink_box)) == ((3, False) if tells_the_class else (1, True))
 
 
+@pytest.mark.full
 def test_colour_is_kept_in_a_folder_and_in_an_array(client, name, tmp_path):
     x, y = discs(60)
     save_folder(tmp_path, x, y)
@@ -233,6 +235,7 @@ def test_plots_are_drawn_with_labels_as_text(cli, name):
     assert all(f"<!-- {label} -->" in (cli.folder / "matrix.svg").read_text() for label in labels)
 
 
+@pytest.mark.full
 def test_the_bit_pattern_example(tmp_path):
     command = [sys.executable, ROOT / "examples" / "bit_patterns.py"]
     output = subprocess.run(command, cwd=tmp_path, env=environment(), capture_output=True, text=True, check=True).stdout

@@ -30,6 +30,7 @@ def table(text):
     return list(csv.DictReader(io.StringIO(text)))
 
 
+@pytest.mark.full
 def test_tiny_tables_learn_with_no_settings(client, name, penguins):
     assert client.get_model(penguins).metrics["validation_accuracy"] > 0.96
     assert (
@@ -48,6 +49,7 @@ def test_any_form_of_a_table_trains_the_same_weights(client, name, tmp_path):
     assert same_weights(client.get_weights(f"{name}:1"), client.get_weights(f"{name}:2"))
 
 
+@pytest.mark.full
 def test_a_row_gets_the_same_answer_from_anywhere(client, stub, cli, penguins):
     expected = client.predict(penguins, PENGUINS).probabilities
     lines = PENGUINS.read_text().splitlines()
@@ -85,6 +87,7 @@ def test_an_unseen_category_is_one_counted_notice_and_another_spelling_is_none(c
     assert unseen.notices == ["34,400 cells in 'island' had an unseen category, which counts as unknown"]
 
 
+@pytest.mark.full
 def test_labels_come_back_as_written(cli, client, name):
     labels = ["NA", "None", "007", "7"] * 15
     (cli.folder / "d.csv").write_text(
@@ -105,6 +108,7 @@ def test_a_stored_kind_is_never_guessed_again(client, name, tmp_path):
     assert client.predict(name, tmp_path / "new.csv").labels.tolist() == ["a", "b"]
 
 
+@pytest.mark.full
 def test_output_cells_stay_text_and_json_is_exact(cli, name):
     (cli.folder / "d.csv").write_text("id,x,y\n" + "=1+1,0,@SUM(A1)\n-007,1,-5\n\x1b[2J,1,-5\n" * 5)
     cli("train", "d.csv", "--name", name, "--target", "y", "--ignore", "id", "--hidden", "8")

@@ -49,6 +49,7 @@ def test_text_alone_is_found_and_learned_in_any_script(language):
     assert answers.notices == []
 
 
+@pytest.mark.full
 def test_text_among_other_columns_has_one_answer_at_every_door(server, client, stub, cli, name):
     (texts, liked), rng = reviews(400), np.random.default_rng(1)
     frame = pd.DataFrame({"said": texts, "size": rng.normal(size=400).round(2), "shop": rng.integers(90, size=400)})
@@ -166,6 +167,7 @@ def test_a_category_that_tells_nothing_costs_little():
 
 
 @pytest.mark.parametrize("optimizer", ["sgd", "classic", "pso"])
+@pytest.mark.full
 def test_every_optimizer_learns_sparse_inputs(optimizer):
     shops = np.arange(700) % 70
     settings = {"sgd": {"epochs": 100}, "classic": {"epochs": 20, "learning_rate": 1}, "pso": {"hidden": 0}}[optimizer]

@@ -39,6 +39,7 @@ def trainer(frame, reporter=None, **settings):
     return Trainer(data, plan(data, settings).recipe)
 
 
+@pytest.mark.full
 def test_rows_in_date_order_are_scored_on_the_latest_and_learned_to_the_end(cli, client, name):
     frame = wandering()
     frame.to_csv(cli.folder / "d.csv", index=False)

@@ -23,6 +23,7 @@ def test_a_saved_model_is_whole_and_is_plain_safetensors(tmp_path):
     assert same_weights({name: array for name, array in tensors.items() if "/" not in name}, model.weights)
 
 
+@pytest.mark.full
 def test_any_changed_byte_or_cut_is_found(model_files, tmp_path):
     content = model_files[0].read_bytes()
     original = dnn.load(model_files[0])

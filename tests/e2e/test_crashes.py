@@ -81,6 +81,7 @@ def test_a_disturbed_job_ends_as_an_undisturbed_one(disturb, seconds, undisturbe
         assert not list((tmp_path / "jobs").iterdir())
 
 
+@pytest.mark.full
 def test_a_job_that_keeps_killing_its_worker_fails_and_the_next_runs(tmp_path):
     with ServerProcess(tmp_path, "--job-slots", 1, "--checkpoint-seconds", 1000) as server, server.client() as client:
         doomed, following = client.train("m", *DATA, **ENDLESS), client.train("m", *DATA, **QUICK)
@@ -216,6 +217,7 @@ def test_an_upload_that_is_cut_short_creates_nothing(server, stub, ending):
     assert refusal(lambda: stub.GetDataset(pb.GetDatasetRequest(dataset_id=dataset)))[0] == "NOT_FOUND"
 
 
+@pytest.mark.full
 def test_clean_up_takes_leftovers_and_old_datasets_that_no_job_needs(tmp_path):
     with ServerProcess(tmp_path) as server, server.client() as client:
         client.train("done", *blobs(), **QUICK).wait()

@@ -120,6 +120,7 @@ def test_every_door_trains_the_same_model(client, stub, name, seed):
         assert same_weights(client.get_weights(there.reference), here.weights)
 
 
+@pytest.mark.full
 def test_pictures(server, client, stub, cli, name):
     x, y = mnist(SAMPLES / "mnist_train_1000.csv.gz")
     client.train(name, x, y, hidden=[32], epochs=10).wait()

@@ -95,6 +95,7 @@ def test_train_prints_each_score_beside_a_constant_guess(cli, name):
     assert table["validation AUC"][1] == "0.5000"
 
 
+@pytest.mark.full
 def test_weights_as_a_picture(cli, client, name, model):
     assert "takes no images" in cli.error("weights", model, "-o", "w.png")
     assert "end its name in .npz" in cli.error("weights", model, "-o", "w.csv")

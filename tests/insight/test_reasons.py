@@ -91,6 +91,7 @@ def test_integrated_gradients_match_finite_differences_along_the_path(settings):
     np.testing.assert_allclose(found, wanted, atol=0.02 * np.abs(wanted).max())
 
 
+@pytest.mark.full
 def test_a_texts_share_goes_to_the_word_that_matters(client, cli, name):
     rng = np.random.default_rng(0)
     fillers = ["the", "parcel", "came", "on", "monday", "with", "a", "note", "and", "box"]
@@ -130,6 +131,7 @@ def test_every_door_gives_the_same_reasons(client, stub, cli, name):
     assert Image.open(cli.folder / "i.png").width > 1000
 
 
+@pytest.mark.full
 def test_a_picture_is_explained_by_its_pixels_and_the_worst_mistakes_are_kept(client, cli, name):
     x, y = mnist(SAMPLES / "mnist_train_1000.csv.gz")
     client.import_model(name, model := dnn.fit(x[:800], y[:800], hidden=[32], epochs=10))

@@ -89,6 +89,7 @@ def test_arrays_pictures_and_answers_are_watched():
     assert model.drift(255 - pixels[700:]).drifted == ["brightness"]
 
 
+@pytest.mark.full
 def test_a_sorted_file_is_sampled_all_over(client, name, tmp_path):
     x = np.random.default_rng(0).normal(size=(300_000, 1)).round(3)
     client.import_model(name, dnn.fit({"x": x[:2000, 0]}, x[:2000, 0] > 0, **QUICK))

@@ -140,6 +140,7 @@ def test_the_health_socket_needs_no_address_or_certificate(pems, tmp_path):
     assert "no dnn server answers" in cli.error("health", "--socket", "s")
 
 
+@pytest.mark.full
 def test_mutual_tls(pems, tmp_path):
     with Server(tls_cert=pems / "server", tls_key=pems / "server.key", tls_client_ca=pems / "ca") as secure:
         cli = Cli(f"localhost:{secure.running.address.port}", tmp_path, DNN_CLIENT_CA=str(pems / "ca"))

@@ -188,6 +188,7 @@ def test_a_job_that_borrows_a_slot_keeps_no_other_waiting(tmp_path):
         assert wide.info().state == "running"
 
 
+@pytest.mark.full
 def test_a_job_says_which_kernels_it_uses_and_only_its_worker_loads_them(tmp_path):
     require(sys.platform == "linux", "Linux")
     with ServerProcess(tmp_path) as server, server.client() as client:

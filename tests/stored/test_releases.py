@@ -93,6 +93,7 @@ def test_datasets_are_whole(release, upgraded):
 
 
 @pytest.mark.parametrize("name", ["price", "classic", "ink", "bare"])
+@pytest.mark.full
 def test_a_model_continues_from_where_it_was(release, admin, name):
     expected = recorded(release, "answers")["answers"][f"{name}:1"]
     files = [release / "inputs" / expected[key] for key in ("training", "file")]

@@ -17,7 +17,8 @@ from dnn.insight.records import Drift
 from dnn.model import Model
 
 WINDOWS = (1000, 500, 250, 125)  # of the latest rows. A short one shows a fresh change undiluted.
-BLOCK_ROWS = 64
+BLOCK_ROWS = 64  # smaller calls are joined
+MOST_BLOCKS = 2 * WINDOWS[0] // BLOCK_ROWS + 2  # every other one may be small
 # Counting takes at most this share of the time. Beyond an allowance for bursts, calls are passed over.
 SHARE = 0.02
 ALLOWED_SECONDS, ALLOWED_ROWS = 0.02, 500
@@ -46,9 +47,9 @@ class RecentRows:
 
     def __init__(self, model: Model) -> None:
         self.gauges, self.profile = model.gauges, model.profile
-        self.most_bytes = 16 * self.profile.counts.size * (WINDOWS[0] // BLOCK_ROWS + 3)
+        self.most_bytes = 16 * self.profile.counts.size * MOST_BLOCKS
         self.latest = 0.0  # when it last counted, by the monotonic clock
-        self._blocks = deque[_Block](maxlen=WINDOWS[0] // BLOCK_ROWS + 2)
+        self._blocks = deque[_Block](maxlen=MOST_BLOCKS)
         self._paid_at = self._resumes = 0.0  # when the time spent is within its share, and within the allowance
         self._report: tuple[_Block | None, Drift] | None = None  # with the last block that is in it
         self._lock = threading.Lock()
@@ -61,7 +62,7 @@ class RecentRows:
         some = np.random.default_rng().choice(rows, WINDOWS[0], replace=False) if rows > WINDOWS[0] else slice(None)
         block = _Block(time.time(), rows, Tally.of(self.gauges.measure(inputs, outputs, some), self.profile.edges))
         with self._lock:
-            if self._blocks and (continues or self._blocks[-1].rows < BLOCK_ROWS):
+            if self._blocks and (continues or max(self._blocks[-1].rows, rows) < BLOCK_ROWS):
                 self._blocks[-1] = self._blocks[-1].joined(block)
             else:
                 self._blocks.append(block)
