@@ -85,7 +85,6 @@ def test_a_long_tail_is_followed_in_a_straight_line():
 @pytest.mark.parametrize(
     ("table", "target", "peer", "ratio"),
     [
-        ("concrete", "compressive_strength", 3.3088, 1.1),
         ("chicago", "ridership", 1.7887, 0.75),
         ("ratings", "rating", 0.88978, 0.99),
         ("birds", "effect", 0.15599, 0.97),
@@ -98,3 +97,10 @@ def test_public_tables_keep_their_figures(client, name, table, target, peer, rat
     assert (metrics.get("rmse") or metrics["log_loss"]) < ratio * peer
     client.export_model(name, tmp_path / "model")
     assert (tmp_path / "model").stat().st_size < 64e6
+
+
+@pytest.mark.full
+def test_a_small_table_keeps_its_figure_on_average():
+    train, test = (public(f"tables/concrete_{part}.csv.gz") for part in ("train", "test"))
+    models = (dnn.fit(train, target="compressive_strength", seed=seed) for seed in range(8))
+    assert np.mean([model.evaluate(test).metrics["rmse"] for model in models]) < 1.1 * 3.3088

@@ -70,7 +70,11 @@ def admit(
         data = dataset_file.load(datasets.use(request.dataset_id))
     datasets.check_columns(data)
     validation = request.validation_dataset_id
-    planned = plan(data, settings, dataset_file.load(datasets.use(validation)) if validation else None, parent)
+    validation_data = dataset_file.load(datasets.use(validation)) if validation else None
+    planned, limits = plan(data, settings, validation_data, parent), datasets.settings
+    room = min(limits.max_training_mib * MIB, math.inf if limits.ray else limits.training_memory)
+    if planned.memory > room and planned.recipe.fast and "fast" not in settings:  # it may fit without Numba
+        planned = plan(data, settings := {**settings, "fast": False}, validation_data, parent)
     check_limits(planned, datasets.settings)
     spec = JobSpec(
         name=request.name,
