@@ -124,6 +124,7 @@ def test_large_health_checks_with_no_token(files, tmp_path):
 
 
 @pytest.mark.parametrize("method", [PREDICT, f"{PREDICT}Stream"])
+@pytest.mark.alone
 def test_many_large_requests_at_once(server, method):
     request = pb.PredictRequest(model="absent", inputs=tensor(np.zeros((200 * MIB // 4, 4), np.uint8)))
     content = request.SerializeToString()
