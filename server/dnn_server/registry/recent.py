@@ -20,7 +20,7 @@ WINDOWS = (1000, 500, 250, 125)  # of the latest rows. A short one shows a fresh
 BLOCK_ROWS = 64  # smaller calls are joined
 MOST_BLOCKS = 2 * WINDOWS[0] // BLOCK_ROWS + 2  # every other one may be small
 # Counting takes at most this share of the time. Beyond an allowance for bursts, calls are passed over.
-SHARE = 0.02
+SHARE = 0.015
 ALLOWED_SECONDS, ALLOWED_ROWS = 0.02, 500
 
 
