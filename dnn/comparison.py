@@ -9,7 +9,7 @@ from dnn._system.arrays import Array
 from dnn._system.markup import html_table
 from dnn.data.words import loosely
 from dnn.errors import InvalidInput, InvalidSetting, counted, listed
-from dnn.evaluation import SMALLEST_PROBABILITY, Evaluation
+from dnn.evaluation import Evaluation, log_losses
 from dnn.schema import CLASSIFICATION, REGRESSION
 
 BETTER, WORSE, CANNOT_TELL = "better", "worse", "cannot tell"
@@ -117,7 +117,7 @@ def _row_losses(evaluation: Evaluation) -> Array:
         chances = (outputs[np.arange(len(truth)), truth] * (truth >= 0))[:, None]
     else:
         chances = np.where(truth == 1, outputs, 1 - outputs)
-    return np.asarray(-np.log(np.maximum(chances, SMALLEST_PROBABILITY)).mean(axis=1))
+    return np.asarray(log_losses(chances).mean(axis=1))
 
 
 def _margin(differences: Array, weights: Array) -> float:

@@ -182,8 +182,13 @@ def _regression(values: Array, y: Array, weights: Array) -> dict[str, float]:
     return figures | {"r2": 1 - squared / variance} if np.ptp(y) else figures
 
 
+def log_losses(of_truth: Array) -> Array:
+    """From the probabilities that the true answers got."""
+    return np.asarray(-np.log(np.maximum(of_truth.astype(np.float64), SMALLEST_PROBABILITY)))
+
+
 def _log_loss(of_truth: Array, weights: Array) -> float:
-    return float(np.average(-np.log(np.maximum(of_truth.astype(np.float64), SMALLEST_PROBABILITY)), weights=weights))
+    return float(np.average(log_losses(of_truth), weights=weights))
 
 
 def _mean(figures: list[dict[str, float]]) -> dict[str, float]:

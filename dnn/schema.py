@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from dnn._system.markup import html_table
 from dnn.data.notation import OPEN, Notation
 from dnn.data.pictures import ImageInfo
+from dnn.data.sheet import positions
 from dnn.data.words import fold, loosely, unnamed_targets
 from dnn.errors import counted, listed, quoted
 
@@ -52,7 +53,7 @@ class Schema:
     def input_names(self) -> list[str]:
         """Of the columns, or of an array's features."""
         named = list(self.columns) or [name for name in self.layout if name not in self.targets]
-        return named if len(named) == self.features else [str(place + 1) for place in range(self.features)]
+        return named if len(named) == self.features else positions(self.features)
 
     def to_html(self, more: dict[str, object]) -> str:
         facts = {

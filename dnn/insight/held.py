@@ -11,7 +11,6 @@ from dnn._system.arrays import Array
 from dnn.curves import OF_DECISIONS, Counts, Curve, order_figures
 from dnn.data.reporting import Reporter
 from dnn.encoding.batches import Batches
-from dnn.encoding.targets import Target
 from dnn.nn.means import Means
 from dnn.nn.network import Network
 from dnn.schema import REGRESSION
@@ -85,9 +84,9 @@ class Held:
             found.append([each.logits(x, sparse, self.means) for each in networks])
         return np.concatenate(found, -1)
 
-    def figures(self, target: Target, metric: str) -> dict[str, float]:
+    def figures(self, metric: str) -> dict[str, float]:
         """With no threshold: those of two classes, and the metric with its standard error."""
-        schema = target.schema
+        schema = self.batches.target.schema
         if schema.task == REGRESSION or not len(self.rows) or not (metric or schema.positive):
             return {}
         figures: dict[str, float] = {}

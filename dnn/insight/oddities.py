@@ -22,7 +22,7 @@ class Bounds(msgspec.Struct, frozen=True):
     @classmethod
     def fit(cls, encoder: Encoder, inputs: Inputs) -> "Bounds | None":
         """Far is as far again as the whole range. For a positive number it is also a third of the least."""
-        if not (names := [gauge.name for gauge in Gauges(encoder, []).of_columns if gauge.sort == "number"]):
+        if not (names := _number_names(encoder)):
             return None
         rows, low, high = row_count(inputs), np.full(len(names), np.inf), np.full(len(names), -np.inf)
         for block in blocks(rows, len(names)):
@@ -50,7 +50,7 @@ class Bounds(msgspec.Struct, frozen=True):
         )
 
     def check(self, encoder: Encoder) -> None:
-        numbers = [gauge.name for gauge in Gauges(encoder, []).of_columns if gauge.sort == "number"]
+        numbers = _number_names(encoder)
         if not (self.names and self.names == numbers and self.low.shape == self.high.shape == (len(numbers),)):
             raise ValueError("the bounds do not match the model")
 
@@ -70,6 +70,10 @@ def note_oddities(bounds: Bounds | None, inputs: Inputs, rows: slice, notices: N
             notices.add(Notices(empty=dict.fromkeys(inputs, count)))
             return
         empty &= more
+
+
+def _number_names(encoder: Encoder) -> list[str]:
+    return [gauge.name for gauge in Gauges(encoder, []).of_columns if gauge.sort == "number"]
 
 
 def _power_of_ten(values: Array) -> Array:

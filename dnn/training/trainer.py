@@ -150,7 +150,7 @@ class Trainer:
         with threadpool_limits(1, "blas"):
             insight = study(parts, held, self.batches, passes=max(FEWEST_PASSES, STUDY_SHARE * steps))
         metric = self.recipe.metric
-        metrics |= held.figures(self.target, metric)
+        metrics |= held.figures(metric)
         origin = replace(
             origin or Origin(),
             created=time.time(),

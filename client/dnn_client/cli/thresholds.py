@@ -10,7 +10,7 @@ from dnn.data.reading import Reading
 from dnn.insight.records import Threshold
 from dnn_client.cli import flags
 from dnn_client.cli.groups import AsJson, with_flags
-from dnn_client.cli.output import figure, label, show, table_lines, to_json
+from dnn_client.cli.output import figure, label, show, show_table, to_json
 from dnn_client.cli.terminal import terminal_of
 from dnn_client.client import Client
 from dnn_client.results import Revision
@@ -88,6 +88,6 @@ def _show(revision: Revision, client: Client, as_json: bool) -> None:
         ]
         show(to_json({"model": revision.reference, **vars(revision), **(lone[0] if lone else {})}))
         return
-    for line in table_lines(threshold_rows(revision.thresholds)) if revision.thresholds else ():
-        show(line)
+    if revision.thresholds:
+        show_table(threshold_rows(revision.thresholds))
     show(revision.reference)

@@ -12,6 +12,7 @@ from dnn._system.lazy import extra
 from dnn.errors import InvalidSetting
 
 FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+RED, BLUE = "#b2182b", "#2166ac"
 # Labels are users' text: "$5 to $10" is not a formula.
 STYLE = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "figure.dpi": 120}
 

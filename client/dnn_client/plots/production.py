@@ -9,9 +9,9 @@ import numpy as np
 from dnn.comparison import BETTER, WORSE, Comparison
 from dnn.errors import InvalidInput, counted
 from dnn.insight.records import Drift, Shift
-from dnn_client.plots.canvas import figure, short
+from dnn_client.plots.canvas import BLUE, RED, figure, short
 
-COLOURS = {BETTER: "#2166ac", WORSE: "#b2182b"}
+COLOURS = {BETTER: BLUE, WORSE: RED}
 FEWEST_COLUMNS, MOST_COLUMNS = 1, 8
 
 
@@ -52,9 +52,7 @@ def plot_drift(drift: Drift, path: Path) -> None:
 def _histograms(panel: Any, name: str, shift: Shift) -> None:
     places = np.arange(len(shift.cells))
     panel.bar(places - 0.2, 100 * np.array(shift.before), 0.4, color="silver", label="in training")
-    panel.bar(
-        places + 0.2, 100 * np.array(shift.now), 0.4, color=COLOURS[WORSE if shift.changes else BETTER], label="now"
-    )
+    panel.bar(places + 0.2, 100 * np.array(shift.now), 0.4, color=RED if shift.changes else BLUE, label="now")
     panel.set_xticks(places, map(short, shift.cells), rotation=60, ha="right", rotation_mode="anchor", fontsize=7)
     lines = [short(name, 44), *textwrap.wrap("; ".join(shift.changes) or "has not moved", 50)]
     panel.set_title("\n".join(lines), fontsize=10)

@@ -12,10 +12,9 @@ from dnn.errors import InvalidInput
 from dnn.insight.records import Effect, Importance
 from dnn.prediction import Explanation, Prediction
 from dnn.schema import REGRESSION, Schema
-from dnn_client.plots.canvas import figure, short, tick
+from dnn_client.plots.canvas import BLUE, RED, figure, short, tick
 
 MOST_BARS, MOST_EXPLAINED = 12, 6
-UP, DOWN = "#b2182b", "#2166ac"
 
 
 class Explained(NamedTuple):
@@ -116,7 +115,7 @@ def _bars(panel: Any, explanation: Explanation, cells: dict[str, str]) -> None:
     if len(rest := shares[MOST_BARS - 1 :]) > 1:
         shares[MOST_BARS - 1 :] = [(f"{len(rest):,} others", sum(share for _, share in rest))]
     labels, values = zip(*shares, strict=True)
-    panel.barh(range(len(values)), values, color=[UP if value > 0 else DOWN for value in values])
+    panel.barh(range(len(values)), values, color=[RED if value > 0 else BLUE for value in values])
     panel.set_yticks(range(len(values)), labels, fontsize=8)
     panel.axvline(0, color="black", linewidth=0.8)
     panel.locator_params("x", nbins=5)
