@@ -2,12 +2,16 @@
 
 grpcio reads a whole message before we see its size, and gives Python no way to set a resource quota. So when the
 process grows while reads are slow, we ask their connections how much has come, and end the calls that are too much.
+The loop cannot ask while gRPC copies a large message, so for that time the other connections are held back.
 """
 
 import asyncio
+import types
 from collections import defaultdict
+from collections.abc import Awaitable, Callable, Generator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
 import grpc
@@ -52,13 +56,14 @@ class Intake:
         if not self._is_watching:
             self._watch()
         try:
-            content = await context.read()
+            content = await _awaiting(context.read(), partial(self._before_copying, read))
         except grpc.aio.BaseError:  # the caller has left, which is no fault of the service's
             raise asyncio.CancelledError from None
         finally:
             self._reads.pop(read, None)
         if read.ending:
             await read.ending
+            return_free_memory()
             raise asyncio.CancelledError
         if not isinstance(content, bytes):
             return None
@@ -66,8 +71,18 @@ class Intake:
             self._explained[peer] += (1 + FRAMING_SHARE) * len(content) + HEADER_BYTES
         if len(content) > SMALL_BYTES:  # gRPC's copying kept the loop from looking
             self._count()
+            return_free_memory()  # two more copies of it, before parsing makes another
             _tidy_soon()
         return content
+
+    def _before_copying(self, read: Read) -> None:
+        if read.began == self._looks or (peer := read.context.peer()) not in self._explained:
+            return
+        if (traffic := self.sockets.traffic(peer)) and traffic.sent - self._explained[peer] > SMALL_BYTES:
+            self.sockets.refresh()
+            for other in {each.context.peer() for each in self._reads} - {peer}:
+                self.sockets.hold_back(other, True)
+                asyncio.get_running_loop().call_soon(self.sockets.hold_back, other, False)  # once it is parsed
 
     def _watch(self) -> None:
         self._is_watching = True
@@ -92,7 +107,7 @@ class Intake:
             if read.began < self._looks:
                 slow[read.context.peer()].append(read)
         arriving, kept = self._arriving(list(slow)), 0.0
-        is_crowded = sum(arriving.values()) > self.limit
+        is_crowded = sum(arriving.values()) > self.limit or max(arriving.values(), default=0) > self.limit / 2
         for peer in sorted(arriving, key=arriving.__getitem__, reverse=True):  # those that are nearly done go on
             size, reads = arriving[peer], slow[peer]
             needs_no_token = all(read.role is Role.ANYONE for read in reads)
@@ -118,6 +133,24 @@ class Intake:
         if reads:
             del self._explained[peer]
             _tidy_soon()
+
+
+@types.coroutine
+def _awaiting(call: Awaitable[Any], on_waking: Callable[[], None]) -> Generator[Any, None, Any]:
+    """As `await call`. gRPC copies a message when its reader wakes, and `on_waking` comes just before that."""
+    steps = call.__await__()
+    try:
+        awaited = next(steps)
+        while True:
+            try:
+                yield awaited
+            except BaseException as error:
+                awaited = steps.throw(error)
+            else:
+                on_waking()
+                awaited = next(steps)
+    except StopIteration as end:
+        return end.value
 
 
 async def _abort(context: Context) -> None:

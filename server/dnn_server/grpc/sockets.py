@@ -42,6 +42,11 @@ class Sockets:
             )
         return None
 
+    def hold_back(self, peer: str, is_held: bool) -> None:
+        """Our few bytes then leave every 200 ms. Among them is HTTP/2's leave to send more, which the caller awaits."""
+        with suppress(OSError, KeyError), self._borrow(peer) as connection:
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, is_held)
+
     def cut(self, peer: str) -> None:
         with suppress(OSError, KeyError), self._borrow(peer) as connection:
             connection.shutdown(socket.SHUT_RDWR)
