@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -43,6 +44,13 @@ class Comparison:
     @property
     def rows(self) -> int:
         return self.evaluations[0].rows
+
+    def to_dict(self) -> dict[str, Any]:
+        """As `dnn compare --json` prints it."""
+        against_first: list[dict[str, Any]] = [{}, *map(vars, self.differences)]
+        models = zip(self.models, self.evaluations, against_first, strict=True)
+        scores = [{"model": model, **evaluation.metrics, **difference} for model, evaluation, difference in models]
+        return {"rows": self.rows, "metric": self.metric, "models": scores}
 
     def _repr_html_(self) -> str:
         rows: list[list[object]] = [

@@ -27,6 +27,8 @@ class InvalidSetting(DnnError, ValueError):
 class LimitExceeded(DnnError):
     """The request is larger than a stated limit."""
 
+    is_passing = False  # if other calls have used the limit up, so that the same one may succeed later
+
 
 class Diverged(DnnError):
     """The loss blew up during training."""
@@ -48,6 +50,11 @@ def quoted(text: object, longest: int = 60) -> str:
     """A user's text as it goes into a message: short, and with control characters escaped."""
     text = str(text)
     return repr(text if len(text) <= longest else text[:longest] + "...")
+
+
+def plain(name: str) -> str:
+    """A file's name as it goes into a message: in quotes only if it has to be."""
+    return name if name.isprintable() else quoted(name, len(name))
 
 
 def listed(items: Iterable[object], most: int = 8) -> str:

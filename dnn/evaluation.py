@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -50,6 +50,13 @@ class Evaluation:
         size, known = len(self.prediction.class_names), self.truth >= 0
         pairs = self.truth[known] * size + self.prediction.choices[known]
         return np.bincount(pairs, self.weights[known], size * size).reshape(size, size).astype(self.weights.dtype)
+
+    def to_dict(self) -> dict[str, Any]:
+        """As `dnn evaluate --json` prints it."""
+        about = {"model": f"{self.prediction.model}:{self.prediction.version}", "task": self.task, "rows": self.rows}
+        about |= {"positive": self.positive} if self.positive else {}
+        parts = "classes" if self.task == CLASSIFICATION else "targets"
+        return {**about, **self.metrics, "baseline": self.baseline, parts: self.details}
 
     def as_validation(self) -> dict[str, float]:
         """Under the names that a model's own figures have."""

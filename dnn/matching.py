@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dnn._system.arrays import Array
+from dnn.data.archives import unzipped
 from dnn.data.dataset import Dataset, check_same_rows
 from dnn.data.frames import to_targets
 from dnn.data.reading import GUESS, Reading
@@ -83,6 +84,7 @@ class Matcher:
     def _labelled_sheets(
         self, data: Any, y: Any, reporter: Reporter, weighing: Weighing
     ) -> Iterator[tuple[Sheet, Table, Array | None]]:
+        data = unzipped(data, self.reading, reporter, labelled=y is None)
         sheets = self.sheets(data, reporter) if y is None else [read_whole(data, self.reading, self.expected, reporter)]
         given = None if weighing.values is None else given_weights(weighing.values, weighing.column)
         rows, labelled, kept, source = 0, 0, 0, "the data"

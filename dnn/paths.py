@@ -1,23 +1,17 @@
 """What a Python caller gives, as a source for `dnn.data`. Only here is a string a path, so a server stays away."""
 
 import os
-import re
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import IO, Any
-from urllib.parse import unquote
 
+from dnn.data.folders import is_clutter, is_picture, labelled_pictures, labels_name, parquet_parts, pictures_in
 from dnn.data.pictures import Picture, Pictures
 from dnn.data.reporting import Reporter
 from dnn.data.streams import File, Parts
-from dnn.errors import InvalidInput, counted, listed, quoted
-
-SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif", ".heic"}
-SUFFIXES |= {".pbm", ".pgm", ".ppm"}
-CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
-HIVE_GAP = "__HIVE_DEFAULT_PARTITION__"
+from dnn.errors import InvalidInput
 
 
 def resolve(x: Any, reporter: Reporter, labelled: bool = False) -> Any:
@@ -25,10 +19,10 @@ def resolve(x: Any, reporter: Reporter, labelled: bool = False) -> Any:
 
     If `labelled`, a folder has a subfolder of pictures for each label.
     """
-    if _is_path(x) and (parts := _parquet_parts(Path(x))):
-        return Parts(os.fspath(x), parts)
+    if _is_path(x) and (parts := _parquet_parts(x)):
+        return parts
     if labelled and _is_path(x) and Path(x).is_dir():
-        return _labelled_folder(Path(x), reporter)
+        return labelled_pictures(str(Path(x)), dict(_listing(Path(x))), reporter)
     if are_pictures(x):
         items = x if isinstance(x, list | tuple) else [x]
         pictures = [picture for number, item in enumerate(items, 1) for picture in _pictures(item, number, reporter)]
@@ -45,9 +39,7 @@ def are_pictures(x: Any) -> bool:
     first = x[0] if isinstance(x, list | tuple) and x else x
     if _is_path(first):
         may_be_folder = first is x or isinstance(first, Path)  # a list of strings may be a row of cells
-        return Path(first).suffix.lower() in SUFFIXES or (
-            may_be_folder and Path(first).is_dir() and not _parquet_parts(Path(first))
-        )
+        return is_picture(Path(first)) or (may_be_folder and Path(first).is_dir() and not _parquet_parts(first))
     return hasattr(type(first), "getexif") or (first is not x and _is_content(first))
 
 
@@ -81,9 +73,8 @@ def file_at(path: str | os.PathLike[str]) -> File:
 
 
 def _labels_beside(path: Path) -> File | None:
-    """For train-images-idx3-ubyte.gz it is train-labels-idx1-ubyte, packed or not. It is opened only for IDX."""
-    name, found = re.subn(r"images([-._])idx[2-4]", r"labels\1idx1", path.name)
-    if not found or not path.is_file():
+    """Of IDX images, packed or not. It is opened only for IDX."""
+    if not (name := labels_name(path.name)) or not path.is_file():
         return None
     named = path.with_name(name)
     other = named.with_suffix("") if named.suffix == ".gz" else named.with_name(f"{name}.gz")
@@ -94,21 +85,8 @@ def _labels_beside(path: Path) -> File | None:
     return next((file_at(each) for each in (named, other) if each.is_file()), File(name, refuse))
 
 
-def _parquet_parts(folder: Path) -> list[tuple[File, dict[str, str]]]:
-    """As Spark and Arrow write a table: numbered files, in folders such as year=2024. Empty for any other folder."""
-    if not folder.is_dir():
-        return []
-    paths = []
-    for path in _files_in(folder, set()):
-        if path.suffix.lower() in SUFFIXES:
-            return []
-        is_own = not any(part.startswith("_") for part in path.relative_to(folder).parts)
-        paths += [path] * (is_own and path.suffix.lower() in (".parquet", ".pq"))
-    parts = []
-    for path in sorted(paths, key=lambda path: re.sub(r"[0-9]+", lambda number: number[0].zfill(20), str(path))):
-        pairs = (unquote(name).partition("=") for name in path.relative_to(folder).parent.parts if "=" in name)
-        parts.append((file_at(path), {key: value.replace(HIVE_GAP, "") for key, _, value in pairs}))
-    return parts
+def _parquet_parts(folder: str | os.PathLike[str]) -> Parts | None:
+    return parquet_parts(os.fspath(folder), _listing(Path(folder))) if Path(folder).is_dir() else None
 
 
 def _is_path(x: Any) -> bool:
@@ -126,38 +104,21 @@ def _pictures(item: Any, number: int, reporter: Reporter) -> list[Picture]:
             if _is_content(item)
             else item
         ]
-    found = _pictures_in(Path(item), reporter) if Path(item).is_dir() else [Path(item)]
-    if not found:
+    if not Path(item).is_dir():
+        return [file_at(Path(item))]
+    if not (found := pictures_in(dict(_listing(Path(item))), reporter)):
         raise InvalidInput(f"there are no pictures in {item}")
-    return list(map(file_at, found))
+    return list(found.values())
 
 
-def _labelled_folder(folder: Path, reporter: Reporter) -> Pictures:
-    found = _pictures_in(folder, reporter)
-    pictures = [path for path in found if path.parent != folder]
-    if not pictures:
-        raise InvalidInput(f"{folder} needs a subfolder of pictures for each label, such as {folder / 'cat' / '1.png'}")
-    if loose := [path.name for path in found if path.parent == folder]:
-        reporter.report(f"passed over {counted(len(loose), 'picture')} in no label's subfolder: {listed(loose, 3)}")
-    if deep := [path.relative_to(folder) for path in pictures if path.parent.parent != folder]:
-        reporter.report(
-            f"{quoted(deep[0])} has the label {quoted(deep[0].parts[0])}: if that is wrong, name a folder further down"
-        )
-    labels = [os.fsencode(path.relative_to(folder).parts[0]).decode(errors="replace") for path in pictures]
-    return Pictures(str(folder), list(map(file_at, pictures)), labels)
-
-
-def _pictures_in(folder: Path, reporter: Reporter) -> list[Path]:
-    files = sorted(_files_in(folder, set()))
-    if others := [path.relative_to(folder) for path in files if path.suffix.lower() not in SUFFIXES]:
-        reporter.report(f"passed over {counted(len(others), 'file')} with no picture's ending: {listed(others, 3)}")
-    return [path for path in files if path.suffix.lower() in SUFFIXES]
+def _listing(folder: Path) -> Iterator[tuple[PurePath, File]]:
+    return ((path.relative_to(folder), file_at(path)) for path in _files_in(folder, set()))
 
 
 def _files_in(folder: Path, above: set[Path]) -> Iterator[Path]:
     """Follows links, but not in circles."""
     for path in folder.iterdir():
-        if path.name.startswith(".") or path.name.lower() in CLUTTER:
+        if is_clutter(path.name):
             continue
         if not path.is_dir():
             yield path

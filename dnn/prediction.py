@@ -134,6 +134,8 @@ class Prediction:
             noticed=noticed,
             model=self.model,
             version=self.version,
+            bounds=None if self.bounds is None else self.bounds[rows],
+            reasons=None if self.reasons is None else self.reasons[rows],
         )
 
     @cached_property

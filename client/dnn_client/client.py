@@ -29,13 +29,12 @@ from dnn.formats import dataset_file
 from dnn.insight.records import Drift, Importance
 from dnn.labelled import read_labelled
 from dnn.matching import Matcher
-from dnn.options import option
 from dnn.paths import can_read_again, file_at, rereadable, resolve
 from dnn.prediction import NO_EXTRAS, Extras, Prediction
 from dnn.recipe import parse_settings
 from dnn_api import data as wire
 from dnn_api.errors import NotFound, Unavailable
-from dnn_api.insight import read_drift, read_importance
+from dnn_api.insight import read_drift, read_importance, write_labelled
 from dnn_api.models import read_prediction
 from dnn_api.moves import Move
 from dnn_api.names import Reference, check_alias, check_name
@@ -46,7 +45,7 @@ from dnn_client import promoting
 from dnn_client.calls import Calls, Request, file_header
 from dnn_client.connection import Connection, Tls
 from dnn_client.job import Job, Outage
-from dnn_client.predicting import Chain, direct_request, requests, write_labelled
+from dnn_client.predicting import Chain, direct_request, requests
 from dnn_client.results import JobInfo, ModelInfo, ModelVersions, Promotion, Revision, VersionSummary
 from dnn_client.versions import Version
 
@@ -388,6 +387,7 @@ class Client:
     ) -> None:
         """Reads and uploads the data, and completes the request."""
         from dnn.training.fitting import read_training_data  # which a caller who only predicts need not load
+        from dnn.training.understanding import lost_threshold
 
         self.list_jobs(1)  # before a long read, find out that the server is there and will take a job
         parent = self.get_model(from_model) if from_model else None
@@ -404,11 +404,8 @@ class Client:
             reading=reading,
             reporter=self.reporter,
         )
-        if newest and newest.thresholds and not settings.get("metric"):
-            self.reporter.report(
-                f"{newest.title} has a threshold, and the new version will have none: "
-                f"give {option('settings.metric')}, or set one afterwards"
-            )
+        for notice in lost_threshold(newest, settings):
+            self.reporter.report(notice)
         request.from_model = parent.reference if parent else ""
         request.validation_dataset_id = "" if validation is None else self._upload(validation)
         request.dataset_id = self._upload(data)

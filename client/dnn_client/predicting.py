@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from dnn._system.arrays import blocks
-from dnn.data.dataset import Dataset, check_finite
+from dnn.answers import EXPLAINED_ROWS
+from dnn.data.dataset import check_finite
 from dnn.data.frames import to_tensor
 from dnn.data.reading import GUESS, Reading
 from dnn.data.table import Inputs, row_count, take_rows
@@ -17,7 +18,6 @@ from dnn_api.names import CHUNK_BYTES
 from dnn_api.v1 import dnn_pb2 as pb
 
 DIRECT_ROWS = 1024  # so few that their answers need no dividing
-EXPLAINED_ROWS = 32  # in one call, which must end within its timeout
 
 
 def direct_request(model: str, x: Any, reading: Reading, extras: Extras) -> pb.PredictRequest | None:
@@ -59,14 +59,3 @@ class Chain:
     def __call__(self, request: pb.PredictRequest) -> pb.PredictRequest:
         request.continues, self.has_begun = self.has_begun, True
         return request
-
-
-def write_labelled(data: Dataset, message: pb.LabelledData) -> None:
-    """Of a dataset in a model's own form."""
-    from dnn.insight.given import thinned
-
-    data = thinned(data)
-    wire.write(data.inputs, message.inputs)
-    wire.write(data.targets, message.targets)
-    for weights in data.extras.values():
-        wire.write(weights.values, message.sample_weight)

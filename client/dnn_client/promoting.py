@@ -6,9 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from dnn.comparison import compare, loss_name
 from dnn.evaluation import Evaluation
-from dnn_api.moves import LONGEST_TEXT, Evidence
+from dnn_api.moves import weigh_evidence
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client.calls import Calls
 from dnn_client.results import ModelInfo, Promotion
@@ -27,17 +26,11 @@ def move_if_better(
     held = calls.one(
         calls.stub.GetModel, pb.GetModelRequest(model=f"{info.name}@{alias}", missing_ok=True)
     ).model.version
-    new, comparison = evaluate(info.reference), None
-    metric = loss_name(new)
-    evidence = Evidence(data=data, rows=new.rows, metric=metric, loss=new.metrics[metric])
-    if held:
-        comparison = compare([old := evaluate(f"{info.name}:{held}"), new])
-        (found,) = comparison.differences
-        if not found.difference < 0:
-            return Promotion(info.name, alias, held, held, comparison)
-        evidence = replace(
-            evidence, previous_loss=old.metrics[metric], lower=found.lower, upper=found.upper, verdict=found.verdict
-        )
+    evidence, comparison = weigh_evidence(
+        data, evaluate(info.reference), evaluate(f"{info.name}:{held}") if held else None
+    )
+    if not evidence:
+        return Promotion(info.name, alias, held, held, comparison)
     seen = moves[0].number if moves else 0
     return replace(
         move(calls, info, alias, if_version=held, if_no_move_after=seen, evidence=vars(evidence)), comparison=comparison
@@ -46,5 +39,4 @@ def move_if_better(
 
 def name_of(x: Any) -> str:
     """A file's, without its folders. Empty for data in memory."""
-    name = os.fsencode(Path(x).name).decode(errors="replace") if isinstance(x, str | os.PathLike) else ""
-    return name[:LONGEST_TEXT]
+    return os.fsencode(Path(x).name).decode(errors="replace") if isinstance(x, str | os.PathLike) else ""

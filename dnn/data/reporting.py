@@ -9,7 +9,7 @@ from dnn.options import as_python, option, spell
 
 AS_ASKED = "as asked"  # why a column that the user named is left out
 AS_WEIGHTS = "it holds the weights"
-MOST_REASONS = 20
+MOST_REASONS, MOST_NOTICES = 20, 50
 
 
 class DnnWarning(UserWarning):
@@ -53,3 +53,17 @@ class Reporter:
 
     def spelling(self, name: str, value: Any) -> str:
         return as_python(name, value)
+
+
+class Collector(Reporter):
+    """Keeps the first notices as templates, for whoever passes them on to spell."""
+
+    def __init__(self) -> None:
+        self.notices: list[str] = []
+
+    def notice(self, text: str) -> None:
+        if len(self.notices) < MOST_NOTICES:
+            self.notices.append(text)
+
+    def spelling(self, name: str, value: Any) -> str:
+        return option(name, value)

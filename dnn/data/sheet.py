@@ -1,5 +1,6 @@
 """Rows as a source holds them, before any column has been given a kind."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -14,6 +15,7 @@ from dnn.data.words import SHEET_GAPS, UNKNOWN_WORDS, fold
 from dnn.errors import InvalidInput, listed, quoted
 from dnn.options import option
 
+EVERY_COLUMN = "*"
 CATEGORY = "category"  # the kind of what a source itself marks as labels
 
 
@@ -147,10 +149,11 @@ def header_names(cells: Sequence[str], source: str, needed: Collection[str] | No
     A name may not come twice if it is `needed` (None means all), unless its second is needed too.
     """
     names: dict[str, None] = {}
+    numbers = defaultdict[str, Iterator[int]](lambda: count(1))
     for index, cell in enumerate(cells):
         name = free = " ".join(cell.split()) or f"Unnamed: {index}"
         if name in names:
-            free = next(each for number in count(1) if (each := f"{name}.{number}") not in names)
+            free = next(each for number in numbers[name] if (each := f"{name}.{number}") not in names)
             if needed is None or (fold(name) in needed and fold(free) not in needed):
                 raise InvalidInput(f"{source} has two columns called {quoted(name)}: rename one")
         names[free] = None

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from dnn.data.archives import unzipped
 from dnn.data.frames import to_sheet
 from dnn.data.notation import CellParser
 from dnn.data.pictures import PICTURE_START, Pictures
 from dnn.data.reading import Reading
 from dnn.data.reporting import Reporter
 from dnn.data.sheet import CATEGORY, Expected, Sheet, join
-from dnn.data.streams import File, Parts, Stream, open_stream
+from dnn.data.streams import GZIP_START, ZIP_START, File, Parts, Stream, open_stream
 from dnn.data.table import Column
 from dnn.errors import InvalidInput, listed
 from dnn.options import option
@@ -21,6 +22,7 @@ from dnn.options import option
 PICTURES_PER_PART = 256
 JSON_START = re.compile(rb'\s*(\{\s*["}]|\[\s*[\[{\]])')
 ARFF_START = re.compile(rb"(\s|%[^\r\n]*+)*+@relation\b", re.IGNORECASE)
+PARQUET_START = b"PAR1\x15"
 UNREADABLE = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file: save it as .xlsx or CSV",
     b"\x93NUMPY": "a single NumPy array: save it with np.savez(file, x=inputs, y=targets)",
@@ -30,6 +32,8 @@ UNREADABLE = {
 
 def read_parts(data: Any, reading: Reading, expected: Expected, reporter: Reporter) -> Iterator[Sheet]:
     """A part at a time where the format allows, so that memory does not grow with the file."""
+    if isinstance(data, File):
+        data = unzipped(data, reading, reporter)
     if isinstance(data, Pictures):
         yield from _read_pictures(data, reading, expected, reporter)
     elif isinstance(data, File):
@@ -49,6 +53,13 @@ def read_whole(data: Any, reading: Reading, expected: Expected, reporter: Report
     if len(parts) > 1 or sheet.unit == "line":  # all of a column may show an order that its start did not
         sheet.show_notation(expected, only_dates=True)
     return sheet
+
+
+def can_expand(start: bytes) -> bool:
+    """Whether a file that starts so may hold far more cells than it has bytes."""
+    text = _as_ascii(start)
+    is_packed = start.startswith((GZIP_START, ZIP_START, PARQUET_START))
+    return is_packed or bool(JSON_START.match(text) or ARFF_START.match(text))
 
 
 def _read_files(parts: Parts, reading: Reading, expected: Expected, reporter: Reporter) -> Iterator[Sheet]:
@@ -82,26 +93,26 @@ def _read_file(
             raise InvalidInput(f"{stream.source} is a picture, not a table")
         picture = File.of(stream.content.read(), stream.source)
         return _read_pictures(Pictures(stream.source, [picture]), reading, expected, reporter)
-    if stream.sample.startswith(b"PK\x03\x04"):
+    if stream.sample.startswith(ZIP_START):
         return _with_notation([binary.read_zip(stream, reading, expected, reporter)], reading, expected)
-    if stream.sample.startswith(b"PAR1\x15"):
+    if stream.sample.startswith(PARQUET_START):
         return _with_notation(binary.read_parquet(stream, reading), reading, expected)
     if idx.is_idx(stream.sample):
         return idx.read_idx(stream, labels, reading)
-    if ARFF_START.match(_start(stream)):
+    if ARFF_START.match(_as_ascii(stream.sample)):
         return _with_notation(arff.read_arff(stream, reading), replace(reading, decimal="."), expected)
     if _is_json(stream):
         return _with_notation(documents.read_json(stream, reading), reading, expected)
     return delimited.read_delimited(stream, reading, expected, reporter)
 
 
-def _start(stream: Stream) -> bytes:
-    """As ASCII, whatever the encoding."""
-    return stream.sample[: 2**16].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
+def _as_ascii(sample: bytes) -> bytes:
+    """Its start, whatever the encoding."""
+    return sample[: 2**16].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
 
 
 def _is_json(stream: Stream) -> bool:
-    start = _start(stream)
+    start = _as_ascii(stream.sample)
     return bool(JSON_START.match(start) or (start and stream.source.lower().endswith((".json", ".jsonl", ".ndjson"))))
 
 

@@ -10,9 +10,10 @@ from typing import IO, Any
 
 from dnn.data.reading import Reading
 from dnn.data.reporting import Reporter
-from dnn.errors import InvalidInput
+from dnn.errors import DnnError, InvalidInput, quoted
 from dnn.options import option
 
+GZIP_START, ZIP_START = b"\x1f\x8b", b"PK\x03\x04"
 SAMPLE_BYTES = 2**20  # what a file's encoding, separator, header and decimal mark are settled from
 # What the library may find, and how each is read. Anything else is Windows-1252: left to choose among all the
 # older encodings, it garbles a file with few accents.
@@ -87,7 +88,7 @@ def open_stream(file: File, reading: Reading, reporter: Reporter) -> Iterator[St
         sample = io.BufferedReader(_Replay(b"", opened, lambda _: None), 1).read(SAMPLE_BYTES)
         raw = packed = _Replay(sample, opened, lambda count: reporter.progress("reading", count, file.size))
         try:
-            if sample.startswith(b"\x1f\x8b"):
+            if sample.startswith(GZIP_START):
                 unpacked = gzip.GzipFile(fileobj=io.BufferedReader(packed, 2**16))
                 sample = unpacked.read(SAMPLE_BYTES)
                 raw = _Replay(sample, unpacked, lambda count: reading.check_expansion(source, packed.count, count))
@@ -97,6 +98,16 @@ def open_stream(file: File, reading: Reading, reporter: Reporter) -> Iterator[St
             raise InvalidInput(f"{source} is a damaged or incomplete gzip file ({error})") from None
         except UnicodeError as error:
             raise InvalidInput(f"{source} cannot be decoded ({error}): give {option('reading.encoding')}") from None
+
+
+@contextmanager
+def decoding(source: str, form: str) -> Iterator[None]:
+    try:
+        yield
+    except DnnError:
+        raise
+    except Exception as error:  # the libraries for binary formats raise a dozen unrelated types for a broken file
+        raise InvalidInput(f"{source} cannot be read as {form}: {quoted(error, 200)}") from None
 
 
 def check_decoded(lines: list[str], first_line: int, source: str, encoding: str) -> None:

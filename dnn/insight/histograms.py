@@ -7,9 +7,9 @@ import msgspec
 import numpy as np
 
 from dnn._system.arrays import Array, blocks
-from dnn.data.table import Inputs, row_count
+from dnn.data.table import TEXT, Inputs, row_count
 from dnn.encoding.codec import MOST_LEVELS, OTHER_GROUPS, Gauge
-from dnn.encoding.encoder import Encoder
+from dnn.encoding.encoder import KINDS, Encoder
 from dnn.schema import REGRESSION, Schema
 
 MOST_COLUMNS, MOST_OUTPUTS = 1000, 8  # that are watched: the first ones
@@ -100,6 +100,14 @@ class Gauges:
         if schema.task == REGRESSION:
             return self.of_columns + [Gauge(name, "statistic") for name in names]
         return self.of_columns + [Gauge(f"probability of {name}", "probability") for name in names]
+
+    def typical_values(self, profile: Profile) -> dict[str, str]:
+        """Of the columns that are no categories or text: each one's median in training, as a cell would hold it."""
+        typical, kinds = {}, self.encoder.schema.columns
+        for gauge, median in zip(self.of_columns, profile.medians.tolist(), strict=False):
+            if gauge.name in kinds and (cells := KINDS[kinds[gauge.name]].CELLS) is not TEXT and np.isfinite(median):
+                typical[gauge.name] = cells.write(float(f"{median:.12g}"))
+        return typical
 
     def measure_columns(self, inputs: Inputs, rows: Array | slice, as_new: bool = False) -> Array:
         return np.vstack([codec.measure(inputs, rows, as_new) for codec in self.encoder.codecs])[:MOST_COLUMNS]

@@ -84,9 +84,21 @@ def choose(schema: Schema, answers: Answers | None, rule: Rule) -> list[float]:
 
 def expected(schema: Schema, answers: Answers | None) -> list[Threshold]:
     pairs = list(zip(schema.decided, schema.thresholds, strict=False))
-    if not answers or not pairs:
-        return [Threshold(of=name, at=at) for name, at in pairs]
-    counts = answers.counts(schema.thresholds)
+    return _expected(pairs, answers) if answers and pairs else [Threshold(of=name, at=at) for name, at in pairs]
+
+
+def curve_of(schema: Schema, answers: Answers | None, only: str | None) -> list[Threshold]:
+    """What each hundredth would give, as the threshold of one class or target."""
+    if not answers:
+        return []
+    name = only or next(iter(schema.decided))
+    own = [list(schema.decided).index(name)]
+    alone = Answers(answers.scores[:, own], answers.truth[:, own], answers.weights)
+    return [_expected([(name, step / 100)], alone)[0] for step in range(1, 100)]
+
+
+def _expected(pairs: list[tuple[str, float]], answers: Answers) -> list[Threshold]:
+    counts = answers.counts([at for _, at in pairs])
     figures = np.column_stack([counts.precision, counts.recall, counts.f1, counts.claims / counts.total]).tolist()
     return [
         Threshold(of=name, at=at, precision=precision, recall=recall, f1=f1, chosen=chosen)

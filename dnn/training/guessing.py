@@ -44,13 +44,18 @@ def default_targets(sheet: Sheet, ignored: list[str], image: tuple[int, ...]) ->
     )
 
 
-def image_hint(sheet: Sheet, names: list[str], lead: str = "") -> str:
-    """If the columns are a label and a square of what could be pixels."""
+def square_side(sheet: Sheet, names: list[str]) -> int:
+    """0 unless the columns are a label and a square of what could be pixels."""
     side, columns = math.isqrt(max(0, len(names) - 1)), [sheet.columns[name] for name in names]
     if side < 8 or side * side != len(names) - 1 or not sheet.ordered:
-        return ""
+        return 0
     others = sum(each.type is not NUMBER or not 0 <= each.values.min() <= each.values.max() <= 255 for each in columns)
-    return f"{lead}if each row is a label and an image, give {option('settings.image', [side, side])}" * (others <= 1)
+    return side if others <= 1 else 0
+
+
+def image_hint(sheet: Sheet, names: list[str], lead: str = "") -> str:
+    side = square_side(sheet, names)
+    return f"{lead}if each row is a label and an image, give {option('settings.image', [side, side])}" * bool(side)
 
 
 def guess_task(sheet: Sheet, names: Sequence[str], missing: Collection[str]) -> str:

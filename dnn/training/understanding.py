@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from dnn.data.archives import unzipped
 from dnn.data.dataset import Dataset
 from dnn.data.pictures import MNIST_BOX, ImageInfo, Pictures
 from dnn.data.reading import Reading
@@ -65,6 +66,14 @@ def read_dataset(
     reporter.summary(summary)
     dataset.check()
     return dataset, dict(settings)
+
+
+def lost_threshold(newest: Schema | None, settings: Mapping[str, Any]) -> list[str]:
+    """A notice, if training again would leave a name's callers without one."""
+    if not (newest and newest.thresholds) or settings.get("metric"):
+        return []
+    fix = f"give {option('settings.metric')}, or set one afterwards"
+    return [f"{newest.title} has a threshold, and the new version will have none: {fix}"]
 
 
 def _for_parent(
@@ -130,6 +139,7 @@ def _read_sheet(
     kinds = {**(replaced.columns if replaced else {}), **reading.kinds}
     texts = [name for name, kind in kinds.items() if kind_named(kind).CELLS is TEXT]
     texts += [settings["group"]] if settings.get("group") else []
+    data = unzipped(data, reading, reporter, labelled=y is None)
     image = _preparation(data, settings, reading, reporter) if isinstance(data, Pictures) else None
     names = [*target, *reading.kinds, *reading.ignore, *named_columns(settings).values()]
     names += filter(None, [settings.get("weight")])

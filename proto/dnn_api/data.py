@@ -1,7 +1,7 @@
 """The Data message, to and from what `dnn.data` reads. Nothing is interpreted here."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -160,8 +160,15 @@ def _read_rows(data: pb.Data) -> list[list[Any]]:
 def _read_records(structs: Sequence[Struct], what: str, wanted: Collection[str]) -> Sheet:
     check_counts(len(structs))
     cells = _Cells()
-    records = [dict(flatten(cells.of_struct(struct))) for struct in structs]
-    keys = sorted({key for record in records for key in record})  # a Struct has no order of its own
+    return read_records(map(cells.of_struct, structs), what, wanted, sorted)  # a Struct has no order of its own
+
+
+def read_records(
+    nested: Iterable[Mapping[str, Any]], what: str, wanted: Collection[str], arrange: Callable[..., list[str]] = list
+) -> Sheet:
+    """Their keys never stand for positions."""
+    records = [dict(flatten(record)) for record in nested]
+    keys = arrange({key: None for record in records for key in record})
     keys = [key for key in keys if key in wanted or not wanted or fold(key) in wanted]
     check_counts(len(records) * len(keys))
     sheet = from_columns(

@@ -35,6 +35,10 @@ class AliasMoved(DnnError):
     """Someone else moved the alias first."""
 
 
+class NotBetter(DnnError):
+    """A promotion on evidence found no lower loss, and left the alias where it was."""
+
+
 class ReadOnly(DnnError):
     """The server only serves predictions."""
 
@@ -77,6 +81,7 @@ CODES: dict[type[DnnError], str] = {
     NotFound: "NOT_FOUND",
     SchemaConflict: "FAILED_PRECONDITION",
     VersionInUse: "FAILED_PRECONDITION",
+    NotBetter: "FAILED_PRECONDITION",
     ReadOnly: "FAILED_PRECONDITION",
     NewerFormat: "FAILED_PRECONDITION",
     MissingExtra: "FAILED_PRECONDITION",

@@ -1,11 +1,13 @@
-"""Explanations, importance, thresholds and drift, to and from their messages."""
+"""Explanations, importance, thresholds, drift and labelled rows, to and from their messages."""
 
 from collections.abc import Iterable
 from dataclasses import asdict
 from datetime import UTC
 
+from dnn.data.dataset import Dataset
 from dnn.insight.records import Drift, Effect, Importance, Shift, Threshold
 from dnn.prediction import Explanation
+from dnn_api import data as wire
 from dnn_api.v1 import dnn_pb2 as pb
 
 
@@ -92,3 +94,14 @@ def read_drift(response: pb.GetDriftResponse) -> Drift:
 def _read_shift(shift: pb.Shift) -> Shift:
     lists = {name: getattr(shift, name)[:] for name in ("changes", "cells", "before", "now")}
     return Shift(name=shift.name, distance=shift.distance, **lists)
+
+
+def write_labelled(data: Dataset, message: pb.LabelledData) -> None:
+    """Of a dataset in a model's own form."""
+    from dnn.insight.given import thinned
+
+    data = thinned(data)
+    wire.write(data.inputs, message.inputs)
+    wire.write(data.targets, message.targets)
+    for weights in data.extras.values():
+        wire.write(weights.values, message.sample_weight)

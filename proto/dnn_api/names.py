@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dnn.errors import InvalidInput, InvalidSetting, quoted
 
-DEFAULT_PORT = 50051
+DEFAULT_PORT, DEFAULT_HTTP_PORT = 50051, 8051
 DEFAULT_ADDRESS = f"127.0.0.1:{DEFAULT_PORT}"
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 VERSION = re.compile(r"[1-9][0-9]{0,8}")
@@ -66,11 +66,11 @@ class Address(NamedTuple):
     port: int
 
     @classmethod
-    def parse(cls, text: str) -> "Address":
+    def parse(cls, text: str, default_port: int = DEFAULT_PORT) -> "Address":
         match = re.fullmatch(r"(?:\[([0-9A-Fa-f:.]+)\]|([\w.-]+))(?::([0-9]{1,5}))?", text, re.ASCII)
         if not match or text.isdigit() or int(match[3] or 0) > 65535:
-            raise InvalidSetting(f"{quoted(text)} is not an address: write HOST:PORT, such as {DEFAULT_ADDRESS}")
-        return cls(match[1] or match[2], int(match[3] or DEFAULT_PORT))
+            raise InvalidSetting(f"{quoted(text)} is not an address: write HOST:PORT, such as 127.0.0.1:{default_port}")
+        return cls(match[1] or match[2], int(match[3] or default_port))
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -14,17 +14,21 @@ from dnn_api.v1 import dnn_pb2 as pb
 from dnn_server.folder import locked
 from dnn_server.grpc import health
 from dnn_server.grpc.door import Door
-from dnn_server.grpc.listening import check_free, listen, server_options
+from dnn_server.grpc.listening import listen, server_options
 from dnn_server.grpc.reflection import add_reflection
 from dnn_server.jobs.datasets import Datasets
 from dnn_server.jobs.manager import Jobs
 from dnn_server.jobs.store import JobStore
+from dnn_server.ports import bind_http, check_free, tls_context
 from dnn_server.probe import health_socket
 from dnn_server.registry.loaded import LoadedModels
 from dnn_server.registry.versions import Registry
 from dnn_server.service import open_inference
 from dnn_server.service.access import Tokens
 from dnn_server.service.aliases import AliasReaders, AliasWriters
+from dnn_server.service.document_answers import DocumentAnswers
+from dnn_server.service.file_jobs import FileJobs
+from dnn_server.service.file_scores import FileScores, Promotions
 from dnn_server.service.insights import InsightReaders, InsightWriters
 from dnn_server.service.jobs import JobHandlers
 from dnn_server.service.listings import Listings
@@ -38,15 +42,21 @@ from dnn_server.workers.local import LocalRunner
 from dnn_server.workers.runner import Runner
 
 if TYPE_CHECKING:
+    from dnn_server.http.listening import Listener
     from dnn_server.service.metrics import Metrics
 
 GRACE_SECONDS = 7  # for running calls, once the server is told to stop
 SERVICE = pb.DESCRIPTOR.services_by_name["DnnService"]
+# What takes a document or a file in place of a message, and the method that each counts as in the metrics.
+FILE_OPERATIONS = {"PredictDocument": "Predict", "TrainFile": "Train", "ImportFile": "ImportModel"} | {
+    name: name for name in ("OutlineFile", "EvaluateFile", "CompareOnFile", "PromoteOnFile", "ExportOnnx")
+}
 
 
 @dataclass(frozen=True)
 class Running:
     address: Address
+    http_address: Address | None
     methods: list[str]
 
 
@@ -55,6 +65,7 @@ async def serving(settings: ServerSettings) -> AsyncIterator[Running]:
     async with AsyncExitStack() as stack:
         if settings.workers == 1:
             check_free(settings.address)
+        tls = tls_context(settings)
         models = LoadedModels(Registry(settings.data_dir / "models"), settings)
         predictor = Predictor(models)
         jobs = None if settings.read_only else await _open_for_writing(predictor, stack)
@@ -73,17 +84,25 @@ async def serving(settings: ServerSettings) -> AsyncIterator[Running]:
         add_reflection(service, SERVICE, health.SERVICE)
         server = grpc.aio.server(handlers=[Door(service)], options=server_options(settings))
         address = listen(server, settings)
+        service.grpc_port = address.port
+        http_address, sockets = bind_http(settings, stack.enter_context(ExitStack()), is_shared=settings.workers > 1)
+        doors: list[grpc.aio.Server | Listener] = [server]
+        if sockets:
+            from dnn_server.http import door, listening  # a fifth of the start
+
+            doors.append(listening.Listener(door.Door(service, predictor), sockets, tls))
         if settings.health_socket:
             await stack.enter_async_context(health_socket(settings.health_socket, is_serving))
 
         if jobs:
             await jobs.start()
-        await server.start()
+        for each in doors:
+            await each.start()
         try:
-            yield Running(address, list(service.methods))
+            yield Running(address, http_address, list(service.methods))
         finally:
             stopping.set()
-            await asyncio.gather(server.stop(GRACE_SECONDS), *([jobs.stop()] if jobs else []))
+            await asyncio.gather(*(each.stop(GRACE_SECONDS) for each in doors), *([jobs.stop()] if jobs else []))
 
 
 def _service(predictor: Predictor, jobs: Jobs | None, is_serving: Callable[[], bool], stack: AsyncExitStack) -> Service:
@@ -92,11 +111,13 @@ def _service(predictor: Predictor, jobs: Jobs | None, is_serving: Callable[[], b
     service = Service(settings, Tokens(settings), metrics, predictor.batcher.arrivals)
     writers: list[object] = []
     if jobs:
-        incoming = jobs.datasets.incoming
+        incoming, aliases = jobs.datasets.incoming, AliasWriters(models)
         writers = [
             JobHandlers(jobs),
             ModelWriters(models, incoming),
-            AliasWriters(models),
+            aliases,
+            FileJobs(jobs),
+            Promotions(aliases),
             InsightWriters(predictor, incoming),
         ]
     readers = [
@@ -106,6 +127,7 @@ def _service(predictor: Predictor, jobs: Jobs | None, is_serving: Callable[[], b
         InsightReaders(predictor),
     ]
     service.add(SERVICE, PredictHandlers(predictor), *readers, *writers)
+    service.add_operations(FILE_OPERATIONS, DocumentAnswers(predictor), FileScores(models.registry), *writers)
     inference = open_inference.OpenInferenceHandlers(predictor, is_ready=is_serving)
     service.add(open_inference.SERVICE, inference, name=open_inference.STANDARD_NAME)
     return service

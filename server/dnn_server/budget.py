@@ -15,12 +15,15 @@ SMALL_BYTES = 16 * MIB  # calls up to this have a pool of their own, which large
 SMALL_SHARE = 0.25
 WAIT_SECONDS = 20
 LOOK_SECONDS = 1
+STALL_SECONDS = 3  # after which a caller who takes none of an answer makes way for those who wait
 
 
-def too_busy(limit: str = "max_calls_mib") -> LimitExceeded:
-    return LimitExceeded(
-        f"other calls hold the server's memory: try again, or send fewer rows at a time (dnn serve {flag(limit)})"
+def too_busy(limit: str = "max_calls_mib", what: str = "memory") -> LimitExceeded:
+    error = LimitExceeded(
+        f"other calls hold the server's {what}: try again, or send fewer rows at a time (dnn serve {flag(limit)})"
     )
+    error.is_passing = True
+    return error
 
 
 class Room:
@@ -78,7 +81,8 @@ class Lease:
     def hold(self, size: int) -> None:
         """For bytes that have already come, and so cannot wait."""
         pool = self.budget.large if size > SMALL_BYTES else self.budget.small
-        if pool.held and pool.held + size > (1 + SMALL_SHARE) * pool.size:
+        others = pool.held - self.held * (pool is self.pool)
+        if others and others + size > (1 + SMALL_SHARE) * pool.size:
             pool.make_room(size)
             raise too_busy()
         self._move(pool, size)
@@ -117,6 +121,12 @@ class Lease:
 
 
 _CURRENT = ContextVar[Lease]("lease")
+
+
+def hold(size: int) -> None:
+    """For the call that is running, all of whose bytes so far these are."""
+    if size > UNCOUNTED_BYTES:
+        _CURRENT.get().hold(size)
 
 
 async def reserve(size: int) -> None:

@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any, Self
 
 from dnn.errors import InvalidSetting
+from dnn_api.names import Address
 from dnn_server.app import Running, run, serving
 from dnn_server.settings import ServerSettings
 
 
 class Server:
-    """Serves from a thread of its own, on a free loopback port unless `listen` says otherwise.
+    """Serves from a thread of its own, on free loopback ports unless `listen` and `http` say otherwise.
 
     Without `data_dir` it keeps its models in a temporary folder, which goes when it stops.
     Other arguments are the flags of `dnn serve`, with underscores.
@@ -26,6 +27,8 @@ class Server:
     ) -> None:
         self._data_dir = data_dir
         self._options: dict[str, Any] = {"listen": listen, **settings}
+        if not Address.parse(listen).port:
+            self._options.setdefault("http", listen)
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -35,6 +38,7 @@ class Server:
             settings = ServerSettings(data_dir=self.data_dir, **self._options)
             if settings.workers > 1:
                 raise InvalidSetting("an embedded server is one process: use `dnn serve` for several workers")
+            self.settings = settings
             main = _serve(settings, started, stop)
             thread = threading.Thread(target=run, args=(main,), name="dnn-server", daemon=True)
             thread.start()
@@ -50,6 +54,11 @@ class Server:
     @property
     def address(self) -> str:
         return str(self.running.address)
+
+    @property
+    def url(self) -> str:
+        """Of its HTTP door. Empty if that is off."""
+        return self.settings.url(self.running.http_address) if self.running.http_address else ""
 
 
 async def _serve(settings: ServerSettings, started: Future[Running], stop: Future[None]) -> None:

@@ -10,7 +10,7 @@ from dnn.errors import InvalidSetting, counted
 from dnn_api.moves import Move
 from dnn_api.names import Reference
 from dnn_client.cli import flags
-from dnn_client.cli.compare import as_object, show_comparison, tell_notices
+from dnn_client.cli.compare import show_comparison, tell_notices
 from dnn_client.cli.groups import AsJson, with_flags
 from dnn_client.cli.output import figure, label, show, show_result, show_table, tell, to_json, when
 from dnn_client.cli.terminal import terminal_of
@@ -81,7 +81,7 @@ def history(
 
 def _show(done: Promotion, as_json: bool) -> None:
     result: dict[str, Any] = vars(done) | {"previous": done.previous or None, "moved": done.moved}
-    result["comparison"] = done.comparison and as_object(done.comparison)
+    result["comparison"] = done.comparison and done.comparison.to_dict()
     now = f"{done.name}@{done.alias} is {'still ' * (not done.moved)}{done.name}:{done.version}"
     show_result(as_json, result, now + f", was {done.name}:{done.previous}" * bool(done.moved and done.previous))
 

@@ -1,4 +1,4 @@
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument
 
@@ -40,7 +40,7 @@ def compare(
     if plot:
         plot_comparison(comparison, plot)
     if as_json:
-        show(to_json(as_object(comparison)))
+        show(to_json(comparison.to_dict()))
     else:
         show_comparison(comparison)
 
@@ -50,13 +50,6 @@ def tell_notices(comparison: Comparison, client: Client) -> None:
     for model, evaluation in zip(comparison.models, comparison.evaluations, strict=True):
         for text in evaluation.notices:
             terminal.notice(f"{model}: {text}")
-
-
-def as_object(comparison: Comparison) -> dict[str, Any]:
-    against_first: list[dict[str, Any]] = [{}, *map(vars, comparison.differences)]
-    models = zip(comparison.models, comparison.evaluations, against_first, strict=True)
-    scores = [{"model": model, **evaluation.metrics, **difference} for model, evaluation, difference in models]
-    return {"rows": comparison.rows, "metric": comparison.metric, "models": scores}
 
 
 def show_comparison(comparison: Comparison) -> None:

@@ -44,10 +44,7 @@ def evaluate(
     if mistakes:
         plot_mistakes(evaluation, reference, mistakes)
     if as_json:
-        parts = "classes" if evaluation.task == CLASSIFICATION else "targets"
-        about = {"model": reference, "task": evaluation.task, "rows": evaluation.rows}
-        about |= {"positive": evaluation.positive} if evaluation.positive else {}
-        show(to_json({**about, **evaluation.metrics, "baseline": evaluation.baseline, parts: evaluation.details}))
+        show(to_json(evaluation.to_dict()))
     else:
         show_evaluation(evaluation, reference)
 

@@ -9,28 +9,22 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Argument, Option
 
-from dnn._system.arrays import Array, blocks
-from dnn._system.files import replacing
-from dnn.data.dataset import check_finite
+from dnn._system.arrays import Array
+from dnn._system.files import replacing, write_atomically
+from dnn.answers import csv_text, json_rows, parts_to_answer
 from dnn.data.pictures import ImageInfo
 from dnn.data.reading import Reading
-from dnn.data.reporting import Reporter
-from dnn.data.table import Inputs, take_rows
 from dnn.errors import InvalidInput, InvalidSetting
 from dnn.matching import Matcher
 from dnn.paths import are_pictures, can_read_again, resolve
 from dnn.prediction import Extras, Notices
 from dnn_client.cli import flags
 from dnn_client.cli.groups import AsJson, with_flags
-from dnn_client.cli.rows import Kept, csv_text, json_text
+from dnn_client.cli.output import printable, to_json
 from dnn_client.cli.terminal import terminal_of
 from dnn_client.client import Client
 from dnn_client.plots import check_plot
 from dnn_client.plots.reasons import MOST_EXPLAINED, Explained, explained, plot_reasons
-from dnn_client.predicting import EXPLAINED_ROWS
-
-ANSWER_VALUES = 2**18
-CHARACTERS_PER_VALUE = 30  # JSON repeats every label in every row
 
 
 @with_flags(reading=flags.file_format, client=flags.connection)
@@ -43,7 +37,7 @@ def predict(
     ],
     output: Annotated[Path | None, Option("--output", "-o", help="Write here, and not to stdout.")] = None,
     keep: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="Copy a column, such as an id. May be repeated.")
+        list[str] | None, Option(metavar="COLUMN", help="Copy a column, such as an id, or * for all. May be repeated.")
     ] = None,
     target: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="A target column to pass over, where names do not tell.")
@@ -77,9 +71,9 @@ def predict(
 
     def answer() -> None:
         nonlocal has_written
-        for rows, kept in _parts(
-            sources, Matcher(version.info, reading, target or [], keep or []), keep or [], terminal, explain
-        ):
+        matcher = Matcher(version.info, reading, target or [], keep or [])
+        resolved = (resolve(source, terminal) for source in sources)
+        for rows, kept in parts_to_answer(resolved, matcher, terminal, explain):
             prediction = version.predict(rows)
             notices.add(prediction.noticed)
             if save_seen and (image := version.info.image) and isinstance(rows, np.ndarray):
@@ -88,7 +82,10 @@ def predict(
                 drawn.extend(explained(prediction, rows)[: MOST_EXPLAINED - len(drawn)])
             if on_screen:
                 terminal.clear()
-            write(json_text(prediction, kept) if as_json else csv_text(prediction, kept, not has_written, on_screen))
+            if as_json:
+                write("".join(f"{to_json(row)}\n" for row in json_rows(prediction, kept)))
+            else:
+                write(csv_text(prediction, kept, not has_written, printable if on_screen else str))
             has_written = True
 
     with _writer(output) as write:
@@ -97,27 +94,6 @@ def predict(
         plot_reasons(drawn, version.info, plot)
     for text in notices.texts():
         terminal.notice(text)
-
-
-def _parts(
-    sources: list[Any], matcher: Matcher, keep: list[str], reporter: Reporter, explain: bool
-) -> Iterator[tuple[Inputs, Kept]]:
-    """Inputs with their kept cells, so few at a time that even their answers as text take little memory."""
-    names: list[str] = []
-    for source in sources:
-        for sheet in matcher.sheets(resolve(source, reporter), reporter):
-            inputs = matcher.inputs(sheet)
-            if isinstance(inputs, np.ndarray):
-                check_finite(inputs)  # here, where a row's number is still its number in the sheet
-            kept: Kept = {"file": sheet.files}
-            if not sheet.files:
-                names = names or list(map(sheet.find, keep))  # a position means the first file's column
-                kept = {name: sheet.columns[sheet.find(name)].texts() for name in names}
-            width = matcher.schema.outputs + sum(map(len, matcher.schema.classes)) // CHARACTERS_PER_VALUE
-            width = ANSWER_VALUES // EXPLAINED_ROWS if explain else width
-            for rows in list(blocks(len(sheet), width, ANSWER_VALUES)) or [slice(0)]:
-                yield take_rows(inputs, rows), {name: cells[rows] for name, cells in kept.items()}
-        matcher = Matcher(matcher.schema, matcher.reading, matcher.target, names)
 
 
 def _check_apart(inputs: list[str], output: Path | None) -> None:
@@ -140,7 +116,7 @@ def _writer(path: Path | None) -> Iterator[Callable[[str], object]]:
 
 
 def _save_seen(pictures: Array, names: Sequence[str], image: ImageInfo, where: Path) -> None:
-    from PIL import Image
+    from dnn.data.pictures.preparing import as_png
 
     if where.suffix.lower() == ".png":
         if len(names) > 1 or where.resolve() == Path(names[0]).resolve():
@@ -151,5 +127,4 @@ def _save_seen(pictures: Array, names: Sequence[str], image: ImageInfo, where: P
         # With its folder's name, because each label's folder may have a 1.png.
         paths = [where / f"{'_'.join(Path(name).parts[-2:]).lstrip('./_')}.seen.png" for name in names]
     for pixels, path in zip(pictures, paths, strict=True):
-        with replacing(path) as file:
-            Image.fromarray(np.rint(pixels * (255 / image.white)).astype(np.uint8)).save(file, "PNG")
+        write_atomically(path, as_png(pixels, image))

@@ -1,6 +1,9 @@
 """A picture as the pixels that a model takes."""
 
+import io
+
 import numpy as np
+from PIL import Image
 
 from dnn._system.arrays import Array, blocks
 from dnn.data.pictures import ImageInfo, Picture, Pictures
@@ -31,6 +34,13 @@ def prepare(picture: Picture, image: ImageInfo, reading: Reading) -> Array:
         )
     levels: Array = np.rint(pixels.clip(0, 1) * 255).astype(np.uint8)
     return levels if image.white == 255 else levels * np.float32(image.white / 255)
+
+
+def as_png(pixels: Array, image: ImageInfo) -> bytes:
+    """Of a prepared picture."""
+    levels = np.rint(pixels * (255 / image.white)).astype(np.uint8)
+    Image.fromarray(levels).save(file := io.BytesIO(), "PNG")
+    return file.getvalue()
 
 
 def are_writing(pictures: Pictures, reading: Reading) -> bool:

@@ -3,7 +3,6 @@
 import io
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -13,27 +12,17 @@ from dnn.data.frames import to_sheet
 from dnn.data.reading import Reading
 from dnn.data.reporting import Reporter
 from dnn.data.sheet import Expected, Sheet
-from dnn.data.streams import Stream
+from dnn.data.streams import Stream, decoding
 from dnn.data.tables.documents import paired_arrays
 from dnn.data.tables.workbook import read_workbook
-from dnn.errors import DnnError, InvalidInput, listed, quoted
+from dnn.errors import InvalidInput, listed
 
 PARQUET_ROWS = 2**15
 
 
-@contextmanager
-def _decoding(source: str, form: str) -> Iterator[None]:
-    try:
-        yield
-    except DnnError:
-        raise
-    except Exception as error:  # these libraries raise a dozen unrelated types for a broken file
-        raise InvalidInput(f"{source} cannot be read as {form}: {quoted(error, 200)}") from None
-
-
 def read_zip(stream: Stream, reading: Reading, expected: Expected, reporter: Reporter) -> Sheet:
     content, source = stream.content.read(), stream.source
-    with _decoding(source, "a workbook or a NumPy archive"):
+    with decoding(source, "a workbook or a NumPy archive"):
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             entries = archive.infolist()
         reading.check_expansion(source, len(content), sum(entry.file_size for entry in entries))
@@ -59,7 +48,7 @@ def read_zip(stream: Stream, reading: Reading, expected: Expected, reporter: Rep
 def read_parquet(stream: Stream, reading: Reading) -> Iterator[Sheet]:
     arrow, parquet = (extra(module, "parquet", "reading Parquet") for module in ("pyarrow", "pyarrow.parquet"))
     file, source = stream.seekable or io.BytesIO(stream.content.read()), stream.source
-    with _decoding(source, "Parquet"):
+    with decoding(source, "Parquet"):
         size, table, before = file.seek(0, io.SEEK_END), parquet.ParquetFile(file), 0
         reading.check_expansion(source, size, table.metadata.num_rows * table.metadata.num_columns)
         batches = (arrow.Table.from_batches([batch]) for batch in table.iter_batches(PARQUET_ROWS))

@@ -16,7 +16,7 @@ from dnn.data.dataset import compact
 from dnn.data.notation import CellParser
 from dnn.data.reading import Reading
 from dnn.data.reporting import Reporter
-from dnn.data.sheet import Expected, Sheet, indices_of, positions
+from dnn.data.sheet import EVERY_COLUMN, Expected, Sheet, indices_of, positions
 from dnn.data.streams import Stream, check_decoded
 from dnn.data.table import NUMBER, Column
 from dnn.data.tables.dialect import BLANKS, Dialect, find_dialect
@@ -55,6 +55,7 @@ def read_delimited(stream: Stream, reading: Reading, expected: Expected, reporte
     blank = replace(Sheet.of(stream.source, {}, named=layout.named), unit="line", parser=cell_parser)
     parser = _Parser(blank, layout.names, dialect)
     as_text = indices_of(expected.as_text, layout.names) | indices_of(expected.as_text, positions(len(layout.names)))
+    as_text |= set(range(len(layout.names)) if EVERY_COLUMN in expected.as_text else ())
     plain = {index for index, cells in enumerate(sampled) if parser.numbers(list(set(cells))) is not None}
     parser.numeric, parser.all_plain = plain - as_text, len(plain) == len(layout.names)
     parser.valued = [index for index, cells in enumerate(sampled) if all(map(_is_value_or_gap, cells[:20]))]

@@ -74,7 +74,7 @@ def _read(tensor: oip.ModelInferRequest.InferInputTensor, raw: bytes | None) -> 
         raise InvalidInput(f"input {name} has both raw and typed contents")
     if datatype == "BYTES":
         check_counts(len(tensor.contents.bytes_contents))
-        texts = tensor.contents.bytes_contents[:] if raw is None else _split(raw, name)
+        texts = tensor.contents.bytes_contents[:] if raw is None else split_texts(raw, name)
         if shape not in ([len(texts)], [len(texts), 1]):
             raise InvalidInput(
                 f"input {name} has {counted(len(texts), 'text')}, so its shape must be [{len(texts)}, 1]"
@@ -95,7 +95,7 @@ def _read(tensor: oip.ModelInferRequest.InferInputTensor, raw: bytes | None) -> 
     return read_raw(raw, np.dtype(dtype), shape)
 
 
-def _split(raw: bytes, name: str) -> list[bytes]:
+def split_texts(raw: bytes, name: str) -> list[bytes]:
     items, end = [], 0
     while end < len(raw):
         start = end + 4

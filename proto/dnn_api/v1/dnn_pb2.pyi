@@ -597,14 +597,16 @@ class Notation(_message.Message):
     def __init__(self, decimal: _Optional[str] = ..., date_order: _Optional[str] = ..., dotted_order: _Optional[str] = ...) -> None: ...
 
 class ColumnSchema(_message.Message):
-    __slots__ = ("name", "kind", "common_values")
+    __slots__ = ("name", "kind", "common_values", "typical_value")
     NAME_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
     COMMON_VALUES_FIELD_NUMBER: _ClassVar[int]
+    TYPICAL_VALUE_FIELD_NUMBER: _ClassVar[int]
     name: str
     kind: str
     common_values: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, name: _Optional[str] = ..., kind: _Optional[str] = ..., common_values: _Optional[_Iterable[str]] = ...) -> None: ...
+    typical_value: str
+    def __init__(self, name: _Optional[str] = ..., kind: _Optional[str] = ..., common_values: _Optional[_Iterable[str]] = ..., typical_value: _Optional[str] = ...) -> None: ...
 
 class ImageSchema(_message.Message):
     __slots__ = ("height", "width", "white", "ink_box", "dark_ink", "colour")
@@ -1018,7 +1020,7 @@ class Threshold(_message.Message):
     def __init__(self, of: _Optional[str] = ..., at: _Optional[float] = ..., precision: _Optional[float] = ..., recall: _Optional[float] = ..., f1: _Optional[float] = ..., chosen: _Optional[float] = ...) -> None: ...
 
 class SetThresholdRequest(_message.Message):
-    __slots__ = ("model", "at", "recall", "precision", "metric", "positive", "only", "data", "new_schema")
+    __slots__ = ("model", "at", "recall", "precision", "metric", "positive", "only", "data", "new_schema", "dry_run")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     AT_FIELD_NUMBER: _ClassVar[int]
     RECALL_FIELD_NUMBER: _ClassVar[int]
@@ -1028,6 +1030,7 @@ class SetThresholdRequest(_message.Message):
     ONLY_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
     NEW_SCHEMA_FIELD_NUMBER: _ClassVar[int]
+    DRY_RUN_FIELD_NUMBER: _ClassVar[int]
     model: str
     at: float
     recall: float
@@ -1037,17 +1040,20 @@ class SetThresholdRequest(_message.Message):
     only: str
     data: LabelledData
     new_schema: bool
-    def __init__(self, model: _Optional[str] = ..., at: _Optional[float] = ..., recall: _Optional[float] = ..., precision: _Optional[float] = ..., metric: _Optional[str] = ..., positive: _Optional[str] = ..., only: _Optional[str] = ..., data: _Optional[_Union[LabelledData, _Mapping]] = ..., new_schema: bool = ...) -> None: ...
+    dry_run: bool
+    def __init__(self, model: _Optional[str] = ..., at: _Optional[float] = ..., recall: _Optional[float] = ..., precision: _Optional[float] = ..., metric: _Optional[str] = ..., positive: _Optional[str] = ..., only: _Optional[str] = ..., data: _Optional[_Union[LabelledData, _Mapping]] = ..., new_schema: bool = ..., dry_run: bool = ...) -> None: ...
 
 class SetThresholdResponse(_message.Message):
-    __slots__ = ("name", "version", "thresholds")
+    __slots__ = ("name", "version", "thresholds", "curve")
     NAME_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     THRESHOLDS_FIELD_NUMBER: _ClassVar[int]
+    CURVE_FIELD_NUMBER: _ClassVar[int]
     name: str
     version: int
     thresholds: _containers.RepeatedCompositeFieldContainer[Threshold]
-    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., thresholds: _Optional[_Iterable[_Union[Threshold, _Mapping]]] = ...) -> None: ...
+    curve: _containers.RepeatedCompositeFieldContainer[Threshold]
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., thresholds: _Optional[_Iterable[_Union[Threshold, _Mapping]]] = ..., curve: _Optional[_Iterable[_Union[Threshold, _Mapping]]] = ...) -> None: ...
 
 class ValidateModelRequest(_message.Message):
     __slots__ = ("model", "data", "new_schema")

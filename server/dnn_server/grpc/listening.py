@@ -1,6 +1,5 @@
 """The server's port, with TLS if it is configured."""
 
-import socket
 from pathlib import Path
 
 import grpc
@@ -26,18 +25,6 @@ def server_options(settings: ServerSettings) -> list[tuple[str, int]]:
     ]
 
 
-def check_free(address: Address) -> None:
-    """gRPC's own failure to bind has no cause in it, and it settles for one of a name's addresses."""
-    try:
-        for family, _, _, _, where in socket.getaddrinfo(*address, type=socket.SOCK_STREAM, flags=socket.AI_ADDRCONFIG):
-            socket.create_server(where, family=family).close()
-    except OSError as error:
-        cause = str(error.strerror).partition(" (")[0].lower()
-        raise CannotStart(
-            f"cannot listen on {address} ({cause}): stop what holds it, or choose another with --listen"
-        ) from None
-
-
 def listen(server: grpc.aio.Server, settings: ServerSettings) -> Address:
     """Returns the address, with the port that was chosen if it was 0."""
     address = settings.address
@@ -51,18 +38,5 @@ def listen(server: grpc.aio.Server, settings: ServerSettings) -> Address:
 
 
 def _credentials(certificate: Path, key: Path, client_ca: Path | None) -> grpc.ServerCredentials:
-    import ssl
-
-    # gRPC would only say that it cannot bind.
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    try:
-        context.load_cert_chain(certificate, key, password="")
-        if client_ca:
-            context.load_verify_locations(client_ca)
-    except OSError as error:
-        raise CannotStart(
-            f"cannot use the TLS files ({error.strerror}): --tls-cert and --tls-key must be a certificate and its "
-            "own unencrypted key, and --tls-client-ca a certificate, all in PEM"
-        ) from None
     roots = client_ca.read_bytes() if client_ca else None
     return grpc.ssl_server_credentials([(key.read_bytes(), certificate.read_bytes())], roots, bool(roots))

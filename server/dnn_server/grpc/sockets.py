@@ -10,8 +10,10 @@ from ipaddress import IPv4Address, IPv6Address, ip_address
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from dnn_server.budget import STALL_SECONDS
+
 TCP_COUNTS = struct.Struct("=120xQQ")  # tcpi_bytes_acked and tcpi_bytes_received
-STALL_SECONDS, STALL_BYTES = 3, 2**15  # a caller who takes less in that time has stopped reading
+STALL_BYTES = 2**15  # a caller who takes less in STALL_SECONDS has stopped reading
 
 Peer = tuple[IPv4Address | IPv6Address, int]
 

@@ -10,12 +10,12 @@ from google.protobuf.struct_pb2 import Struct
 from dnn._system.lazy import check_extra
 from dnn.data.dataset import Dataset
 from dnn.data.pictures import Pictures
-from dnn.data.reporting import Reporter
+from dnn.data.reporting import Collector, Reporter
 from dnn.data.sheet import Sheet
 from dnn.errors import InvalidInput, InvalidSetting, LimitExceeded
 from dnn.formats import dataset_file
 from dnn.model import Model
-from dnn.options import option
+from dnn.options import option, spell
 from dnn.schema import Schema
 from dnn.training.learners import LEARNERS
 from dnn.training.planning import Plan, plan
@@ -31,19 +31,6 @@ from dnn_server.settings import MIB, ServerSettings
 
 DEFAULT_TRIALS = 30
 FEWEST_VALIDATION_ROWS = 5
-MOST_NOTICES = 50
-
-
-class _Collector(Reporter):
-    def __init__(self) -> None:
-        self.notices: list[str] = []
-
-    def notice(self, text: str) -> None:
-        if len(self.notices) < MOST_NOTICES:
-            self.notices.append(text)
-
-    def spelling(self, name: str, value: Any) -> str:
-        return as_field(name, value)
 
 
 def admit(
@@ -54,7 +41,7 @@ def admit(
     datasets: Datasets,
 ) -> tuple[JobSpec, list[str]]:
     """The spec, and the notices about reading inline data."""
-    settings, reporter = read_settings(request.settings), _Collector()
+    settings, reporter = read_settings(request.settings), Collector()
     if bool(request.dataset_id) == request.HasField("inputs"):
         raise InvalidInput("give either inputs with their targets, or a dataset_id")
     if not request.dataset_id:
@@ -71,11 +58,7 @@ def admit(
     datasets.check_columns(data)
     validation = request.validation_dataset_id
     validation_data = dataset_file.load(datasets.use(validation)) if validation else None
-    planned, limits = plan(data, settings, validation_data, parent), datasets.settings
-    room = min(limits.max_training_mib * MIB, math.inf if limits.ray else limits.training_memory)
-    if planned.memory > room and planned.recipe.fast and "fast" not in settings:  # it may fit without Numba
-        planned = plan(data, settings := {**settings, "fast": False}, validation_data, parent)
-    check_limits(planned, datasets.settings)
+    planned, settings = plan_within(datasets.settings, data, settings, validation_data, parent)
     spec = JobSpec(
         name=request.name,
         recipe=planned.recipe,
@@ -87,7 +70,19 @@ def admit(
         parent=parent.schema.reference if parent else "",
         new_schema=request.new_schema,
     )
-    return spec, reporter.notices
+    return spec, [spell(notice, as_field) for notice in reporter.notices]
+
+
+def plan_within(
+    limits: ServerSettings, data: Dataset, settings: dict[str, Any], validation: Dataset | None, parent: Model | None
+) -> tuple[Plan, dict[str, Any]]:
+    """With the settings that it takes as given."""
+    planned = plan(data, settings, validation, parent)
+    room = min(limits.max_training_mib * MIB, math.inf if limits.ray else limits.training_memory)
+    if planned.memory > room and planned.recipe.fast and "fast" not in settings:  # it may fit without Numba
+        planned = plan(data, settings := {**settings, "fast": False}, validation, parent)
+    check_limits(planned, limits)
+    return planned, settings
 
 
 def plan_trial(spec: JobSpec, datasets: Datasets, varied: dict[str, Any]) -> Plan:

@@ -24,7 +24,7 @@ class Datasets:
     def __init__(self, settings: ServerSettings) -> None:
         self.settings = settings
         self.root = make_folder(settings.data_dir / "datasets")
-        self.incoming = make_folder(settings.data_dir / "incoming")
+        self.incoming = make_folder(settings.incoming)
         for path in named(self.incoming, UPLOAD):
             remove(path)
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from dnn.errors import DamagedFile, DnnError, InvalidSetting, quoted
 from dnn.formats import model_file
 from dnn.model import Model, Origin
+from dnn.schema import Schema
 from dnn_api.errors import REASONS, MissingFile, NotFound, Unavailable, describe, expected
 from dnn_api.insight import write_thresholds
 from dnn_api.names import check_name
@@ -114,9 +115,11 @@ class Jobs:
         """Any thread may ask."""
         return [job.running for job in list(self.unfinished.values())].count(running)
 
-    async def submit(self, request: pb.TrainRequest, sweep: pb.SweepRequest | None = None) -> str:
+    async def submit(
+        self, request: pb.TrainRequest, sweep: pb.SweepRequest | None = None, notices: Sequence[str] = ()
+    ) -> str:
         # Shielded: a job that is in the store must also be running, even if its caller has left.
-        return await asyncio.shield(self._submit(request, sweep))
+        return await asyncio.shield(self._submit(request, sweep, notices))
 
     async def watch(self, job_id: str, after: int) -> AsyncIterator[pb.JobEvent]:
         """A cursor on the stored events, so a slow watcher holds nothing up."""
@@ -150,7 +153,9 @@ class Jobs:
             await asyncio.shield(job.life)
         return await self.store.job(job_id)
 
-    async def _submit(self, request: pb.TrainRequest, sweep: pb.SweepRequest | None) -> str:
+    async def _submit(
+        self, request: pb.TrainRequest, sweep: pb.SweepRequest | None, earlier_notices: Sequence[str]
+    ) -> str:
         check_name(request.name)
         async with self._admitting:
             if earlier := await self._check_room(request):
@@ -162,7 +167,7 @@ class Jobs:
         async with self._admitting:
             if earlier := await self._check_room(request):
                 return earlier
-            await self._check_schema(spec)
+            await self.check_schema(spec.name, spec.schema, spec.new_schema)
             job = Unfinished(secrets.token_hex(ID_BYTES), spec)
             settings = write_settings(vars(spec.recipe))
             try:
@@ -170,7 +175,9 @@ class Jobs:
                 if parent:  # a copy, because the version may be deleted while the job waits
                     await asyncio.to_thread(parent.save, folder / PARENT)
                     restrict(folder / PARENT, PRIVATE_FILE)
-                queued = pb.JobEvent(queued=pb.Queued(name=spec.name, settings=settings, notices=notices))
+                queued = pb.JobEvent(
+                    queued=pb.Queued(name=spec.name, settings=settings, notices=[*earlier_notices, *notices])
+                )
                 summary = pb.Job(id=job.id, name=spec.name, settings=settings)
                 await self.store.add(summary, spec.to_json(), request.request_id, queued)
             except Exception:
@@ -193,13 +200,13 @@ class Jobs:
         self.settings.check("max_queued_jobs", len(self.unfinished) + 1, "the number of unfinished jobs")
         return None
 
-    async def _check_schema(self, spec: JobSpec) -> None:
+    async def check_schema(self, name: str, schema: Schema, new_schema: bool) -> None:
         """Against the version that will be the newest when this job ends. Publishing checks again."""
-        self.registry.check_usable(spec.name)
-        if not spec.new_schema:
-            ahead = [job.spec.schema for job in self.unfinished.values() if job.spec.name == spec.name]
-            current = ahead[-1] if ahead else await asyncio.to_thread(self.registry.schema, spec.name)
-            check_schema(spec.name, current, spec.schema)
+        self.registry.check_usable(name)
+        if not new_schema:
+            ahead = [job.spec.schema for job in self.unfinished.values() if job.spec.name == name]
+            current = ahead[-1] if ahead else await asyncio.to_thread(self.registry.schema, name)
+            check_schema(name, current, schema)
 
     def _launch(self, job: Unfinished) -> None:
         self.unfinished[job.id] = job

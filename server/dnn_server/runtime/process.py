@@ -28,7 +28,7 @@ def serve(settings: ServerSettings, on_ready: Callable[[Running], None] | None =
             if on_ready:
                 on_ready(running)
             else:
-                announce(running.address, settings)
+                announce(running.address, running.http_address, settings)
             await stop.wait()
             log.info("stopping")
             # A thread that is deep in NumPy cannot be stopped, and what is stored survives any exit.
@@ -52,7 +52,9 @@ def stop_signal() -> asyncio.Event:
     return stop
 
 
-def announce(address: Address, settings: ServerSettings) -> None:
+def announce(address: Address, http_address: Address | None, settings: ServerSettings) -> None:
+    if http_address:
+        log.info("HTTP is at %s", settings.url(http_address))
     log.info("listening on %s, with data in %s%s", address, settings.data_dir, " (read-only)" * settings.read_only)
     if settings.needs_tokens:
         log.info("calls need a token, which `dnn token` prints")

@@ -7,15 +7,16 @@ import signal
 import socket
 import sys
 import threading
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, replace
 
 from dnn.errors import DnnError
+from dnn_api.names import Address
 from dnn_server.app import GRACE_SECONDS, Running
 from dnn_server.faults import log
-from dnn_server.grpc.listening import check_free
+from dnn_server.ports import bind, bind_http
 from dnn_server.runtime import logs, process
-from dnn_server.settings import CannotStart, ServerSettings
+from dnn_server.settings import OFF, CannotStart, ServerSettings
 
 READY = "ready"
 RESPAWN_SECONDS = 0.5
@@ -24,15 +25,24 @@ RESPAWN_SECONDS = 0.5
 def supervise(settings: ServerSettings) -> None:
     """Returns after SIGTERM or Ctrl-C."""
     logs.configure(settings.log_format)
-    check_free(settings.address)  # once, here: the workers would share a used port in silence
-    # Bound and not listening, it keeps the port ours while a worker is replaced, and settles a port of 0.
-    family, _, _, _, where = socket.getaddrinfo(*settings.address, type=socket.SOCK_STREAM)[0]
-    with socket.socket(family) as holder:
-        for option in (socket.SO_REUSEADDR, socket.SO_REUSEPORT):
-            holder.setsockopt(socket.SOL_SOCKET, option, 1)
-        holder.bind(where)
-        address = settings.address._replace(port=holder.getsockname()[1])
-        asyncio.run(_supervise(replace(settings, listen=str(address))))
+    # Once, here: the workers would share a used port in silence.
+    with ExitStack() as stack:
+        with ExitStack() as trial:
+            address, _ = bind(settings.address, "--listen", trial)
+            http_address, _ = bind_http(settings, trial)
+        for each in filter(None, (address, http_address)):
+            stack.enter_context(_holder(each))
+        asyncio.run(_supervise(replace(settings, listen=str(address), http=str(http_address or OFF))))
+
+
+def _holder(address: Address) -> socket.socket:
+    """Bound and not listening, it keeps the port ours while a worker is replaced."""
+    family, _, _, _, where = socket.getaddrinfo(*address, type=socket.SOCK_STREAM)[0]
+    holder = socket.socket(family)
+    for option in (socket.SO_REUSEADDR, socket.SO_REUSEPORT):
+        holder.setsockopt(socket.SOL_SOCKET, option, 1)
+    holder.bind(where)
+    return holder
 
 
 async def _supervise(settings: ServerSettings) -> None:
@@ -42,7 +52,7 @@ async def _supervise(settings: ServerSettings) -> None:
         for outcome in await asyncio.gather(*(worker.start() for worker in workers), return_exceptions=True):
             if outcome:
                 raise outcome
-        process.announce(settings.address, settings)
+        process.announce(settings.address, settings.http_address, settings)
         keepers = [asyncio.create_task(worker.keep_alive()) for worker in workers]
         await stop.wait()
         for keeper in keepers:

@@ -87,7 +87,7 @@ def _load_tokens(settings: ServerSettings) -> dict[Role, str]:
     tokens = {role: token for role, token in found.items() if token}
     if not tokens:
         raise CannotStart(
-            f"a replica on {settings.listen} needs a token: give --predict-token, which "
+            f"a replica on {settings.public_addresses[0]} needs a token: give --predict-token, which "
             "`dnn token --role predict` prints on the server that writes the registry"
         )
     if found[Role.ADMIN] == found[Role.PREDICT]:

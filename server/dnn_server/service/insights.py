@@ -14,7 +14,7 @@ from dnn.data.reading import Reading
 from dnn.data.reporting import Reporter
 from dnn.data.weights import Weighing
 from dnn.errors import InvalidInput
-from dnn.insight.thresholds import Rule
+from dnn.insight.thresholds import Rule, curve_of
 from dnn.matching import Matcher
 from dnn.model import Model
 from dnn_api import data as wire
@@ -68,6 +68,11 @@ class InsightWriters:
             return (model if data is None else model.validated_on(data, turn, ranks_columns=False)).at_threshold(rule)
 
         model = await _with_data(self.predictor, request, revise)
+        if request.dry_run:
+            curve = await asyncio.to_thread(curve_of, model.schema, model.insight.answers, rule.only)
+            return pb.SetThresholdResponse(
+                name=model.schema.name, thresholds=write_thresholds(model.thresholds), curve=write_thresholds(curve)
+            )
         return pb.SetThresholdResponse(**await asyncio.to_thread(self._publish, model, request.new_schema))
 
     async def ValidateModel(self, request: pb.ValidateModelRequest, role: Role) -> pb.ValidateModelResponse:

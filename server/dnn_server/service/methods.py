@@ -2,7 +2,7 @@
 
 import inspect
 from collections import Counter, deque
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import aclosing
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
@@ -18,6 +18,7 @@ from dnn_server.budget import Budget, Lease, reserve
 from dnn_server.faults import public
 from dnn_server.service.access import Role, Tokens, least_role
 from dnn_server.service.batching import Arrivals
+from dnn_server.service.files import Desk
 from dnn_server.service.weighing import weigh
 from dnn_server.settings import ServerSettings
 
@@ -54,43 +55,41 @@ class Service:
         self.tokens = tokens
         self.metrics = metrics
         self.methods: dict[str, Method] = {}  # by /SERVICE/METHOD
+        self.operations: dict[str, Operation] = {}  # by name: those methods, and what no contract has
         # By the role that a method needs, so that none can use up another's.
         self.streams = Counter(dict.fromkeys(Role, 0))
         self.budgets = {role: Budget(settings.calls_memory) for role in Role}
+        self.desks = {role: Desk(settings, role) for role in (Role.PREDICT, Role.ADMIN)}
+        self.grpc_port = settings.address.port
         if metrics:
             metrics.open_streams.set_function(self.streams.total)
 
     def add(self, contract: ServiceDescriptor, *handlers: object, name: str = "") -> None:
         """Each of the contract's methods is served by the handler of its name. A replica lacks those that write."""
         for method in contract.methods:
-            found = (getattr(each, method.name) for each in handlers if hasattr(each, method.name))
-            handler = next(found, _refuse_to_write) if self.settings.read_only else next(found)
-            self.methods[f"/{name or contract.full_name}/{method.name}"] = Method(self, method, handler)
+            added = self.operations[method.name] = Method(self, method, self._handler(method.name, handlers))
+            self.methods[f"/{name or contract.full_name}/{method.name}"] = added
+
+    def add_operations(self, names: Mapping[str, str], *handlers: object) -> None:
+        """Whose requests are no messages. `names` has the method that each counts as in the metrics."""
+        for name, counted_as in names.items():
+            self.operations[name] = Operation(self, counted_as, self._handler(name, handlers))
+
+    def _handler(self, name: str, handlers: Iterable[object]) -> Callable[..., Any]:
+        found: Iterator[Callable[..., Any]] = (getattr(each, name) for each in handlers if hasattr(each, name))
+        return next(found, _refuse_to_write) if self.settings.read_only else next(found)
 
 
-class Method:
+class Operation:
     """It raises nothing but DnnError."""
 
-    def __init__(self, service: Service, contract: MethodDescriptor, handler: Callable[..., Any]) -> None:
+    def __init__(self, service: Service, name: str, handler: Callable[..., Any]) -> None:
         self.service = service
-        self.contract = contract
+        self.name = name
         self.handler = handler
         self.least_role = least_role(handler)
         self.budget = service.budgets[self.least_role]
-        self._from_string = GetMessageClass(contract.input_type).FromString
-        self.metrics = service.metrics and service.metrics.of_method(contract.name)
-
-    async def parse(self, content: bytes, lease: Lease) -> Message:
-        """A request in protobuf, once there is room for what it will become."""
-        try:
-            if len(content) > TINY_BYTES:
-                if self.least_role is Role.ANYONE:
-                    raise LimitExceeded(f"a request for {self.contract.name} has at most {TINY_BYTES:,} bytes")
-                lease.hold(len(content))
-                await reserve(await weigh(content, self.contract.input_type))
-            return self._from_string(content)
-        except DecodeError:
-            raise InvalidInput(f"the request is not a valid {self.contract.input_type.name} message") from None
+        self.metrics = service.metrics and service.metrics.of_method(name)
 
     def _deny(self, role: Role) -> NoReturn:
         if self.metrics:
@@ -144,10 +143,31 @@ class Method:
             self.metrics.seconds.observe(perf_counter() - began)
 
     def _failed(self, error: Exception) -> DnnError:
-        told = public(error, self.contract.name)
-        if self.metrics and not (isinstance(told, NotFound) and self.contract.name in QUESTIONS):
+        told = public(error, self.name)
+        if self.metrics and not (isinstance(told, NotFound) and self.name in QUESTIONS):
             self.metrics.errors(CODES[type(told)]).inc()
         return told
+
+
+class Method(Operation):
+    """One of a contract's."""
+
+    def __init__(self, service: Service, contract: MethodDescriptor, handler: Callable[..., Any]) -> None:
+        super().__init__(service, contract.name, handler)
+        self.contract = contract
+        self._from_string = GetMessageClass(contract.input_type).FromString
+
+    async def parse(self, content: bytes, lease: Lease) -> Message:
+        """A request in protobuf, once there is room for what it will become."""
+        try:
+            if len(content) > TINY_BYTES:
+                if self.least_role is Role.ANYONE:
+                    raise LimitExceeded(f"a request for {self.contract.name} has at most {TINY_BYTES:,} bytes")
+                lease.hold(len(content))
+                await reserve(await weigh(content, self.contract.input_type))
+            return self._from_string(content)
+        except DecodeError:
+            raise InvalidInput(f"the request is not a valid {self.contract.input_type.name} message") from None
 
 
 async def _refuse_to_write(request: object, role: Role) -> NoReturn:

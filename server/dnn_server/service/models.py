@@ -17,7 +17,8 @@ from dnn_api.v1 import dnn_pb2 as pb
 from dnn_server.faults import log
 from dnn_server.registry.loaded import LoadedModels
 from dnn_server.service.access import Role, allow
-from dnn_server.service.uploads import first_piece, received
+from dnn_server.service.files import WithFile
+from dnn_server.service.uploads import blaming_the_caller, first_piece, received
 
 
 class ModelReaders:
@@ -86,16 +87,21 @@ class ModelWriters:
         name = check_name(first.name)
         self.settings.check("max_loaded_mib", first.header.size, "the model file's size")
         async with received(first, pieces, self.incoming) as file:
-            version = await asyncio.to_thread(self._import, name, file, first.new_schema)
-        log.info("model %s:%d was imported", name, version, extra={"model": name, "version": version})
-        return pb.ImportModelResponse(version=version)
+            return await asyncio.to_thread(self._import, name, file, first.new_schema)
 
-    def _import(self, name: str, file: Path, new_schema: bool) -> int:
+    async def ImportFile(self, sent: WithFile[pb.ImportModelRequest], role: Role) -> pb.ImportModelResponse:
+        name, file = check_name(sent.request.name), await sent.upload.on_disk("max_loaded_mib")
+        with blaming_the_caller():
+            return await asyncio.to_thread(self._import, name, file, sent.request.new_schema)
+
+    def _import(self, name: str, file: Path, new_schema: bool) -> pb.ImportModelResponse:
         model = model_file.load(file, "the file")
         self.settings.check("max_parameters", model.parameter_count, "the number of parameters")
         self.settings.check("max_classes", model.target.width, "the number of classes")
         self.settings.check("max_columns", model.schema.features, "the number of columns")
-        return self.registry.publish(name, file, model.schema, new_schema)
+        version = self.registry.publish(name, file, model.schema, new_schema)
+        log.info("model %s:%d was imported", name, version, extra={"model": name, "version": version})
+        return pb.ImportModelResponse(version=version)
 
 
 def _add_training(model: Model, message: pb.Model) -> None:
@@ -112,5 +118,7 @@ def _add_training(model: Model, message: pb.Model) -> None:
         )
     )
     common = {name: values for codec in model.encoder.codecs for name, values in codec.common_values().items()}
+    typical = model.gauges.typical_values(model.profile) if model.insight.profile else {}
     for column in message.schema.columns:
         column.common_values.extend(common.get(column.name, ()))
+        column.typical_value = typical.get(column.name, "")

@@ -48,6 +48,7 @@ class Query:
     write: Callable[[Prediction], None]
     meter: Meter
     bulk: int = 1  # the answer's size over a raw tensor's
+    repeated_bytes: int = 0  # of the names that it has again in every row
     reading: Reading = GUESS
     extras: Extras = NO_EXTRAS
     is_test: bool = False  # and so no sign of drift
@@ -104,7 +105,8 @@ class Predictor:
         if query.extras.explain:
             answer_bytes += _explanation_bytes(loaded, data, rows)
             await reserve(AS_OBJECTS * answer_bytes)
-        self.settings.check("max_message_mib", answer_bytes, "the size of the answer")
+        self.settings.check("max_message_mib", answer_bytes + rows * query.repeated_bytes, "the size of the answer")
+        await reserve(rows * query.repeated_bytes)
         if are_pictures:
             self.settings.check_pictures(rows, loaded.schema.features)
             query.reading = replace(query.reading, max_megapixels=self.settings.max_megapixels)

@@ -3,8 +3,8 @@
 import asyncio
 import hashlib
 import secrets
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
 from dnn._system.files import sync
@@ -35,6 +35,15 @@ async def first_piece(pieces: AsyncIterator[Piece]) -> Piece:
     return first
 
 
+@contextmanager
+def blaming_the_caller() -> Iterator[None]:
+    """Damage in an upload is no fault of our storage."""
+    try:
+        yield
+    except DamagedFile as error:
+        raise InvalidInput(error.template) from None
+
+
 @asynccontextmanager
 async def received(first: Piece, pieces: AsyncIterator[Piece], folder: Path) -> AsyncIterator[Path]:
     """The whole file, on the disk. It is removed afterwards, unless it has been moved."""
@@ -61,9 +70,7 @@ async def received(first: Piece, pieces: AsyncIterator[Piece], folder: Path) -> 
         if digest.hexdigest() != first.header.sha256:
             raise InvalidInput("the upload does not match its declared SHA-256: send it again")
         await asyncio.to_thread(sync, path)
-        try:
+        with blaming_the_caller():
             yield path
-        except DamagedFile as error:  # the caller's file is at fault, not our storage
-            raise InvalidInput(error.template) from None
     finally:
         path.unlink(missing_ok=True)

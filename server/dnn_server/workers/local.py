@@ -11,14 +11,13 @@ import msgspec
 from dnn._system.resources import usable_cpus
 from dnn_api.errors import WorkerDied
 from dnn_server.settings import ServerSettings
-from dnn_server.workers.processes import lower_priority, spawn, stalled
+from dnn_server.workers.processes import ONE_THREAD, lower_priority, spawn, stalled
 from dnn_server.workers.reports import HAS_CALLERS, LONGEST_LINE, STOP, Report, to_line
 from dnn_server.workers.runner import Lending, Slots
 from dnn_server.workers.work import Work
 from dnn_server.workers.yielding import LINGER_SECONDS
 
 REPORTS: msgspec.json.Decoder[Report] = msgspec.json.Decoder(Report)
-THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
 class LocalRunner:
@@ -33,7 +32,7 @@ class LocalRunner:
         ours, theirs = socket.socketpair()
         with ours:
             with theirs:
-                process = spawn(theirs, ["dnn_server.workers.worker"], dict.fromkeys(THREAD_VARIABLES, "1"))
+                process = spawn(theirs, ["dnn_server.workers.worker"], ONE_THREAD)
             lower_priority(process.pid, self.settings.worker_nice)
             watchdog = asyncio.create_task(stalled(process.pid, self.settings.stall_seconds))
             watchdog.add_done_callback(lambda _: process.kill())

@@ -7,6 +7,9 @@ import subprocess
 import sys
 from contextlib import suppress
 
+ONE_THREAD = dict.fromkeys(
+    ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
 LOOKS = 10  # at a process, before it counts as stalled
 IDLE_SHARE = 0.05  # of a CPU, which timers alone may use
 

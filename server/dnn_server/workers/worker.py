@@ -1,11 +1,9 @@
 """A training process. It talks to the server in JSON lines, over the socket that is its standard input."""
 
-import ctypes
 import logging
 import os
 import signal
 import socket
-import sys
 import threading
 from contextlib import suppress
 from typing import BinaryIO
@@ -15,11 +13,10 @@ from dnn._system.lazy import importing
 with importing():
     import msgspec
 
+    from dnn_server.workers.orphans import die_with_parent
     from dnn_server.workers.reports import HAS_CALLERS, STOP, to_line
     from dnn_server.workers.work import Orders, Work, perform
     from dnn_server.workers.yielding import Yielding
-
-PR_SET_PDEATHSIG = 1
 
 
 def listen(lines: BinaryIO, orders: Orders) -> None:
@@ -34,12 +31,6 @@ def listen(lines: BinaryIO, orders: Orders) -> None:
             else:
                 orders.cpus = int(line)
     os._exit(1)
-
-
-def die_with_parent() -> None:
-    """Even while this process is stopped, or one thread keeps the others from running."""
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
 
 
 def main() -> None:

@@ -1,0 +1,69 @@
+"""A request's body, as fast as it comes and no slower."""
+
+import asyncio
+import zlib
+from collections.abc import AsyncIterator
+from dataclasses import replace
+
+from aiohttp import HttpVersion11, web
+from aiohttp.http import HttpProcessingError
+
+from dnn.data.reading import GUESS
+from dnn.errors import InvalidInput, quoted
+from dnn_api.errors import TimedOut
+from dnn_server.settings import MIB, ServerSettings
+
+PATIENCE_SECONDS = 15  # for a request's headers, and for each next piece of its body
+LEAST_RATE = 4096  # bytes a second
+GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
+
+
+def chunks_of(request: web.BaseRequest, settings: ServerSettings) -> AsyncIterator[bytes]:
+    if request.headers.get("Content-Type", "").lower().startswith("multipart/"):
+        raise InvalidInput("send the file itself as the body, and not a form: with curl, use --data-binary @FILE")
+    encoding = request.headers.get("Content-Encoding", "identity").lower()
+    if encoding not in ("identity", "gzip", "deflate"):
+        raise InvalidInput(f"a Content-Encoding is gzip or deflate, got {quoted(encoding)}")
+    return _as_sent(request) if encoding == "identity" else _unpacked(_as_sent(request), settings)
+
+
+async def _as_sent(request: web.BaseRequest) -> AsyncIterator[bytes]:
+    content, loop = request.content, asyncio.get_running_loop()
+    if request.headers.get("Expect", "").lower() == "100-continue" and request.version == HttpVersion11:
+        await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        request.writer.output_size = 0
+    patience = float(PATIENCE_SECONDS)  # used up only by waiting, and earned again by what comes
+    try:
+        while not content.is_eof():
+            began = loop.time()
+            async with asyncio.timeout(patience):
+                chunk = await content.readany()
+            patience = min(PATIENCE_SECONDS, patience - (loop.time() - began) + len(chunk) / LEAST_RATE)
+            if chunk:
+                yield chunk
+        if chunk := content.read_nowait():
+            yield chunk
+    except TimeoutError:
+        raise TimedOut(f"the request's body came at under {LEAST_RATE:,} bytes a second: send it again") from None
+    except (web.RequestPayloadError, HttpProcessingError, ConnectionError):
+        raise InvalidInput("the request's body is malformed or cut short: send it again") from None
+
+
+async def _unpacked(chunks: AsyncIterator[bytes], settings: ServerSettings) -> AsyncIterator[bytes]:
+    limits = replace(GUESS, max_expansion=settings.max_expansion)
+    unpacker, packed, unpacked = zlib.decompressobj(GZIP_OR_ZLIB), 0, 0
+    try:
+        async for chunk in chunks:
+            packed += len(chunk)
+            while chunk:
+                unpacker = zlib.decompressobj(GZIP_OR_ZLIB) if unpacker.eof else unpacker  # gzip files can be joined
+                piece = unpacker.decompress(chunk, MIB)
+                chunk = unpacker.unused_data or unpacker.unconsumed_tail
+                limits.check_expansion("the request", packed, unpacked := unpacked + len(piece))
+                if piece:
+                    yield piece
+                await asyncio.sleep(0)
+        if not unpacker.eof:
+            raise zlib.error("it is cut short")
+    except zlib.error as error:
+        raise InvalidInput(f"the request's body is not in its Content-Encoding ({error})") from None

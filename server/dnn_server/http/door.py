@@ -1,0 +1,107 @@
+"""Serves the routes over aiohttp."""
+
+import re
+from collections.abc import Mapping
+from contextlib import aclosing
+from functools import partial
+from http import HTTPStatus
+from typing import Any
+
+from aiohttp import web
+
+from dnn.errors import DnnError, InvalidInput, InvalidSetting, quoted
+from dnn_api.errors import NotFound, TimedOut
+from dnn_server.budget import Lease
+from dnn_server.faults import public
+from dnn_server.http import parameters
+from dnn_server.http.call import Call, Response
+from dnn_server.http.guard import Guard
+from dnn_server.http.problems import HEADERS, PROBLEM, problem, status_of
+from dnn_server.http.route import Route
+from dnn_server.http.routes import ROUTES
+from dnn_server.service.access import Role
+from dnn_server.service.methods import Service
+from dnn_server.service.predictor import Predictor
+
+OPEN_INFERENCE = "/v2"
+
+
+class Door:
+    def __init__(self, service: Service, predictor: Predictor) -> None:
+        self.service, self.predictor, self.guard = service, predictor, Guard(service.settings)
+        by_path: dict[str, dict[str, Route]] = {}
+        for route in ROUTES:
+            by_path.setdefault(route.path, {})[route.verb] = route
+        self.paths = [(_pattern(path), routes) for path, routes in by_path.items()]
+
+    async def __call__(self, request: web.BaseRequest) -> Response:
+        call = Call(
+            request, self.service, self.predictor, self.service.tokens.role(request.headers.getall("Authorization", ()))
+        )
+        call.lease = Lease(self.service.budgets[Role.ANYONE])
+        call.headers |= self.guard.cors_headers(request)
+        try:
+            with call.stack:
+                return await self._answer(call)
+        except Exception as error:
+            if not call.begun:
+                return await _refuse(call, public(error, request.path))
+            if not isinstance(error, ConnectionError | TimeoutError):
+                public(error, request.path)
+            call.cut()
+            return call.begun
+        finally:
+            call.lease.release()
+
+    async def _answer(self, call: Call) -> Response:
+        request = call.request
+        self.guard.check(request)
+        routes = self._find(call)
+        if "Access-Control-Allow-Methods" in call.headers:
+            return web.Response(status=HTTPStatus.NO_CONTENT, headers=call.headers)
+        if not (route := routes.get("GET" if request.method == "HEAD" else request.method)):
+            call.headers["Allow"] = allowed = ", ".join([*routes, *["HEAD"] * ("GET" in routes)])
+            error = InvalidInput(f"this path takes {allowed}, and not {request.method}")
+            return await _refuse(call, error, HTTPStatus.METHOD_NOT_ALLOWED)
+        if route.operation is None:
+            return await route.write(call, await route.read(call))
+        operation, receive = self.service.operations[route.operation], partial(_receive, call, route)
+        call.lease, call.least_role = Lease(operation.budget), operation.least_role
+        if not route.streams:
+            return await route.write(call, await operation.answer(receive, call.role))
+        async with aclosing(operation.stream(receive, call.role)) as results:
+            return await route.write(call, results)
+
+    def _find(self, call: Call) -> Mapping[str, Route]:
+        path = call.request.path
+        for pattern, routes in self.paths:
+            if match := pattern.fullmatch(path):
+                call.options = match.groupdict()
+                return routes
+        raise NotFound(f"there is no path {quoted(path)}: /openapi.json lists them all")
+
+
+async def _receive(call: Call, route: Route) -> Any:
+    """Within the operation, so that it comes after the token's check, and its errors are counted."""
+    request = call.request
+    if request.query_string:
+        call.options |= parameters.parse(request.query.items(), route.parameters)
+    if not route.takes and request.can_read_body and await anext(call.upload().chunks, b"") not in (b"", b"{}"):
+        raise InvalidSetting("this route takes its options in the query, and no body")
+    return await route.read(call)
+
+
+async def _refuse(call: Call, error: DnnError, status: HTTPStatus | None = None) -> Response:
+    content = problem(error, status := status or status_of(error))
+    if call.request.path.startswith(OPEN_INFERENCE):
+        content["error"] = content["detail"]
+    call.headers.pop("Content-Disposition", None)
+    call.headers |= HEADERS.get(status, {})
+    response = await call.json(content, status, PROBLEM)
+    if isinstance(error, TimedOut):
+        response.force_close()
+    return response
+
+
+def _pattern(path: str) -> re.Pattern[str]:
+    return re.compile(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", path.replace(".", r"\.")))

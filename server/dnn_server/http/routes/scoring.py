@@ -1,0 +1,82 @@
+"""Scores on a labelled file."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from dnn_server.http.call import JSON, Call, Response
+from dnn_server.http.parameters import OF_LABELLED_FILE, Parameter, Parameters
+from dnn_server.http.route import ANY_FILE, NUMBER, TEXT, WHOLE, Route, list_of, map_of, object_of
+from dnn_server.service.file_scores import Scored
+from dnn_server.service.files import WithFile
+from dnn_server.workers.errands import Labels
+
+
+def labels_in(call: Call) -> Labels:
+    return Labels(target=call.options.get("target", []), weight=call.options.get("weight", ""))
+
+
+async def _read(call: Call) -> WithFile[Scored]:
+    models = [call.options["model"], *call.options.get("with", ())]
+    return WithFile(Scored(models, labels_in(call), call.options.get("alias", "")), call.upload())
+
+
+async def _write(call: Call, result: dict[str, Any]) -> Response:
+    return await call.json(result | {"notices": call.spelled_notices()})
+
+
+def _route(path: str, operation: str, summary: str, own: Parameters, result: Mapping[str, Any]) -> Route:
+    return Route(
+        verb="POST",
+        path=f"/v1/models/{{model}}/{path}",
+        summary=summary,
+        operation=operation,
+        read=_read,
+        write=_write,
+        parameters={**own, **OF_LABELLED_FILE},
+        takes=ANY_FILE,
+        gives={200: {JSON: {"allOf": [result, object_of(notices=list_of(TEXT))]}}},
+    )
+
+
+SCORES = dict.fromkeys(
+    ("accuracy", "log_loss", "auc", "average_precision", "precision", "recall", "rmse", "mae", "r2"), NUMBER
+)
+EVALUATION = object_of(
+    {
+        **SCORES,
+        "positive": TEXT,
+        "classes": map_of(map_of(NUMBER)),
+        "targets": map_of(map_of(NUMBER)),
+        "confusion": object_of(classes=list_of(TEXT), counts=list_of(list_of(NUMBER)))
+        | {"description": "By the true class, and then by the predicted one. For up to 100 classes."},
+        "points": list_of(list_of(NUMBER)) | {"description": "The first quantity, true and predicted, in some rows."},
+    },
+    model=TEXT,
+    task=TEXT,
+    rows=WHOLE,
+    baseline=map_of(NUMBER),
+)
+AGAINST_FIRST = {
+    **dict.fromkeys(("difference", "lower", "upper"), NUMBER),
+    "verdict": TEXT,
+    **dict.fromkeys(("changed", "fixed", "broken"), WHOLE | {"type": ["integer", "null"]}),
+}
+COMPARISON = object_of(rows=WHOLE, metric=TEXT, models=list_of(object_of(SCORES | AGAINST_FIRST, model=TEXT)))
+
+ROUTES = [
+    _route("evaluate", "EvaluateFile", "Score a model on a file with the true targets.", {}, EVALUATION),
+    _route(
+        "compare",
+        "CompareOnFile",
+        "Set other models against this one, row by row.",
+        {"with": Parameter(str, "Another model.", is_list=True, is_required=True)},
+        COMPARISON,
+    ),
+    _route(
+        "promote",
+        "PromoteOnFile",
+        "Point an alias at this version if its loss on a file is lower. If it is not, the reason is NOT_BETTER.",
+        {"alias": Parameter(str, "Such as prod.", is_required=True)},
+        object_of(version=WHOLE, previous=WHOLE, comparison={"anyOf": [COMPARISON, {"type": "null"}]}),
+    ),
+]

@@ -1,0 +1,189 @@
+"""Predictions for JSON, a picture or a file, answered in JSON or CSV."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from dnn.answers import Kept, answer_blocks, answer_text, kept_cells, kept_names
+from dnn.data.frames import to_sheet
+from dnn.data.pictures import PICTURE_START, Pictures
+from dnn.data.reading import GUESS
+from dnn.data.reporting import Collector, Reporter
+from dnn.data.sheet import EVERY_COLUMN, Sheet, join
+from dnn.data.sources import can_expand
+from dnn.data.streams import File
+from dnn.data.words import fold
+from dnn.errors import InvalidInput, InvalidSetting
+from dnn.matching import Matcher
+from dnn.options import option
+from dnn.prediction import Prediction
+from dnn_api import data as wire
+from dnn_api.v1 import dnn_pb2 as pb
+from dnn_server.budget import reserve
+from dnn_server.registry.loaded import Loaded
+from dnn_server.registry.recent import WINDOWS
+from dnn_server.service.access import Role, allow
+from dnn_server.service.documents import INLINE_BYTES, in_memory, read_json
+from dnn_server.service.file_scores import stored
+from dnn_server.service.files import UNNAMED, Upload
+from dnn_server.service.meters import Meter
+from dnn_server.service.predictor import AS_ROWS, MOST_INLINE_RECORDS, Predictor, Query
+from dnn_server.workers.errands import Answer, Wishes
+
+SMALL_FILE_BYTES, BYTES_PER_FILE_BYTE = 2**16, 250  # of a table that is read here, and not in a reader
+INPUTS = "the inputs"
+
+Form = Literal["json", "picture", "file"]  # a file's content tells its format
+
+
+@dataclass(kw_only=True, slots=True)
+class Question:
+    model: str
+    upload: Upload
+    form: Form
+    wishes: Wishes
+    is_test: bool
+    wants_seen: bool
+
+
+@dataclass(slots=True)
+class Answers:
+    name: str
+    version: int
+    notices: list[str]  # as templates
+    parts: list[bytes | Path] = field(default_factory=list)  # as `answer_text` writes them
+    seen: bytes = b""  # the picture as the model saw it, as PNG
+
+
+class DocumentAnswers:
+    def __init__(self, predictor: Predictor) -> None:
+        self.predictor, self.models = predictor, predictor.models
+
+    @allow(Role.PREDICT)
+    async def PredictDocument(self, question: Question, role: Role) -> Answers:
+        upload, form, start = question.upload, question.form, b""
+        await self.models.get(question.model)  # before a long upload, which must not keep it loaded
+        if form == "file":
+            start = await _start_of(upload)
+            form = "picture" if PICTURE_START.match(start) else form
+        if question.wants_seen and (form != "picture" or question.wishes.as_csv):
+            raise InvalidSetting(f"{option('seen')} is for one picture, answered in JSON")
+        if form == "file" and (not 0 < len(start) <= SMALL_FILE_BYTES or can_expand(start)):
+            return await self._in_reader(question, start)
+        content = await in_memory(upload, start, json_bytes=sys.maxsize * (form == "json"))
+        await reserve(len(content) * (BYTES_PER_FILE_BYTE if form == "file" else 1))
+        loaded = await self.models.get(question.model)
+        with self.predictor.meter(loaded) as meter:
+            held = _InMemory(question, loaded, content)
+            await self.predictor.answer(loaded, held.query(form, meter))
+        return held.answers
+
+    async def _in_reader(self, question: Question, start: bytes) -> Answers:
+        upload = question.upload
+        source, output = await upload.source(start), upload.new_file()
+        with self.models.using(loaded := await self.models.get(question.model)), self.predictor.meter(loaded) as meter:
+            errand = Answer(
+                source=source,
+                model=stored(self.models.registry, loaded.schema.reference),
+                wishes=question.wishes,
+                sampled_rows=WINDOWS[0],
+                output=str(output),
+            )
+            done = await upload.run(errand, output)
+            meter.add_rows(done.rows)
+            if done.rows and not question.is_test:
+                await self.predictor.on_thread(partial(_count_for_drift, loaded, done.sample), decodes=False)
+        return Answers(loaded.name, loaded.version, upload.notices, [output])
+
+
+class _InMemory:
+    def __init__(self, question: Question, loaded: Loaded, content: bytearray) -> None:
+        self.question, self.loaded, self.content = question, loaded, content
+        self.upload, self.wishes = question.upload, question.wishes
+        self.answers = Answers(loaded.name, loaded.version, self.upload.notices)
+        self.kept: Kept = {}
+        self.picture: File | None = None
+
+    def query(self, form: Form, meter: Meter) -> Query:
+        content, schema, extras = self.content, self.loaded.schema, self.wishes.extras
+        reads: dict[Form, Callable[[], wire.Data]] = {"json": self._json, "picture": self._picture, "file": self._table}
+        names = schema.classes + schema.targets + (schema.input_names * len(schema.targets) if extras.explain else [])
+        return Query(
+            read=reads[form],
+            is_quick_to_read=form == "json"
+            and len(content) <= INLINE_BYTES
+            and content.count(b"{") <= MOST_INLINE_RECORDS,
+            write=self._write,
+            meter=meter,
+            bulk=AS_ROWS,
+            repeated_bytes=sum(map(len, names)),
+            reading=GUESS if form == "file" else self.upload.reading,
+            extras=extras,
+            is_test=self.question.is_test,
+        )
+
+    def _json(self) -> wire.Data:
+        sheet = read_json(self.content, self._sheet_of)
+        if self.wishes.keep:
+            self.kept = kept_cells(sheet, kept_names(sheet, self.wishes.keep))
+        return sheet if sheet.tensor is None else sheet.tensor
+
+    def _sheet_of(self, parsed: Any) -> Sheet:
+        items, keep, wanted = (
+            [parsed] if isinstance(parsed, dict) else parsed,
+            self.wishes.keep,
+            self.loaded.wanted_columns,
+        )
+        if not isinstance(items, list) or not items:
+            raise InvalidInput("send a record, or a list of one or more records or rows")
+        if not isinstance(items[0], dict):
+            return to_sheet(items, INPUTS)
+        if not all(isinstance(item, dict) for item in items):
+            raise InvalidInput(f"{INPUTS} mix records with other values")
+        if keep:
+            wanted = set() if EVERY_COLUMN in keep else wanted | set(map(fold, keep))
+        return wire.read_records(items, INPUTS, wanted)
+
+    def _picture(self) -> wire.Data:
+        name = self.upload.name
+        self.kept = {} if name == UNNAMED else {"file": [name]}
+        self.picture = File.of(bytes(self.content), "the picture" if name == UNNAMED else name)
+        return Pictures(name, [self.picture])
+
+    def _table(self) -> wire.Data:
+        """In the model's own form, because only the file's reader knows its notation."""
+        upload, reporter = self.upload, Collector()
+        matcher = Matcher(self.loaded.schema, upload.reading, self.wishes.target, self.wishes.keep)
+        sheet = join(list(matcher.sheets(File.of(bytes(self.content), upload.name), reporter)))
+        inputs, self.kept = matcher.inputs(sheet), kept_cells(sheet, kept_names(sheet, matcher.keep))
+        self.answers.notices += reporter.notices
+        return inputs if isinstance(inputs, np.ndarray) else Sheet.of(upload.name, dict(inputs))
+
+    def _write(self, prediction: Prediction) -> None:
+        answers, wishes = self.answers, self.wishes
+        answers.notices += prediction.notices
+        for rows in answer_blocks(len(prediction), self.loaded.schema, wishes.extras.explain):
+            part, kept = prediction.part(rows, prediction.noticed), {name: own[rows] for name, own in self.kept.items()}
+            answers.parts.append(answer_text(part, kept, wishes.as_csv, is_first=not answers.parts))
+        if self.question.wants_seen and self.picture and (image := self.loaded.schema.image):
+            from dnn.data.pictures.preparing import as_png, prepare
+
+            answers.seen = as_png(prepare(self.picture, image, self.upload.limited_reading), image)
+
+
+async def _start_of(upload: Upload) -> bytes:
+    """All of a small file, and more than that of any other."""
+    start = bytearray()
+    while len(start) <= SMALL_FILE_BYTES and (chunk := await anext(upload.chunks, b"")):
+        start += chunk
+    return bytes(start)
+
+
+def _count_for_drift(loaded: Loaded, sample: bytes, turn: Reporter) -> None:
+    if loaded.recent:
+        loaded.model.answer(wire.read(pb.Data.FromString(sample)), GUESS, turn, watcher=loaded.recent.count)

@@ -1,0 +1,101 @@
+"""A model on a caller's file: its scores, a promotion by them, and the file's rows for the methods that take rows."""
+
+import asyncio
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dnn.comparison import check_count
+from dnn.errors import InvalidSetting
+from dnn_api.errors import NotBetter, NotFound
+from dnn_api.names import Reference, check_alias
+from dnn_api.v1 import dnn_pb2 as pb
+from dnn_server.registry.history import latest_number
+from dnn_server.registry.loaded import LoadedModels
+from dnn_server.registry.versions import Registry
+from dnn_server.service.access import Role
+from dnn_server.service.aliases import AliasWriters
+from dnn_server.service.files import Upload, WithFile
+from dnn_server.service.insights import Request as Labelling
+from dnn_server.workers.errands import Compare, Convert, Evaluate, Judge, Label, Labels, Sample, Stored
+
+MOST_COMPARED = 20
+
+
+@dataclass(frozen=True)
+class Scored:
+    models: list[str]
+    labels: Labels
+    alias: str = ""  # to move
+
+
+def stored(registry: Registry, model: str) -> Stored:
+    version = registry.resolve(reference := Reference.parse(model))
+    return Stored(str(registry.path(reference.name, version)), reference.name, version)
+
+
+class FileScores:
+    def __init__(self, registry: Registry) -> None:
+        self.registry = registry
+
+    async def EvaluateFile(self, sent: WithFile[Scored], role: Role) -> dict[str, Any]:
+        return await sent.upload.run(Evaluate(**await _scoring(self.registry, sent, sent.request.models)))
+
+    async def CompareOnFile(self, sent: WithFile[Scored], role: Role) -> dict[str, Any]:
+        check_count(len(models := sent.request.models))
+        if len(models) > MOST_COMPARED:
+            raise InvalidSetting(f"compare at most {MOST_COMPARED} models at a time")
+        return await sent.upload.run(Compare(**await _scoring(self.registry, sent, models)))
+
+    async def ExportOnnx(self, sent: WithFile[str], role: Role) -> Path:
+        model, output = stored(self.registry, sent.request), sent.upload.new_file()
+        await sent.upload.run(Convert(model=model, output=str(output)), output)
+        return output
+
+
+class Promotions:
+    def __init__(self, aliases: AliasWriters) -> None:
+        self.aliases, self.registry = aliases, aliases.registry
+
+    async def PromoteOnFile(self, sent: WithFile[Scored], role: Role) -> dict[str, Any]:
+        """Where the alias stands is read before the scoring, and the move is refused if that has changed."""
+        alias, new = check_alias(sent.request.alias), stored(self.registry, sent.request.models[0])
+        seen = latest_number(await asyncio.to_thread(self.registry.moves, new.name), alias)
+        try:
+            held = self.registry.resolve(Reference(new.name, alias=alias))
+        except NotFound:
+            held = 0
+        models = [f"{new.name}:{version}" for version in (new.version, held) if version]
+        found = await sent.upload.run(Judge(**await _scoring(self.registry, sent, models)))
+        if not found.evidence:
+            assert found.comparison
+            before, after = (each[found.comparison["metric"]] for each in found.comparison["models"])
+            raise NotBetter(
+                f"the alias was not moved, because the loss of {models[0]} is not lower: "
+                f"it is {after:.4g}, and that of {models[1]} is {before:.4g}"
+            )
+        request = pb.SetAliasRequest(
+            model=models[0], alias=alias, if_version=held, if_no_move_after=seen, evidence=vars(found.evidence)
+        )
+        moved = await self.aliases.SetAlias(request, role)
+        return {"version": moved.version, "previous": moved.previous, "comparison": found.comparison}
+
+
+async def add_rows(
+    request: Labelling | pb.GetDriftRequest, upload: Upload, labels: Labels, models: LoadedModels
+) -> None:
+    """Completes a request as a client would, with as many of the file's rows as its method uses."""
+    schema = (await models.get(request.model)).schema
+    request.model, source = schema.reference, await upload.source()
+    rows: pb.Data | pb.LabelledData
+    if isinstance(request, pb.GetDriftRequest):
+        rows, content = request.inputs, await upload.run(Sample(source=source, schema=schema))
+    else:
+        rows, content = request.data, await upload.run(Label(source=source, schema=schema, labels=labels))
+    models.settings.check("max_message_mib", len(content), "the size of the rows")
+    rows.MergeFromString(content)
+
+
+async def _scoring(registry: Registry, sent: WithFile[Scored], models: list[str]) -> dict[str, Any]:
+    found = [stored(registry, model) for model in models]  # before a long upload
+    return {"models": found, "source": await sent.upload.source(), "labels": sent.request.labels}

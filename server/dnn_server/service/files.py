@@ -1,0 +1,106 @@
+"""A caller's file: it goes to the disk as it comes, and is read in another process."""
+
+import asyncio
+import secrets
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from dnn.data.reading import Reading
+from dnn.errors import InvalidInput
+from dnn_server.budget import too_busy
+from dnn_server.folder import PRIVATE_FILE, make_folder, remove
+from dnn_server.service.access import Role
+from dnn_server.settings import MIB, ServerSettings
+from dnn_server.workers.errands import Errand, Source
+from dnn_server.workers.readers import Readers
+
+UNNAMED = "the file"
+
+T = TypeVar("T")
+
+
+class Desk:
+    """The disk space and the readers of the operations that need one role."""
+
+    def __init__(self, settings: ServerSettings, role: Role) -> None:
+        self.settings = settings
+        memory, limit = settings.calls_memory, "max_calls_mib"
+        if role is Role.ADMIN:
+            memory, limit = min(settings.max_training_mib * MIB, settings.training_memory), "max_training_mib"
+        self.readers = Readers(memory, limit, settings.worker_nice)
+        self.sizes: dict[Path, int] = {}
+
+    def new_file(self, stack: ExitStack) -> Path:
+        """Empty and private. A replica writes nothing in its data folder, and so takes the system's."""
+        folder = Path(tempfile.gettempdir()) if self.settings.read_only else make_folder(self.settings.incoming)
+        (path := folder / f"{secrets.token_hex(8)}.upload").touch(PRIVATE_FILE, exist_ok=False)
+        stack.callback(self._remove, path)
+        return path
+
+    def count(self, path: Path, size: int, what: str) -> None:
+        self.settings.check("max_dataset_mib", size, what)
+        self.sizes[path] = size
+        if sum(self.sizes.values()) > 2 * self.settings.max_dataset_mib * MIB:  # a file, and what is made of it
+            raise too_busy("max_dataset_mib", "disk")
+
+    def _remove(self, path: Path) -> None:
+        self.sizes.pop(path, None)
+        asyncio.get_running_loop().run_in_executor(None, remove, path)
+
+
+@dataclass(kw_only=True, slots=True)
+class Upload:
+    """A call's content, none of which need have come yet."""
+
+    chunks: AsyncIterator[bytes]
+    size: int  # as declared, or 0
+    name: str  # for messages
+    reading: Reading
+    desk: Desk
+    stack: ExitStack  # which the door closes once the answer has left
+    notices: list[str] = field(default_factory=list)  # of its reading, as templates
+
+    async def on_disk(self, limit: str = "max_dataset_mib", start: bytes = b"") -> Path:
+        """`start` is what has already been taken from the chunks."""
+        settings, what = self.desk.settings, "the file's size"
+        settings.check(limit, self.size, what)
+        path, size = self.new_file(), len(start)
+        with path.open("wb") as file:
+            file.write(start)
+            async for chunk in self.chunks:
+                settings.check(limit, size := size + len(chunk), what)
+                self.desk.count(path, size, what)
+                await asyncio.to_thread(file.write, chunk)
+        if not size:
+            raise InvalidInput("there is no file: send it as the request's body")
+        return path
+
+    async def source(self, start: bytes = b"") -> Source:
+        return Source(str(await self.on_disk(start=start)), self.name, self.limited_reading)
+
+    @property
+    def limited_reading(self) -> Reading:
+        limits = self.desk.settings
+        return replace(self.reading, max_expansion=limits.max_expansion, max_megapixels=limits.max_megapixels)
+
+    def new_file(self) -> Path:
+        return self.desk.new_file(self.stack)
+
+    async def run(self, errand: Errand[T], output: Path | None = None) -> T:
+        def check() -> None:
+            if output:
+                self.desk.count(output, output.stat().st_size, "the size of what is made of the file")
+
+        reply = await self.desk.readers.run(errand, check)
+        self.notices += reply.notices
+        return reply.result
+
+
+@dataclass(frozen=True)
+class WithFile(Generic[T]):
+    request: T
+    upload: Upload

@@ -1,0 +1,87 @@
+"""Runs errands in processes of their own, so that no file can take the server's memory or its time."""
+
+import asyncio
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, get_type_hints
+
+import msgspec
+
+from dnn._system.resources import usable_cpus
+from dnn.errors import LimitExceeded
+from dnn.options import flag
+from dnn_api.errors import BY_REASON
+from dnn_server.budget import too_busy
+from dnn_server.settings import MIB
+from dnn_server.workers.errands import Errand, Refusal, Reply
+from dnn_server.workers.processes import ONE_THREAD, lower_priority, spawn
+
+LOOK_SECONDS = 0.05
+LEAST_MEMORY = 256 * MIB  # what a reader's libraries and one part of a file take
+
+T = TypeVar("T")
+
+
+class Readers:
+    """As many at a time as there are CPUs. Together they have `memory` bytes, which the setting `limit` raises."""
+
+    def __init__(self, memory: int, limit: str, nice: int) -> None:
+        self.memory, self.limit, self.nice = max(memory, LEAST_MEMORY), limit, nice
+        self._turns = asyncio.Semaphore(min(max(2, usable_cpus()), self.memory // LEAST_MEMORY))
+        self._used: dict[int, int] = {}  # by process
+
+    async def run(self, errand: Errand[T], check: Callable[[], None]) -> Reply[T]:
+        """`check` is called while it runs, and may raise."""
+        async with self._turns:
+            ours, theirs = socket.socketpair()
+            with theirs:
+                process = spawn(theirs, ["dnn_server.workers.reader"], ONE_THREAD)
+            lower_priority(process.pid, self.nice)
+            asking = asyncio.create_task(_ask(ours, errand))
+            try:
+                while not (await asyncio.wait([asking], timeout=LOOK_SECONDS))[0]:
+                    self._check_memory(process.pid)
+                    check()
+            finally:
+                asking.cancel()
+                self._used.pop(process.pid, None)
+                process.kill()
+                status = await asyncio.to_thread(process.wait)
+        check()
+        if not (content := asking.result()):
+            raise RuntimeError(f"a reader ended with status {status} and no reply")
+        return _reply(content, get_type_hints(errand.run)["return"])
+
+    def _check_memory(self, pid: int) -> None:
+        """The largest gives way."""
+        import psutil  # which a server that is sent no files never needs
+
+        with suppress(psutil.Error):
+            own = self._used[pid] = psutil.Process(pid).memory_info().rss
+            if own > self.memory:
+                raise LimitExceeded(
+                    f"reading the file takes over the {self.memory // MIB:,} MiB of memory that this server has for "
+                    f"it (dnn serve {flag(self.limit)}): send fewer rows, or use the dnn command, which reads it itself"
+                )
+            if sum(self._used.values()) > self.memory and own == max(self._used.values()):
+                raise too_busy(self.limit)
+
+
+async def _ask(connection: socket.socket, errand: Errand[Any]) -> bytes:
+    reader, writer = await asyncio.open_unix_connection(sock=connection)
+    try:
+        writer.write(msgspec.msgpack.encode(errand))
+        writer.write_eof()
+        return await reader.read()
+    except ConnectionError:
+        return b""
+    finally:
+        writer.close()
+
+
+def _reply(content: bytes, result_type: Any) -> Reply[Any]:
+    reply: Reply[Any] | Refusal = msgspec.msgpack.decode(content, type=Reply[result_type] | Refusal)
+    if isinstance(reply, Refusal):
+        raise BY_REASON[reply.reason](reply.template)
+    return reply
