@@ -1,11 +1,13 @@
-"""Loads a gRPC server with h2load, and confirms that what came back were predictions."""
+"""Loads a server with h2load, and confirms that what came back were predictions."""
 
+import json
 import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 import grpc
+import httpx
 import numpy as np
 
 from benchmarks.measuring import on_core
@@ -41,12 +43,32 @@ class Load:
         return np.quantile(np.loadtxt(log)[:, 2], 0.99) / 1000
 
     def _run(self, prefix, calls, *flags):
-        headers = ["-H", "content-type: application/grpc", "-H", "te: trailers"]
-        command = [*prefix, "h2load", "-n", calls, "-m", self.in_flight, "-d", self.body, *headers, *flags]
+        command = [*prefix, "h2load", "-n", calls, "-d", self.body, *self._protocol(), *flags]
         output = subprocess.check_output(
             [*map(str, command), f"http://{self.address}{self.method}"], text=True, timeout=120
         )
-        # A gRPC error is an HTTP 200 with no body, so count the bytes.
+        self._check(output, calls)
+        return output
+
+    def _protocol(self):
+        return ["-m", self.in_flight, "-H", "content-type: application/grpc", "-H", "te: trailers"]
+
+    def _check(self, output, calls):
+        """A gRPC error is an HTTP 200 with no body, so count the bytes."""
         received = int(re.search(r"\((\d+)\) data", output)[1])
         assert received == calls * self.messages * (5 + len(self.reply)), output
-        return output
+
+
+class JsonLoad(Load):
+    """Over HTTP/1.1, with a connection for each call in flight."""
+
+    def __post_init__(self):
+        self.body.write_text(json.dumps(self.request))
+        self.reply = httpx.post(f"http://{self.address}{self.method}", json=self.request, trust_env=False).json()
+        self.calls = 4 * self.in_flight
+
+    def _protocol(self):
+        return ["--h1", "-c", self.in_flight, "-H", "content-type: application/json"]
+
+    def _check(self, output, calls):
+        assert f"status codes: {calls} 2xx" in output, output

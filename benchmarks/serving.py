@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 
 import dnn
-from benchmarks.load import Load
+from benchmarks.load import JsonLoad, Load
 from benchmarks.measuring import (
     CORES,
     ONE_THREAD,
@@ -80,13 +80,17 @@ def serving(scratch):
     for name, fitted in {"digits": model, "table": dnn.fit(table, table["n0"] > 0, epochs=2)}.items():
         (scratch / "data/models" / name).mkdir(parents=True)
         fitted.save(scratch / "data/models" / name / "1.safetensors")
-    at = {name: f"127.0.0.1:{free_port()}" for name in ("dnn", "bare", "mlserver")}
-    folder = [scratch / "weights.npz", scratch / "mlserver", at["mlserver"].split(":")[1], str(free_port())]
+    at = {name: f"127.0.0.1:{free_port()}" for name in ("dnn", "bare", "mlserver", "http", "rest")}
+    folder = [scratch / "weights.npz", scratch / "mlserver", *(at[name].split(":")[1] for name in ("mlserver", "rest"))]
     subprocess.run([peer_program("mlserver"), PEERS / "mlserver_folder.py", *folder], check=True)
     one = ours("digits", x[:1])
     start = {
         "dnn": partial(
-            started, [*DNN, "serve", "--data-dir", scratch / "data", "--listen", at["dnn"]], at["dnn"], PREDICT, one
+            started,
+            [*DNN, "serve", "--data-dir", scratch / "data", "--listen", at["dnn"], "--http", at["http"]],
+            at["dnn"],
+            PREDICT,
+            one,
         ),
         "mlserver": partial(
             started,
@@ -107,6 +111,7 @@ def serving(scratch):
     with ExitStack() as stack:
         for each in start.values():
             stack.enter_context(each())
+        _in_json(at, x[:1], {name: cells[0].item() for name, cells in table.items()}, model, scratch)
         for rows, in_flight in ((1, 64), (256, 4)):
             wanted = {
                 "dnn": (at["dnn"], PREDICT, ours("digits", x[:rows])),
@@ -125,6 +130,23 @@ def serving(scratch):
                 loads["stream"] = Load(at["dnn"], f"{PREDICT}Stream", one, scratch / "stream", in_flight, messages=50)
             _check_labels(loads, model.predict(x[:rows]).labels.tolist())
             _judge_rates(rows, in_flight, take_turns({name: load.rate for name, load in loads.items()}, 7))
+
+
+def _in_json(at, x, record, model, scratch):
+    tensors = {"inputs": [{"name": "input", "datatype": "FP32", "shape": x.shape, "data": x.ravel().tolist()}]}
+    wanted = {
+        "dnn": (at["http"], "/v1/models/digits/predict", x.tolist()),
+        "mlserver": (at["rest"], "/v2/models/digits/infer", tensors),
+        "dnn by OIP": (at["http"], "/v2/models/digits/infer", tensors),
+        "table": (at["http"], "/v1/models/table/predict", record),
+    }
+    loads = {name: JsonLoad(*call, scratch / f"{name}.json", 64) for name, call in wanted.items()}
+    (label,) = model.predict(x).labels.tolist()
+    assert loads["dnn"].reply["predictions"][0]["prediction"] == label
+    assert [int(loads[name].reply["outputs"][0]["data"][0]) for name in ("mlserver", "dnn by OIP")] == [label] * 2
+    rate = take_turns({name: load.rate for name, load in loads.items()}, 7)
+    show("HTTP with JSON, 1 x 784, 64 in flight", rate, "calls a second")
+    judge("rate over MLServer's", rate["dnn"] / rate["mlserver"], least=4)
 
 
 def _starting(start):

@@ -34,10 +34,9 @@ async def _read_weights(call: Call) -> Any:
 
 
 async def _write_weights(call: Call, chunks: AsyncIterator[pb.GetWeightsResponse]) -> Response:
-    wanted = call.options.get("array")
-    chosen = (chunk async for chunk in chunks if wanted in (None, chunk.name))
+    chosen = (chunk async for chunk in chunks if call.options.get("array") in (None, chunk.name))
     if not (first := await anext(chosen, None)):
-        raise NotFound(f"the model has no array {quoted(wanted)}: without `array`, you get them all")
+        raise NotFound(f"the model has no array {quoted(call.options['array'])}: without `array`, you get them all")
 
     async def pieces(chunk: pb.GetWeightsResponse | None) -> AsyncIterator[bytes]:
         name = ""
