@@ -9,11 +9,10 @@ FROM python:3.11-slim
 RUN useradd --system --uid 10001 --user-group dnn \
     && install -d -o dnn -g dnn -m 700 /data /data/models /data/tokens /data/tokens/predict /data/kernels
 COPY --from=build /opt/dnn /opt/dnn
-COPY examples/caller.py /opt/examples/
 ENV PATH=/opt/dnn/bin:$PATH DNN_DATA_DIR=/data DNN_LISTEN=0.0.0.0:50051 DNN_HEALTH_SOCKET=/dev/shm/dnn-health
 # The root may be read-only, so compiled kernels are kept with the data.
 ENV NUMBA_CACHE_DIR=/data/kernels
 USER 10001
-EXPOSE 50051
+EXPOSE 50051 8051
 HEALTHCHECK --interval=5s --timeout=10s --start-period=20s CMD ["dnn", "health", "--socket", "/dev/shm/dnn-health"]
 CMD ["dnn", "serve"]

@@ -10,7 +10,7 @@ x-confined: &confined
 services:
   dnn:
     <<: *confined
-    ports: ["127.0.0.1:50051:50051"]
+    ports: ["127.0.0.1:50051:50051", "127.0.0.1:8051:8051"]
     volumes:
       - data:/data
       # Volumes of their own, so that others can be given these and nothing else.
@@ -22,27 +22,13 @@ services:
     <<: *confined
     profiles: [replicas]
     command: [dnn, serve, --read-only]
+    # Other containers call replica:50051 or replica:8051. `docker compose port replica 8051` prints this one.
+    ports: ["127.0.0.1::8051"]
     volumes:
       - models:/data/models:ro
       - predict-token:/data/tokens/predict:ro
     depends_on:
       dnn: {condition: service_healthy}
-
-  # An example of your own service: HTTP in, predictions from the replicas out.
-  caller:
-    <<: *confined
-    profiles: [replicas]
-    command: [python, /opt/examples/caller.py]
-    environment:
-      DNN_SERVER: grpc://replica:50051
-      TOKEN_FILE: /data/tokens/predict/token
-    ports: ["127.0.0.1:8080:8080"]
-    volumes:
-      - predict-token:/data/tokens/predict:ro
-    healthcheck:
-      test: [CMD, python, -c, "import socket; socket.create_connection(('127.0.0.1', 8080))"]
-    depends_on:
-      replica: {condition: service_healthy}
 
 volumes:
   data:

@@ -16,7 +16,7 @@ from dnn.data.sheet import EVERY_COLUMN, Sheet
 from dnn.data.table import Inputs, take_rows
 from dnn.errors import InvalidSetting, listed
 from dnn.matching import Matcher
-from dnn.prediction import Prediction
+from dnn.prediction import LABEL_TYPES, Prediction
 from dnn.schema import Schema
 
 ANSWER_VALUES = 2**18  # at a time
@@ -89,22 +89,25 @@ def csv_text(prediction: Prediction, kept: Kept, with_header: bool, escape: Call
 def json_rows(prediction: Prediction, kept: Kept) -> list[dict[str, Any]]:
     """An object for each row, with every label and cell exactly as it is."""
     outputs, names = prediction.outputs.tolist(), prediction.targets
-    answers = prediction.values if prediction.labels is None else prediction.labels
-    assert answers is not None
+    if classes := prediction.class_names:
+        answers = list(map(LABEL_TYPES[prediction.label_type], prediction.label_texts))
+    else:
+        chosen = prediction.outputs if prediction.choices is None else prediction.choices
+        answers = (chosen if len(names) > 1 else chosen[:, 0]).tolist()
 
     def by_target(rows: list[Any]) -> list[Any]:
         return [dict(zip(names, row, strict=True)) for row in rows] if len(names) > 1 else rows
 
-    columns = {"prediction": by_target(answers.tolist())}
-    if prediction.labels is not None:
-        keys = prediction.class_names or names
-        columns["probabilities"] = [dict(zip(keys, row, strict=True)) for row in outputs]
+    columns = {"prediction": by_target(answers)}
+    if prediction.choices is not None:
+        columns["probabilities"] = [dict(zip(classes or names, row, strict=True)) for row in outputs]
     if prediction.lower is not None and prediction.upper is not None:
         columns |= {"lower": by_target(prediction.lower.tolist()), "upper": by_target(prediction.upper.tolist())}
     for key, field in EXPLANATION_KEYS.items() if prediction.reasons else ():
         cells = [[getattr(each, field) for each in row] for row in prediction.reasons or ()]
         columns[key] = by_target(cells) if len(names) > 1 else [own for (own,) in cells]
-    _check_distinct(kept, list(columns))
+    if kept:
+        _check_distinct(kept, list(columns))
     table = {**kept, **columns}
     return [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
 

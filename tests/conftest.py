@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 import dnn
 from dnn_client import Client, Reporter
 from dnn_server import Server
-from tests.support import QUICK, Cli, blobs, stub_of
+from tests.support import QUICK, Cli, blobs, stub_of, web_of
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
@@ -49,6 +49,12 @@ def client(server):
 @pytest.fixture
 def stub(server):
     return stub_of(server.address)
+
+
+@pytest.fixture
+def web(server):
+    with web_of(server.url) as connected:
+        yield connected
 
 
 @pytest.fixture

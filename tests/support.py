@@ -1,5 +1,6 @@
 """Small data, and real `dnn` processes."""
 
+import io
 import json
 import os
 import re
@@ -8,9 +9,11 @@ import subprocess
 import sys
 import threading
 import time
+import zipfile
 from pathlib import Path
 
 import grpc
+import httpx
 import numpy as np
 import pytest
 
@@ -89,6 +92,18 @@ def stub_of(address):
     return DnnServiceStub(grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]))
 
 
+def web_of(url, token=None, **options):
+    headers = {"Authorization": f"Bearer {token}"} if token else {}
+    return httpx.Client(base_url=url, headers=headers, trust_env=False, timeout=120, **options)
+
+
+def zipped(files, compression=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", compression) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
 def refusal(call):
     with pytest.raises(grpc.RpcError) as caught:
         answer = call()
@@ -142,8 +157,8 @@ class ServerProcess:
     def __init__(self, data_dir, *flags, host="127.0.0.1", command=DNN, **variables):
         self.data_dir, self.host, self.port = Path(data_dir), host, 0
         self.command = [*command, "serve", "--data-dir", str(data_dir), *map(str, flags)]
-        self.environment = environment(**variables)
-        self.log = []
+        self.environment = environment(**{"DNN_HTTP": f"{host}:0", **variables})
+        self.log, self.url = [], ""
 
     def __enter__(self):
         return self.start()
@@ -156,6 +171,8 @@ class ServerProcess:
         self.process = subprocess.Popen(command, env=self.environment, stderr=subprocess.PIPE, text=True)
         for line in self.process.stderr:
             self.log.append(line)
+            if web := re.search(r"HTTP is at (\w+)://\S+:(\d+)", line):
+                self.url = f"{web[1]}://127.0.0.1:{web[2]}"
             if ready := re.search(r"listening on \S+:(\d+)", line):
                 self.port = int(ready[1])
                 threading.Thread(target=self.log.extend, args=(self.process.stderr,), daemon=True).start()
@@ -169,6 +186,9 @@ class ServerProcess:
 
     def client(self, **options):
         return Client(self.address, **options)
+
+    def web(self, token=None):
+        return web_of(self.url, token)
 
     def children(self):
         listing = subprocess.run(["ps", "-A", "-o", "pid=,ppid=,stat="], capture_output=True, text=True).stdout

@@ -100,6 +100,16 @@ def open_stream(file: File, reading: Reading, reporter: Reporter) -> Iterator[St
             raise InvalidInput(f"{source} cannot be decoded ({error}): give {option('reading.encoding')}") from None
 
 
+def check_packing(file: File, reading: Reading) -> None:
+    """Finds a gzip bomb in a moment. Reading would first spend seconds on its start."""
+    with file.open() as opened:
+        if opened.read(len(GZIP_START)) != GZIP_START:
+            return
+    with open_stream(file, reading, Reporter()) as stream:
+        while stream.content.read(SAMPLE_BYTES):
+            pass
+
+
 @contextmanager
 def decoding(source: str, form: str) -> Iterator[None]:
     try:

@@ -1,21 +1,19 @@
-"""docker-compose.yml on a real engine. It needs the ports 50051 and 8080, and has a project name of its own."""
+"""docker-compose.yml on a real engine. It needs the ports 50051 and 8051, and has a project name of its own."""
 
 import json
 import shutil
 import subprocess
-import threading
-import urllib.request
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import trustme
 
 from dnn_client import Client, Unauthenticated
 from tests.conftest import Recorder
-from tests.support import ROOT, blobs, require, same_weights, until
+from tests.support import ROOT, blobs, require, same_weights, until, web_of
 
 pytestmark = pytest.mark.timeout(900)
 ADDRESS = "127.0.0.1:50051"
+URL = "http://127.0.0.1:8051"
 X, Y = blobs(4000, 20)
 REPLICAS = ("--profile", "replicas", "up", "--build", "--wait", "--scale", "replica=2")
 
@@ -32,9 +30,21 @@ def containers(service):
     return json.loads(docker("inspect", *compose("--profile", "replicas", "ps", "-q", service).split()))
 
 
-def call_the_example(rows):
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    return json.load(opener.open("http://127.0.0.1:8080/m@prod", json.dumps(rows.tolist()).encode(), timeout=30))
+# As a service of your own would: by the name that stands for every replica.
+CALLER = """
+import json, sys, urllib.request
+from dnn_client import Client
+token, rows = open("/data/tokens/predict/token").read().strip(), json.loads(sys.argv[1])
+headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+request = urllib.request.Request("http://replica:8051/v1/models/m@prod/predict", sys.argv[1].encode(), headers)
+with Client("grpc://replica:50051", token) as client:
+    for line in sys.stdin:
+        if line == "http\\n":
+            answers = json.load(urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request))
+            print([each["prediction"] for each in answers["predictions"]], flush=True)
+        else:
+            print(client.predict("m@prod", rows).labels.tolist(), flush=True)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +65,10 @@ def test_the_service_is_healthy_confined_and_closed_to_strangers(client):
     (container,) = containers("dnn")
     assert container["State"]["Health"]["Status"] == "healthy"
     assert container["HostConfig"]["ReadonlyRootfs"]
-    assert container["HostConfig"]["PortBindings"] == {"50051/tcp": [{"HostIp": "127.0.0.1", "HostPort": "50051"}]}
+    assert container["HostConfig"]["PortBindings"] == {
+        f"{port}/tcp": [{"HostIp": "127.0.0.1", "HostPort": port}] for port in ("50051", "8051")
+    }
+    assert web_of(URL).get("/v1/models").status_code == 401
     assert compose("exec", "-T", "dnn", "id", "-u") == "10001\n"
     with pytest.raises(Unauthenticated):
         Client(ADDRESS).list_models()
@@ -95,30 +108,30 @@ def test_a_job_finishes_across_down_and_up(client):
 def test_another_container_predicts_through_replicas_while_one_is_stopped(client):
     compose(*REPLICAS)
     client.set_alias(client.train("m", X, Y, hidden=[8], epochs=2).wait().reference, "prod")
-    expected = {"version": 1, "predictions": client.predict("m", X[:3]).labels.tolist()}
+    expected = client.predict("m", X[:3]).labels.tolist()
     first, second = containers("replica")
     assert {(mount["Destination"], mount["RW"]) for mount in first["Mounts"]} == {
         ("/data/models", False),
         ("/data/tokens/predict", False),
     }
-    answers, done = [], threading.Event()
+    token = compose("exec", "-T", "dnn", "dnn", "token", "--role", "predict").strip()
+    file = "\n".join(",".join(map(str, row)) for row in X[:2000])  # so large that it goes to the replica's disk
+    with web_of(f"http://{compose('port', 'replica', '8051').strip()}", token) as web:
+        answers = web.post("/v1/models/m@prod/predict", content=file).json()["predictions"]
+    assert [each["prediction"] for each in answers] == client.predict("m", X[:2000]).labels.tolist()
+    command = ["docker", "exec", "-i", containers("dnn")[0]["Id"], "python", "-c", CALLER, json.dumps(X[:3].tolist())]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as caller:
 
-    def load():
-        while not done.is_set():
-            answers.append(call_the_example(X[:3]))
+        def ask(door, times):
+            for _ in range(times):
+                print(door, file=caller.stdin, flush=True)
+                assert json.loads(caller.stdout.readline()) == expected
 
-    def wait_for_more():
-        goal = len(answers) + 200
-        until(lambda: len(answers) > goal or any(caller.done() for caller in callers), 120)
-
-    with ThreadPoolExecutor() as pool:
-        callers = [pool.submit(load) for _ in range(3)]
-        try:
-            wait_for_more()
-            docker("stop", first["Id"])
-            wait_for_more()
-        finally:
-            done.set()
-    assert [caller.exception() for caller in callers] == [None] * 3
-    assert all(answer == expected for answer in answers)
+        ask("http", 20)
+        ask("grpc", 200)
+        with subprocess.Popen(["docker", "stop", first["Id"]]) as stopping:
+            while stopping.poll() is None:
+                ask("grpc", 20)
+        ask("grpc", 200)
+        ask("http", 20)
     assert [container["Id"] for container in containers("replica") if container["State"]["Running"]] == [second["Id"]]

@@ -18,7 +18,7 @@ from dnn.encoding.encoder import KINDS
 from dnn.options import flag
 from dnn.recipe import Recipe
 from dnn_api.errors import REASONS, TimedOut
-from dnn_api.names import DEFAULT_ADDRESS
+from dnn_api.names import DEFAULT_ADDRESS, DEFAULT_HTTP_PORT
 from dnn_server import Server
 from dnn_server.settings import ServerSettings
 from tests.support import ROOT, require
@@ -42,6 +42,7 @@ def run_examples(blocks, folder, monkeypatch):
         variables = {}
         for language, written in blocks:
             code = written.replace(DEFAULT_ADDRESS, server.address)
+            code = code.replace(f"localhost:{DEFAULT_HTTP_PORT}", server.url.removeprefix("http://"))
             if language == "sh":
                 subprocess.run(["bash", "-euo", "pipefail", "-c", code], check=True)
             else:

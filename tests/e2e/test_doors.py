@@ -103,14 +103,16 @@ def test_messy_rows(server, client, stub, cli, name, seed):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_every_door_trains_the_same_model(client, stub, name, seed):
+def test_every_door_trains_the_same_model(client, stub, web, name, seed):
     records, target = for_training(seed)
     here = dnn.fit(pd.DataFrame(records), target=target, reporter=Recorder(), **SMALL)
     client.train(name, csv_bytes(records), target=target, **SMALL).wait()
     request = {"name": name, "inputs": {"records": records}, "target_columns": target, "settings": SMALL}
     first, *_ = stub.Train(ParseDict(request, pb.TrainRequest()))
     assert "left out 'customer_id'" in first.queued.notices[0]
-    for version in (1, 2):
+    started = web.post(f"/v1/models/{name}/train", params={"target": target, **SMALL}, content=csv_bytes(records))
+    client.job(started.json()["job"]).wait()
+    for version in (1, 2, 3):
         there = client.get_model(f"{name}:{version}")
         assert (there.columns, there.task, there.notation) == (
             here.schema.columns,
@@ -131,7 +133,7 @@ def test_pictures(server, client, stub, cli, name):
     assert (np.array(answers["gRPC"][0], int) == y[: len(paths)]).mean() > 0.7
 
 
-def test_each_door_spells_an_option_in_its_own_way(client, stub, cli, name):
+def test_each_door_spells_an_option_in_its_own_way(client, stub, web, cli, name):
     client.train(name, {"day": [date(2025, 1, 1), date(2025, 6, 1)]}, [0, 1], **QUICK).wait()
     record = {"day": "03/04/2025"}
     request = ParseDict({"model": name, "inputs": {"records": [record]}}, pb.PredictRequest())
@@ -139,6 +141,8 @@ def test_each_door_spells_an_option_in_its_own_way(client, stub, cli, name):
         '`reading.date_order: "dmy"` or `reading.date_order: "mdy"`'
     )
     assert cli.error("predict", name, "-", input="day\n03/04/2025\n").endswith("--date-order dmy or --date-order mdy")
+    refused = web.post(f"/v1/models/{name}/predict", json=record).json()
+    assert refused["detail"].endswith("`date_order=dmy` or `date_order=mdy`")
     with pytest.raises(InvalidInput, match=r"give Reading\(date_order='dmy'\) or"):
         client.predict(name, record)
     request.reading.date_order = "mdy"

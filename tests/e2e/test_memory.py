@@ -75,14 +75,18 @@ def growth_mb(server):
     return growth
 
 
-@contextmanager
 def staying_healthy(server, seconds=1):
-    done, check = threading.Event(), channel(server).unary_unary(HEALTH)
-    check(b"")
+    (check := channel(server).unary_unary(HEALTH))(b"")
+    return asking_all_along(partial(check, b"", timeout=seconds))
+
+
+@contextmanager
+def asking_all_along(question):
+    done = threading.Event()
 
     def ask():
         while not done.wait(0.05):
-            check(b"", timeout=seconds)
+            question()
 
     with ThreadPoolExecutor() as pool:
         asking = pool.submit(ask)

@@ -44,4 +44,5 @@ class Listener:
     async def stop(self, grace_seconds: float) -> None:
         for server in self.servers:
             server.close()
+        self.connections.pre_shutdown()  # which closes the idle ones
         await self.connections.shutdown(grace_seconds / 2)  # which waits so long before it cancels, and again after

@@ -1,7 +1,9 @@
 """Predictions for JSON, a picture or a file, answered in JSON or CSV."""
 
+import struct
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -9,6 +11,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from dnn._system.arrays import Array
 from dnn.answers import Kept, answer_blocks, answer_text, kept_cells, kept_names
 from dnn.data.frames import to_sheet
 from dnn.data.pictures import PICTURE_START, Pictures
@@ -76,7 +79,8 @@ class DocumentAnswers:
         if form == "file" and (not 0 < len(start) <= SMALL_FILE_BYTES or can_expand(start)):
             return await self._in_reader(question, start)
         content = await in_memory(upload, start, json_bytes=sys.maxsize * (form == "json"))
-        await reserve(len(content) * (BYTES_PER_FILE_BYTE if form == "file" else 1))
+        if form == "file":
+            await reserve(BYTES_PER_FILE_BYTE * len(content))
         loaded = await self.models.get(question.model)
         with self.predictor.meter(loaded) as meter:
             held = _InMemory(question, loaded, content)
@@ -128,21 +132,22 @@ class _InMemory:
         )
 
     def _json(self) -> wire.Data:
-        sheet = read_json(self.content, self._sheet_of)
-        if self.wishes.keep:
-            self.kept = kept_cells(sheet, kept_names(sheet, self.wishes.keep))
-        return sheet if sheet.tensor is None else sheet.tensor
+        return read_json(self.content, self._parsed)
 
-    def _sheet_of(self, parsed: Any) -> Sheet:
-        items, keep, wanted = (
-            [parsed] if isinstance(parsed, dict) else parsed,
-            self.wishes.keep,
-            self.loaded.wanted_columns,
-        )
+    def _parsed(self, parsed: Any) -> wire.Data:
+        items, keep = [parsed] if isinstance(parsed, dict) else parsed, self.wishes.keep
         if not isinstance(items, list) or not items:
             raise InvalidInput("send a record, or a list of one or more records or rows")
-        if not isinstance(items[0], dict):
-            return to_sheet(items, INPUTS)
+        if not (keep or self.loaded.schema.columns):
+            with suppress(TypeError, ValueError, struct.error):  # anything else takes the long way, and gets its error
+                return _rows_of_numbers(items if isinstance(items[0], list) else [items])
+        sheet = self._records(items) if isinstance(items[0], dict) else to_sheet(items, INPUTS)
+        if keep:
+            self.kept = kept_cells(sheet, kept_names(sheet, keep))
+        return sheet
+
+    def _records(self, items: list[Any]) -> Sheet:
+        keep, wanted = self.wishes.keep, self.loaded.wanted_columns
         if not all(isinstance(item, dict) for item in items):
             raise InvalidInput(f"{INPUTS} mix records with other values")
         if keep:
@@ -160,6 +165,10 @@ class _InMemory:
         upload, reporter = self.upload, Collector()
         matcher = Matcher(self.loaded.schema, upload.reading, self.wishes.target, self.wishes.keep)
         sheet = join(list(matcher.sheets(File.of(bytes(self.content), upload.name), reporter)))
+        if not len(sheet) and b"\n" not in self.content:
+            raise InvalidInput(
+                f"{upload.name} is one line, with no rows: curl's -d drops line ends, so use --data-binary"
+            )
         inputs, self.kept = matcher.inputs(sheet), kept_cells(sheet, kept_names(sheet, matcher.keep))
         self.answers.notices += reporter.notices
         return inputs if isinstance(inputs, np.ndarray) else Sheet.of(upload.name, dict(inputs))
@@ -167,13 +176,26 @@ class _InMemory:
     def _write(self, prediction: Prediction) -> None:
         answers, wishes = self.answers, self.wishes
         answers.notices += prediction.notices
-        for rows in answer_blocks(len(prediction), self.loaded.schema, wishes.extras.explain):
-            part, kept = prediction.part(rows, prediction.noticed), {name: own[rows] for name, own in self.kept.items()}
-            answers.parts.append(answer_text(part, kept, wishes.as_csv, is_first=not answers.parts))
+        if len(prediction) == 1:  # the commonest call
+            answers.parts.append(answer_text(prediction, self.kept, wishes.as_csv, is_first=True))
+        else:
+            self._write_blocks(prediction)
         if self.question.wants_seen and self.picture and (image := self.loaded.schema.image):
             from dnn.data.pictures.preparing import as_png, prepare
 
             answers.seen = as_png(prepare(self.picture, image, self.upload.limited_reading), image)
+
+    def _write_blocks(self, prediction: Prediction) -> None:
+        answers, wishes = self.answers, self.wishes
+        for rows in answer_blocks(len(prediction), self.loaded.schema, wishes.extras.explain):
+            part, kept = prediction.part(rows, prediction.noticed), {name: own[rows] for name, own in self.kept.items()}
+            answers.parts.append(answer_text(part, kept, wishes.as_csv, is_first=not answers.parts))
+
+
+def _rows_of_numbers(rows: list[Any]) -> Array:
+    """A fifth of the time that NumPy takes to find their type and shape."""
+    pack = struct.Struct(f"{len(rows[0])}d").pack
+    return np.frombuffer(b"".join([pack(*row) for row in rows])).reshape(len(rows), -1)
 
 
 async def _start_of(upload: Upload) -> bytes:

@@ -1,8 +1,10 @@
 """A request that is held in memory as it came, such as JSON or a picture, within the limits of a message."""
 
-import json
+from codecs import BOM_UTF8
 from collections.abc import Callable
 from typing import Any, TypeVar
+
+import msgspec
 
 from dnn.errors import InvalidInput
 from dnn_api.data import check_counts
@@ -17,16 +19,19 @@ T = TypeVar("T")
 
 async def in_memory(upload: Upload, start: bytes = b"", json_bytes: int = 0) -> bytearray:
     """Its first `json_bytes` are JSON, whose items are counted as they come, and given room for being parsed."""
-    content, commas, openings, what = bytearray(start), 0, 0, "the size of the request"
-    upload.desk.settings.check("max_message_mib", upload.size, what)
+    content, settings, what = bytearray(start), upload.desk.settings, "the size of the request"
+    commas = openings = counted = 0
+    if upload.size > INLINE_BYTES:
+        settings.check("max_message_mib", upload.size, what)
     async for chunk in upload.chunks:
-        text = chunk[: max(0, json_bytes - len(content))]
-        commas, openings = commas + text.count(b","), openings + text.count(b"[") + text.count(b"{")
-        check_counts(max(commas, openings))
-        upload.desk.settings.check("max_message_mib", len(content) + len(chunk), what)
-        hold(len(content) + len(chunk))
         content += chunk
-    if len(content) > INLINE_BYTES:
+        if len(content) > INLINE_BYTES:
+            settings.check("max_message_mib", len(content), what)
+            hold(2 * len(content))  # every reader of it makes a copy
+            text, counted = content[counted:json_bytes], len(content)
+            commas, openings = commas + text.count(b","), openings + text.count(b"[") + text.count(b"{")
+            check_counts(max(commas, openings))
+    if counted:
         await reserve(BYTES_PER_BYTE * min(json_bytes, len(content)) + BYTES_PER_ITEM * (commas + openings))
     return content
 
@@ -41,6 +46,6 @@ def read_json(content: bytes | bytearray, read: Callable[[Any], T]) -> T:
 
 def _parse(content: bytes | bytearray) -> Any:
     try:
-        return json.loads(content)  # which takes NaN, a byte order mark and UTF-16, as the reader of files does
-    except ValueError as error:
-        raise InvalidInput(f"the request is not valid JSON: {str(error)[:200]}") from None
+        return msgspec.json.decode(memoryview(content)[len(BOM_UTF8) * content.startswith(BOM_UTF8) :])
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InvalidInput(f"the request must be one JSON value in UTF-8, with null and not NaN: {error}") from None

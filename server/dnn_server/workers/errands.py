@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -14,7 +15,7 @@ from dnn.answers import answer_text, parts_to_answer
 from dnn.comparison import compare
 from dnn.data.reading import GUESS, Reading
 from dnn.data.reporting import Collector, Summary
-from dnn.data.streams import File
+from dnn.data.streams import File, check_packing
 from dnn.data.table import Inputs
 from dnn.data.weights import Weighing
 from dnn.errors import InvalidInput
@@ -54,10 +55,11 @@ class Source:
     name: str
     reading: Reading
 
-    @property
+    @cached_property
     def file(self) -> File:
         path = Path(self.path)
-        return File(self.name, lambda: path.open("rb"), path.stat().st_size)
+        check_packing(file := File(self.name, lambda: path.open("rb"), path.stat().st_size), self.reading)
+        return file
 
 
 @dataclass(frozen=True)

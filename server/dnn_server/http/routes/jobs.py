@@ -11,10 +11,10 @@ from aiohttp import web
 from dnn.errors import InvalidSetting, quoted
 from dnn_api.errors import Unavailable
 from dnn_api.v1 import dnn_pb2 as pb
-from dnn_server.http.call import EVENTS, Call, Response
+from dnn_server.http.call import EVENTS, JSON, Call, Response
 from dnn_server.http.messages import to_plain
 from dnn_server.http.parameters import of_fields
-from dnn_server.http.route import TEXT, Route, of_method, request_for
+from dnn_server.http.route import TEXT, Route, object_of, of_method, request_for
 
 HEARTBEAT_SECONDS = 10  # a proxy ends a quiet stream, and a page must be able to tell a dead one
 FIRST_SECONDS = 1
@@ -59,6 +59,7 @@ def _as_text(event: pb.JobEvent) -> bytes:
     return b"id: %d\nevent: %s\ndata: %s\n\n" % (event.sequence, kind.encode(), data)
 
 
+EVENT = TEXT | {"contentMediaType": JSON, "contentSchema": pb.JobEvent.DESCRIPTOR}
 ROUTES = [
     of_method("GET", "/v1/jobs", "ListJobs", "Jobs, newest first.", "page_size", "page_token"),
     of_method("GET", "/v1/jobs/{job}", "GetJob", "Where a job stands.", unwrap="job"),
@@ -72,6 +73,6 @@ ROUTES = [
         write=_write_events,
         streams=True,
         parameters=of_fields(pb.WatchJobRequest, "after_sequence"),
-        gives={200: {EVENTS: TEXT | {"x-data": pb.JobEvent.DESCRIPTOR}}, 204: {}},
+        gives={200: {EVENTS: object_of(id=TEXT, event=TEXT, data=EVENT)}, 204: {}},
     ),
 ]

@@ -21,7 +21,6 @@ from dnn_server.service.open_inference import SERVICE
 
 JSON_LENGTH = "Inference-Header-Content-Length"
 BYTES_PER_NUMBER, INLINE_VALUES = 24, 4096  # in JSON
-COPIES = 2  # of a binary tensor: in a message, and as an array
 
 T = TypeVar("T")
 
@@ -38,7 +37,7 @@ async def _read_infer(call: Call) -> oip.ModelInferRequest:
     content = await in_memory(call.upload(), json_bytes=(length := int(declared or sys.maxsize)))
     if declared and length > len(content):
         raise InvalidInput(f"{JSON_LENGTH} is more than the {len(content):,} bytes that came")
-    await reserve(COPIES * len(content))
+    await reserve(len(content))  # as a message
     read = partial(read_request, binary=memoryview(content)[length:])
     request = await _inline_if(len(content) <= INLINE_BYTES, call, lambda: read_json(content[:length], read))
     request.model_name, request.model_version = _name_and_version(call)
