@@ -4,7 +4,7 @@ STUBS_VENV := .venv-stubs
 OUTSIDE := --ignore tests/deploy --ignore tests/cluster
 STUBS_OUT ?= proto
 
-.PHONY: demo test test-full test-cluster lint stubs bench
+.PHONY: demo test test-full test-cluster lint lint-page stubs bench
 
 demo: $(VENV)/.base
 	$(VENV)/bin/dnn demo
@@ -12,8 +12,8 @@ demo: $(VENV)/.base
 test: $(VENV)/.test
 	$(VENV)/bin/pytest -q -n 2 -m "not full" $(OUTSIDE)
 
-# Needs the public data sets (DNN_TEST_DATA, or ../shared/data), grpcurl, Prometheus and Node.js.
-test-full: $(VENV)/.test
+# Needs the public data sets (DNN_TEST_DATA, or ../shared/data), grpcurl, Prometheus, Node.js and Chromium.
+test-full: $(VENV)/.test node_modules/.ready
 	$(VENV)/bin/pytest -q -n 2 -m "full and not alone" $(OUTSIDE)
 	$(VENV)/bin/pytest -q -m alone $(OUTSIDE)
 
@@ -21,11 +21,19 @@ test-full: $(VENV)/.test
 test-cluster: $(VENV)/.lint
 	unshare --map-root-user --net --pid --fork --mount-proc sh -c 'ip link set lo up && $(VENV)/bin/pytest -q tests/cluster'
 
-lint: $(VENV)/.lint
+lint: $(VENV)/.lint lint-page
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
+
+# The page's types come from a real server's description of itself.
+lint-page: $(VENV)/.test node_modules/.ready
+	mkdir -p node_modules/.cache
+	$(VENV)/bin/python -m tests.http.describe >node_modules/.cache/openapi.json
+	npx openapi-typescript node_modules/.cache/openapi.json -o node_modules/.cache/openapi.d.ts
+	npx tsc
+	npx biome ci --error-on-warnings
 
 stubs: $(STUBS_VENV)/.ready
 	$(STUBS_VENV)/bin/python -m grpc_tools.protoc -Iproto --python_out=$(STUBS_OUT) --pyi_out=$(STUBS_OUT) \
@@ -44,6 +52,10 @@ NEEDS_jax := jax==0.10.*
 # pip finds no matching set of MLServer's OpenTelemetry packages unless it is told one.
 NEEDS_mlserver := mlserver==1.7.1 mlserver-sklearn==1.7.1 uvloop==0.21.0 \
 	opentelemetry-instrumentation-fastapi==0.58b0 opentelemetry-instrumentation-grpc==0.58b0
+
+node_modules/.ready: package.json
+	npm install --silent --no-audit --no-fund
+	touch $@
 
 .venv-%/.ready:
 	$(PYTHON) -m venv $(@D)

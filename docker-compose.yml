@@ -1,7 +1,7 @@
 x-confined: &confined
   build: .
   read_only: true
-  tmpfs: [/tmp]
+  tmpfs: ["/tmp:size=1g"]  # which is memory, and holds the files that a replica is sent
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   restart: unless-stopped

@@ -1,8 +1,6 @@
 """What happens with ten times the data, and with a hundred times the models and jobs."""
 
-import asyncio
 import gzip
-import os
 import subprocess
 import time
 from contextlib import ExitStack, suppress
@@ -10,11 +8,10 @@ from functools import partial
 
 import numpy as np
 
-import dnn
 from benchmarks.measuring import judge, mnist, show, take_turns, timed
 from dnn_api.v1 import dnn_pb2 as pb
-from dnn_server.jobs.store import JobStore
-from tests.support import DNN, PUBLIC_DATA, QUICK, XOR, ServerProcess, environment, memory_mb, read_dataset, stub_of
+from tests.catalogue import stock
+from tests.support import DNN, PUBLIC_DATA, ServerProcess, environment, memory_mb, read_dataset, stub_of
 
 
 def peak_mb(command, variables):
@@ -70,25 +67,10 @@ def reading(scratch):
     judge("time over np.loadtxt's", seconds["dnn"] / seconds["np.loadtxt"], most=2)
 
 
-async def _log_jobs(folder, count):
-    store = JobStore(folder)
-    store.db.execute("PRAGMA synchronous = OFF")
-    for number in range(count):
-        await store.add(pb.Job(id=f"job{number}", name="m0"), "{}", "", pb.JobEvent(queued={}))
-        await store.append(
-            f"job{number}", [*(pb.JobEvent(epoch={"number": n + 1}) for n in range(20)), pb.JobEvent(succeeded={})]
-        )
-    store.close()
-
-
 def catalogue(scratch):
-    dnn.fit(*XOR, **QUICK).save(scratch / "model")
     servers = {}
     for size, (models, jobs) in {"few": (10, 10), "many": (1000, 10_000)}.items():
-        for number in range(models):
-            (scratch / size / f"models/m{number}").mkdir(parents=True)
-            os.link(scratch / "model", scratch / size / f"models/m{number}/1.safetensors")
-        asyncio.run(_log_jobs(scratch / size, jobs))
+        stock(scratch / size, models, jobs)
         servers[size] = ServerProcess(scratch / size)
 
     def start(server):

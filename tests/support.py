@@ -171,7 +171,7 @@ class ServerProcess:
         self.process = subprocess.Popen(command, env=self.environment, stderr=subprocess.PIPE, text=True)
         for line in self.process.stderr:
             self.log.append(line)
-            if web := re.search(r"HTTP is at (\w+)://\S+:(\d+)", line):
+            if web := re.search(r"page are at (\w+)://\S+:(\d+)", line):
                 self.url = f"{web[1]}://127.0.0.1:{web[2]}"
             if ready := re.search(r"listening on \S+:(\d+)", line):
                 self.port = int(ready[1])

@@ -12,10 +12,11 @@ from typing import IO, Any
 from dnn.data.folders import Listing, is_clutter, is_picture, labelled_pictures, labels_name, parquet_parts, pictures_in
 from dnn.data.pictures import Pictures
 from dnn.data.reading import Reading
-from dnn.data.reporting import Reporter
-from dnn.data.streams import ZIP_START, File, decoding
+from dnn.data.reporting import Collector, Reporter
+from dnn.data.streams import GZIP_START, SAMPLE_BYTES, ZIP_START, File, decoding, open_stream
 from dnn.errors import InvalidInput, listed, plain
 
+OF_DOCUMENTS = {PurePath("[Content_Types].xml"), PurePath("mimetype")}  # in Office's formats, and in OpenDocument
 IS_UTF_8 = 0x800  # among an entry's flags
 
 
@@ -23,18 +24,33 @@ def unzipped(data: Any, reading: Reading, reporter: Reporter, labelled: bool = F
     """Anything else comes back as it is: a workbook, a NumPy archive, a pipe or data in memory."""
     if not (isinstance(data, File) and data.size and (files := _listing(data, reading))):
         return data
-    if any(map(is_picture, files)):
+    if 2 * sum(map(is_picture, files)) > len(files):
         if labelled:
             return labelled_pictures(data.name, _without_wrapper(files), reporter)
         return Pictures(data.name, list(pictures_in(files, reporter).values()))
+    if pictures := [path for path in files if is_picture(path)]:
+        reporter.report(f"passed over {listed(pictures, 3)} in {data.name}, which is read as a table")
+        files = {path: file for path, file in files.items() if not is_picture(path)}
     if parts := parquet_parts(data.name, files.items()):
         return parts
     first, *others = files = dict(sorted(files.items()))
     if len(others) == 1 and labels_name(first.name) == others[0].name:
         return replace(files[first], labels=files[others[0]] if labelled else None)
     if others:
-        raise InvalidInput(f"{data.name} has several files and no pictures ({listed(files, 3)}): give one table")
+        raise InvalidInput(f"{data.name} has several files ({listed(files, 3)}): give one table, or pictures")
     return files[first]
+
+
+def check_packing(file: File, reading: Reading) -> None:
+    """Finds a gzip bomb in a moment. Reading would first spend seconds on its start."""
+    if not isinstance(inner := unzipped(file, reading, Collector()), File):
+        return
+    with inner.open() as opened:
+        if opened.read(len(GZIP_START)) != GZIP_START:
+            return
+    with open_stream(inner, reading, Reporter()) as stream:
+        while stream.content.read(SAMPLE_BYTES):
+            pass
 
 
 def _listing(file: File, reading: Reading) -> Listing:
@@ -43,12 +59,19 @@ def _listing(file: File, reading: Reading) -> Listing:
             return {}
         archive = zipfile.ZipFile(stream)
         entries = {_path_of(entry): entry for entry in archive.infolist() if not entry.is_dir()}
-        if any(path.parts[:1] == ("xl",) for path in entries) or all(path.suffix == ".npy" for path in entries):
+        if entries.keys() & OF_DOCUMENTS or all(path.suffix == ".npy" for path in entries):
             return {}
-        reading.check_expansion(file.name, file.size, sum(entry.file_size for entry in entries.values()))
+        reading.check_expansion(
+            file.name, file.size / file.expansion, sum(entry.file_size for entry in entries.values())
+        )
         weakref.finalize(archive, stack.pop_all().close)
     own = (path for path in entries if path.parts and not any(map(is_clutter, path.parts)))
-    return {path: File(plain(str(path)), partial(_open, archive, entries[path], file.name)) for path in own}
+    return {path: _entry(archive, entries[path], plain(str(path)), file) for path in own}
+
+
+def _entry(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, name: str, outer: File) -> File:
+    expansion = outer.expansion * max(1, entry.file_size / max(1, entry.compress_size))
+    return File(name, partial(_open, archive, entry, outer.name), expansion=expansion)
 
 
 def _path_of(entry: zipfile.ZipInfo) -> PurePath:

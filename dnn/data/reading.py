@@ -49,7 +49,7 @@ class Reading:
         if self.encoding:
             object.__setattr__(self, "encoding", _codec(self.encoding))
 
-    def check_expansion(self, source: str, packed: int, unpacked: int) -> None:
+    def check_expansion(self, source: str, packed: float, unpacked: int) -> None:
         if unpacked > max(SMALL_ENOUGH, self.max_expansion * packed):
             raise LimitExceeded(
                 f"{source} unpacks to more than {self.max_expansion} times its size, which is the limit: "
@@ -61,7 +61,7 @@ def _codec(encoding: str) -> str:
     """Python's name for it. UTF-8 may start with a byte order mark."""
     try:
         "".encode(encoding)
-    except LookupError:
+    except (LookupError, ValueError):
         raise InvalidSetting(f"there is no encoding {quoted(encoding)}: try utf-8 or cp1252") from None
     return "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
 

@@ -55,11 +55,10 @@ def read_whole(data: Any, reading: Reading, expected: Expected, reporter: Report
     return sheet
 
 
-def can_expand(start: bytes) -> bool:
+def can_expand(start: bytes, name: str) -> bool:
     """Whether a file that starts so may hold far more cells than it has bytes."""
-    text = _as_ascii(start)
     is_packed = start.startswith((GZIP_START, ZIP_START, PARQUET_START))
-    return is_packed or bool(JSON_START.match(text) or ARFF_START.match(text))
+    return is_packed or _is_json(start, name) or bool(ARFF_START.match(_as_ascii(start)))
 
 
 def _read_files(parts: Parts, reading: Reading, expected: Expected, reporter: Reporter) -> Iterator[Sheet]:
@@ -101,7 +100,7 @@ def _read_file(
         return idx.read_idx(stream, labels, reading)
     if ARFF_START.match(_as_ascii(stream.sample)):
         return _with_notation(arff.read_arff(stream, reading), replace(reading, decimal="."), expected)
-    if _is_json(stream):
+    if _is_json(stream.sample, stream.source):
         return _with_notation(documents.read_json(stream, reading), reading, expected)
     return delimited.read_delimited(stream, reading, expected, reporter)
 
@@ -111,9 +110,9 @@ def _as_ascii(sample: bytes) -> bytes:
     return sample[: 2**16].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
 
 
-def _is_json(stream: Stream) -> bool:
-    start = _as_ascii(stream.sample)
-    return bool(JSON_START.match(start) or (start and stream.source.lower().endswith((".json", ".jsonl", ".ndjson"))))
+def _is_json(sample: bytes, name: str) -> bool:
+    start = _as_ascii(sample)
+    return bool(JSON_START.match(start) or (start and name.lower().endswith((".json", ".jsonl", ".ndjson"))))
 
 
 def _with_notation(sheets: Iterable[Sheet], reading: Reading, expected: Expected) -> Iterator[Sheet]:

@@ -26,6 +26,7 @@ class File:
     open: Callable[[], AbstractContextManager[IO[bytes]]]
     size: int = 0  # if it is known
     labels: "File | None" = None  # of its images, where a format keeps them apart
+    expansion: float = 1  # by which it has already been unpacked
 
     @classmethod
     def of(cls, content: bytes | IO[bytes], name: str) -> "File":
@@ -67,6 +68,7 @@ class Stream:
     sample: bytes
     content: io.BufferedReader  # from the first byte
     seekable: IO[bytes] | None  # the same bytes, where they can be read in any order
+    expansion: float  # of its file
 
     def text(self, encoding: str | None) -> tuple[str, io.TextIOWrapper]:
         """The sample's whole lines, and all the text. Bytes that do not decode come as lone surrogates."""
@@ -91,23 +93,15 @@ def open_stream(file: File, reading: Reading, reporter: Reporter) -> Iterator[St
             if sample.startswith(GZIP_START):
                 unpacked = gzip.GzipFile(fileobj=io.BufferedReader(packed, 2**16))
                 sample = unpacked.read(SAMPLE_BYTES)
-                raw = _Replay(sample, unpacked, lambda count: reading.check_expansion(source, packed.count, count))
+                raw = _Replay(
+                    sample, unpacked, lambda n: reading.check_expansion(source, packed.count / file.expansion, n)
+                )
             seekable = opened if file.size and raw is packed else None
-            yield Stream(source, sample, io.BufferedReader(raw, SAMPLE_BYTES), seekable)
+            yield Stream(source, sample, io.BufferedReader(raw, SAMPLE_BYTES), seekable, file.expansion)
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise InvalidInput(f"{source} is a damaged or incomplete gzip file ({error})") from None
         except UnicodeError as error:
             raise InvalidInput(f"{source} cannot be decoded ({error}): give {option('reading.encoding')}") from None
-
-
-def check_packing(file: File, reading: Reading) -> None:
-    """Finds a gzip bomb in a moment. Reading would first spend seconds on its start."""
-    with file.open() as opened:
-        if opened.read(len(GZIP_START)) != GZIP_START:
-            return
-    with open_stream(file, reading, Reporter()) as stream:
-        while stream.content.read(SAMPLE_BYTES):
-            pass
 
 
 @contextmanager

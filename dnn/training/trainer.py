@@ -172,6 +172,11 @@ class Trainer:
             model = model.at_threshold(Rule(metric=metric))
         return replace(model, insight=model.insight.without_promises()) if self.may_know_held_rows else model
 
+    def baseline_loss(self) -> float | None:
+        """Of a constant guess, on the rows that the validation loss is of."""
+        scorer = self.scouts_scorer or self.scorer
+        return scorer.final_figures([self.learners[0].network] * len(scorer.held_out)).get("baseline_loss")
+
     def state(self) -> dict[str, Array]:
         """The live arrays. With `position` and `rngs`, they are all that a checkpoint holds."""
         arrays = {"best": self.best}

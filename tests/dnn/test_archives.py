@@ -22,7 +22,7 @@ def read(source, **options):
 def test_a_zipped_table_is_the_table(tmp_path):
     parquet = pd.read_csv(PENGUINS).to_parquet()
     for name, content in {"data/t.csv": FILE, "t.csv.gz": gzip.compress(FILE), "t/part-0.parquet": parquet}.items():
-        (tmp_path / "t.zip").write_bytes(zipped({name: content, "__MACOSX/._t.csv": b"\0"}))
+        (tmp_path / "t.zip").write_bytes(zipped({name: content, "__MACOSX/._t.csv": b"\0", "figure.png": b""}))
         assert read(tmp_path / "t.zip", target="species") == read(content, target="species")
 
 
@@ -36,7 +36,7 @@ def test_zipped_idx_images_find_their_labels():
 @pytest.mark.parametrize("wrapper", ["", "set/", "home/me/set/", "set\\"])
 def test_zipped_pictures_are_their_folder(tmp_path, wrapper):
     x, y = mnist(SAMPLES / "mnist_train_1000.csv.gz")
-    for digit, label in enumerate(("zero", "one")):
+    for digit, label in enumerate(("s", "xl")):
         (tmp_path / label).mkdir()
         redraw(x[y == digit][:3], "dark.png", tmp_path / label)
     files = {wrapper + str(path.relative_to(tmp_path)): path.read_bytes() for path in tmp_path.rglob("*.png")}
@@ -53,13 +53,19 @@ def test_a_name_in_utf_8_that_does_not_say_so(tmp_path):
 @pytest.mark.parametrize(
     ("content", "error", "told"),
     [
-        (zipped({"a.csv": FILE, "b.csv": FILE}), InvalidInput, "several files and no pictures"),
+        (zipped({"a.csv": FILE, "b.csv": FILE}), InvalidInput, "has several files"),
         (zipped({"a.csv": FILE}, zipfile.ZIP_STORED).replace(b"Gentoo", b"Gentoe"), InvalidInput, "Bad CRC"),
         (zipped({"a.csv": FILE})[:-30], InvalidInput, "cannot be read as"),
         (zipped({"a.csv": bytes(2**26)}), LimitExceeded, "unpacks to more than"),
+        (zipped({"a.gz": gzip.compress(FILE + FILE[-900:] * 99) * 400}), LimitExceeded, "unpacks to"),
+        (
+            zipped({"mimetype": b"", "Thumbnails/1.png": b"", "2.png": b"", "3.png": b""}),
+            InvalidInput,
+            "save it as CSV",
+        ),
         (zipped({"1.png": b"", "2.png": b""}), InvalidInput, "needs a subfolder"),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_a_bad_archive_is_named(content, error, told):
     with pytest.raises(error, match=told):

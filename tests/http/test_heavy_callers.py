@@ -12,6 +12,7 @@ import httpx
 import numpy as np
 import pytest
 
+from dnn._system.resources import usable_cpus
 from dnn_server.http.body import PATIENCE_SECONDS
 from tests.e2e import test_memory
 from tests.e2e.test_memory import MIB, growth_mb, serving
@@ -64,10 +65,23 @@ def test_what_is_too_large_or_packed_too_well_is_refused_at_once(server):
         {"content": gzip.compress(zeros), "headers": {"Content-Encoding": "gzip"}},
         {"content": gzip.compress(b"0,0,0,0\n" * (10 * MIB))},
         {"content": zipped({"a/1.png": zeros})},
+        {"content": zipped({"a.csv.gz": (mild := gzip.compress(b"1,2,3,4\n" * 999) * 20_000)})},
+        {"content": gzip.compress(mild), "headers": {"Content-Encoding": "gzip"}},
     ]
     for bomb in bombs:
         assert "dnn serve --max-expansion" in problem(web.post(f"{SMALL}?format=csv", **bomb), 413)
+    sparse = "\u00a0\n" + "".join(f'{{"{index:x}":1}}\n' for index in range(3000))
+    problem(web.post(f"{SMALL}?filename=a.json", content=sparse), 400)
     assert growth_mb(server) < 100
+
+
+def test_a_small_file_does_not_wait_for_large_ones(server):
+    large, readers = b"1,2,3,4\n" * 10**6, min(4, max(2, usable_cpus()))
+    with ExitStack() as stack:
+        for _ in range(readers + 1):
+            stack.enter_context(begun(server.url, "/v1/models/deep/predict", len(large))).sendall(large)
+        until(lambda: len(server.children()) >= 2)
+        assert len(server.web().post(SMALL, content=gzip.compress(large[:80]), timeout=15).json()["predictions"]) == 10
 
 
 @pytest.mark.alone

@@ -60,7 +60,7 @@ def test_a_job_is_watched_live_and_cancelled(web, name):
 def test_a_workbook_trains_as_it_does_from_the_command_line(web, client, name, tmp_path):
     pd.read_csv(PENGUINS).to_excel(tmp_path / "t.xlsx", index=False)
     first, again = (train(web, name, (tmp_path / "t.xlsx").read_bytes(), request_id=name).json() for _ in range(2))
-    assert first["job"] == again["job"]
+    assert (again["job"], "understood" in again) == (first["job"], False)
     client.job(first["job"]).wait()
     client.train(name, tmp_path / "t.xlsx", target="species", **QUICK).wait()
     assert same_weights(client.get_weights(f"{name}:1"), client.get_weights(f"{name}:2"))
@@ -94,6 +94,7 @@ def test_a_sweep(web, name):
     assert {event["trial"]["number"] for event in events if event["type"] == "trial"} == {1, 2}
     assert events[-1]["type"] == "succeeded"
     assert "JSON object" in problem(train(web, name, route="sweep", space="[1"), 400)
+    assert "nosuch" in problem(train(web, name, route="sweep", space='{"nosuch": [1]}', dry_run=True), 400)
 
 
 @pytest.mark.parametrize(
@@ -102,6 +103,8 @@ def test_a_sweep(web, name):
         ({"epoch": 3}, "did you mean epochs?"),
         ({"epochs": 0}, "epochs must be a whole number from 1"),
         ({"batch-size": "many"}, "`batch_size` must be a whole number"),
+        ({"encoding": "undefined"}, "there is no encoding"),
+        ({"header_rows": 5000}, "fewer rows than"),
         ({"max_expansion": 9999}, "there is no parameter"),
         ({"target": "kind"}, "the file has no column 'kind'; it has 'species'"),
     ],

@@ -148,9 +148,11 @@ def test_bad_json_is_told_its_fault(web, publish, query, body, told):
 def test_the_usual_slips_with_curl_are_named(web, publish):
     path = f"{publish('mass')}/predict"
     assert "--data-binary" in problem(web.post(path, files={"file": FILE}), 400)
-    assert "--data-binary" in problem(
-        web.post(path, content=FILE.replace(b"\n", b",x").replace(b",xA", b",A", 1)[:400]), 400
-    )
+    for rows in (FILE[:400], FILE + FILE[-900:] * 99):
+        one_line = (
+            FILE.partition(b"\n")[0] + b",unused" + rows.partition(b"\n")[2].replace(b"\n", b"").replace(b"_", b"")
+        )
+        assert "--data-binary" in problem(web.post(path, content=one_line), 400)
     assert "there is no file" in problem(web.post(path), 400)
     assert "cut short" in problem(
         web.post(path, content=gzip.compress(FILE)[:-9], headers={"Content-Encoding": "gzip"}), 400

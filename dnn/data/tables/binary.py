@@ -25,7 +25,7 @@ def read_zip(stream: Stream, reading: Reading, expected: Expected, reporter: Rep
     with decoding(source, "a workbook or a NumPy archive"):
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             entries = archive.infolist()
-        reading.check_expansion(source, len(content), sum(entry.file_size for entry in entries))
+        reading.check_expansion(source, len(content) / stream.expansion, sum(entry.file_size for entry in entries))
         if any(entry.filename.startswith("xl/") for entry in entries):
             return read_workbook(content, source, reading, expected, reporter)
         if not entries or not all(entry.filename.endswith(".npy") for entry in entries):
@@ -50,7 +50,7 @@ def read_parquet(stream: Stream, reading: Reading) -> Iterator[Sheet]:
     file, source = stream.seekable or io.BytesIO(stream.content.read()), stream.source
     with decoding(source, "Parquet"):
         size, table, before = file.seek(0, io.SEEK_END), parquet.ParquetFile(file), 0
-        reading.check_expansion(source, size, table.metadata.num_rows * table.metadata.num_columns)
+        reading.check_expansion(source, size / stream.expansion, table.metadata.num_rows * table.metadata.num_columns)
         batches = (arrow.Table.from_batches([batch]) for batch in table.iter_batches(PARQUET_ROWS))
         for part in batches if table.metadata.num_rows else [table.read()]:
             while any(arrow.types.is_struct(field.type) for field in part.schema):

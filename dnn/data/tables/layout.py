@@ -67,6 +67,8 @@ def find_layout(
         reporter.report(f"{source}: each row has one cell more than the header, so the first is taken as its name")
         top.insert(0, "")
     first = start + (reading.header_rows or 1)
+    if first > len(rows):
+        raise InvalidInput(f"{source} has fewer rows than {option('reading.header_rows', reading.header_rows)} takes")
     while not reading.header_rows and first < start + MOST_HEADER_ROWS and _is_more_header(rows[first:], expected):
         reporter.report(
             f"{source}: skipped {listed(filter(None, rows[first]), 3)} as a second row of the header; "

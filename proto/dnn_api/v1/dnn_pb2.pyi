@@ -216,21 +216,23 @@ class Queued(_message.Message):
     def __init__(self, name: _Optional[str] = ..., settings: _Optional[_Union[Settings, _Mapping]] = ..., reason: _Optional[str] = ..., notices: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Started(_message.Message):
-    __slots__ = ("layers", "members", "rows", "resumed_after", "kernels")
+    __slots__ = ("layers", "members", "rows", "resumed_after", "kernels", "baseline_loss")
     LAYERS_FIELD_NUMBER: _ClassVar[int]
     MEMBERS_FIELD_NUMBER: _ClassVar[int]
     ROWS_FIELD_NUMBER: _ClassVar[int]
     RESUMED_AFTER_FIELD_NUMBER: _ClassVar[int]
     KERNELS_FIELD_NUMBER: _ClassVar[int]
+    BASELINE_LOSS_FIELD_NUMBER: _ClassVar[int]
     layers: _containers.RepeatedScalarFieldContainer[int]
     members: int
     rows: int
     resumed_after: int
     kernels: str
-    def __init__(self, layers: _Optional[_Iterable[int]] = ..., members: _Optional[int] = ..., rows: _Optional[int] = ..., resumed_after: _Optional[int] = ..., kernels: _Optional[str] = ...) -> None: ...
+    baseline_loss: float
+    def __init__(self, layers: _Optional[_Iterable[int]] = ..., members: _Optional[int] = ..., rows: _Optional[int] = ..., resumed_after: _Optional[int] = ..., kernels: _Optional[str] = ..., baseline_loss: _Optional[float] = ...) -> None: ...
 
 class Epoch(_message.Message):
-    __slots__ = ("number", "epochs", "loss", "validation_loss", "validation_accuracy", "validation_rmse", "validation_standard_error")
+    __slots__ = ("number", "epochs", "loss", "validation_loss", "validation_accuracy", "validation_rmse", "validation_standard_error", "kept_epoch")
     NUMBER_FIELD_NUMBER: _ClassVar[int]
     EPOCHS_FIELD_NUMBER: _ClassVar[int]
     LOSS_FIELD_NUMBER: _ClassVar[int]
@@ -238,6 +240,7 @@ class Epoch(_message.Message):
     VALIDATION_ACCURACY_FIELD_NUMBER: _ClassVar[int]
     VALIDATION_RMSE_FIELD_NUMBER: _ClassVar[int]
     VALIDATION_STANDARD_ERROR_FIELD_NUMBER: _ClassVar[int]
+    KEPT_EPOCH_FIELD_NUMBER: _ClassVar[int]
     number: int
     epochs: int
     loss: float
@@ -245,7 +248,8 @@ class Epoch(_message.Message):
     validation_accuracy: float
     validation_rmse: float
     validation_standard_error: float
-    def __init__(self, number: _Optional[int] = ..., epochs: _Optional[int] = ..., loss: _Optional[float] = ..., validation_loss: _Optional[float] = ..., validation_accuracy: _Optional[float] = ..., validation_rmse: _Optional[float] = ..., validation_standard_error: _Optional[float] = ...) -> None: ...
+    kept_epoch: int
+    def __init__(self, number: _Optional[int] = ..., epochs: _Optional[int] = ..., loss: _Optional[float] = ..., validation_loss: _Optional[float] = ..., validation_accuracy: _Optional[float] = ..., validation_rmse: _Optional[float] = ..., validation_standard_error: _Optional[float] = ..., kept_epoch: _Optional[int] = ...) -> None: ...
 
 class Trial(_message.Message):
     __slots__ = ("number", "state", "settings", "error", "standard_error", "validation_loss", "curve", "epochs", "seconds", "message", "validation_loss_standard_error", "score", "score_standard_error")

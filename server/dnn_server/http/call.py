@@ -49,6 +49,7 @@ class Call:
         return Upload(
             chunks=chunks_of(request, self.service.settings),
             size=request.content_length or 0,
+            received=lambda: request.content.total_bytes,
             name=plain(name[:LONGEST_FILE_NAME]) if name else UNNAMED,
             reading=reading_in(self.options),
             desk=self.service.desks[self.least_role],

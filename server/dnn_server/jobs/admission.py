@@ -64,7 +64,7 @@ def admit(
         recipe=planned.recipe,
         schema=planned.schema,
         memory=planned.memory,
-        sweep=_sweep(sweep, settings, planned, len(data), datasets.settings) if sweep else None,
+        sweep=sweep_spec(sweep, settings, planned, len(data), datasets.settings) if sweep else None,
         dataset=request.dataset_id or datasets.add(data),
         validation=validation,
         parent=parent.schema.reference if parent else "",
@@ -111,7 +111,7 @@ def check_limits(planned: Plan, settings: ServerSettings) -> None:
     settings.check("max_loaded_mib", 4 * planned.parameters, "the memory that serving needs")
 
 
-def _sweep(
+def sweep_spec(
     request: pb.SweepRequest, given: dict[str, Any], planned: Plan, rows: int, settings: ServerSettings
 ) -> SweepSpec:
     check_extra("optuna", "sweep", "on the server, a sweep")

@@ -38,7 +38,7 @@ async def train(work: Work, runner: Runner, record: Record, stopping: asyncio.Ev
                             case reports.Started():
                                 await record([pb.JobEvent(started=msgspec.structs.asdict(report))])
                             case reports.Epochs(epochs):
-                                await record([pb.JobEvent(epoch=vars(epoch)) for epoch in epochs])
+                                await record([pb.JobEvent(epoch=pb.Epoch(**vars(e), kept_epoch=n)) for e, n in epochs])
                             case reports.Checkpointed(file):
                                 await asyncio.to_thread(_keep_checkpoint, folder, file)
                                 deaths = 0

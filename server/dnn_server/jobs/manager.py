@@ -158,14 +158,14 @@ class Jobs:
     ) -> str:
         check_name(request.name)
         async with self._admitting:
-            if earlier := await self._check_room(request):
+            if earlier := await self.check_room(request):
                 return earlier
         parent = (await self.models.get(request.from_model)).model if request.from_model else None
         keeps_columns = request.HasField("inputs") and not request.new_schema
         replaced = await asyncio.to_thread(self.registry.schema, request.name) if keeps_columns else None
         spec, notices = await asyncio.to_thread(admit, request, sweep, parent, replaced, self.datasets)
         async with self._admitting:
-            if earlier := await self._check_room(request):
+            if earlier := await self.check_room(request):
                 return earlier
             await self.check_schema(spec.name, spec.schema, spec.new_schema)
             job = Unfinished(secrets.token_hex(ID_BYTES), spec)
@@ -187,7 +187,7 @@ class Jobs:
             self._launch(job)
             return job.id
 
-    async def _check_room(self, request: pb.TrainRequest) -> str | None:
+    async def check_room(self, request: pb.TrainRequest) -> str | None:
         """The job that this request has already made, if any; else checks that one more may join."""
         if len(request.request_id) > LONGEST_REQUEST_ID:
             raise InvalidSetting(f"a request_id has at most {LONGEST_REQUEST_ID} characters")

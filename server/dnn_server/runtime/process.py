@@ -54,7 +54,7 @@ def stop_signal() -> asyncio.Event:
 
 def announce(address: Address, http_address: Address | None, settings: ServerSettings) -> None:
     if http_address:
-        log.info("HTTP is at %s", settings.url(http_address))
+        log.info("HTTP and the web page are at %s", settings.url(http_address))
     log.info("listening on %s, with data in %s%s", address, settings.data_dir, " (read-only)" * settings.read_only)
     if settings.needs_tokens:
         log.info("calls need a token, which `dnn token` prints")

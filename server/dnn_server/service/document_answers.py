@@ -76,7 +76,7 @@ class DocumentAnswers:
             form = "picture" if PICTURE_START.match(start) else form
         if question.wants_seen and (form != "picture" or question.wishes.as_csv):
             raise InvalidSetting(f"{option('seen')} is for one picture, answered in JSON")
-        if form == "file" and (not 0 < len(start) <= SMALL_FILE_BYTES or can_expand(start)):
+        if form == "file" and (not 0 < len(start) <= SMALL_FILE_BYTES or can_expand(start, upload.name)):
             return await self._in_reader(question, start)
         content = await in_memory(upload, start, json_bytes=sys.maxsize * (form == "json"))
         if form == "file":
@@ -99,6 +99,7 @@ class DocumentAnswers:
                 output=str(output),
             )
             done = await upload.run(errand, output)
+            _check_some(done.rows, start, upload.name)
             meter.add_rows(done.rows)
             if done.rows and not question.is_test:
                 await self.predictor.on_thread(partial(_count_for_drift, loaded, done.sample), decodes=False)
@@ -165,10 +166,7 @@ class _InMemory:
         upload, reporter = self.upload, Collector()
         matcher = Matcher(self.loaded.schema, upload.reading, self.wishes.target, self.wishes.keep)
         sheet = join(list(matcher.sheets(File.of(bytes(self.content), upload.name), reporter)))
-        if not len(sheet) and b"\n" not in self.content:
-            raise InvalidInput(
-                f"{upload.name} is one line, with no rows: curl's -d drops line ends, so use --data-binary"
-            )
+        _check_some(len(sheet), self.content, upload.name)
         inputs, self.kept = matcher.inputs(sheet), kept_cells(sheet, kept_names(sheet, matcher.keep))
         self.answers.notices += reporter.notices
         return inputs if isinstance(inputs, np.ndarray) else Sheet.of(upload.name, dict(inputs))
@@ -190,6 +188,11 @@ class _InMemory:
         for rows in answer_blocks(len(prediction), self.loaded.schema, wishes.extras.explain):
             part, kept = prediction.part(rows, prediction.noticed), {name: own[rows] for name, own in self.kept.items()}
             answers.parts.append(answer_text(part, kept, wishes.as_csv, is_first=not answers.parts))
+
+
+def _check_some(rows: int, start: bytes | bytearray, name: str) -> None:
+    if not rows and b"\n" not in start and not can_expand(bytes(start), name):
+        raise InvalidInput(f"{name} is one line, with no rows: curl's -d drops line ends, so use --data-binary")
 
 
 def _rows_of_numbers(rows: list[Any]) -> Array:

@@ -17,7 +17,7 @@ from dnn_api.errors import as_field
 from dnn_api.names import check_name
 from dnn_api.settings import write_settings
 from dnn_api.v1 import dnn_pb2 as pb
-from dnn_server.jobs.admission import plan_within
+from dnn_server.jobs.admission import plan_within, sweep_spec
 from dnn_server.jobs.manager import Jobs
 from dnn_server.service.access import Role
 from dnn_server.service.files import Upload, WithFile
@@ -36,7 +36,7 @@ class Training:
 @dataclass(frozen=True)
 class Started:
     job: str  # empty for a dry run
-    understood: Summary
+    understood: Summary | None  # None if its request_id had already made the job
     settings: pb.Settings  # all of them
 
 
@@ -52,6 +52,8 @@ class FileJobs:
     async def TrainFile(self, sent: WithFile[Training], role: Role) -> Started:
         asked, upload, request = sent.request, sent.upload, sent.request.train
         check_name(request.name)
+        if (earlier := await self.jobs.check_room(request)) and not asked.dry_run:
+            return Started(earlier, None, (await self.jobs.store.job(earlier)).settings)
         parent = (await self.jobs.models.get(request.from_model)).model if request.from_model else None
         newest = None if request.new_schema else await asyncio.to_thread(self.jobs.registry.schema, request.name)
         errand = Understand(
@@ -64,7 +66,7 @@ class FileJobs:
         found = await upload.run(errand, output)
         upload.notices += lost_threshold(newest, found.settings)
         if asked.dry_run:
-            return Started("", found.summary, await self._rehearse(request, output, found.settings, parent))
+            return Started("", found.summary, await self._rehearse(asked, output, found.settings, parent))
         await asyncio.to_thread(sync, output)
         await asyncio.to_thread(self.jobs.datasets.adopt, output, found.dataset)
         request.dataset_id, request.from_model = found.dataset, parent.schema.reference if parent else ""
@@ -75,11 +77,16 @@ class FileJobs:
         return Started(job, found.summary, (await self.jobs.store.job(job)).settings)
 
     async def _rehearse(
-        self, request: pb.TrainRequest, file: Path, settings: dict[str, Any], parent: Model | None
+        self, asked: Training, file: Path, settings: dict[str, Any], parent: Model | None
     ) -> pb.Settings:
-        """It refuses the data and the settings that the job's admission would."""
+        """It refuses what the job's admission would."""
         jobs, data = self.jobs, await asyncio.to_thread(dataset_file.load, file)
         jobs.datasets.check_columns(data)
-        planned, _ = await asyncio.to_thread(plan_within, jobs.settings, data, parse_settings(settings), None, parent)
-        await jobs.check_schema(request.name, planned.schema, request.new_schema)
+        planned, given = await asyncio.to_thread(
+            plan_within, jobs.settings, data, parse_settings(settings), None, parent
+        )
+        if asked.sweep:
+            asked.sweep.train.CopyFrom(asked.train)
+            sweep_spec(asked.sweep, given, planned, len(data), jobs.settings)
+        await jobs.check_schema(asked.train.name, planned.schema, asked.train.new_schema)
         return write_settings(vars(planned.recipe))

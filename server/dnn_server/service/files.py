@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 
 from dnn.data.reading import Reading
 from dnn.errors import InvalidInput
-from dnn_server.budget import too_busy
+from dnn_server.budget import WAIT_SECONDS, too_busy
 from dnn_server.folder import PRIVATE_FILE, make_folder, remove
 from dnn_server.service.access import Role
 from dnn_server.settings import MIB, ServerSettings
@@ -19,6 +19,7 @@ from dnn_server.workers.errands import Errand, Source
 from dnn_server.workers.readers import Readers
 
 UNNAMED = "the file"
+SMALL_BYTES = 2**20
 
 T = TypeVar("T")
 
@@ -28,10 +29,11 @@ class Desk:
 
     def __init__(self, settings: ServerSettings, role: Role) -> None:
         self.settings = settings
-        memory, limit = settings.calls_memory, "max_calls_mib"
         if role is Role.ADMIN:
-            memory, limit = min(settings.max_training_mib * MIB, settings.training_memory), "max_training_mib"
-        self.readers = Readers(memory, limit, settings.worker_nice)
+            memory = min(settings.max_training_mib * MIB, settings.training_memory)
+            self.readers = Readers(memory, "max_training_mib", settings.worker_nice, wait_seconds=None)
+        else:
+            self.readers = Readers(settings.calls_memory, "max_calls_mib", settings.worker_nice, WAIT_SECONDS)
         self.sizes: dict[Path, int] = {}
 
     def new_file(self, stack: ExitStack) -> Path:
@@ -58,6 +60,7 @@ class Upload:
 
     chunks: AsyncIterator[bytes]
     size: int  # as declared, or 0
+    received: Callable[[], int]  # the bytes so far, before any unpacking
     name: str  # for messages
     reading: Reading
     desk: Desk
@@ -80,7 +83,8 @@ class Upload:
         return path
 
     async def source(self, start: bytes = b"") -> Source:
-        return Source(str(await self.on_disk(start=start)), self.name, self.limited_reading)
+        path = await self.on_disk(start=start)
+        return Source(str(path), self.name, self.limited_reading, max(1, path.stat().st_size / self.received()))
 
     @property
     def limited_reading(self) -> Reading:
@@ -95,7 +99,7 @@ class Upload:
             if output:
                 self.desk.count(output, output.stat().st_size, "the size of what is made of the file")
 
-        reply = await self.desk.readers.run(errand, check)
+        reply = await self.desk.readers.run(errand, check, is_small=self.received() < SMALL_BYTES)
         self.notices += reply.notices
         return reply.result
 

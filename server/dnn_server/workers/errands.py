@@ -13,9 +13,10 @@ import numpy as np
 
 from dnn.answers import answer_text, parts_to_answer
 from dnn.comparison import compare
+from dnn.data.archives import check_packing
 from dnn.data.reading import GUESS, Reading
 from dnn.data.reporting import Collector, Summary
-from dnn.data.streams import File, check_packing
+from dnn.data.streams import File
 from dnn.data.table import Inputs
 from dnn.data.weights import Weighing
 from dnn.errors import InvalidInput
@@ -54,11 +55,13 @@ class Source:
     path: str
     name: str
     reading: Reading
+    expansion: float  # of its Content-Encoding
 
     @cached_property
     def file(self) -> File:
         path = Path(self.path)
-        check_packing(file := File(self.name, lambda: path.open("rb"), path.stat().st_size), self.reading)
+        file = File(self.name, lambda: path.open("rb"), path.stat().st_size, expansion=self.expansion)
+        check_packing(file, self.reading)
         return file
 
 

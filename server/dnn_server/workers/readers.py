@@ -2,8 +2,8 @@
 
 import asyncio
 import socket
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar, get_type_hints
 
 import msgspec
@@ -24,16 +24,20 @@ T = TypeVar("T")
 
 
 class Readers:
-    """As many at a time as there are CPUs. Together they have `memory` bytes, which the setting `limit` raises."""
+    """As many at a time as there are CPUs, and one more for small files, which then need not wait for large ones.
 
-    def __init__(self, memory: int, limit: str, nice: int) -> None:
-        self.memory, self.limit, self.nice = max(memory, LEAST_MEMORY), limit, nice
+    Together they have `memory` bytes, which the setting `limit` raises.
+    """
+
+    def __init__(self, memory: int, limit: str, nice: int, wait_seconds: float | None) -> None:
+        self.memory, self.limit, self.nice, self.wait_seconds = max(memory, LEAST_MEMORY), limit, nice, wait_seconds
         self._turns = asyncio.Semaphore(min(max(2, usable_cpus()), self.memory // LEAST_MEMORY))
+        self._small_turn = asyncio.Semaphore()
         self._used: dict[int, int] = {}  # by process
 
-    async def run(self, errand: Errand[T], check: Callable[[], None]) -> Reply[T]:
+    async def run(self, errand: Errand[T], check: Callable[[], None], is_small: bool) -> Reply[T]:
         """`check` is called while it runs, and may raise."""
-        async with self._turns:
+        async with self._turn(self._small_turn if is_small and self._turns.locked() else self._turns):
             ours, theirs = socket.socketpair()
             with theirs:
                 process = spawn(theirs, ["dnn_server.workers.reader"], ONE_THREAD)
@@ -52,6 +56,18 @@ class Readers:
         if not (content := asking.result()):
             raise RuntimeError(f"a reader ended with status {status} and no reply")
         return _reply(content, get_type_hints(errand.run)["return"])
+
+    @asynccontextmanager
+    async def _turn(self, turns: asyncio.Semaphore) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(self.wait_seconds):
+                await turns.acquire()
+        except TimeoutError:
+            raise too_busy(self.limit, "readers of files") from None
+        try:
+            yield
+        finally:
+            turns.release()
 
     def _check_memory(self, pid: int) -> None:
         """The largest gives way."""

@@ -25,10 +25,11 @@ class Started(_Tagged, frozen=True):
     rows: int
     resumed_after: int
     kernels: str
+    baseline_loss: float | None
 
 
 class Epochs(_Tagged, frozen=True):
-    epochs: list[Epoch]
+    epochs: list[tuple[Epoch, int]]  # each with the number of the one that was then kept
 
 
 class Checkpointed(_Tagged, frozen=True):

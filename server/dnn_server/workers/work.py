@@ -57,16 +57,17 @@ def _train(work: Work, datasets: "_Datasets", orders: Orders) -> Iterator[Report
     trainer = _resume(work, folder)
     recipe = trainer.recipe
     layers = [trainer.encoder.width, *recipe.hidden, trainer.target.width]
-    yield Started(layers, recipe.members, trainer.batches.rows, trainer.position.epoch, trainer.kernels)
+    rows, done = trainer.batches.rows, trainer.position.epoch
+    yield Started(layers, recipe.members, rows, done, trainer.kernels, trainer.baseline_loss())
 
-    epochs: list[Epoch] = []
+    epochs: list[tuple[Epoch, int]] = []
     report_at, checkpoint_at = 0.0, time.monotonic() + work.checkpoint_seconds
     try:
         trainer.crew.size = orders.cpus
         for epoch in trainer.advance():
             trainer.crew.size = orders.cpus
             if epoch:
-                epochs.append(epoch)
+                epochs.append((epoch, trainer.position.kept["number"]))
             now, stopping = time.monotonic(), orders.should_stop
             saving = stopping or now >= checkpoint_at
             if epochs and (saving or now >= report_at):

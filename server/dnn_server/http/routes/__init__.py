@@ -1,6 +1,6 @@
 """Every route. They are tried in this order, so the busiest come first."""
 
-from dnn_server.http.routes import about, insight, jobs, models, open_inference, predicting, scoring, training
+from dnn_server.http.routes import about, insight, jobs, models, open_inference, page, predicting, scoring, training
 
 ROUTES = [
     *predicting.ROUTES,
@@ -11,5 +11,6 @@ ROUTES = [
     *scoring.ROUTES,
     *insight.ROUTES,
     *about.ROUTES,
+    *page.ROUTES,
 ]
 ROUTES.append(about.describing(ROUTES))

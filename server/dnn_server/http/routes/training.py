@@ -42,10 +42,10 @@ async def _read_sweep(call: Call) -> WithFile[Training]:
 
 
 async def _write_started(call: Call, started: Started) -> Response:
-    summary = started.understood
-    summary.left_out = {name: spell(why, as_parameter) for name, why in summary.left_out.items()}
-    summary.validation = spell(summary.validation, as_parameter)
-    about = {"understood": summary, "settings": to_plain(started.settings), "notices": call.spelled_notices()}
+    about = {"settings": to_plain(started.settings), "notices": call.spelled_notices()}
+    if summary := started.understood:
+        left_out = {name: spell(why, as_parameter) for name, why in summary.left_out.items()}
+        about["understood"] = replace(summary, left_out=left_out, validation=spell(summary.validation, as_parameter))
     if not started.job:
         return await call.json(about)
     call.headers["Location"] = path = f"/v1/jobs/{started.job}"
@@ -60,7 +60,7 @@ async def _write_outline(call: Call, found: Outline) -> Response:
     return await call.json(asdict(found) | {"notices": call.spelled_notices()})
 
 
-UNDERSTOOD = {"understood": Summary, "settings": pb.Settings.DESCRIPTOR, "notices": list_of(TEXT)}
+PLANNED = {"settings": pb.Settings.DESCRIPTOR, "notices": list_of(TEXT)}
 OF_DATA = {**OF_COLUMNS, **OF_FILE}
 TRAIN = Route(
     verb="POST",
@@ -77,7 +77,10 @@ TRAIN = Route(
         **OF_DATA,
     },
     takes=ANY_FILE,
-    gives={200: {JSON: object_of(**UNDERSTOOD)}, 202: {JSON: object_of(job=TEXT, events=TEXT, **UNDERSTOOD)}},
+    gives={
+        200: {JSON: object_of(understood=Summary, **PLANNED)},
+        202: {JSON: object_of({"understood": Summary}, job=TEXT, events=TEXT, **PLANNED)},
+    },
 )
 ROUTES = [
     TRAIN,

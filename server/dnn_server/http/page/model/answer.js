@@ -1,0 +1,93 @@
+// One prediction: the answer, how sure it is, and why.
+
+import { fill, h } from "../lib/dom.js";
+import { number, percent, signed } from "../lib/format.js";
+import { bars } from "../parts/figures.js";
+import { notices } from "../parts/states.js";
+
+const MOST_CLASSES = 10;
+const MOST_REASONS = 8;
+const MOST_TARGETS = 10;
+
+/** @param {Schema} schema @param {HTMLElement} [beside] */
+export function answerCard(schema, beside) {
+  const headline = h("div", { class: "stack tight", role: "status" });
+  const [details, status] = [h("div", "stack"), h("div", "stack")];
+  const element = h(
+    "section",
+    "card pinned",
+    h("div", "row spread", h("div", "stack tight", h("h2", {}, "The answer"), headline), beside),
+    status,
+    details,
+  );
+
+  /** @param {Predictions} found @param {number} [interval] */
+  function show({ predictions: [row], notices: texts }, interval) {
+    /** With several targets, each value is an object by target. @param {any} value @param {string} target */
+    const own = (value, target) => (schema.targets.length > 1 ? value?.[target] : value);
+    const targets = schema.targets.slice(0, MOST_TARGETS);
+    const chances = Object.entries(row.probabilities ?? {});
+    if (schema.task === "regression") {
+      const range = (/** @type {string} */ target) =>
+        interval &&
+        ` ${100 * interval}% likely between ${number(own(row.lower, target))} and ${number(own(row.upper, target))}`;
+      fill(
+        headline,
+        targets.map((target) => [
+          h("p", "answer", number(own(row.prediction, target))),
+          h("p", "soft", target, interval && ",", range(target)),
+        ]),
+      );
+    } else {
+      const chosen = schema.classes.length
+        ? String(row.prediction)
+        : schema.targets.filter((target) => own(row.prediction, target)).join(", ");
+      fill(headline, h("p", "answer", chosen || "none"));
+    }
+    // Few classes keep their places, so that the bars do not jump as one types.
+    if (chances.length > MOST_CLASSES) chances.sort(([, a], [, b]) => b - a);
+    fill(status);
+    fill(
+      details,
+      chances.length > 0 && bars(chances.slice(0, MOST_CLASSES), percent, 1),
+      schema.thresholds.length === 1 &&
+        h("small", {}, `It answers ${schema.positive || schema.targets[0]} from ${percent(schema.thresholds[0])} up.`),
+      notices(texts),
+      row.contributions &&
+        targets.map((target) =>
+          reasons(
+            schema,
+            ...[row.explained, row.baseline, row.contributions, row.words].map((each) => own(each, target)),
+          ),
+        ),
+    );
+  }
+
+  return { element, headline, status, show, clear: () => [headline, details, status].map((part) => fill(part)) };
+}
+
+/** @param {Schema} schema @param {any[]} explanation */
+function reasons(schema, ...[subject, baseline, contributions, words]) {
+  const isChance = schema.task !== "regression";
+  /** @param {Record<string, number>} shares */
+  const largest = (shares) =>
+    Object.entries(shares)
+      .sort(([, a], [, b]) => Math.abs(b) - Math.abs(a))
+      .slice(0, MOST_REASONS);
+  const write = (/** @type {number} */ share) =>
+    signed(share, (size) => (isChance ? (100 * size).toFixed(1) : number(size, 3)));
+  const start = isChance
+    ? `An average row is ${percent(baseline)} likely to be ${subject}. These add or take away points.`
+    : `An average row has ${number(baseline)}. These raise or lower it.`;
+  return h(
+    "div",
+    "stack tight",
+    h("h3", {}, schema.targets.length > 1 ? `Why ${subject}` : "Why"),
+    h("small", {}, start),
+    bars(largest(contributions), write),
+    Object.entries(words).map(
+      ([column, shares]) =>
+        Object.keys(shares).length > 0 && [h("h3", {}, `Words in ${column}`), bars(largest(shares), write)],
+    ),
+  );
+}

@@ -1,0 +1,107 @@
+// A threshold to slide, with what the validation rows lead one to expect of it.
+
+import { call, ofModel } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { percent } from "../lib/format.js";
+import { go, modelAt } from "../lib/places.js";
+import { turns } from "../lib/timing.js";
+import { chart } from "../parts/chart.js";
+import { action, field, select } from "../parts/controls.js";
+import { figures } from "../parts/figures.js";
+import { empty, load } from "../parts/states.js";
+
+const USUAL = 0.5;
+
+/** @type {Tab} */
+export function thresholdTab(context) {
+  const { schema } = context.model;
+  const place = h("div", "stack");
+  const nextTurn = turns(context.signal);
+  const isMultilabel = schema.task === "multilabel";
+  const target = select(schema.targets, schema.targets[0], { onchange: show });
+
+  function show() {
+    const signal = nextTurn();
+    const only = isMultilabel ? target.value : undefined;
+    const now = schema.thresholds[target.selectedIndex] ?? USUAL;
+    load(place, signal, async () => {
+      /** @type {{curve: Threshold[]}} */
+      const { curve } = await call("POST", ofModel(context.reference, "threshold"), {
+        query: { at: now, only, dry_run: true },
+        signal,
+      });
+      if (curve.length) return slider(context, curve, now, only);
+      return empty(
+        "It has no validation rows to go by",
+        "Give it a labelled file with `dnn models validate`, or train it again with some.",
+      );
+    });
+  }
+
+  show();
+  return [isMultilabel && h("div", "fields roomy", field("Target", target)), place];
+}
+
+/** @param {ModelContext} context @param {Threshold[]} curve @param {number} now @param {string | undefined} only */
+function slider({ reference }, curve, now, only) {
+  const subject = curve[0].of;
+  const nearest = curve.reduce((best, each) => (Math.abs(each.at - now) < Math.abs(best.at - now) ? each : best));
+  const input = h("input", {
+    type: "range",
+    min: 0,
+    max: curve.length - 1,
+    value: curve.indexOf(nearest),
+    oninput: show,
+  });
+  const [title, expected, status] = [h("h2"), h("div"), h("div", "stack")];
+  const picture = chart("Precision and recall at each threshold");
+  const chosen = () => curve[input.valueAsNumber];
+  const series = /** @type {const} */ (["precision", "recall"]).map((name) => ({
+    name,
+    points: curve
+      .filter((each) => name === "recall" || each.chosen)
+      .map((each) => /** @type {[number, number]} */ ([each.at, each[name]])),
+  }));
+
+  function show() {
+    const { at, precision = 0, recall = 0, chosen: share = 0 } = chosen();
+    input.ariaValueText = `${percent(at)}: precision ${percent(precision)}, recall ${percent(recall)}`;
+    fill(title, `Answer ${subject} from a probability of ${percent(at)}`);
+    fill(
+      expected,
+      figures([
+        ["Precision", share ? percent(precision) : "none", "of those answers are right"],
+        ["Recall", percent(recall), `of all ${subject} are found`],
+        ["Chosen", percent(share), "of all rows"],
+      ]),
+    );
+    picture.show({
+      series,
+      marks: [{ name: percent(at), x: at }],
+      xName: "threshold",
+      writeX: percent,
+      writeY: percent,
+    });
+  }
+
+  async function publish() {
+    const { name, version } = await call("POST", ofModel(reference, "threshold"), { query: { at: chosen().at, only } });
+    go(modelAt(`${name}:${version}`, "versions"));
+  }
+
+  show();
+  return h(
+    "div",
+    "halves",
+    h(
+      "section",
+      "card",
+      title,
+      field("Threshold", input, `This version has ${percent(now)}.`),
+      expected,
+      h("div", {}, action("Publish as the next version", "primary", status, publish)),
+      status,
+    ),
+    h("div", "card", picture.element),
+  );
+}

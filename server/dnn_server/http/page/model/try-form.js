@@ -1,0 +1,111 @@
+// A form made from the schema, which is answered as one types.
+
+import { call, ofModel, Problem } from "../lib/api.js";
+import { fill, h, newId } from "../lib/dom.js";
+import { counted } from "../lib/format.js";
+import { latest } from "../lib/timing.js";
+import { field, select } from "../parts/controls.js";
+import { card } from "../parts/figures.js";
+import { empty, problem } from "../parts/states.js";
+import { answerCard } from "./answer.js";
+
+const MOST_FIELDS = 300;
+const MOST_COMMON = 20; // that the server lists, so that fewer are all
+
+/** @typedef {{element: HTMLElement, read: () => unknown}} Entry */
+
+/** @param {ModelContext} context @param {(inputs: unknown, extras: Extras) => void} showCode */
+export function tryForm({ model, reference, signal }, showCode) {
+  const { schema } = model;
+  if (schema.columns.length > MOST_FIELDS)
+    return empty(`${counted(schema.columns.length, "column")} are too many for a form`, "Drop a file below.");
+  const entries = schema.columns.length ? schema.columns.map(entryOf) : [rowEntry(schema.features)];
+  const answer = answerCard(schema);
+  /** @type {Extras} */
+  const extras = { explain: true, interval: schema.task === "regression" ? 0.9 : undefined };
+
+  /** @returns {Promise<Predictions>} */
+  async function predict() {
+    const values = entries.map((entry) => entry.read());
+    const inputs = schema.columns.length
+      ? Object.fromEntries(schema.columns.map(({ name }, place) => [name, values[place]]))
+      : values;
+    showCode(inputs, extras);
+    const body = new Blob([JSON.stringify(inputs)], { type: "application/json" });
+    try {
+      return await call("POST", ofModel(reference, "predict"), { body, signal, query: { ...extras, is_test: true } });
+    } catch (error) {
+      if (!(error instanceof Problem && error.reason === "INVALID_SETTING" && extras.interval)) throw error;
+      extras.interval = undefined; // it has no validation rows to make one from
+      return predict();
+    }
+  }
+
+  const update = latest(async () => {
+    try {
+      answer.show(await predict(), extras.interval);
+    } catch (error) {
+      if (signal.aborted) return;
+      answer.clear();
+      fill(answer.status, problem(error));
+    }
+  });
+  update();
+  const form = h(
+    "form",
+    { class: "fields", oninput: update, onsubmit: (event) => event.preventDefault() },
+    entries.map((entry) => entry.element),
+  );
+  return h(
+    "div",
+    "halves",
+    card(
+      "Change any value",
+      form,
+      h("small", {}, schema.columns.length > 0 && "An empty field is a gap, which the model can take."),
+    ),
+    answer.element,
+  );
+}
+
+/** @param {ColumnSchema} column @returns {Entry} */
+function entryOf({ name, kind, common_values: common, typical_value: typical }) {
+  if (kind === "number") {
+    const input = h("input", { type: "number", step: "any", value: typical });
+    const read = () => {
+      if (input.validity.badInput) throw new Problem(`${name} is not a number yet`, "INVALID_INPUT");
+      return input.value ? input.valueAsNumber : null;
+    };
+    return { element: field(name, input), read };
+  }
+  const choices =
+    kind === "boolean" ? ["true", "false"] : kind === "category" && common.length < MOST_COMMON ? common : [];
+  const suggestions = h(
+    "datalist",
+    { id: newId() },
+    common.map((value) => h("option", { value })),
+  );
+  const control = choices.length
+    ? select([...choices, ["", "(a gap)"]], typical || choices[0])
+    : kind === "text"
+      ? h("textarea", { rows: 3 })
+      : h("input", { value: typical || common[0], list: suggestions.id, placeholder: kind === "date" && "2025-04-03" });
+  const element = field(name, control);
+  element.append(suggestions);
+  element.classList.toggle("wide", kind === "text");
+  return { element, read: () => control.value || null };
+}
+
+/** @param {number} features @returns {Entry} */
+function rowEntry(features) {
+  const input = h("textarea", { rows: 4 }, Array(features).fill(0).join(", "));
+  const element = field(`${counted(features, "number")}, with commas or spaces between`, input);
+  element.classList.add("wide");
+  // What is no number goes as text, for the server to name.
+  const read = () =>
+    input.value
+      .split(/[\s,]+/)
+      .filter(Boolean)
+      .map((word) => (Number.isFinite(Number(word)) ? Number(word) : word));
+  return { element, read };
+}

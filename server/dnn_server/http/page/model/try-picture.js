@@ -1,0 +1,78 @@
+// A drawing or a photograph, beside what the network saw of it.
+
+import { ask, ofModel } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { latest } from "../lib/timing.js";
+import { dropZone } from "../parts/drop.js";
+import { card } from "../parts/figures.js";
+import { drawingPad } from "../parts/pad.js";
+import { problem } from "../parts/states.js";
+import { answerCard } from "./answer.js";
+
+/** @param {ModelContext} context @param {ImageSchema} image */
+export function tryPicture({ model, reference, signal }, image) {
+  const seen = h("figure", "stack tight");
+  const answer = answerCard(model.schema, seen);
+  /** @type {(() => Promise<File>) | undefined} */
+  let picture;
+
+  const update = latest(async () => {
+    const asked = picture;
+    if (!asked) return;
+    try {
+      /** @type {Predictions} */
+      const found = await ask(ofModel(reference, "predict"), await asked(), {
+        query: { seen: true, is_test: true },
+        signal,
+      });
+      if (asked !== picture) return;
+      answer.show(found);
+      fill(
+        seen,
+        h("img", { class: "seen pixels", src: found.seen, alt: "The picture as the network saw it" }),
+        h("figcaption", {}, h("small", {}, "What it saw")),
+      );
+    } catch (error) {
+      if (signal.aborted || asked !== picture) return;
+      reset();
+      fill(answer.status, problem(error));
+    }
+  });
+
+  function reset() {
+    answer.clear();
+    fill(seen);
+    fill(answer.headline, h("p", "soft", "Draw something, and it appears here."));
+  }
+
+  // The server finds ink on any paper. Other models take a picture as it is, and mostly learned light on dark.
+  const pad = drawingPad(image.ink_box > 0 || image.colour || image.dark_ink, () => {
+    picture = pad.toFile;
+    update();
+  });
+
+  /** @param {File} file */
+  function takePhotograph(file) {
+    picture = async () => file;
+    pad.showInstead(file);
+    update();
+  }
+
+  function clear() {
+    picture = undefined;
+    pad.clear();
+    reset();
+  }
+
+  reset();
+  return h(
+    "div",
+    "halves",
+    card(
+      h("span", "row spread", "Draw here", h("button", { class: "small", onclick: clear }, "Clear")),
+      h("div", "row centred", pad.element),
+      dropZone({ title: "Or drop a photograph", accept: "image/*" }, takePhotograph),
+    ),
+    answer.element,
+  );
+}

@@ -1,0 +1,66 @@
+// Asking a model: by a form or a picture, by a whole file, and from a program.
+
+import { ofModel, send } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { turns } from "../lib/timing.js";
+import { save } from "../parts/controls.js";
+import { dropZone } from "../parts/drop.js";
+import { card } from "../parts/figures.js";
+import { load, notices } from "../parts/states.js";
+import { firstLayer } from "./first-layer.js";
+import { snippets } from "./snippets.js";
+import { tryForm } from "./try-form.js";
+import { tryPicture } from "./try-picture.js";
+
+/** @type {Tab} */
+export function tryTab(context) {
+  const code = snippets(context);
+  const { image } = context.model.schema;
+  return [
+    image ? tryPicture(context, image) : tryForm(context, code.show),
+    image && context.session.isAdmin && firstLayer(context, image),
+    h("div", "halves", wholeFile(context), code.element),
+  ];
+}
+
+/** @param {ModelContext} context */
+function wholeFile({ model, reference, signal }) {
+  const result = h("div", "stack");
+  const nextTurn = turns(signal);
+  const { image, columns } = model.schema;
+
+  /** @param {File} file */
+  function answer(file) {
+    const turn = nextTurn();
+    const query = { format: "csv", keep: columns.length ? "*" : undefined };
+    load(
+      result,
+      turn,
+      async () => {
+        const response = await send(ofModel(reference, "predict"), file, { query, signal: turn });
+        const content = await response.blob();
+        const name = `${file.name.split(".")[0]}-answers.csv`;
+        const lines = (await content.slice(0, 2000).text()).split("\n").slice(0, 4);
+        save(content, name);
+        return [
+          h(
+            "div",
+            "row spread done",
+            `Saved as ${name}`,
+            h("button", { class: "small", onclick: () => save(content, name) }, "Save again"),
+          ),
+          h("pre", { tabindex: 0 }, lines.join("\n")),
+          notices(JSON.parse(response.headers.get("Dnn-Notices") ?? "[]")),
+        ];
+      },
+      `Answering ${file.name}…`,
+    );
+  }
+
+  const title = image ? "Drop a table of pixels, or a folder of pictures" : "Drop a table";
+  return card(
+    "Answer a whole file",
+    dropZone({ title, hint: "It comes back as CSV, with an answer in each row.", folders: Boolean(image) }, answer),
+    result,
+  );
+}

@@ -1,0 +1,41 @@
+// A sweep's trials, best first.
+
+import { h } from "../lib/dom.js";
+import { counted, number, setting } from "../lib/format.js";
+import { card, chip, table } from "./figures.js";
+
+const MOST_ROWS = 50;
+
+/** @param {Trial[]} trials @param {number | undefined} winner */
+export function leaderboard(trials, winner) {
+  const places = ["finished", "running"];
+  const group = (/** @type {Trial} */ trial) => (places.indexOf(trial.state) + 3) % 3;
+  const cost = (/** @type {Trial} */ trial) => (trial.score === undefined ? trial.validation_loss : -trial.score);
+  const hasScores = trials.some((trial) => trial.score !== undefined);
+  const ranked = trials.toSorted((a, b) => group(a) - group(b) || cost(a) - cost(b));
+  const shown = ranked.filter(
+    (trial, rank) => rank < MOST_ROWS || [1, winner].includes(trial.number) || trial.state === "running",
+  );
+  const rows = shown.map((trial) => {
+    const isDone = trial.state === "finished";
+    const varied = Object.entries(trial.settings ?? {}).filter(([, value]) => setting(value));
+    return [
+      trial.number,
+      trial.number === winner ? chip("published", "alias") : chip(trial.state),
+      ...(hasScores ? [trial.score !== undefined && number(trial.score)] : []),
+      isDone &&
+        h(
+          "span",
+          "whole",
+          number(trial.validation_loss),
+          h("small", {}, ` ± ${number(trial.validation_loss_standard_error, 2)}`),
+        ),
+      h("small", {}, varied.map(([name, value]) => `${name}=${setting(value)}`).join("  ") || "the defaults"),
+    ];
+  });
+  return card(
+    `Leaderboard of ${counted(trials.length, "trial")}`,
+    winner === 1 && h("p", "soft", "The defaults win: no trial beat their score by more than its standard error."),
+    table("Trials", ["Trial", "State", ...(hasScores ? ["Metric"] : []), "Validation loss", "Settings"], rows),
+  );
+}

@@ -1,0 +1,103 @@
+// One version of a model, with a tab for each thing that the caller may do with it.
+
+import { all, call, ofModel, Problem } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { counted, headline } from "../lib/format.js";
+import { go, modelAt } from "../lib/places.js";
+import { driftTab } from "../model/drift.js";
+import { evaluateTab } from "../model/evaluate.js";
+import { importanceTab } from "../model/importance.js";
+import { thresholdTab } from "../model/threshold.js";
+import { tryTab } from "../model/try.js";
+import { versionsTab } from "../model/versions.js";
+import { select } from "../parts/controls.js";
+import { chip } from "../parts/figures.js";
+import { problem } from "../parts/states.js";
+
+/** @type {{id: string, title: string, show: Tab, isOffered: (session: Session, schema: Schema) => boolean}[]} */
+const TABS = [
+  { id: "try", title: "Try it", show: tryTab, isOffered: () => true },
+  { id: "versions", title: "Versions", show: versionsTab, isOffered: (session) => session.isAdmin },
+  {
+    id: "columns",
+    title: "What matters",
+    show: importanceTab,
+    isOffered: (session, schema) => session.isAdmin && !schema.image,
+  },
+  { id: "evaluate", title: "Evaluate", show: evaluateTab, isOffered: (session) => session.isAdmin },
+  {
+    id: "threshold",
+    title: "Threshold",
+    show: thresholdTab,
+    isOffered: (session, schema) => session.mayWrite && (schema.classes.length === 2 || schema.task === "multilabel"),
+  },
+  { id: "drift", title: "Drift", show: driftTab, isOffered: (session) => session.isAdmin },
+];
+
+/** @type {View} */
+export async function modelView({ session, signal, id, tab }) {
+  const [name] = id.split(/[:@]/);
+  /** @type {VersionSummary[]} */
+  let versions = [];
+  /** @type {Model & {schema: Schema}} */
+  let model;
+  try {
+    if (session.isAdmin) versions = await all(ofModel(name, "versions"), "versions", signal);
+    model = await call("GET", ofModel(id), { signal });
+  } catch (error) {
+    if (!(error instanceof Problem) || error.reason === "UNAVAILABLE") throw error;
+    const others = versions
+      .slice(0, 10)
+      .map(({ version }) => h("a", { class: "button", href: modelAt(`${name}:${version}`) }, `Version ${version}`));
+    return [
+      h("h1", {}, id),
+      problem(error, h("div", "row", h("a", { class: "button", href: "#/models" }, "Go to the models"), others)),
+    ];
+  }
+  const offered = TABS.filter((each) => each.isOffered(session, model.schema));
+  const current = offered.find((each) => each.id === tab) ?? offered[0];
+  const reference = `${model.name}:${model.version}`;
+  /** @type {[string, string][]} */
+  const options = versions.map(({ version, aliases }) => [
+    `${name}:${version}`,
+    [`Version ${version}`, ...aliases].join(" · "),
+  ]);
+  const switcher = select(options, reference, {
+    "aria-label": "Version",
+    onchange: () => go(modelAt(switcher.value, current.id)),
+  });
+  const links = offered.map((each) =>
+    h("a", { href: modelAt(id, each.id), "aria-current": each === current && "page" }, each.title),
+  );
+  return [
+    h(
+      "div",
+      "row spread",
+      h(
+        "div",
+        "stack tight",
+        h(
+          "div",
+          "row",
+          h("h1", {}, reference),
+          model.aliases.map((alias) => chip(alias, "alias")),
+        ),
+        h("p", "soft", purpose(model)),
+      ),
+      versions.length > 1 && h("div", {}, switcher),
+    ),
+    offered.length > 1 && h("nav", { "aria-label": "This model" }, links),
+    current.show({ session, signal, model, reference, asked: id, versions }),
+  ];
+}
+
+/** @param {Model & {schema: Schema}} model */
+function purpose({ schema, metrics }) {
+  const { image, columns, features, targets, classes } = schema;
+  const score = headline(metrics);
+  const task =
+    image && classes.length
+      ? `Sorts pictures into ${counted(classes.length, "class")}`
+      : `Predicts ${targets.slice(0, 5).join(", ")} from ${image ? "a picture" : counted(features, columns.length ? "column" : "number")}`;
+  return score ? `${task} · ${score.join(" ")} on rows that it did not learn from` : task;
+}

@@ -1,0 +1,208 @@
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+import dnn
+from tests.conftest import Recorder
+from tests.drawing import redraw
+from tests.support import PENGUINS, QUICK, SAMPLES, mnist, require, same_weights
+
+pytestmark = pytest.mark.full
+MARKUP = "<img src=x onerror=alert(1)>'\"`$(id)"
+
+
+def copied(visit, tool):
+    visit.button(tool).click()
+    visit.button("Copy").click()
+    visit.sees("Copied")
+    return visit.page.evaluate("navigator.clipboard.readText()")
+
+
+def run_snippets(visit, folder):
+    require(shutil.which("grpcurl"), "grpcurl")
+    commands = {"curl": ["bash", "-c"], "Python": [sys.executable, "-c"], "grpcurl": ["bash", "-c"]}
+    options = {"cwd": folder, "text": True, "env": os.environ | {"no_proxy": "*"}}
+    return [subprocess.check_output([*command, copied(visit, tool)], **options) for tool, command in commands.items()]
+
+
+def test_a_form_answers_as_one_types_and_a_file_comes_back(visit, stocked, models, tmp_path):
+    page = visit.page
+    page.goto(stocked.url)
+    visit.sees("2 versions")
+    visit.check("models")
+    visit.link("penguins").click()
+    typed = {"bill_length_mm": 49.0, "bill_depth_mm": 18.5, "flipper_length_mm": 195, "body_mass_g": 3700, "year": None}
+    for column, value in typed.items():
+        page.get_by_label(column).fill(str(value or ""))
+    page.get_by_label("island").select_option("Dream")
+    expected = models["penguins"].predict(typed | {"island": "Dream", "sex": "male"})
+    expect(page.locator(".answer")).to_have_text("Chinstrap")
+    visit.sees(f"Chinstrap{expected.outputs[0, 1]:.1%}")
+    visit.check("try-table")
+    assert all("Chinstrap" in printed for printed in run_snippets(visit, tmp_path))
+    assert stocked.client.drift("penguins").rows == 3  # the page's own are only tries
+    with page.expect_download() as download:
+        visit.choose(PENGUINS)
+    answers = pd.read_csv(download.value.path())
+    assert download.value.suggested_filename == "penguins-answers.csv"
+    assert answers["prediction"].tolist() == models["penguins"].predict(PENGUINS).labels.tolist()
+    pd.testing.assert_frame_equal(answers.iloc[:, :8], pd.read_csv(PENGUINS))
+
+    page.goto(f"{stocked.url}/#/models/mass/try")
+    visit.sees(re.compile(r"90% likely between \d,\d+ and \d,\d+"))
+    visit.check("try-quantity")
+
+
+def test_drawing_with_a_mouse_and_a_finger_and_a_photograph(visit, stocked, tmp_path):
+    page = visit.page
+    page.goto(f"{stocked.url}/#/models/digits/try")
+    box = page.get_by_role("img", name="A pad to draw on").bounding_box()
+    seven = [
+        (box["x"] + box["width"] * x, box["y"] + box["height"] * y)
+        for x, y in ((0.25, 0.25), (0.75, 0.22), (0.45, 0.82))
+    ]
+    page.mouse.move(*seven[0])
+    page.mouse.down()
+    for corner in seven[1:]:
+        page.mouse.move(*corner, steps=8)
+    page.mouse.up()
+    expect(page.locator(".answer")).to_have_text("7")
+    expect(page.get_by_role("img", name="as the network saw it")).to_be_visible()
+    expect(page.locator(".units canvas")).to_have_count(48)
+    visit.check("try-picture")
+    visit.button("Clear").click()
+    expect(page.locator(".answer")).to_have_count(0)
+
+    box, touch = page.get_by_role("img", name="A pad to draw on").bounding_box(), page.context.new_cdp_session(page)
+    for kind, y in [("touchStart", 0.2), *(("touchMove", y) for y in np.linspace(0.3, 0.8, 6)), ("touchEnd", None)]:
+        points = [{"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] * y}] if y else []
+        touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+    expect(page.locator(".answer")).to_have_text("1")
+
+    (photograph,) = redraw(mnist(SAMPLES / "mnist_test_1000.csv.gz")[0][3:4], "dark.png", tmp_path)
+    visit.choose(photograph := photograph.rename(tmp_path / "picture.png"))
+    expect(page.locator(".answer")).to_have_text("0")
+    assert all(
+        re.search(r'"prediction":0|labels=array\(\[0\]|"labels": \[\s*"0"', out)
+        for out in run_snippets(visit, tmp_path)
+    )
+    page.goto(f"{stocked.url}/#/models/digits/evaluate")
+    visit.choose(SAMPLES / "mnist_test_1000.csv.gz")
+    visit.sees("On 1,000 rows")
+    visit.check("evaluate-digits")
+
+
+def test_from_a_comparison_to_a_promotion_a_threshold_and_back(visit, stocked, models, loans):
+    page, client = visit.page, stocked.client
+    page.goto(f"{stocked.url}/#/models/risk/columns")
+    expect(page.locator(".bars li").first).to_contain_text(next(iter(client.explain("risk").importance)))
+    visit.check("columns")
+    visit.link("Evaluate").click()
+    visit.sees("Drop a file with the true answers")
+    visit.choose(loans / "new_loans.csv")
+    visit.sees("risk:2 is better than risk:1")
+    visit.sees(f"Accuracy{client.evaluate('risk', loans / 'new_loans.csv').metrics['accuracy']:.1%}")
+    visit.check("evaluate")
+    visit.button("Promote to prod").click()
+    visit.sees("prod moved from 1 to 2, with a loss of")
+
+    visit.link("Threshold").click()
+    page.get_by_role("slider").focus()
+    for _ in range(35):
+        page.keyboard.press("ArrowLeft")
+    (expected,) = models["risk"].with_threshold(at=0.15).thresholds
+    visit.sees(f"Precision{expected.precision:.1%}of those answers are rightRecall{expected.recall:.1%}")
+    visit.check("threshold")
+    visit.button("Publish as the next version").click()
+    visit.button("Promote version 3").click()
+    visit.sees("prod is version 3")
+    assert client.get_model("risk@prod").thresholds == [0.15]
+    visit.check("versions")
+    visit.may_be_refused = True
+    visit.button("Delete").click()
+    page.get_by_role("dialog").get_by_role("button", name="Delete").click()
+    expect(page.get_by_role("alert")).to_contain_text("prod")
+    visit.button("Roll back").click()
+    visit.sees("prod is version 2")
+    with page.expect_download() as download:
+        visit.button("Download").click()
+    assert same_weights(dnn.load(download.value.path()).weights, models["risk"].weights)
+    visit.button("Delete").click()
+    visit.button("Keep it").click()
+    assert len(client.list_versions("risk")) == 3
+    visit.button("Delete").click()
+    page.get_by_role("dialog").get_by_role("button", name="Delete").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("risk:2")
+    page.go_back()
+    visit.sees("was deleted")
+
+
+def test_drift_and_a_quantitys_evaluation(visit, stocked, loans):
+    page, rows = visit.page, pd.read_csv(loans / "new_loans.csv")
+    page.goto(f"{stocked.url}/#/models/risk/drift")
+    visit.sees("Nobody has called this version lately")
+    stocked.client.predict("risk", rows.assign(rate=rows["rate"] / 100))
+    page.reload()
+    visit.sees("1 column moved")
+    visit.check("drift")
+    visit.choose(loans / "new_loans.csv")
+    visit.sees("No column is seen to have moved")
+    page.goto(f"{stocked.url}/#/models/mass/evaluate")
+    visit.sees("Drop a file with the true answers")
+    visit.choose(PENGUINS)
+    visit.sees("Predicted against true")
+    visit.check("evaluate-quantity")
+
+
+def test_markup_stays_text_in_every_view(visit, server, name, tmp_path):
+    page, rng = visit.page, np.random.default_rng(0)
+    signal = rng.normal(size=300)
+    columns = {MARKUP: signal, "__proto__": rng.choice([MARKUP, "b"], 300), "<b>y": np.where(signal > 0, MARKUP, "<i>")}
+    pd.DataFrame(columns).to_csv(file := tmp_path / "<svg onload=alert(1)>.csv", index=False)
+    assert "script-src 'self'" in page.goto(f"{server.url}/#/train").headers["content-security-policy"]
+    visit.choose(file)
+    page.get_by_label("What should it predict?").select_option("<b>y")
+    page.get_by_label("Name of the model").fill(name)
+    visit.sees("Classification of <b>y")
+    visit.button("Train").click()
+    visit.link("Try it").click()
+    visit.sees("An average row")
+    assert all("probabilities" in printed for printed in run_snippets(visit, tmp_path))
+    for tab in ("Try it", "What matters", "Evaluate", "Drift"):
+        visit.link(tab).click()
+        expect(visit.link(tab)).to_have_attribute("aria-current", "page")
+        visit.choose(file)
+        visit.sees(file.name.removesuffix(".csv"))
+        visit.sees(MARKUP)
+        expect(page.locator("main :is(img, b, i, [onerror], [onload])")).to_have_count(0)
+
+
+def test_every_other_sort_of_model_has_every_tab(visit, server, client, name):
+    page, rng, visit.may_be_refused = visit.page, np.random.default_rng(0), True
+    x, options = rng.normal(size=(300, 3)), {"reporter": Recorder(), **QUICK}
+    notes = [
+        f"the {word} parcel came on day {n} of the month" for n, word in enumerate(rng.choice(["late", "fine"], 300))
+    ]
+    table = {"note": notes, "day": np.datetime64("2024-01-01") + rng.integers(300, size=300), "member": x[:, 0] > 0}
+    sorts = {
+        "rows": dnn.fit(x, x[:, :2] * 3, validation=0, **options),
+        "multilabel": dnn.fit(table, (x[:, :2] > 0).astype(int), **options),
+        "colour": dnn.fit(rng.integers(256, size=(40, 8, 8, 3)), np.arange(40) % 2, **options),
+    }
+    for sort, model in sorts.items():
+        client.import_model(f"{name}.{sort}", model)
+        page.goto(f"{server.url}/#/models/{name}.{sort}")
+        visit.sees("Draw something" if sort == "colour" else "An average row")
+        visit.check(f"try-{sort}")
+        for tab in page.get_by_role("navigation", name="This model").get_by_role("link").all_inner_texts():
+            visit.link(tab).click()
+            expect(visit.link(tab)).to_have_attribute("aria-current", "page")
+            expect(page.locator(".loading")).to_have_count(0)
+            expect(page.locator("main")).not_to_contain_text(re.compile("undefined|NaN|failed unexpectedly"))
