@@ -118,7 +118,7 @@ def test_from_a_comparison_to_a_promotion_a_threshold_and_back(visit, stocked, m
     for _ in range(35):
         page.keyboard.press("ArrowLeft")
     (expected,) = models["risk"].with_threshold(at=0.15).thresholds
-    visit.sees(f"Precision{expected.precision:.1%}of those answers are rightRecall{expected.recall:.1%}")
+    visit.sees(f"Precision{expected.precision:.1%}of these are rightRecall{expected.recall:.1%}")
     visit.check("threshold")
     visit.button("Publish as the next version").click()
     visit.button("Promote version 3").click()

@@ -43,6 +43,7 @@ def demo(
             terminal.say("$ dnn predict digits (the first three test digits)")
             _show_digits(client, digits)
         if serve:
+            client.validate_model(digits, TEST)  # so that the page has a score for it
             terminal.say("$ dnn train penguins.csv.gz --name penguins --target species")
             client.set_alias(_train(client, terminal, "penguins", PENGUINS, target="species"), "prod")
         if as_json:

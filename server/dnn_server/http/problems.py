@@ -36,7 +36,7 @@ def as_parameter(name: str, value: Any) -> str:
         return as_field(name, value)
     if name == "reading.kinds":
         pairs = (f"`{kind}={column}`" for column, kind in (value or {}).items())
-        return " and ".join(pairs) or "`number`, `category` or another kind's parameter"
+        return " and ".join(pairs) or "`number`, `category` or another kind"
     if isinstance(value, list):
         value = ("x" if own == "image" else ",").join(map(str, value))
     return f"`{own}`" if value is None else f"`{own}={json.dumps(value) if isinstance(value, bool) else value}`"

@@ -9,11 +9,10 @@ from dnn._system.files import sync
 from dnn.data.reporting import Summary
 from dnn.formats import dataset_file
 from dnn.model import Model
-from dnn.options import spell
+from dnn.options import Spelling, spell
 from dnn.recipe import parse_settings
 from dnn.training.outlining import Outline
 from dnn.training.understanding import Purpose, lost_threshold
-from dnn_api.errors import as_field
 from dnn_api.names import check_name
 from dnn_api.settings import write_settings
 from dnn_api.v1 import dnn_pb2 as pb
@@ -31,6 +30,7 @@ class Training:
     target: list[str]
     settings: dict[str, Any]
     dry_run: bool
+    spelling: Spelling  # of the options in its notices
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class FileJobs:
         request.settings.CopyFrom(write_settings(found.settings))
         if asked.sweep:
             asked.sweep.train.CopyFrom(request)
-        job = await self.jobs.submit(request, asked.sweep, [spell(notice, as_field) for notice in upload.notices])
+        job = await self.jobs.submit(request, asked.sweep, [spell(notice, asked.spelling) for notice in upload.notices])
         return Started(job, found.summary, (await self.jobs.store.job(job)).settings)
 
     async def _rehearse(

@@ -27,6 +27,7 @@ async def _read_training(call: Call, sweep: pb.SweepRequest | None = None) -> Wi
         sweep=sweep,
         target=options.get("target", []),
         settings=parse_settings({name: options[name] for name in SETTINGS if name in options}),
+        spelling=as_parameter,
         dry_run=options.get("dry_run", False),
     )
     return WithFile(asked, call.upload())

@@ -1,5 +1,6 @@
 // Numbers, names and times as a person reads them.
 
+export const HEADLINES = ["accuracy", "rmse"];
 const CAPITALS = ["rmse", "mae", "auc", "r2", "f1"];
 /** @type {[Intl.RelativeTimeFormatUnit, number][]} */
 const UNITS = [
@@ -20,13 +21,19 @@ export function number(value, digits = 4) {
 
 /** @param {number} value @param {(value: number) => string} write */
 export function signed(value, write) {
-  return (value < 0 ? "−" : "+") + write(Math.abs(value));
+  const size = write(Math.abs(value));
+  return (/[1-9]/.test(size) ? (value < 0 ? "−" : "+") : "") + size;
 }
 
 /** Only a certainty reads as 0% or 100%. @param {number} share */
 export function percent(share) {
   if (share > 0 && share < 0.0005) return "<0.1%";
   return share < 1 && share >= 0.9995 ? ">99.9%" : `${(100 * share).toFixed(1)}%`;
+}
+
+/** For an axis. @param {number} share */
+export function roundPercent(share) {
+  return `${number(100 * share)}%`;
 }
 
 /** @param {string} name @param {number} value */
@@ -64,9 +71,15 @@ export function ago(time) {
   return seconds < 60 ? "just now" : `${duration(Math.max(90, seconds))} ago`;
 }
 
+/** @param {Record<string, number>} metrics */
+export function constantGuess(metrics) {
+  const name = HEADLINES.find((each) => `baseline_${each}` in metrics);
+  return name && figure(name, metrics[`baseline_${name}`]);
+}
+
 /** The figure that says most about a model. @param {Record<string, number>} metrics @returns {[string, string] | undefined} */
 export function headline(metrics) {
-  const name = ["accuracy", "rmse"].find((each) => `validation_${each}` in metrics);
+  const name = HEADLINES.find((each) => `validation_${each}` in metrics);
   return name ? [figure(name, metrics[`validation_${name}`]), name === "rmse" ? "RMSE" : name] : undefined;
 }
 

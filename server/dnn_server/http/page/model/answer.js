@@ -12,11 +12,12 @@ const MOST_TARGETS = 10;
 /** @param {Schema} schema @param {HTMLElement} [beside] */
 export function answerCard(schema, beside) {
   const headline = h("div", { class: "stack tight", role: "status" });
+  const glance = h("p", { class: "glance", "aria-hidden": "true" });
   const [details, status] = [h("div", "stack"), h("div", "stack")];
   const element = h(
     "section",
     "card pinned",
-    h("div", "row spread", h("div", "stack tight", h("h2", {}, "The answer"), headline), beside),
+    h("div", "row spread high", h("div", "stack tight", h("h2", {}, "The answer"), headline), beside),
     status,
     details,
   );
@@ -44,6 +45,7 @@ export function answerCard(schema, beside) {
         : schema.targets.filter((target) => own(row.prediction, target)).join(", ");
       fill(headline, h("p", "answer", chosen || "none"));
     }
+    fill(glance, [...headline.querySelectorAll(".answer")].map((each) => each.textContent).join(" · "));
     // Few classes keep their places, so that the bars do not jump as one types.
     if (chances.length > MOST_CLASSES) chances.sort(([, a], [, b]) => b - a);
     fill(status);
@@ -63,7 +65,14 @@ export function answerCard(schema, beside) {
     );
   }
 
-  return { element, headline, status, show, clear: () => [headline, details, status].map((part) => fill(part)) };
+  return {
+    element,
+    headline,
+    glance,
+    status,
+    show,
+    clear: () => [headline, glance, details, status].map((part) => fill(part)),
+  };
 }
 
 /** @param {Schema} schema @param {any[]} explanation */

@@ -8,6 +8,7 @@ import { empty, notices } from "../parts/states.js";
 import { onAFile } from "./on-a-file.js";
 
 const MOST_SHOWN = 24;
+const MOST_NAMED = 5; // cells of a histogram
 
 /** @type {Tab} */
 export function driftTab(context) {
@@ -60,7 +61,13 @@ function shiftCard({ name, changes, cells, before, now }) {
       "div",
       "stack tight",
       h("div", { class: "histogram", role: "img", "aria-label": `${name} in training and now` }, pairs),
-      h("div", "row spread", h("small", {}, cells[0]), h("small", {}, cells.at(-1))),
+      cells.length <= MOST_NAMED
+        ? h(
+            "div",
+            "cells",
+            cells.map((cell) => h("small", {}, cell)),
+          )
+        : h("div", "row spread", h("small", {}, cells[0]), h("small", {}, cells.at(-1))),
     ),
     changes.map((change) => h("p", {}, change)),
   );

@@ -2,7 +2,7 @@
 
 import { ask, call, ofModel } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { counted, number, percent } from "../lib/format.js";
+import { counted, number, percent, roundPercent } from "../lib/format.js";
 import { chart } from "../parts/chart.js";
 import { bars, card } from "../parts/figures.js";
 import { notices } from "../parts/states.js";
@@ -31,7 +31,7 @@ export function importanceTab(context) {
       ),
       h(
         "div",
-        "tiles",
+        "halves even",
         found.effects.map((effect) => effectCard(effect, schema)),
       ),
     ];
@@ -67,7 +67,7 @@ function effectCard({ column, values, positions, lines }, schema) {
       points: positions.map((x, place) => /** @type {[number, number]} */ ([x, line.answers[place]])),
     })),
     writeX: isDate ? (/** @type {number} */ seconds) => new Date(1000 * seconds).toISOString().slice(0, 10) : number,
-    writeY: write,
+    writeY: write === percent ? roundPercent : write,
   };
   return card(column, about, chart(`How the answer moves with ${column}`, plot, 180).element);
 }

@@ -2,7 +2,7 @@
 
 import { call, ofModel } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { percent } from "../lib/format.js";
+import { percent, roundPercent } from "../lib/format.js";
 import { go, modelAt } from "../lib/places.js";
 import { turns } from "../lib/timing.js";
 import { chart } from "../parts/chart.js";
@@ -66,21 +66,21 @@ function slider({ reference }, curve, now, only) {
   function show() {
     const { at, precision = 0, recall = 0, chosen: share = 0 } = chosen();
     input.ariaValueText = `${percent(at)}: precision ${percent(precision)}, recall ${percent(recall)}`;
-    fill(title, `Answer ${subject} from a probability of ${percent(at)}`);
+    fill(title, `Answer “${subject}” from a probability of ${roundPercent(at)}`);
     fill(
       expected,
       figures([
-        ["Precision", share ? percent(precision) : "none", "of those answers are right"],
-        ["Recall", percent(recall), `of all ${subject} are found`],
+        ["Precision", share ? percent(precision) : "none", "of these are right"],
+        ["Recall", percent(recall), `of all “${subject}” are found`],
         ["Chosen", percent(share), "of all rows"],
       ]),
     );
     picture.show({
       series,
-      marks: [{ name: percent(at), x: at }],
+      marks: [{ name: roundPercent(at), x: at }],
       xName: "threshold",
-      writeX: percent,
-      writeY: percent,
+      writeX: roundPercent,
+      writeY: roundPercent,
     });
   }
 
@@ -92,7 +92,7 @@ function slider({ reference }, curve, now, only) {
   show();
   return h(
     "div",
-    "halves",
+    "halves even",
     h(
       "section",
       "card",

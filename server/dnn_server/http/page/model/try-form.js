@@ -62,6 +62,7 @@ export function tryForm({ model, reference, signal }, showCode) {
     card(
       "Change any value",
       form,
+      answer.glance,
       h("small", {}, schema.columns.length > 0 && "An empty field is a gap, which the model can take."),
     ),
     answer.element,

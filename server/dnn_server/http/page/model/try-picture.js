@@ -4,7 +4,7 @@ import { ask, ofModel } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { latest } from "../lib/timing.js";
 import { dropZone } from "../parts/drop.js";
-import { card } from "../parts/figures.js";
+
 import { drawingPad } from "../parts/pad.js";
 import { problem } from "../parts/states.js";
 import { answerCard } from "./answer.js";
@@ -68,9 +68,12 @@ export function tryPicture({ model, reference, signal }, image) {
   return h(
     "div",
     "halves",
-    card(
-      h("span", "row spread", "Draw here", h("button", { class: "small", onclick: clear }, "Clear")),
+    h(
+      "section",
+      "card",
+      h("div", "row spread", h("h2", {}, "Draw here"), h("button", { class: "small", onclick: clear }, "Clear")),
       h("div", "row centred", pad.element),
+      answer.glance,
       dropZone({ title: "Or drop a photograph", accept: "image/*" }, takePhotograph),
     ),
     answer.element,

@@ -42,13 +42,13 @@ export function columnsCard(draft, kinds, changed) {
 
   const cells = rows.map(({ column, kind, remark }) => [
     column.name,
-    remark,
     kind,
+    remark,
     h("small", {}, column.examples.join(" · ")),
   ]);
   const element = card(
     counted(all.length, "column"),
-    table("Columns", ["Column", "Understood as", "Kind", "Examples"], cells),
+    table("Columns", ["Column", "Kind", "Understood as", "Examples"], cells, "flowing"),
     all.length > MOST_ROWS &&
       h("small", {}, `These are the first ${MOST_ROWS}. The others are used as the server finds best.`),
   );

@@ -1,7 +1,7 @@
 // Cards, tables, bars and scores.
 
 import { h, styled } from "../lib/dom.js";
-import { figure, label, setting } from "../lib/format.js";
+import { figure, HEADLINES, label, setting } from "../lib/format.js";
 
 /** @import {Content} from "../lib/dom.js" */
 
@@ -21,7 +21,7 @@ export function chip(text, style = text) {
 }
 
 /** Each row's first cell is its heading. @param {string} name @param {string[]} heads @param {Content[][]} rows */
-export function table(name, heads, rows) {
+export function table(name, heads, rows, style = "") {
   const body = rows.map(([first, ...rest]) =>
     h(
       "tr",
@@ -35,7 +35,7 @@ export function table(name, heads, rows) {
     {},
     heads.map((text) => h("th", { scope: "col" }, text)),
   );
-  return scrolling(name, h("table", {}, h("thead", {}, head), h("tbody", {}, body)));
+  return scrolling(name, h("table", style, h("thead", {}, head), h("tbody", {}, body)));
 }
 
 /** @param {string} name @param {HTMLElement} content */
@@ -72,7 +72,7 @@ export function figures(items) {
 /** Each beside what a constant guess scores. @param {Record<string, number>} own @param {Record<string, number>} guesses */
 export function scores(own, guesses) {
   const names = Object.keys(guesses).filter((name) => name in own);
-  const first = (/** @type {string} */ name) => Number(["accuracy", "rmse"].includes(name));
+  const first = (/** @type {string} */ name) => Number(HEADLINES.includes(name));
   names.sort((a, b) => first(b) - first(a));
   return figures(
     names.map((name) => [label(name), figure(name, own[name]), `constant guess ${figure(name, guesses[name])}`]),

@@ -20,7 +20,7 @@ export function leaderboard(trials, winner) {
     const isDone = trial.state === "finished";
     const varied = Object.entries(trial.settings ?? {}).filter(([, value]) => setting(value));
     return [
-      trial.number,
+      `Trial ${trial.number}`,
       trial.number === winner ? chip("published", "alias") : chip(trial.state),
       ...(hasScores ? [trial.score !== undefined && number(trial.score)] : []),
       isDone &&
@@ -36,6 +36,11 @@ export function leaderboard(trials, winner) {
   return card(
     `Leaderboard of ${counted(trials.length, "trial")}`,
     winner === 1 && h("p", "soft", "The defaults win: no trial beat their score by more than its standard error."),
-    table("Trials", ["Trial", "State", ...(hasScores ? ["Metric"] : []), "Validation loss", "Settings"], rows),
+    table(
+      "Trials",
+      ["Trial", "State", ...(hasScores ? ["Metric"] : []), "Validation loss", "Settings"],
+      rows,
+      "flowing",
+    ),
   );
 }

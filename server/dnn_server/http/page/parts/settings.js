@@ -35,20 +35,22 @@ export function settingsForm(parameters, draft, changed) {
     return field(label(name), control, message(description));
   }
 
-  const sets = [...groups].flatMap(([group, own]) =>
-    group && group !== "Columns"
-      ? h(
-          "fieldset",
-          {},
-          h("legend", {}, group),
-          h(
-            "div",
-            "fields roomy",
-            own.map((each) => fieldOf(each, group)),
-          ),
-        )
-      : [],
-  );
+  const sets = [...groups]
+    .sort(([a], [b]) => Number(a === OF_NAME) - Number(b === OF_NAME))
+    .flatMap(([group, own]) =>
+      group && group !== "Columns"
+        ? h(
+            "fieldset",
+            {},
+            h("legend", {}, group),
+            h(
+              "div",
+              "fields roomy",
+              own.map((each) => fieldOf(each, group)),
+            ),
+          )
+        : [],
+    );
   return {
     element: folded("Settings", h("p", "soft", "What you leave empty is chosen from the data."), sets),
     /** @param {string} name @param {string} value */

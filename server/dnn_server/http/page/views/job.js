@@ -4,7 +4,7 @@ import { call, ofJob, Problem } from "../lib/api.js";
 import { Course } from "../lib/course.js";
 import { fill, h } from "../lib/dom.js";
 import { watch } from "../lib/events.js";
-import { counted, duration, number, percent } from "../lib/format.js";
+import { counted, duration, number, roundPercent } from "../lib/format.js";
 import { modelAt } from "../lib/places.js";
 import { latest, pause } from "../lib/timing.js";
 import { chart } from "../parts/chart.js";
@@ -27,16 +27,18 @@ export async function jobView({ id, signal }) {
   const [losses, scores] = [chart("The loss in each epoch"), chart("The validation score in each epoch")];
   const scoreTitle = h("span");
   const cards = [card("Loss", losses.element), card(scoreTitle, scores.element)];
-  const curves = h("div", "halves");
+  const curves = h("div", "halves even");
   const cancel = action("Cancel", "danger", status, async () => {
     if (await confirm("Cancel this job?", "What it has learned so far is lost.", "Cancel the job"))
       await call("POST", ofJob(id, "cancel"));
   });
 
+  let showsEnd = false; // whose links must stay put while the earlier events are still coming
   const redraw = latest(async () => {
     if (state.textContent !== course.state) fill(state, chip(course.state));
     if (course.hasEnded) cancel.remove();
-    fill(standing, standingOf(course));
+    if (!showsEnd) fill(standing, standingOf(course));
+    showsEnd = course.hasEnded;
     fill(said, notices(course.notices));
     fill(trials, course.trials.size > 0 && leaderboard([...course.trials.values()], course.succeeded?.trial));
     const last = course.epochs.at(-1);
@@ -99,7 +101,7 @@ function standingOf(course) {
   const last = epochs.at(-1);
   if (!last) return h("div", "card", loading(course.trials.size ? "Trying settings…" : "Learning the first epoch…"));
   const left = course.secondsLeft();
-  const bound = course.job.settings?.schedule === "adaptive" ? "at most" : "about";
+  const bound = course.job.settings?.schedule === "adaptive" ? "at most" : "roughly";
   const networks =
     started &&
     `${counted(started.members, "network")} of ${started.layers.join("–")}, on ${counted(started.rows, "row")}`;
@@ -151,6 +153,6 @@ function scorePlot(course, name) {
     marks: marksOf(course, undefined),
     xName: "epoch",
     isWhole: true,
-    writeY: name === "rmse" ? number : percent,
+    writeY: name === "rmse" ? number : roundPercent,
   };
 }

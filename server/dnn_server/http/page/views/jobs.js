@@ -31,7 +31,7 @@ export async function jobsView({ signal, query }) {
     fill(
       list,
       jobs.length
-        ? h("div", "card", table("Jobs", ["Model", "State", "Result", "Started"], jobs.map(row)))
+        ? h("div", "card", table("Jobs", ["Model", "State", "Result", "Started"], jobs.map(row), "flowing"))
         : empty(
             "No jobs yet",
             "A job trains a model, and goes on when you close this page.",

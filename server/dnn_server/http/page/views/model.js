@@ -2,7 +2,7 @@
 
 import { all, call, ofModel, Problem } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { counted, headline } from "../lib/format.js";
+import { constantGuess, counted, headline } from "../lib/format.js";
 import { go, modelAt } from "../lib/places.js";
 import { driftTab } from "../model/drift.js";
 import { evaluateTab } from "../model/evaluate.js";
@@ -94,10 +94,11 @@ export async function modelView({ session, signal, id, tab }) {
 /** @param {Model & {schema: Schema}} model */
 function purpose({ schema, metrics }) {
   const { image, columns, features, targets, classes } = schema;
-  const score = headline(metrics);
+  const [score, guess] = [headline(metrics), constantGuess(metrics)];
   const task =
     image && classes.length
       ? `Sorts pictures into ${counted(classes.length, "class")}`
       : `Predicts ${targets.slice(0, 5).join(", ")} from ${image ? "a picture" : counted(features, columns.length ? "column" : "number")}`;
-  return score ? `${task} · ${score.join(" ")} on rows that it did not learn from` : task;
+  if (!score) return task;
+  return `${task} · validation ${score[1]} ${score[0]}${guess ? `, where a constant guess has ${guess}` : ""}`;
 }

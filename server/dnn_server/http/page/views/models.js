@@ -82,7 +82,7 @@ function tile({ name, versions, aliases, newest }) {
         Object.entries(aliases).map(([alias, version]) => chip(`${alias}: ${version}`, "alias")),
       ),
     ),
-    h("p", "soft", score ? [h("span", "score", score), ` ${scoreName}`] : "no score"),
+    h("p", "soft", score ? [h("span", "score", score), ` ${scoreName}`] : "no validation score"),
     h("small", {}, facts.filter(Boolean).join(" · ")),
   );
 }
