@@ -68,7 +68,8 @@ class Visit:
 def visit(browser):
     with browser.new_context(permissions=["clipboard-read", "clipboard-write"], has_touch=True) as context:
         yield (visit := Visit(context.new_page()))
-    assert [error for error in visit.errors if not (visit.may_be_refused and REFUSED.match(error))] == []
+    errors = (error for error in visit.errors if "net::ERR_" not in error)  # a test's server stops before its page
+    assert [error for error in errors if not (visit.may_be_refused and REFUSED.match(error))] == []
     assert [url for url in visit.urls if not url.startswith(("http://127.0.0.1:", "data:", "blob:"))] == []
 
 

@@ -45,7 +45,7 @@ export function answerCard(schema, beside) {
         : schema.targets.filter((target) => own(row.prediction, target)).join(", ");
       fill(headline, h("p", "answer", chosen || "none"));
     }
-    fill(glance, [...headline.querySelectorAll(".answer")].map((each) => each.textContent).join(" · "));
+    fill(glance, "Answer: ", [...headline.querySelectorAll(".answer")].map((each) => each.textContent).join(" · "));
     // Few classes keep their places, so that the bars do not jump as one types.
     if (chances.length > MOST_CLASSES) chances.sort(([, a], [, b]) => b - a);
     fill(status);
