@@ -11,11 +11,6 @@ from dnn_server import Server
 
 extra, table = sys.argv[1], Path(sys.argv[2])
 rows = list(csv.reader(table.read_text().splitlines()))
-if extra == "xlsx":
-    book = import_module("openpyxl").Workbook()
-    for row in rows:
-        book.active.append(row)
-    book.save(table := Path("table.xlsx"))
 if extra == "parquet":
     arrow = import_module("pyarrow")
     columns = {name: cells for name, *cells in zip(*rows, strict=True)}

@@ -83,7 +83,7 @@ class Recipe:
     task: str = _setting("classification", TASK, DATA, "classification, multilabel or regression.", "KIND")
     image: tuple[int, ...] = _setting((), SHAPE, DATA, "Each row is an image of this size, such as 28x28.", "HxW")
     prepare: str = _setting("auto", _one_of("auto", "ink", "plain"), DATA, "Crop and centre ink, or only resize.")
-    weight: str = _setting("", COLUMN, DATA, "How much each row counts.", "COLUMN")
+    weight: str = _setting("", COLUMN, DATA, "The column that says how much each row counts.", "COLUMN")
     positive: str = _setting("", LABEL, DATA, "Of two classes, the one to find. By default the rarer.", "LABEL")
     metric: str = _setting("", METRIC, DATA, f"Picks the threshold, and ranks a sweep: {', '.join(METRICS)}.", "NAME")
 
@@ -109,8 +109,8 @@ class Recipe:
     fast: bool = _setting(False, SWITCH, LEARNING, "Use the fast extra, where it is installed.")
 
     validation: float = _setting(0.1, FRACTION, VALIDATION, "The share of rows held out. 0 for none.", "FRACTION")
-    time: str = _setting("", COLUMN, VALIDATION, "Score the latest rows, as predicted from the earlier.", "COLUMN")
-    group: str = _setting("", COLUMN, VALIDATION, "Rows with the same value stay in one fold.", "COLUMN")
+    time: str = _setting("", COLUMN, VALIDATION, "Score the latest rows by this column, from the earlier.", "COLUMN")
+    group: str = _setting("", COLUMN, VALIDATION, "Rows with one value in this column stay in one fold.", "COLUMN")
     calibrate: bool = _setting(False, SWITCH, VALIDATION, "Whether validation sets how sure the probabilities are.")
     patience: int = _setting(0, _whole(0, 10_000_000), VALIDATION, "Stop after this many epochs with no gain.")
     keep_best: bool = _setting(True, SWITCH, VALIDATION, "Which epoch's weights to keep.", opposite="keep_last")

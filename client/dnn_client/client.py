@@ -2,30 +2,24 @@
 
 import math
 import os
-import secrets
 import tempfile
-import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, Self
 
-import grpc
 import numpy as np
 
 from dnn._system.arrays import Array
 from dnn._system.files import replacing, write_atomically
 from dnn.comparison import Comparison, check_count, compare
-from dnn.data.dataset import Dataset
 from dnn.data.reading import GUESS, Reading
 from dnn.data.reporting import Reporter
 from dnn.data.table import Inputs
 from dnn.data.targets import TargetNames, target_names
 from dnn.data.weights import Weighing
-from dnn.errors import DamagedFile, DnnError, InvalidInput, InvalidSetting, LimitExceeded, NewerFormat
+from dnn.errors import DnnError, InvalidInput, InvalidSetting
 from dnn.evaluation import Evaluation, evaluate_parts
-from dnn.formats import dataset_file
 from dnn.insight.records import Drift, Importance
 from dnn.labelled import read_labelled
 from dnn.matching import Matcher
@@ -33,20 +27,19 @@ from dnn.paths import can_read_again, file_at, rereadable, resolve
 from dnn.prediction import NO_EXTRAS, Extras, Prediction
 from dnn.recipe import parse_settings
 from dnn_api import data as wire
-from dnn_api.errors import NotFound, Unavailable
 from dnn_api.insight import read_drift, read_importance, write_labelled
 from dnn_api.models import read_prediction
 from dnn_api.moves import Move
-from dnn_api.names import Reference, check_alias, check_name
-from dnn_api.settings import write_settings
+from dnn_api.names import Reference, check_alias
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_api.v1.dnn_pb2_grpc import DnnServiceStub
 from dnn_client import promoting
-from dnn_client.calls import Calls, Request, file_header
+from dnn_client.calls import Calls, file_header
 from dnn_client.connection import Connection, Tls
-from dnn_client.job import Job, Outage
+from dnn_client.job import Job
 from dnn_client.predicting import Chain, direct_request, requests
 from dnn_client.results import JobInfo, ModelInfo, ModelVersions, Promotion, Revision, VersionSummary
+from dnn_client.submitting import TrainingData, new_request, prepare, submit
 from dnn_client.versions import Version
 
 File = str | os.PathLike[str]
@@ -108,11 +101,10 @@ class Client:
         `x` is an array, a table, a file or a folder of pictures. The targets are `y`, or the
         `target` columns of `x`. `validation_data` is another such `x`, or a tuple (x, y) or (x, y, weights).
         """
-        request = _new_request(name, new_schema, request_id)
-        self._prepare(
-            request, x, y, target, sample_weight, validation_data, from_model, reading, parse_settings(settings)
-        )
-        return self._submit(self._stub.Train, request)
+        request = new_request(name, new_schema, request_id)
+        data = TrainingData(x, y, target, sample_weight, validation_data, reading)
+        prepare(self._calls, request, data, parse_settings(settings), from_model, self.reporter)
+        return submit(self._calls, self._stub.Train, request)
 
     def sweep(
         self,
@@ -137,7 +129,7 @@ class Client:
         `space` maps a setting to a list of choices, or to {"low": ..., "high": ..., "log": True}.
         """
         try:
-            request = pb.SweepRequest(train=_new_request(name, new_schema, request_id), trials=trials, seconds=seconds)
+            request = pb.SweepRequest(train=new_request(name, new_schema, request_id), trials=trials, seconds=seconds)
             request.space.update(space or {})
         except DnnError:
             raise
@@ -145,10 +137,9 @@ class Client:
             raise InvalidSetting(
                 f"trials, seconds or the search space has a value of the wrong kind: {error}"
             ) from None
-        self._prepare(
-            request.train, x, y, target, sample_weight, validation_data, None, reading, parse_settings(settings)
-        )
-        return self._submit(self._stub.Sweep, request)
+        data = TrainingData(x, y, target, sample_weight, validation_data, reading)
+        prepare(self._calls, request.train, data, parse_settings(settings), None, self.reporter)
+        return submit(self._calls, self._stub.Sweep, request)
 
     def job(self, job_id: str) -> Job:
         """An existing job."""
@@ -373,74 +364,7 @@ class Client:
         request.model = info.reference
         write_labelled(read_labelled(info, x, y, reporter=self.reporter, **options), request.data)
 
-    def _prepare(
-        self,
-        request: pb.TrainRequest,
-        x: Any,
-        y: Any,
-        target: TargetNames,
-        sample_weight: Any,
-        validation_data: Any,
-        from_model: str | None,
-        reading: Reading,
-        settings: dict[str, Any],
-    ) -> None:
-        """Reads and uploads the data, and completes the request."""
-        from dnn.training.fitting import read_training_data  # which a caller who only predicts need not load
-        from dnn.training.understanding import lost_threshold
-
-        self.list_jobs(1)  # before a long read, find out that the server is there and will take a job
-        parent = self.get_model(from_model) if from_model else None
-        newest = None if request.new_schema else self._newest(request.name)
-        data, validation, settings = read_training_data(
-            x,
-            y,
-            target=target,
-            sample_weight=sample_weight,
-            validation_data=validation_data,
-            parent=parent,
-            replaced=None if parent else newest,
-            settings=settings,
-            reading=reading,
-            reporter=self.reporter,
-        )
-        for notice in lost_threshold(newest, settings):
-            self.reporter.report(notice)
-        request.from_model = parent.reference if parent else ""
-        request.validation_dataset_id = "" if validation is None else self._upload(validation)
-        request.dataset_id = self._upload(data)
-        request.settings.CopyFrom(write_settings(settings))
-
-    def _newest(self, name: str) -> ModelInfo | None:
-        try:
-            found = self._calls.one(self._stub.GetModel, pb.GetModelRequest(model=name, missing_ok=True))
-        except (DamagedFile, NewerFormat, LimitExceeded):  # the server still checks the new schema
-            return None
-        return ModelInfo.of(found.model) if found.HasField("model") else None
-
-    def _upload(self, data: Dataset) -> str:
-        content = dataset_file.to_bytes(data)
-        header = file_header(content)
-        try:
-            self._calls.one(self._stub.GetDataset, pb.GetDatasetRequest(dataset_id=header.sha256))
-        except NotFound:
-            self._calls.upload(self._stub.UploadDataset, pb.UploadDatasetRequest(header=header), content)
-        return header.sha256
-
-    def _submit(self, method: "grpc.UnaryStreamMultiCallable[Request, pb.JobEvent]", request: Request) -> Job:
-        outage = Outage(self._calls, "")
-        while True:
-            try:
-                with closing(self._calls.many(method, request)) as events:
-                    return Job(self._calls, next(events).job)
-            except Unavailable as error:  # it may have been stored; the request's id makes asking again safe
-                time.sleep(outage.endure(error))
-
 
 def _check_no_options(y: Any, options: dict[str, Any]) -> None:
     if y is not None or any(value is not None and value is not GUESS for value in options.values()):
         raise InvalidSetting(f"there are no labelled rows for {', '.join(options) or 'y'} to apply to")
-
-
-def _new_request(name: str, new_schema: bool, request_id: str | None) -> pb.TrainRequest:
-    return pb.TrainRequest(name=check_name(name), new_schema=new_schema, request_id=request_id or secrets.token_hex(16))

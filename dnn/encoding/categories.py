@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple, Self
 from zlib import crc32
 
@@ -167,7 +168,7 @@ class Categories(ColumnCodec, frozen=True, tag="category"):
 
     def common_values(self) -> dict[str, list[str]]:
         pairs = zip(self.names, self.vocabularies, strict=True)
-        return {name: list(filter(None, vocabulary.levels[:COMMON_VALUES])) for name, vocabulary in pairs}
+        return {name: list(islice(filter(None, vocabulary.levels), COMMON_VALUES)) for name, vocabulary in pairs}
 
     def gauges(self, schema: Schema) -> list[Gauge]:
         return [Gauge(column.name, "levels", column.watched) for column in self._dense + self._sparse]

@@ -95,7 +95,15 @@ def claimed_rows(data: pb.Data) -> int:
     return len(data.records or data.rows or data.values)
 
 
-def read_targets(data: pb.Data) -> Any:
+def read_truth(message: pb.TrainRequest | pb.LabelledData) -> tuple[Any, Any]:
+    """The targets and the weights that stand apart from its inputs. Either may be None."""
+    if message.target_columns and message.HasField("targets"):
+        raise InvalidInput("give either targets or target_columns, not both")
+    y = _read_targets(message.targets) if message.HasField("targets") else None
+    return y, _read_targets(message.sample_weight) if message.HasField("sample_weight") else None
+
+
+def _read_targets(data: pb.Data) -> Any:
     """As a Python caller's `y`."""
     form = _form(data, "the targets")
     if form == "pictures":

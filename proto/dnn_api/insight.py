@@ -76,6 +76,7 @@ def write_drift(drift: Drift, response: pb.GetDriftResponse) -> None:
             rows=drift.rows, drifted=drift.drifted, columns=columns, answers=answers, notices=drift.notices
         )
     )
+    response.can_tell = drift.can_tell
     if drift.since:
         response.since.FromDatetime(drift.since)
 

@@ -129,8 +129,13 @@ def test_from_a_comparison_to_a_promotion_a_threshold_and_back(visit, stocked, m
     visit.button("Delete").click()
     page.get_by_role("dialog").get_by_role("button", name="Delete").click()
     expect(page.get_by_role("alert")).to_contain_text("prod")
-    visit.button("Roll back").click()
-    visit.sees("prod is version 2")
+    client.set_alias("risk:1", "prod")
+    for told in ("Someone moved risk@prod meanwhile", "prod is version 2"):
+        visit.button("Roll back").click()
+        page.get_by_role("dialog").get_by_role("button", name="Roll back").click()
+        visit.sees(told)
+        if client.get_model("risk@prod").version == 1:
+            client.rollback("risk@prod")
     with page.expect_download() as download:
         visit.button("Download").click()
     assert same_weights(dnn.load(download.value.path()).weights, models["risk"].weights)
@@ -153,7 +158,7 @@ def test_drift_and_a_quantitys_evaluation(visit, stocked, loans):
     visit.sees("1 column moved")
     visit.check("drift")
     visit.choose(loans / "new_loans.csv")
-    visit.sees("No column is seen to have moved")
+    visit.sees("No column has moved")
     page.goto(f"{stocked.url}/#/models/mass/evaluate")
     visit.sees("Drop a file with the true answers")
     visit.choose(PENGUINS)
@@ -201,8 +206,40 @@ def test_every_other_sort_of_model_has_every_tab(visit, server, client, name):
         page.goto(f"{server.url}/#/models/{name}.{sort}")
         visit.sees("Draw something" if sort == "colour" else "An average row")
         visit.check(f"try-{sort}")
-        for tab in page.get_by_role("navigation", name="This model").get_by_role("link").all_inner_texts():
+        tabs = [
+            "Try it",
+            "Versions",
+            *["What matters"] * (sort != "colour"),
+            "Evaluate",
+            *["Threshold"] * (sort != "rows"),
+            "Drift",
+        ]
+        expect(page.get_by_role("navigation", name="This model").get_by_role("link")).to_have_text(tabs)
+        for tab in tabs:
             visit.link(tab).click()
             expect(visit.link(tab)).to_have_attribute("aria-current", "page")
             expect(page.locator(".loading")).to_have_count(0)
             expect(page.locator("main")).not_to_contain_text(re.compile("undefined|NaN|failed unexpectedly"))
+            lacks_ranking = tab == "What matters" and not model.insight.importance
+            expect(page.get_by_role("alert")).to_have_text([re.compile("lacks a ranking")] * lacks_ranking)
+
+
+def test_a_typed_row_follows_to_another_version_and_outlasts_an_outage(visit, server, client, name):
+    page, x = visit.page, np.linspace(0, 1, 400)
+    towns = [f"town{n % 40}" if n % 3 else None for n in range(400)]
+    for seed in (0, 1):
+        client.train(name, {"x": x, "town": towns}, 47.6 + x / 50, hidden=[16], epochs=30, seed=seed).wait()
+    page.goto(f"{server.url}/#/models/{name}")
+    page.get_by_label("town").fill("town39")
+    page.get_by_label("x", exact=True).fill("0.8")
+    page.get_by_label("Version").select_option(f"{name}:1")
+    expect(page.get_by_role("heading", level=1)).to_have_text(f"{name}:1")
+    expect(page.get_by_label("Version")).to_be_focused()
+    for value in (0.8, 0.1):
+        (expected,) = client.predict(f"{name}:1", {"x": value, "town": "town39"}).values
+        expect(page.locator(".answer")).to_have_text(re.compile(r"47\.6\d\d"))
+        assert float(page.locator(".answer").inner_text()) == pytest.approx(expected, abs=6e-4)
+        page.context.set_offline(True)
+        page.get_by_label("x", exact=True).fill("0.1")
+        expect(page.locator("#offline")).not_to_be_empty()
+        page.context.set_offline(False)

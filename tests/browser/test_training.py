@@ -73,10 +73,44 @@ def test_a_folder_of_pictures_and_a_table_of_pixels(visit, server, client, name,
     visit.sees("from 28x28 images in 1,000 rows")
     visit.choose(tmp_path / name, nth=1)
     visit.sees("from 28x28 images in 24 rows")
+    page.reload()
+    box, session = page.locator(".drop").bounding_box(), page.context.new_cdp_session(page)
+    dragged = {
+        "x": box["x"] + 9,
+        "y": box["y"] + 9,
+        "data": {"items": [], "files": [str(tmp_path / name)], "dragOperationsMask": 1},
+    }
+    for step in ("dragEnter", "dragOver", "drop"):
+        session.send("Input.dispatchDragEvent", {"type": step, **dragged})
+    visit.sees("from 28x28 images in 24 rows")
     visit.check("train-pictures")
     visit.button("Train").click()
     visit.sees("is ready")
     assert client.get_model(name).classes == ["null", "één"]
+
+
+def test_leave_to_replace_a_model_is_for_one_job(visit, server, client, name):
+    page, visit.may_be_refused = visit.page, True
+    client.train(name, PENGUINS, target="species", **QUICK).wait()
+    page.goto(f"{server.url}/#/train")
+    visit.choose(PENGUINS)
+    page.get_by_label("Name of the model").fill(name)
+    page.get_by_label("What should it predict?").select_option("sex")
+    page.get_by_text("Settings", exact=True).click()
+    page.get_by_label("Missing").fill("NA\n?")  # which has the file read again, while more is changed
+    page.get_by_label("Epochs").fill("2")
+    page.get_by_label("Bias").select_option("false")
+    visit.button("Replace it all the same").click()
+    visit.sees("in 333 rows")
+    visit.button("Train").click()
+    visit.sees(f"{name}:2 is ready")
+    visit.link("Train").click()
+    page.get_by_label("What should it predict?").select_option("island")
+    visit.sees("would break the callers")
+    expect(page.locator("summary")).to_have_text("Settings epochs=2 bias=false missing=NA,?")
+    visit.choose(PENGUINS)
+    expect(page.get_by_label("Name of the model")).to_have_value("penguins")
+    expect(page.locator("summary")).to_have_text("Settings")
 
 
 def test_a_sweep_has_a_leaderboard(visit, server, name):
@@ -88,7 +122,7 @@ def test_a_sweep_has_a_leaderboard(visit, server, name):
     page.get_by_text("Settings", exact=True).click()
     for setting, value in {"Trials": "4", "Epochs": "10"}.items():
         page.get_by_label(setting, exact=True).fill(value)
-    visit.button("Train").click()
+    visit.button("Try many settings").click()
     visit.sees("is ready")
     expect(page.get_by_role("group", name="Trials").get_by_role("row")).to_have_count(5)
     visit.sees("published")

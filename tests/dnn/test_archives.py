@@ -57,7 +57,7 @@ def test_a_name_in_utf_8_that_does_not_say_so(tmp_path):
         (zipped({"a.csv": FILE}, zipfile.ZIP_STORED).replace(b"Gentoo", b"Gentoe"), InvalidInput, "Bad CRC"),
         (zipped({"a.csv": FILE})[:-30], InvalidInput, "cannot be read as"),
         (zipped({"a.csv": bytes(2**26)}), LimitExceeded, "unpacks to more than"),
-        (zipped({"a.gz": gzip.compress(FILE + FILE[-900:] * 99) * 400}), LimitExceeded, "unpacks to"),
+        (zipped({"a.gz": gzip.compress(b"1" * 3999 + b"\n") * 10_000}), LimitExceeded, "unpacks to"),
         (
             zipped({"mimetype": b"", "Thumbnails/1.png": b"", "2.png": b"", "3.png": b""}),
             InvalidInput,

@@ -32,7 +32,7 @@ COMMANDS = {
     "explain": ("explain", "Rank a model's columns by how much they matter."),
     "weights": ("models", "Save a model's weights for NumPy."),
     "export": ("models", "Save a whole model as a file."),
-    "models": ("models", "List, show, promote, roll back, delete and import models, and set thresholds."),
+    "models": ("models", "Manage models, their aliases and their thresholds."),
     "jobs": ("jobs", "List, show, watch and cancel jobs."),
 }
 
@@ -48,7 +48,7 @@ def _print_version(asked: bool) -> None:
 def _top(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
-    """Train and serve dense neural networks over gRPC.
+    """Train and serve dense neural networks over gRPC and HTTP.
 
     A MODEL is NAME (its newest version), NAME:3 or NAME@alias.
     """

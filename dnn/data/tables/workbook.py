@@ -8,7 +8,6 @@ from xml.etree.ElementTree import iterparse
 
 import numpy as np
 
-from dnn._system.lazy import extra
 from dnn.data.frames import from_columns
 from dnn.data.reading import Reading
 from dnn.data.reporting import Reporter
@@ -28,7 +27,8 @@ class Uncomputed(str):
 
 
 def read_workbook(content: bytes, source: str, reading: Reading, expected: Expected, reporter: Reporter) -> Sheet:
-    openpyxl = extra("openpyxl", "xlsx", "reading a workbook")
+    import openpyxl  # only once there is a workbook
+
     book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
     page, rows = _choose_page(book, source, reading)
     merges, formulas = _scan(page, placeholders=bool(book.calculation and book.calculation.fullCalcOnLoad))

@@ -850,10 +850,12 @@ class AliasMove(_message.Message):
     def __init__(self, number: _Optional[int] = ..., alias: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., version: _Optional[int] = ..., previous: _Optional[int] = ..., is_rollback: bool = ..., evidence: _Optional[_Union[Evidence, _Mapping]] = ...) -> None: ...
 
 class RollBackAliasRequest(_message.Message):
-    __slots__ = ("model",)
+    __slots__ = ("model", "if_version")
     MODEL_FIELD_NUMBER: _ClassVar[int]
+    IF_VERSION_FIELD_NUMBER: _ClassVar[int]
     model: str
-    def __init__(self, model: _Optional[str] = ...) -> None: ...
+    if_version: int
+    def __init__(self, model: _Optional[str] = ..., if_version: _Optional[int] = ...) -> None: ...
 
 class RollBackAliasResponse(_message.Message):
     __slots__ = ("version", "previous")
@@ -1090,7 +1092,7 @@ class GetDriftRequest(_message.Message):
     def __init__(self, model: _Optional[str] = ..., inputs: _Optional[_Union[Data, _Mapping]] = ..., reading: _Optional[_Union[Reading, _Mapping]] = ...) -> None: ...
 
 class GetDriftResponse(_message.Message):
-    __slots__ = ("name", "version", "rows", "drifted", "columns", "answers", "notices", "since")
+    __slots__ = ("name", "version", "rows", "drifted", "columns", "answers", "notices", "since", "can_tell")
     NAME_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     ROWS_FIELD_NUMBER: _ClassVar[int]
@@ -1099,6 +1101,7 @@ class GetDriftResponse(_message.Message):
     ANSWERS_FIELD_NUMBER: _ClassVar[int]
     NOTICES_FIELD_NUMBER: _ClassVar[int]
     SINCE_FIELD_NUMBER: _ClassVar[int]
+    CAN_TELL_FIELD_NUMBER: _ClassVar[int]
     name: str
     version: int
     rows: int
@@ -1107,7 +1110,8 @@ class GetDriftResponse(_message.Message):
     answers: _containers.RepeatedCompositeFieldContainer[Shift]
     notices: _containers.RepeatedScalarFieldContainer[str]
     since: _timestamp_pb2.Timestamp
-    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., rows: _Optional[int] = ..., drifted: _Optional[_Iterable[str]] = ..., columns: _Optional[_Iterable[_Union[Shift, _Mapping]]] = ..., answers: _Optional[_Iterable[_Union[Shift, _Mapping]]] = ..., notices: _Optional[_Iterable[str]] = ..., since: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    can_tell: bool
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., rows: _Optional[int] = ..., drifted: _Optional[_Iterable[str]] = ..., columns: _Optional[_Iterable[_Union[Shift, _Mapping]]] = ..., answers: _Optional[_Iterable[_Union[Shift, _Mapping]]] = ..., notices: _Optional[_Iterable[str]] = ..., since: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., can_tell: bool = ...) -> None: ...
 
 class Shift(_message.Message):
     __slots__ = ("name", "changes", "distance", "cells", "before", "now")

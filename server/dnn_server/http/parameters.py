@@ -100,12 +100,12 @@ def _of_reading(group: str) -> Parameters:
     return {each.name: _of_option(each) for each in declared if each.metadata["help"].group == group}
 
 
+SETTINGS = {setting.name: _of_option(setting) for setting in fields(Recipe)}
 FILE_FORMAT = _of_reading(FILES)
 OF_FILE = {**FILE_FORMAT, "filename": Parameter(str, "The file's name, for messages.")}
 TARGET = {"target": Parameter(str, "The column to predict: its name, or its position from 1.", is_list=True)}
-OF_LABELLED_FILE = {**TARGET, "weight": Parameter(str, "The column that says how much each row counts."), **OF_FILE}
+OF_LABELLED_FILE = {**TARGET, "weight": SETTINGS["weight"], **OF_FILE}
 OF_COLUMNS = {
     **_of_reading(COLUMNS),
     **{kind: Parameter(str, codec.HELP, is_list=True, group=COLUMNS) for kind, codec in KINDS.items()},
 }
-SETTINGS = {setting.name: _of_option(setting) for setting in fields(Recipe)}

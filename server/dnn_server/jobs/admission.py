@@ -144,10 +144,8 @@ def _plain(struct: Struct) -> dict[str, Any]:
 def _read_inline(
     request: pb.TrainRequest, purpose: Purpose, settings: dict[str, Any], limits: ServerSettings, reporter: Reporter
 ) -> tuple[Dataset, dict[str, Any]]:
-    if request.target_columns and request.HasField("targets"):
-        raise InvalidInput("give either targets or target_columns, not both")
+    y, weights = wire.read_truth(request)
     inputs, schema = wire.read(request.inputs), purpose.parent
-    y = wire.read_targets(request.targets) if request.HasField("targets") else None
     if isinstance(inputs, Pictures):
         limits.check_pictures(
             len(inputs), schema.features if schema else 3 * math.prod(settings.get("image", PICTURE_SHAPE))
@@ -160,5 +158,4 @@ def _read_inline(
     reading = replace(
         wire.read_options(options), kinds=options.kinds, ignore=options.ignore, max_megapixels=limits.max_megapixels
     )
-    weights = wire.read_targets(request.sample_weight) if request.HasField("sample_weight") else None
     return read_dataset(inputs, y, list(request.target_columns), purpose, settings, reading, reporter, weights)

@@ -56,7 +56,8 @@ class AliasWriters:
             raise NotFound(f"{name}@{alias} is {name}:{now}, and has no earlier version to return to: {by_hand}")
         if version not in self.registry.listing(name).versions:
             raise NotFound(f"{name}@{alias} came from {name}:{version}, which was deleted: {by_hand}")
-        grounds = Grounds(is_rollback=True, if_no_move_after=latest_number(moves, alias))
+        held = request.if_version if request.HasField("if_version") else None
+        grounds = Grounds(is_rollback=True, if_version=held, if_no_move_after=latest_number(moves, alias))
         return pb.RollBackAliasResponse(**await self._move(f"{name}:{version}", alias, grounds))
 
     async def DeleteAlias(self, request: pb.DeleteAliasRequest, role: Role) -> pb.DeleteAliasResponse:

@@ -27,6 +27,7 @@ class Scored:
     models: list[str]
     labels: Labels
     alias: str = ""  # to move
+    if_version: int | None = None  # that it must point at
 
 
 def stored(registry: Registry, model: str) -> Stored:
@@ -74,6 +75,7 @@ class Promotions:
                 f"the alias was not moved, because the loss of {models[0]} is not lower: "
                 f"it is {after:.4g}, and that of {models[1]} is {before:.4g}"
             )
+        held = held if sent.request.if_version is None else sent.request.if_version
         request = pb.SetAliasRequest(
             model=models[0], alias=alias, if_version=held, if_no_move_after=seen, evidence=vars(found.evidence)
         )

@@ -103,13 +103,8 @@ async def _with_data(predictor: Predictor, request: Request, work: Callable[[Mod
     """On a thread, in turns with predictions."""
 
     def read(message: pb.LabelledData, reporter: Reporter) -> Dataset:
-        if message.target_columns and message.HasField("targets"):
-            raise InvalidInput("give either targets or target_columns, not both")
+        y, weights = wire.read_truth(message)
         inputs, reading = _read(predictor, model, message.inputs, message.reading)
-        y, weights = (
-            wire.read_targets(getattr(message, name)) if message.HasField(name) else None
-            for name in ("targets", "sample_weight")
-        )
         matcher = Matcher(model.schema, reading, message.target_columns)
         return matcher.dataset(inputs, y, reporter, Weighing(message.weight, weights))
 

@@ -1,6 +1,7 @@
 """Lists of names and of versions, with their scores."""
 
 import asyncio
+from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -43,10 +44,8 @@ class Listings:
 
     def _summary(self, name: str, version: int, aliases: dict[str, int]) -> pb.VersionSummary:
         summary = pb.VersionSummary(version=version, aliases=[each for each in aliases if aliases[each] == version])
-        try:
+        with suppress(DamagedFile, NewerFormat, OSError):  # which leaves it with no task
             summary.MergeFromString(_of_file(self.registry.path(name, version), self.registry.stamp(name, version)))
-        except (DamagedFile, NewerFormat, OSError):
-            summary.task = ""
         return summary
 
 

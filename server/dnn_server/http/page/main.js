@@ -113,6 +113,7 @@ const awaitServer = latest(async () => {
   while (!(await isBack())) await pause(1);
   fill(offline);
   if (!isShown) show(false);
+  connection.dispatchEvent(new Event("online"));
 });
 
 connection.addEventListener("offline", awaitServer);

@@ -58,6 +58,8 @@ declare global {
     /** As the address has it, which may be by an alias. */
     asked: string;
     versions: VersionSummary[];
+    /** What stays when the user switches to another version. */
+    carried: { values: Map<string, string>; file?: File };
   };
   type Tab = (context: ModelContext) => Content;
 }

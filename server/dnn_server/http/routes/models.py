@@ -89,7 +89,7 @@ ROUTES = [
     of_method("GET", f"{MODEL}/versions", "ListVersions", "A name's versions, newest first.", *PAGE),
     of_method("PUT", f"{MODEL}/aliases/{{alias}}", "SetAlias", "Point an alias at this version.", "if_version"),
     of_method("DELETE", f"{MODEL}/aliases/{{alias}}", "DeleteAlias", "Remove one of a name's aliases."),
-    of_method("POST", f"{MODEL}/rollback", "RollBackAlias", "Undo the latest move of NAME@alias."),
+    of_method("POST", f"{MODEL}/rollback", "RollBackAlias", "Undo the latest move of NAME@alias.", "if_version"),
     of_method("GET", f"{MODEL}/history", "ListAliasMoves", "The moves of a name's aliases, newest first.", *PAGE),
     Route(
         verb="GET",

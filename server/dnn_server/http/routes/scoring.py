@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from dnn_api.v1 import dnn_pb2 as pb
 from dnn_server.http.call import JSON, Call, Response
-from dnn_server.http.parameters import OF_LABELLED_FILE, Parameter, Parameters
+from dnn_server.http.parameters import OF_LABELLED_FILE, Parameter, Parameters, fill, of_fields
 from dnn_server.http.route import ANY_FILE, NUMBER, TEXT, WHOLE, Route, list_of, map_of, object_of
 from dnn_server.service.file_scores import Scored
 from dnn_server.service.files import WithFile
@@ -17,7 +18,9 @@ def labels_in(call: Call) -> Labels:
 
 async def _read(call: Call) -> WithFile[Scored]:
     models = [call.options["model"], *call.options.get("with", ())]
-    return WithFile(Scored(models, labels_in(call), call.options.get("alias", "")), call.upload())
+    move = fill(pb.SetAliasRequest(), call.options)
+    scored = Scored(models, labels_in(call), move.alias, move.if_version if move.HasField("if_version") else None)
+    return WithFile(scored, call.upload())
 
 
 async def _write(call: Call, result: dict[str, Any]) -> Response:
@@ -76,7 +79,7 @@ ROUTES = [
         "promote",
         "PromoteOnFile",
         "Point an alias at this version if its loss on a file is lower. If it is not, the reason is NOT_BETTER.",
-        {"alias": Parameter(str, "Such as prod.", is_required=True)},
+        {"alias": Parameter(str, "Such as prod.", is_required=True), **of_fields(pb.SetAliasRequest, "if_version")},
         object_of(version=WHOLE, previous=WHOLE, comparison={"anyOf": [COMPARISON, {"type": "null"}]}),
     ),
 ]

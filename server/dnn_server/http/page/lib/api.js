@@ -5,7 +5,7 @@
 
 const TOKEN = "dnn.token";
 
-/** Tells of "offline", and of "refused" for a token that does not hold. */
+/** Tells of "offline" and "online", and of "refused" for a token that does not hold. */
 export const connection = new EventTarget();
 
 export class Problem extends Error {
@@ -75,8 +75,7 @@ export async function call(method, path, options) {
 }
 
 /** A file's content tells its format, whatever the browser takes it for. @param {string} path @param {File} file @param {Options} options */
-export function send(path, file, { query, signal } = {}) {
-  const headers = { "Content-Type": "application/octet-stream" };
+export function send(path, file, { query, signal, headers = { "Content-Type": "application/octet-stream" } } = {}) {
   return request("POST", path, { query: { filename: file.name, ...query }, body: file, signal, headers });
 }
 

@@ -7,7 +7,6 @@ export class Draft {
   file;
   /** @type {Outline | undefined} */
   outline;
-  name = "";
   asImages = true; // if the rows look like them
   /** The parameter that names a column: a kind, or "ignore". @type {Map<string, string>} */
   kinds = new Map();
@@ -17,25 +16,38 @@ export class Draft {
   ofFile = {};
   /** @type {Query} */
   ofSweep = {};
+  #name = ""; // that the user gave
   #target = "";
-  #isNamed = false; // by the user
+  #hasStarted = false;
 
-  /** @param {File} file */
+  /** A file that replaces a bad one keeps every choice. One that follows a job begins afresh. @param {File} file */
   choose(file) {
-    this.file = file;
-    if (!this.#isNamed)
-      this.name =
-        file.name
-          .split(".")[0]
-          .replace(/[^A-Za-z0-9]+/g, "-")
-          .replace(/^-|-$/g, "")
-          .slice(0, 64) || "model";
+    if (this.#hasStarted) {
+      this.resetSettings();
+      this.kinds.clear();
+      [this.#name, this.#target, this.#hasStarted] = ["", "", false];
+    }
+    [this.file, this.outline] = [file, undefined];
+    this.#withdrawConsent();
   }
 
-  /** @param {string} name */
-  rename(name) {
-    this.name = name;
-    this.#isNamed = Boolean(name);
+  started() {
+    this.#hasStarted = true;
+    this.#withdrawConsent();
+  }
+
+  resetSettings() {
+    [this.settings, this.ofFile, this.ofSweep] = [{}, {}, {}];
+  }
+
+  get name() {
+    const words = this.file?.name.split(".")[0].match(/[A-Za-z0-9]+/g);
+    return this.#name || words?.join("-").slice(0, 64) || "model";
+  }
+
+  set name(name) {
+    this.#name = name;
+    this.#withdrawConsent();
   }
 
   /** A choice waits for a file that has its column. */
@@ -45,14 +57,15 @@ export class Draft {
 
   set target(column) {
     this.#target = column;
+    this.#withdrawConsent();
   }
 
   get needsTarget() {
     return Boolean(this.outline?.needs_target) && !this.#image;
   }
 
-  get isSweep() {
-    return Object.values(this.ofSweep).some(Boolean);
+  get route() {
+    return Object.values(this.ofSweep).some((value) => value !== "0") ? "sweep" : "train";
   }
 
   /** @returns {Query} */
@@ -70,6 +83,7 @@ export class Draft {
       ...Object.fromEntries(byKind),
       ...this.ofFile,
       ...this.settings,
+      ...(this.route === "sweep" && this.ofSweep),
     };
   }
 
@@ -80,5 +94,10 @@ export class Draft {
   /** @param {string} name */
   #has(name) {
     return Boolean(this.outline?.columns.some((column) => column.name === name));
+  }
+
+  /** Leave to break a name's callers is for one name, file and target. */
+  #withdrawConsent() {
+    delete this.settings.new_schema;
   }
 }

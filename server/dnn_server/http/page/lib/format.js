@@ -19,6 +19,12 @@ export function number(value, digits = 4) {
   );
 }
 
+/** With the digits that show a tenth of its doubt. @param {number} value @param {number} doubt */
+export function precise(value, doubt) {
+  const digits = Math.ceil(Math.log10(Math.abs(value) / doubt)) + 2;
+  return number(value, Number.isFinite(digits) ? Math.min(12, Math.max(4, digits)) : 7);
+}
+
 /** @param {number} value @param {(value: number) => string} write */
 export function signed(value, write) {
   const size = write(Math.abs(value));

@@ -13,3 +13,8 @@ export function go(address = location.hash) {
   if (address === location.hash) dispatchEvent(new Event("hashchange"));
   else location.hash = address;
 }
+
+/** After an action, unless the user has left its view meanwhile. @param {AbortSignal} signal @param {string} address */
+export function goOn(signal, address) {
+  if (!signal.aborted) go(address);
+}

@@ -3,7 +3,7 @@
 import { call, ofModel } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { ago, number } from "../lib/format.js";
-import { go, modelAt } from "../lib/places.js";
+import { goOn, modelAt } from "../lib/places.js";
 import { action, confirm, field } from "../parts/controls.js";
 import { card, chip } from "../parts/figures.js";
 import { load } from "../parts/states.js";
@@ -15,7 +15,7 @@ export function aliasesCard({ session, signal, model, reference, versions }) {
   const [status, history] = [h("div", "stack"), h("div", "stack tight")];
   const { name } = model;
   const held = new Map(versions.flatMap(({ version, aliases }) => aliases.map((alias) => [alias, version])));
-  const reload = () => go(modelAt(reference, "versions"));
+  const reload = () => goOn(signal, modelAt(reference, "versions"));
   const input = h("input", { required: true, value: "prod", autocapitalize: "off" });
 
   /** The server refuses it if the alias is no longer where this page showed it. */
@@ -27,7 +27,16 @@ export function aliasesCard({ session, signal, model, reference, versions }) {
 
   /** @param {string} alias */
   async function rollBack(alias) {
-    await call("POST", ofModel(`${name}@${alias}`, "rollback"));
+    const if_version = held.get(alias);
+    if (
+      !(await confirm(
+        `Roll ${alias} back from version ${if_version}?`,
+        "Its callers at once get the version that it had before.",
+        "Roll back",
+      ))
+    )
+      return;
+    await call("POST", ofModel(`${name}@${alias}`, "rollback"), { query: { if_version } });
     reload();
   }
 

@@ -1,7 +1,7 @@
 // One prediction: the answer, how sure it is, and why.
 
 import { fill, h } from "../lib/dom.js";
-import { number, percent, signed } from "../lib/format.js";
+import { number, percent, precise, signed } from "../lib/format.js";
 import { bars } from "../parts/figures.js";
 import { notices } from "../parts/states.js";
 
@@ -27,15 +27,17 @@ export function answerCard(schema, beside) {
     /** With several targets, each value is an object by target. @param {any} value @param {string} target */
     const own = (value, target) => (schema.targets.length > 1 ? value?.[target] : value);
     const targets = schema.targets.slice(0, MOST_TARGETS);
+    /** @param {any} value @param {string} target */
+    const quantity = (value, target) => precise(own(value, target), own(row.upper, target) - own(row.lower, target));
     const chances = Object.entries(row.probabilities ?? {});
     if (schema.task === "regression") {
       const range = (/** @type {string} */ target) =>
         interval &&
-        ` ${100 * interval}% likely between ${number(own(row.lower, target))} and ${number(own(row.upper, target))}`;
+        ` ${100 * interval}% likely between ${quantity(row.lower, target)} and ${quantity(row.upper, target)}`;
       fill(
         headline,
         targets.map((target) => [
-          h("p", "answer", number(own(row.prediction, target))),
+          h("p", "answer", quantity(row.prediction, target)),
           h("p", "soft", target, interval && ",", range(target)),
         ]),
       );
@@ -87,7 +89,7 @@ function reasons(schema, ...[subject, baseline, contributions, words]) {
     signed(share, (size) => (isChance ? (100 * size).toFixed(1) : number(size, 3)));
   const start = isChance
     ? `An average row is ${percent(baseline)} likely to be ${subject}. These add or take away points.`
-    : `An average row has ${number(baseline)}. These raise or lower it.`;
+    : `An average row has ${precise(baseline, 10 * Math.abs(largest(contributions)[0][1]))}. These raise or lower it.`;
   return h(
     "div",
     "stack tight",

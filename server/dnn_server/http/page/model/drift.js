@@ -23,11 +23,21 @@ export function driftTab(context) {
         "Once they do, this shows whether their rows are like those that it learned from.",
       );
     const rows = `${counted(found.rows, "row")} ${file ? `of ${file.name}` : `of the latest calls, the first ${ago(found.since)}`}`;
-    const shifts = [...found.columns, ...found.answers.map((shift) => ({ ...shift, name: `Answer: ${shift.name}` }))];
+    const shifts = [
+      ...found.columns,
+      ...found.answers.map((shift) => ({
+        ...shift,
+        name: found.answers.length > 1 ? `The answer: ${shift.name}` : "The answer",
+      })),
+    ];
     shifts.sort((a, b) => Math.sign(b.changes.length) - Math.sign(a.changes.length));
     return [
       card(
-        found.drifted.length ? `${counted(found.drifted.length, "column")} moved` : "No column is seen to have moved",
+        found.drifted.length
+          ? `${counted(found.drifted.length, "column")} moved`
+          : found.can_tell
+            ? "No column has moved"
+            : "Too few rows to tell",
         h(
           "div",
           "row spread",

@@ -3,7 +3,7 @@
 import { ask, ofModel } from "../lib/api.js";
 import { fill, h, styled } from "../lib/dom.js";
 import { counted, figure, label, number, signed } from "../lib/format.js";
-import { go, modelAt } from "../lib/places.js";
+import { goOn, modelAt } from "../lib/places.js";
 import { chart } from "../parts/chart.js";
 import { action, field, select } from "../parts/controls.js";
 import { card, chip, scores, scrolling, table } from "../parts/figures.js";
@@ -39,7 +39,7 @@ export function evaluateTab(context) {
       other && ask(ofModel(`${model.name}:${other.version}`, "compare"), file, { query: { with: reference }, signal }),
     ]);
     return [
-      compared && other && comparisonCard(context, compared, other.aliases, file),
+      compared && other && comparisonCard(context, compared, other, file),
       card(
         `On ${counted(found.rows, "row")} of ${file.name}`,
         scores(/** @type {any} */ (found), found.baseline),
@@ -58,8 +58,8 @@ export function evaluateTab(context) {
   return [h("div", "card", zone, others.length > 0 && h("div", "fields roomy", field("Compare with", rival))), result];
 }
 
-/** @param {ModelContext} context @param {Comparison} compared @param {string[]} aliases Of the other version. @param {File} file */
-function comparisonCard({ session, reference }, { metric, models: [old, own] }, aliases, file) {
+/** @param {ModelContext} context @param {Comparison} compared @param {VersionSummary} other @param {File} file */
+function comparisonCard({ session, signal, reference }, { metric, models: [old, own] }, { aliases, version }, file) {
   const status = h("div", "stack");
   const { verdict = "", difference = 0, lower = 0, upper = 0, changed, fixed, broken } = own;
   const [middle, low, high] = [difference, lower, upper].map((value) => signed(value, (size) => number(size, 3)));
@@ -70,8 +70,8 @@ function comparisonCard({ session, reference }, { metric, models: [old, own] }, 
   /** @param {string} alias */
   async function promote(alias) {
     fill(status, loading("Scoring both once more…"));
-    await ask(ofModel(reference, "promote"), file, { query: { alias } });
-    go(modelAt(reference, "versions"));
+    await ask(ofModel(reference, "promote"), file, { query: { alias, if_version: version } });
+    goOn(signal, modelAt(reference, "versions"));
   }
 
   return card(

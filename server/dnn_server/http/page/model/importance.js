@@ -2,7 +2,7 @@
 
 import { ask, call, ofModel } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { counted, number, percent, roundPercent } from "../lib/format.js";
+import { counted, number, percent, precise, roundPercent } from "../lib/format.js";
 import { chart } from "../parts/chart.js";
 import { bars, card } from "../parts/figures.js";
 import { notices } from "../parts/states.js";
@@ -41,7 +41,9 @@ export function importanceTab(context) {
 
 /** @param {Effect} effect @param {Schema} schema */
 function effectCard({ column, values, positions, lines }, schema) {
-  const write = schema.task === "regression" ? number : percent;
+  const answers = lines.flatMap((line) => line.answers);
+  const spread = Math.max(...answers) - Math.min(...answers);
+  const write = schema.task === "regression" ? (/** @type {number} */ value) => precise(value, spread) : percent;
   const shown = lines.slice(0, MOST_LINES);
   const about = h(
     "small",
@@ -53,7 +55,7 @@ function effectCard({ column, values, positions, lines }, schema) {
     const one = (/** @type {Effect["lines"][0]} */ line) => [
       shown.length > 1 && h("h3", {}, line.of),
       bars(
-        values.map((value, place) => [value, line.answers[place]]),
+        values.map((value, place) => [value || "(a gap)", line.answers[place]]),
         write,
         full,
       ),
@@ -66,8 +68,8 @@ function effectCard({ column, values, positions, lines }, schema) {
       name: line.of,
       points: positions.map((x, place) => /** @type {[number, number]} */ ([x, line.answers[place]])),
     })),
-    writeX: isDate ? (/** @type {number} */ seconds) => new Date(1000 * seconds).toISOString().slice(0, 10) : number,
-    writeY: write === percent ? roundPercent : write,
+    writeX: isDate ? (/** @type {number} */ seconds) => new Date(1000 * seconds).toISOString().slice(0, 10) : undefined,
+    writeY: write === percent ? roundPercent : undefined,
   };
   return card(column, about, chart(`How the answer moves with ${column}`, plot, 180).element);
 }

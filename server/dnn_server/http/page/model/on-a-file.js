@@ -12,15 +12,13 @@ import { load } from "../parts/states.js";
  * @param {{title: string, hint: string}} about
  * @param {(file: File | undefined, signal: AbortSignal) => Promise<Content>} report
  */
-export function onAFile({ model, signal }, about, report) {
+export function onAFile({ model, signal, carried }, about, report) {
   const result = h("div", "stack");
   const nextTurn = turns(signal);
-  /** @type {File | undefined} */
-  let current;
 
-  function show(file = current) {
+  function show(file = carried.file) {
     const turn = nextTurn();
-    current = file;
+    carried.file = file;
     load(result, turn, () => report(file, turn), file && `Reading ${file.name}…`);
   }
 

@@ -3,7 +3,7 @@
 import { call, ofModel } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { percent, roundPercent } from "../lib/format.js";
-import { go, modelAt } from "../lib/places.js";
+import { goOn, modelAt } from "../lib/places.js";
 import { turns } from "../lib/timing.js";
 import { chart } from "../parts/chart.js";
 import { action, field, select } from "../parts/controls.js";
@@ -25,12 +25,15 @@ export function thresholdTab(context) {
     const only = isMultilabel ? target.value : undefined;
     const now = schema.thresholds[target.selectedIndex] ?? USUAL;
     load(place, signal, async () => {
-      /** @type {{curve: Threshold[]}} */
-      const { curve } = await call("POST", ofModel(context.reference, "threshold"), {
+      /** @type {{curve: Threshold[], thresholds: Threshold[]}} */
+      const { curve, thresholds } = await call("POST", ofModel(context.reference, "threshold"), {
         query: { at: now, only, dry_run: true },
         signal,
       });
-      if (curve.length) return slider(context, curve, now, only);
+      const points = [...curve.filter(({ at }) => at !== now), thresholds[target.selectedIndex]].sort(
+        (a, b) => a.at - b.at,
+      );
+      if (curve.length) return slider(context, points, now, only);
       return empty(
         "It has no validation rows to go by",
         "Give it a labelled file with `dnn models validate`, or train it again with some.",
@@ -43,14 +46,14 @@ export function thresholdTab(context) {
 }
 
 /** @param {ModelContext} context @param {Threshold[]} curve @param {number} now @param {string | undefined} only */
-function slider({ reference }, curve, now, only) {
+function slider({ reference, signal }, curve, now, only) {
   const subject = curve[0].of;
-  const nearest = curve.reduce((best, each) => (Math.abs(each.at - now) < Math.abs(best.at - now) ? each : best));
+
   const input = h("input", {
     type: "range",
     min: 0,
     max: curve.length - 1,
-    value: curve.indexOf(nearest),
+    value: curve.findIndex(({ at }) => at === now),
     oninput: show,
   });
   const [title, expected, status] = [h("h2"), h("div"), h("div", "stack")];
@@ -86,7 +89,7 @@ function slider({ reference }, curve, now, only) {
 
   async function publish() {
     const { name, version } = await call("POST", ofModel(reference, "threshold"), { query: { at: chosen().at, only } });
-    go(modelAt(`${name}:${version}`, "versions"));
+    goOn(signal, modelAt(`${name}:${version}`, "versions"));
   }
 
   show();

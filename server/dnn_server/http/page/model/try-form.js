@@ -1,6 +1,6 @@
 // A form made from the schema, which is answered as one types.
 
-import { call, ofModel, Problem } from "../lib/api.js";
+import { call, connection, ofModel, Problem } from "../lib/api.js";
 import { fill, h, newId } from "../lib/dom.js";
 import { counted } from "../lib/format.js";
 import { latest } from "../lib/timing.js";
@@ -15,7 +15,7 @@ const MOST_COMMON = 20; // that the server lists, so that fewer are all
 /** @typedef {{element: HTMLElement, read: () => unknown}} Entry */
 
 /** @param {ModelContext} context @param {(inputs: unknown, extras: Extras) => void} showCode */
-export function tryForm({ model, reference, signal }, showCode) {
+export function tryForm({ model, reference, signal, carried }, showCode) {
   const { schema } = model;
   if (schema.columns.length > MOST_FIELDS)
     return empty(`${counted(schema.columns.length, "column")} are too many for a form`, "Drop a file below.");
@@ -50,12 +50,14 @@ export function tryForm({ model, reference, signal }, showCode) {
       fill(answer.status, problem(error));
     }
   });
-  update();
+  connection.addEventListener("online", update, { signal });
   const form = h(
     "form",
     { class: "fields", oninput: update, onsubmit: (event) => event.preventDefault() },
     entries.map((entry) => entry.element),
   );
+  for (const { element } of entries) carry(element, carried.values);
+  update();
   return h(
     "div",
     "halves",
@@ -67,6 +69,19 @@ export function tryForm({ model, reference, signal }, showCode) {
     ),
     answer.element,
   );
+}
+
+/** Fills a field as it was in the version before, and remembers it for the next. @param {HTMLElement} element @param {Map<string, string>} values */
+function carry(element, values) {
+  const control = /** @type {HTMLInputElement | HTMLSelectElement} */ (
+    element.querySelector("input, select, textarea")
+  );
+  const name = element.querySelector("label")?.textContent ?? "";
+  const value = values.get(name);
+  if (control instanceof HTMLSelectElement && value && ![...control.options].some((each) => each.value === value))
+    control.add(new Option(value));
+  control.value = value ?? control.value;
+  control.addEventListener("input", () => values.set(name, control.value));
 }
 
 /** @param {ColumnSchema} column @returns {Entry} */

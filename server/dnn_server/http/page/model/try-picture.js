@@ -1,6 +1,6 @@
 // A drawing or a photograph, beside what the network saw of it.
 
-import { ask, ofModel } from "../lib/api.js";
+import { ask, connection, ofModel } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { latest } from "../lib/timing.js";
 import { dropZone } from "../parts/drop.js";
@@ -24,6 +24,7 @@ export function tryPicture({ model, reference, signal }, image) {
       const found = await ask(ofModel(reference, "predict"), await asked(), {
         query: { seen: true, is_test: true },
         signal,
+        headers: { "Content-Type": "image/*" },
       });
       if (asked !== picture) return;
       answer.show(found);
@@ -64,6 +65,7 @@ export function tryPicture({ model, reference, signal }, image) {
     reset();
   }
 
+  connection.addEventListener("online", update, { signal });
   reset();
   return h(
     "div",

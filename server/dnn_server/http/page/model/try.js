@@ -37,7 +37,11 @@ function wholeFile({ model, reference, signal }) {
       result,
       turn,
       async () => {
-        const response = await send(ofModel(reference, "predict"), file, { query, signal: turn });
+        const path = ofModel(reference, "predict");
+        const response = await send(path, file, { query, signal: turn }).catch((error) => {
+          if (error.reason !== "INVALID_SETTING") throw error;
+          return send(path, file, { query: { format: "csv" }, signal: turn }); // it has answers already, under the same names
+        });
         const content = await response.blob();
         const name = `${file.name.split(".")[0]}-answers.csv`;
         const lines = (await content.slice(0, 2000).text()).split("\n").slice(0, 4);

@@ -1,9 +1,9 @@
 // This version's scores and files, and all the versions of its name.
 
-import { call, ofModel, request } from "../lib/api.js";
+import { all, call, ofModel, request } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { ago, counted, headline, number } from "../lib/format.js";
-import { go, jobAt, modelAt } from "../lib/places.js";
+import { goOn, jobAt, modelAt } from "../lib/places.js";
 import { action, confirm, save } from "../parts/controls.js";
 import { card, chip, folded, settingsList, table, validationScores } from "../parts/figures.js";
 import { aliasesCard } from "./aliases.js";
@@ -41,7 +41,7 @@ export function versionsTab(context) {
 }
 
 /** @param {ModelContext} context */
-function thisVersion({ session, model, reference, versions }) {
+function thisVersion({ session, signal, model, reference, versions }) {
   const status = h("div", "stack");
   const { origin, name } = model;
 
@@ -52,11 +52,12 @@ function thisVersion({ session, model, reference, versions }) {
 
   /** @param {boolean} everything */
   async function remove(everything) {
-    const what = everything ? `all ${counted(versions.length, "version")} of ${name}` : reference;
+    const count = (await all(ofModel(name, "versions"), "versions", signal)).length;
+    const what = everything ? `all ${counted(count, "version")} of ${name}` : reference;
     if (!(await confirm(`Delete ${what}?`, "This cannot be undone. Calls to what is deleted will fail.", "Delete")))
       return;
     await call("DELETE", ofModel(everything ? name : reference), { query: { all_versions: everything } });
-    go(everything || versions.length === 1 ? "#/models" : modelAt(name, "versions"));
+    goOn(signal, everything || count === 1 ? "#/models" : modelAt(name, "versions"));
   }
 
   const networks = `${counted(model.settings?.members ?? 1, "network")} of ${model.layers.join("–")}`;

@@ -21,6 +21,9 @@ const RIGHT = 14;
 const LETTER_WIDTH = 7;
 const FEW_POINTS = 12; // which are marked one by one
 
+/** A tick is a round number, however many digits it has. @param {number} tick */
+const exact = (tick) => number(tick, 12);
+
 /** @param {string} name What it shows, for those who cannot see it. @param {Plot} [first] */
 export function chart(name, first, height = 260) {
   const picture = svg("svg", { role: "img", "aria-label": name, height });
@@ -41,7 +44,7 @@ export function chart(name, first, height = 260) {
 }
 
 /** @param {Plot} plot @param {number} width @param {number} height */
-function drawn({ series, marks = [], xName, writeX = number, writeY = number, mayBeLog, isWhole }, width, height) {
+function drawn({ series, marks = [], xName, writeX = exact, writeY = exact, mayBeLog, isWhole }, width, height) {
   const points = series.flatMap((each) => each.points);
   if (!points.length) return [];
   const bottom = height - (xName ? 40 : 24);
@@ -49,7 +52,8 @@ function drawn({ series, marks = [], xName, writeX = number, writeY = number, ma
   const y = scaleOf(ys, bottom, TOP, { spacing: 45, mayBeLog });
   const left = 12 + LETTER_WIDTH * Math.max(...y.ticks.map((tick) => writeY(tick).length));
   const xs = [...points.map(([x]) => x), ...marks.flatMap((mark) => mark.x ?? [])];
-  const x = scaleOf(xs, left, width - RIGHT, { spacing: 80, isWhole });
+  const widest = Math.max(...scaleOf(xs, 0, 1, { spacing: 1, isWhole }).ticks.map((tick) => writeX(tick).length), 0);
+  const x = scaleOf(xs, left, width - RIGHT, { spacing: Math.max(80, 2 * LETTER_WIDTH * widest), isWhole });
   const middle = (left + width) / 2;
   return [
     y.ticks.flatMap((tick) => [

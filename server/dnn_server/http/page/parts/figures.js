@@ -10,7 +10,7 @@ export function card(title, ...content) {
   return h("section", "card", h("h2", {}, title), ...content);
 }
 
-/** @param {string} title @param {Content[]} content */
+/** @param {Content} title @param {Content[]} content */
 export function folded(title, ...content) {
   return h("details", "card", h("summary", {}, title), h("div", "stack", ...content));
 }

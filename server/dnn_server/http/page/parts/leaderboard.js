@@ -1,13 +1,13 @@
 // A sweep's trials, best first.
 
 import { h } from "../lib/dom.js";
-import { counted, number, setting } from "../lib/format.js";
+import { counted, label, number, setting } from "../lib/format.js";
 import { card, chip, table } from "./figures.js";
 
 const MOST_ROWS = 50;
 
 /** @param {Trial[]} trials @param {number | undefined} winner */
-export function leaderboard(trials, winner) {
+export function leaderboard(trials, winner, metric = "") {
   const places = ["finished", "running"];
   const group = (/** @type {Trial} */ trial) => (places.indexOf(trial.state) + 3) % 3;
   const cost = (/** @type {Trial} */ trial) => (trial.score === undefined ? trial.validation_loss : -trial.score);
@@ -20,7 +20,7 @@ export function leaderboard(trials, winner) {
     const isDone = trial.state === "finished";
     const varied = Object.entries(trial.settings ?? {}).filter(([, value]) => setting(value));
     return [
-      `Trial ${trial.number}`,
+      h("span", "whole", `Trial ${trial.number}`),
       trial.number === winner ? chip("published", "alias") : chip(trial.state),
       ...(hasScores ? [trial.score !== undefined && number(trial.score)] : []),
       isDone &&
@@ -38,7 +38,7 @@ export function leaderboard(trials, winner) {
     winner === 1 && h("p", "soft", "The defaults win: no trial beat their score by more than its standard error."),
     table(
       "Trials",
-      ["Trial", "State", ...(hasScores ? ["Metric"] : []), "Validation loss", "Settings"],
+      ["Trial", "State", ...(hasScores ? [label(metric)] : []), "Validation loss", "Settings"],
       rows,
       "flowing",
     ),

@@ -1,9 +1,9 @@
 // Every setting of a job, made from the server's own description of them.
 
-import { h } from "../lib/dom.js";
+import { fill, h } from "../lib/dom.js";
 import { label, setting } from "../lib/format.js";
 import { field, select } from "./controls.js";
-import { folded } from "./figures.js";
+import { chip, folded } from "./figures.js";
 import { message } from "./states.js";
 
 /** @import {Draft} from "../lib/draft.js" */
@@ -14,57 +14,77 @@ const GROUPS = { trials: OF_SWEEP, seconds: OF_SWEEP, space: OF_SWEEP, from_mode
 
 /** @param {Parameter[]} parameters @param {Draft} draft @param {(isOfFile: boolean) => unknown} changed */
 export function settingsForm(parameters, draft, changed) {
-  /** @type {Map<string, HTMLInputElement | HTMLSelectElement>} */
+  /** @type {Map<string, HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement>} */
   const controls = new Map();
-  const groups = Map.groupBy(parameters, (each) => GROUPS[each.name] ?? each["x-group"]);
+  const inForce = h("span");
 
   /** @param {Parameter} parameter @param {string} group */
   function fieldOf({ name, schema, description }, group) {
-    const chosen = group === OF_FILE ? draft.ofFile : group === OF_SWEEP ? draft.ofSweep : draft.settings;
-    const value = String(chosen[name] ?? "");
+    const isList = schema.type === "array";
     const choices = schema.type === "boolean" ? ["true", "false"] : schema.enum;
     const control = choices
-      ? select([["", "automatic"], ...choices], value)
-      : h("input", { value, autocapitalize: "off" });
+      ? select([["", "automatic"], ...choices], "")
+      : h(isList ? "textarea" : "input", { autocapitalize: "off" });
     control.addEventListener("change", () => {
-      if (control.value) chosen[name] = control.value;
+      const chosen = group === OF_FILE ? draft.ofFile : group === OF_SWEEP ? draft.ofSweep : draft.settings;
+      if (control.value) chosen[name] = isList ? control.value.split("\n").filter(Boolean) : control.value;
       else delete chosen[name];
       changed(group === OF_FILE);
     });
     controls.set(name, control);
-    return field(label(name), control, message(description));
+    return field(
+      label(name),
+      control,
+      message(isList ? description.replace("May be repeated.", "One on each line.") : description),
+    );
   }
 
-  const sets = [...groups]
-    .sort(([a], [b]) => Number(a === OF_NAME) - Number(b === OF_NAME))
-    .flatMap(([group, own]) =>
-      group && group !== "Columns"
-        ? h(
-            "fieldset",
-            {},
-            h("legend", {}, group),
-            h(
-              "div",
-              "fields roomy",
-              own.map((each) => fieldOf(each, group)),
-            ),
-          )
-        : [],
-    );
+  function reset() {
+    draft.resetSettings();
+    changed(true);
+  }
+
+  const groups = [...Map.groupBy(parameters, (each) => GROUPS[each.name] ?? each["x-group"] ?? "")]
+    .filter(([group]) => group && group !== "Columns")
+    .sort(([a], [b]) => Number(a === OF_NAME) - Number(b === OF_NAME));
+  const sets = groups.map(([group, own]) =>
+    h(
+      "fieldset",
+      {},
+      h("legend", {}, group),
+      h(
+        "div",
+        "fields roomy",
+        own.map((each) => fieldOf(each, group)),
+      ),
+    ),
+  );
+  const about = h(
+    "div",
+    "row spread",
+    h("p", "soft", "What you leave empty is chosen from the data."),
+    h("button", { class: "small", onclick: reset }, "Reset all"),
+  );
   return {
-    element: folded("Settings", h("p", "soft", "What you leave empty is chosen from the data."), sets),
-    /** @param {string} name @param {string} value */
-    set(name, value) {
-      const control = controls.get(name);
-      if (control) control.value = value;
-      control?.dispatchEvent(new Event("change"));
+    element: folded([h("span", {}, "Settings"), inForce], about, sets),
+    /** Shows the draft's, also while they are folded away. */
+    refresh() {
+      const chosen = { ...draft.settings, ...draft.ofSweep, ...draft.ofFile };
+      for (const [name, control] of controls) {
+        if (control !== document.activeElement) control.value = [chosen[name] ?? []].flat().join("\n");
+      }
+      fill(
+        inForce,
+        Object.entries(chosen).map(([name, value]) => [" ", chip(`${name}=${setting(value)}`, "alias")]),
+      );
     },
     /** @param {Settings} planned */
     showDefaults(planned) {
       for (const [name, value] of Object.entries(planned)) {
         const control = controls.get(name);
         if (control instanceof HTMLInputElement) control.placeholder = setting(value);
-        else if (control && !control.value) control.options[0].text = `automatic (${setting(value)})`;
+        else if (control instanceof HTMLSelectElement && !control.value)
+          control.options[0].text = `automatic (${setting(value)})`;
       }
     },
   };

@@ -1,6 +1,6 @@
 // What stands in a result's place: loading, failed or empty, and notices beside it.
 
-import { Problem } from "../lib/api.js";
+import { connection, Problem } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { sentence } from "../lib/format.js";
 
@@ -48,9 +48,8 @@ export async function load(place, signal, work, waiting) {
   } catch (error) {
     if (signal.aborted) return;
     const mayPass = error instanceof Problem && ["UNAVAILABLE", "INTERNAL", "LIMIT_EXCEEDED"].includes(error.reason);
-    fill(
-      place,
-      problem(error, mayPass && h("button", { onclick: () => load(place, signal, work, waiting) }, "Try again")),
-    );
+    const button = h("button", { onclick: () => load(place, signal, work, waiting) }, "Try again");
+    fill(place, problem(error, mayPass && button));
+    connection.addEventListener("online", () => button.isConnected && button.click(), { once: true, signal });
   }
 }

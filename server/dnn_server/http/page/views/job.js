@@ -40,7 +40,10 @@ export async function jobView({ id, signal }) {
     if (!showsEnd) fill(standing, standingOf(course));
     showsEnd = course.hasEnded;
     fill(said, notices(course.notices));
-    fill(trials, course.trials.size > 0 && leaderboard([...course.trials.values()], course.succeeded?.trial));
+    fill(
+      trials,
+      course.trials.size > 0 && leaderboard([...course.trials.values()], course.succeeded?.trial, job.settings?.metric),
+    );
     const last = course.epochs.at(-1);
     if (last && !curves.childElementCount) {
       fill(scoreTitle, last.validation_rmse === undefined ? "Validation accuracy" : "Validation RMSE");
@@ -153,6 +156,6 @@ function scorePlot(course, name) {
     marks: marksOf(course, undefined),
     xName: "epoch",
     isWhole: true,
-    writeY: name === "rmse" ? number : roundPercent,
+    writeY: name === "rmse" ? undefined : roundPercent,
   };
 }

@@ -34,8 +34,13 @@ const TABS = [
   { id: "drift", title: "Drift", show: driftTab, isOffered: (session) => session.isAdmin },
 ];
 
+/** What was typed or dropped, on its way to another version. @type {ModelContext["carried"] | undefined} */
+let switching;
+
 /** @type {View} */
 export async function modelView({ session, signal, id, tab }) {
+  const [carried, hasSwitched] = [switching ?? { values: new Map() }, Boolean(switching)];
+  switching = undefined;
   const [name] = id.split(/[:@]/);
   /** @type {VersionSummary[]} */
   let versions = [];
@@ -62,9 +67,10 @@ export async function modelView({ session, signal, id, tab }) {
     `${name}:${version}`,
     [`Version ${version}`, ...aliases].join(" · "),
   ]);
-  const switcher = select(options, reference, {
-    "aria-label": "Version",
-    onchange: () => go(modelAt(switcher.value, current.id)),
+  const switcher = select(options, reference, { "aria-label": "Version", autofocus: hasSwitched });
+  switcher.addEventListener("change", () => {
+    switching = carried;
+    go(modelAt(switcher.value, current.id));
   });
   const links = offered.map((each) =>
     h("a", { href: modelAt(id, each.id), "aria-current": each === current && "page" }, each.title),
@@ -87,7 +93,7 @@ export async function modelView({ session, signal, id, tab }) {
       versions.length > 1 && h("div", {}, switcher),
     ),
     offered.length > 1 && h("nav", { "aria-label": "This model" }, links),
-    current.show({ session, signal, model, reference, asked: id, versions }),
+    current.show({ session, signal, model, reference, asked: id, versions, carried }),
   ];
 }
 
