@@ -100,6 +100,7 @@ def test_leave_to_replace_a_model_is_for_one_job(visit, server, client, name):
     page.get_by_label("Missing").fill("NA\n?")  # which has the file read again, while more is changed
     page.get_by_label("Epochs").fill("2")
     page.get_by_label("Bias").select_option("false")
+    visit.sees("Settings epochs=2 bias=false")
     visit.button("Replace it all the same").click()
     visit.sees("in 333 rows")
     visit.button("Train").click()

@@ -92,7 +92,8 @@ ROUTES = [
         read=_read_sweep,
         parameters={
             **TRAIN.parameters,
-            **of_fields(pb.SweepRequest, "trials", "seconds"),
+            "trials": Parameter(int, "How many settings to try, such as 30."),
+            "seconds": Parameter(float, "Stop after this long, if that comes first."),
             "space": Parameter(str, 'In JSON, such as {"dropout": {"low": 0, "high": 0.4}}.'),
         },
     ),

@@ -1,5 +1,7 @@
 // Waiting, and not doing the same work twice.
 
+const TYPING_SECONDS = 0.4;
+
 /** @param {number} seconds @param {AbortSignal} [signal] @returns {Promise<void>} */
 export async function pause(seconds, signal) {
   await new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
@@ -32,5 +34,17 @@ export function turns(outer) {
     current.abort();
     current = new AbortController();
     return AbortSignal.any([outer, current.signal]);
+  };
+}
+
+/**
+ * Runs once typing has paused. Waiting for a field to lose the focus would redraw the page in the middle of a click.
+ * @param {() => unknown} work
+ */
+export function afterTyping(work) {
+  let timer = 0;
+  return () => {
+    clearTimeout(timer);
+    timer = setTimeout(work, 1000 * TYPING_SECONDS);
   };
 }

@@ -2,6 +2,7 @@
 
 import { fill, h } from "../lib/dom.js";
 import { label, setting } from "../lib/format.js";
+import { afterTyping } from "../lib/timing.js";
 import { field, select } from "./controls.js";
 import { chip, folded } from "./figures.js";
 import { message } from "./states.js";
@@ -25,11 +26,12 @@ export function settingsForm(parameters, draft, changed) {
     const control = choices
       ? select([["", "automatic"], ...choices], "")
       : h(isList ? "textarea" : "input", { autocapitalize: "off" });
-    control.addEventListener("change", () => {
+    const settle = afterTyping(() => changed(group === OF_FILE));
+    control.addEventListener("input", () => {
       const chosen = group === OF_FILE ? draft.ofFile : group === OF_SWEEP ? draft.ofSweep : draft.settings;
       if (control.value) chosen[name] = isList ? control.value.split("\n").filter(Boolean) : control.value;
       else delete chosen[name];
-      changed(group === OF_FILE);
+      settle();
     });
     controls.set(name, control);
     return field(

@@ -5,7 +5,7 @@ import { fill, h } from "../lib/dom.js";
 import { Draft } from "../lib/draft.js";
 import { counted } from "../lib/format.js";
 import { goOn, jobAt } from "../lib/places.js";
-import { turns } from "../lib/timing.js";
+import { afterTyping, turns } from "../lib/timing.js";
 import { columnsCard } from "../parts/columns.js";
 import { action, field, select } from "../parts/controls.js";
 import { dropZone } from "../parts/drop.js";
@@ -143,7 +143,7 @@ export async function trainView({ signal }) {
 
 /** @param {Outline} outline @param {HTMLElement} start @param {() => unknown} changed @param {() => unknown} reshaped */
 function choicesCard(outline, start, changed, reshaped) {
-  const name = h("input", { required: true, value: draft.name, autocapitalize: "off", onchange: changed });
+  const name = h("input", { required: true, value: draft.name, autocapitalize: "off", oninput: afterTyping(changed) });
   name.addEventListener("input", () => {
     draft.name = name.value.trim();
   });
