@@ -6,7 +6,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_info
 
-from benchmarks import coordination, growth, insight, million, serving, sharing, tables, training
+from benchmarks import coordination, growth, insight, million, page, serving, sharing, tables, training
 
 PARTS = {
     part.__name__: part
@@ -14,7 +14,7 @@ PARTS = {
         *(training.epochs, training.job_overhead, training.classic, training.late_epochs, training.threads),
         *(training.digits, tables.tables, tables.cores, million.million, insight.insight),
         *(serving.serving, serving.latency, serving.counting, sharing.sharing),
-        *(growth.rows, growth.reading, growth.catalogue),
+        *(growth.rows, growth.reading, growth.catalogue, page.page),
         coordination.coordination,
     )
 }

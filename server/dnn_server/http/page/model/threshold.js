@@ -7,7 +7,7 @@ import { goOn, modelAt } from "../lib/places.js";
 import { turns } from "../lib/timing.js";
 import { chart } from "../parts/chart.js";
 import { action, field, select } from "../parts/controls.js";
-import { figures } from "../parts/figures.js";
+import { card, figures } from "../parts/figures.js";
 import { empty, load } from "../parts/states.js";
 
 const USUAL = 0.5;
@@ -105,6 +105,6 @@ function slider({ reference, signal }, curve, now, only) {
       h("div", {}, action("Publish as the next version", "primary", status, publish)),
       status,
     ),
-    h("div", "card", picture.element),
+    card("What each threshold would give", picture.element),
   );
 }
