@@ -39,8 +39,8 @@ def page(scratch):
             (job := server.client().train("xor", *XOR, hidden=[4], epochs=epochs)).wait()
             views["models"][size] = partial(visit, server.url, "article")
             views["jobs"][size] = partial(visit, f"{server.url}/#/jobs", "tbody a")
-            last_tick = f"svg text:text-is('{epochs:,}')"
-            views["a job's curves"][size] = partial(visit, f"{server.url}/#/jobs/{job.id}", last_tick)
+            drawn = f"text=Loss over {epochs:,} epochs"
+            views["a job's curves"][size] = partial(visit, f"{server.url}/#/jobs/{job.id}", drawn)
         for name, visits in views.items():
             show(f"Opening {name}", seconds := take_turns(visits), "seconds")
             judge("with many over few", seconds["many"] / seconds["few"])

@@ -179,6 +179,7 @@ def test_a_job_is_followed_across_a_reload_and_a_restart_until_it_is_cancelled(v
 def test_ten_thousand_epochs_are_drawn_with_few_points(visit, server, client, name):
     job = client.train(name, *XOR, hidden=[4], epochs=10_000, schedule="cosine")
     visit.page.goto(f"{server.url}/#/jobs/{job.id}")
-    expect(picture := visit.page.get_by_role("img", name="The loss in each epoch")).to_contain_text("10,000")
+    visit.sees("Loss over 10,000 epochs")
+    picture = visit.page.get_by_role("img", name="The loss in each epoch")
     visit.sees("is ready")
     assert 100 < picture.locator("path").first.get_attribute("d").count("L") <= 2 * picture.bounding_box()["width"]

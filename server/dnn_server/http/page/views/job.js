@@ -25,8 +25,8 @@ export async function jobView({ id, signal }) {
     ...[1, 2, 3, 4].map(() => h("div", "stack")),
   ];
   const [losses, scores] = [chart("The loss in each epoch"), chart("The validation score in each epoch")];
-  const scoreTitle = h("span");
-  const cards = [card("Loss", losses.element), card(scoreTitle, scores.element)];
+  const [lossTitle, scoreTitle] = [h("span"), h("span")];
+  const cards = [card(lossTitle, losses.element), card(scoreTitle, scores.element)];
   const curves = h("div", "halves even");
   const cancel = action("Cancel", "danger", status, async () => {
     if (await confirm("Cancel this job?", "What it has learned so far is lost.", "Cancel the job"))
@@ -50,6 +50,7 @@ export async function jobView({ id, signal }) {
       fill(curves, cards.slice(0, last.validation_loss === undefined ? 1 : 2));
     }
     if (last) {
+      fill(lossTitle, `Loss over ${counted(course.epochs.length, "epoch")}`);
       losses.show(lossPlot(course));
       scores.show(scorePlot(course, last.validation_rmse === undefined ? "accuracy" : "rmse"));
     }
