@@ -24,11 +24,12 @@ def unzipped(data: Any, reading: Reading, reporter: Reporter, labelled: bool = F
     """Anything else comes back as it is: a workbook, a NumPy archive, a pipe or data in memory."""
     if not (isinstance(data, File) and data.size and (files := _listing(data, reading))):
         return data
-    if 2 * sum(map(is_picture, files)) > len(files):
+    pictures = [path for path in files if is_picture(path)]
+    if len(pictures) > min(1, len(files) - len(pictures)):  # a table may come with a figure
         if labelled:
             return labelled_pictures(data.name, _without_wrapper(files), reporter)
         return Pictures(data.name, list(pictures_in(files, reporter).values()))
-    if pictures := [path for path in files if is_picture(path)]:
+    if pictures:
         reporter.report(f"passed over {listed(pictures, 3)} in {data.name}, which is read as a table")
         files = {path: file for path, file in files.items() if not is_picture(path)}
     if parts := parquet_parts(data.name, files.items()):

@@ -12,20 +12,14 @@ from dnn_server.settings import CannotStart, ServerSettings
 
 def bind(address: Address, flag: str, stack: ExitStack, is_shared: bool = False) -> tuple[Address, list[socket.socket]]:
     """On each of a name's addresses. The address comes back with the port that was chosen, if it was 0."""
-    sockets = []
+    sockets, flags = [], 0 if address.is_numeric else socket.AI_ADDRCONFIG
     try:
-        found = socket.getaddrinfo(
-            *address, type=socket.SOCK_STREAM, flags=socket.AI_ADDRCONFIG * (not address.is_numeric)
-        )
+        found = socket.getaddrinfo(*address, type=socket.SOCK_STREAM, flags=flags)
         for family, where in dict.fromkeys((family, where) for family, _, _, _, where in found):
-            place = (where[0], address.port, *where[2:])
-            both = address.host == "::"
-            sockets.append(
-                stack.enter_context(
-                    socket.create_server(place, family=family, reuse_port=is_shared, dualstack_ipv6=both)
-                )
-            )
-            address = address._replace(port=sockets[0].getsockname()[1])
+            place, takes_ipv4_too = (where[0], address.port, *where[2:]), address.host == "::"
+            bound = socket.create_server(place, family=family, reuse_port=is_shared, dualstack_ipv6=takes_ipv4_too)
+            sockets.append(stack.enter_context(bound))
+            address = address._replace(port=bound.getsockname()[1])
     except OSError as error:
         cause = str(error.strerror).partition(" (")[0].lower()
         raise CannotStart(

@@ -40,7 +40,8 @@ def test_zipped_pictures_are_their_folder(tmp_path, wrapper):
         (tmp_path / label).mkdir()
         redraw(x[y == digit][:3], "dark.png", tmp_path / label)
     files = {wrapper + str(path.relative_to(tmp_path)): path.read_bytes() for path in tmp_path.rglob("*.png")}
-    assert read(zipped(files | {"README": b""})) == read(tmp_path)
+    notes = {f"{name}.txt": b"" for name in files}
+    assert read(zipped(files | notes | {"README": b""})) == read(tmp_path)
 
 
 def test_a_name_in_utf_8_that_does_not_say_so(tmp_path):

@@ -1,7 +1,9 @@
 """The Open Inference Protocol's JSON, with any binary tensors after it, to and from its messages."""
 
 import math
+import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -14,6 +16,7 @@ from dnn_api.oip.tensors import NUMBERS, split_texts
 
 AS_BINARY, ALL_AS_BINARY, BINARY_SIZE = "binary_data", "binary_data_output", "binary_data_size"
 VALUES_AT_A_TIME = 2**15
+FLOATS = {"FP32": "f", "FP64": "d"}
 
 
 class InputTensor(msgspec.Struct):
@@ -120,6 +123,9 @@ def _raw(tensor: InputTensor, binary: memoryview) -> tuple[bytes, memoryview]:
                 f"input {name} has a {BINARY_SIZE} of {quoted(size)}, and {len(binary):,} bytes are left"
             )
         return bytes(binary[:size]), binary[size:]
+    if code := FLOATS.get(tensor.datatype):
+        with suppress(struct.error, OverflowError):  # a flat list of numbers, many times as fast as below
+            return struct.pack(f"<{len(tensor.data)}{code}", *tensor.data), binary
     cells = np.array(tensor.data, object).ravel()
     if tensor.datatype == "BYTES":
         if not set(map(type, cells)) <= {str}:

@@ -107,6 +107,7 @@ class Intake:
             if read.began < self._looks:
                 slow[read.context.peer()].append(read)
         arriving, kept = self._arriving(list(slow)), 0.0
+        # Beside one very large message, others would arrive in full while it is copied.
         is_crowded = sum(arriving.values()) > self.limit or max(arriving.values(), default=0) > self.limit / 2
         for peer in sorted(arriving, key=arriving.__getitem__, reverse=True):  # those that are nearly done go on
             size, reads = arriving[peer], slow[peer]

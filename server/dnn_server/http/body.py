@@ -29,11 +29,11 @@ def chunks_of(request: web.BaseRequest, settings: ServerSettings) -> AsyncIterat
 
 async def _as_sent(request: web.BaseRequest) -> AsyncIterator[bytes]:
     content, loop = request.content, asyncio.get_running_loop()
-    if request.headers.get("Expect", "").lower() == "100-continue" and request.version == HttpVersion11:
-        await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-        request.writer.output_size = 0
     patience = float(PATIENCE_SECONDS)  # used up only by waiting, and earned again by what comes
     try:
+        if request.headers.get("Expect", "").lower() == "100-continue" and request.version == HttpVersion11:
+            await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+            request.writer.output_size = 0  # or aiohttp takes the answer to have begun
         while not content.is_eof():
             began = loop.time()
             async with asyncio.timeout(patience):

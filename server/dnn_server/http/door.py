@@ -35,9 +35,8 @@ class Door:
         self.paths = [(_pattern(path), routes) for path, routes in by_path.items()]
 
     async def __call__(self, request: web.BaseRequest) -> Response:
-        call = Call(
-            request, self.service, self.predictor, self.service.tokens.role(request.headers.getall("Authorization", ()))
-        )
+        role = self.service.tokens.role(request.headers.getall("Authorization", ()))
+        call = Call(request, self.service, self.predictor, role)
         call.lease = Lease(self.service.budgets[Role.ANYONE])
         call.headers |= self.guard.cors_headers(request)
         try:
@@ -45,9 +44,9 @@ class Door:
                 return await self._answer(call)
         except Exception as error:
             if not call.begun:
-                return await _refuse(call, public(error, request.path))
+                return await _refuse(call, public(error, quoted(request.path)))
             if not isinstance(error, ConnectionError | TimeoutError):
-                public(error, request.path)
+                public(error, quoted(request.path))
             call.cut()
             return call.begun
         finally:

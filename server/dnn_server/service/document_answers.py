@@ -196,7 +196,7 @@ def _check_some(rows: int, start: bytes | bytearray, name: str) -> None:
 
 
 def _rows_of_numbers(rows: list[Any]) -> Array:
-    """A fifth of the time that NumPy takes to find their type and shape."""
+    """Several times as fast as letting NumPy find their type and shape."""
     pack = struct.Struct(f"{len(rows[0])}d").pack
     return np.frombuffer(b"".join([pack(*row) for row in rows])).reshape(len(rows), -1)
 
