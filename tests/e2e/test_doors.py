@@ -79,7 +79,7 @@ def assert_all_agree(answers, expected):
         assert own_notices == notices, door
 
 
-@pytest.mark.parametrize("seed", [0, 1, 2, *(pytest.param(seed, marks=pytest.mark.full) for seed in range(3, 18))])
+@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.full) for seed in range(2, 18))])
 def test_messy_rows(server, client, stub, cli, name, seed):
     records, target = for_training(seed)
     client.train(name, records, target=target, **SMALL).wait()
@@ -102,7 +102,7 @@ def test_messy_rows(server, client, stub, cli, name, seed):
         assert_all_agree(doors.for_records(inputs), of_prediction(doors.loaded.predict(clean)))
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.full) for seed in (1, 2))])
 def test_every_door_trains_the_same_model(client, stub, web, name, seed):
     records, target = for_training(seed)
     here = dnn.fit(pd.DataFrame(records), target=target, reporter=Recorder(), **SMALL)

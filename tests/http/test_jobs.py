@@ -30,6 +30,7 @@ def test_a_file_becomes_a_job_whose_events_resume(server, web, client, name):
     until(lambda: not list((server.data_dir / "incoming").iterdir()))
 
 
+@pytest.mark.full
 def test_a_dry_run_tells_what_was_understood_and_stores_nothing(server, web, name):
     content = pd.read_csv(PENGUINS).rename_axis("id").to_csv()
     datasets = set((server.data_dir / "datasets").iterdir())
@@ -47,6 +48,7 @@ def test_a_dry_run_tells_what_was_understood_and_stores_nothing(server, web, nam
     )
 
 
+@pytest.mark.full
 def test_a_job_is_watched_live_and_cancelled(web, name):
     job = train(web, name, **ENDLESS, schedule="cosine").json()
     with web.stream("GET", job["events"]) as stream:
@@ -97,6 +99,7 @@ def test_a_sweep(web, name):
     assert "nosuch" in problem(train(web, name, route="sweep", space='{"nosuch": [1]}', dry_run=True), 400)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("query", "told"),
     [

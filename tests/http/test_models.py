@@ -46,6 +46,7 @@ def test_aliases_move_return_and_keep_a_version(web, publish, name):
     assert web.delete(f"{path}?all_versions=true").json() == {"versions": [1, 2]}
 
 
+@pytest.mark.full
 def test_weights_and_files(web, publish, fitted, name, tmp_path):
     path, model = publish("digits"), fitted["digits"]
     arrays = web.get(f"{path}/weights").json()
@@ -101,6 +102,7 @@ def test_importance_and_drift_are_those_of_the_client(web, client, publish, name
     assert web.post(f"{path}/validate", content=FILE).json()["version"] == 2
 
 
+@pytest.mark.full
 def test_a_threshold_is_tried_before_it_is_set(web, client, publish, fitted, name):
     path, frame = publish("sex"), pd.read_csv(PENGUINS).dropna()
     tried = web.post(f"{path}/threshold?at=0.3&dry_run", content=frame.to_csv(index=False)).json()

@@ -56,6 +56,7 @@ def test_a_column_name_stays_text_in_a_header(web, client, name):
     assert "größe Set-Cookie" in json.loads(answer.headers["dnn-notices"])[0]
 
 
+@pytest.mark.full
 def test_a_bad_row_far_down_is_an_error_and_no_short_answer(web, publish):
     content = FILE + FILE.partition(b"\n")[2] * 200 + b"Adelie,Dream,long,1,1,1,male,2007\n"
     detail = problem(
@@ -145,6 +146,7 @@ def test_bad_json_is_told_its_fault(web, publish, query, body, told):
     assert told in problem(web.post(f"{publish('species')}/predict{query}", content=body, headers=AS_JSON), 400)
 
 
+@pytest.mark.full
 def test_the_usual_slips_with_curl_are_named(web, publish):
     path = f"{publish('mass')}/predict"
     assert "--data-binary" in problem(web.post(path, files={"file": FILE}), 400)
