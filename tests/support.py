@@ -31,6 +31,9 @@ XOR = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]), np.array([0, 1, 1, 0])
 QUICK = {"hidden": [8], "epochs": 2}
 ENDLESS = {"hidden": [8], "epochs": 10_000_000, "batch_size": 1}
 DNN = [sys.executable, "-m", "dnn_client"]
+# A runner in the background ignores Ctrl-C, and its children inherit that.
+AS_AT_A_TERMINAL = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+INTERRUPTIBLE = [sys.executable, "-c", f"{AS_AT_A_TERMINAL}; from dnn_client.__main__ import main; main()"]
 
 
 def capped(mib):

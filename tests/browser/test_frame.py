@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from dnn_client import Client
 from dnn_server import Server
 from tests.catalogue import stock
-from tests.support import DNN, environment, web_of
+from tests.support import INTERRUPTIBLE, environment, web_of
 
 pytestmark = pytest.mark.full
 ADMIN, PREDICT = "admin-secret", "predict-secret"
@@ -83,7 +83,9 @@ def test_long_lists_are_shown_a_part_at_a_time(visit, tmp_path):
 
 
 def test_the_demo_serves_two_models_until_it_is_interrupted(visit):
-    with subprocess.Popen([*DNN, "demo", "--serve", "--json"], env=environment(), stdout=subprocess.PIPE) as demo:
+    with subprocess.Popen(
+        [*INTERRUPTIBLE, "demo", "--serve", "--json"], env=environment(), stdout=subprocess.PIPE
+    ) as demo:
         try:
             url = json.loads(demo.stdout.readline())["url"]
             visit.page.goto(url)

@@ -1,7 +1,6 @@
 """The command line's files, pipes and signals."""
 
 import os
-import signal
 import stat
 import subprocess
 import sys
@@ -11,7 +10,7 @@ import pytest
 from PIL import Image
 
 import dnn
-from tests.support import DNN, QUICK, blobs, environment, until
+from tests.support import AS_AT_A_TERMINAL, DNN, QUICK, blobs, environment, until
 
 
 @pytest.fixture
@@ -71,14 +70,12 @@ def test_a_kept_position_is_the_first_files_column_by_name(cli, client, name):
 def test_ctrl_c_while_it_starts_prints_nothing(module):
     program = f"""
 import os, sys
+{AS_AT_A_TERMINAL}
 sys.addaudithook(lambda event, details: event == "import" and details[0] == {module!r} and os.kill(os.getpid(), 2))
 sys.argv[1:] = ["train", "--help"]
 from dnn_client.__main__ import main
 main()"""
-    done = subprocess.run(
-        [sys.executable, "-c", program], env=environment(), capture_output=True, text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )  # fmt: skip
+    done = subprocess.run([sys.executable, "-c", program], env=environment(), capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (130, "")
 
 
