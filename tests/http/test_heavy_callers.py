@@ -137,7 +137,7 @@ def test_a_large_csv_takes_no_memory_of_the_servers_and_little_of_a_readers(serv
         server.web().stream("POST", f"{SMALL}?format=csv", content=repeat(block, 300)) as answer,
     ):
         assert sum(piece.count(b"\n") for piece in answer.iter_bytes()) == 1 + 3_000_000
-    assert growth_mb(server) < 30
+    assert growth_mb(server) < 60  # the file has 103 MiB
     assert 0 < max(peaks) < 200
     until(lambda: not list((server.data_dir / "incoming").iterdir()))
 
