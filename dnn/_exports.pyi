@@ -1,11 +1,13 @@
-from dnn.comparison import Comparison as Comparison, compare as compare
 from dnn.data.reading import Reading as Reading
 from dnn.data.reporting import DnnWarning as DnnWarning, Reporter as Reporter
 from dnn.errors import DnnError as DnnError
-from dnn.evaluation import Evaluation as Evaluation
+from dnn.evaluation.comparison import Comparison as Comparison, compare as compare
+from dnn.evaluation.metrics import Evaluation as Evaluation
+from dnn.evaluation.results import Threshold as Threshold
+from dnn.explain.results import Importance as Importance
 from dnn.formats.model_file import load as load
-from dnn.insight.records import Drift as Drift, Importance as Importance, Threshold as Threshold
 from dnn.model import Model as Model
+from dnn.monitoring.results import Drift as Drift
 from dnn.prediction import Explanation as Explanation, Prediction as Prediction
 from dnn.training.fitting import fit as fit
 from dnn.tutorial import neuralNetwork as neuralNetwork

@@ -9,9 +9,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
-from dnn.curves import OF_DECISIONS, OF_ORDER
 from dnn.data.table import Column
 from dnn.errors import InvalidSetting, quoted
+from dnn.evaluation.curves import OF_DECISIONS, OF_ORDER
 from dnn.options import Help, declared
 
 DATA, NETWORK, LEARNING, VALIDATION = "The task", "The network", "Learning", "Validation"

@@ -11,7 +11,7 @@ from dnn._system.arrays import Array
 from dnn.data.archives import unzipped
 from dnn.data.dataset import Dataset, check_same_rows, unlabelled_rows
 from dnn.data.frames import to_targets
-from dnn.data.pictures import Pictures
+from dnn.data.images import Pictures
 from dnn.data.reading import GUESS, Reading
 from dnn.data.reporting import Reporter
 from dnn.data.sheet import Expected, Sheet, join

@@ -12,6 +12,7 @@ import numpy as np
 
 from dnn._system.arrays import Array
 from dnn._system.kernels import NUMPY
+from dnn.components import ModelComponents
 from dnn.config import TrainConfig
 from dnn.data.dataset import Dataset
 from dnn.data.reading import GUESS, Reading
@@ -22,19 +23,11 @@ from dnn.data.weights import SampleWeights
 from dnn.encoding.encoder import Encoder
 from dnn.encoding.targets import Target, find_class, rarer_class
 from dnn.errors import InvalidInput, InvalidSetting
-from dnn.evaluation import Evaluation, evaluate, evaluate_parts
-from dnn.fingerprint import Fingerprint
-from dnn.insight.attributions import explain_row
-from dnn.insight.columns import ModelComponents
-from dnn.insight.drift import find_drift, sampled
-from dnn.insight.histograms import DriftFeatures, Profile, Tally, medians_of, most_rows
-from dnn.insight.holdout import held_in, passes_for, thinned, weights_in
-from dnn.insight.importance import find_importance
-from dnn.insight.intervals import FEWEST_ROWS, bounds_of, doubt_about
-from dnn.insight.range_checks import note_out_of_range
-from dnn.insight.records import Drift, Importance, Threshold
-from dnn.insight.study import Insight, study
-from dnn.insight.thresholds import (
+from dnn.evaluation.conformal import FEWEST_ROWS, bounds_of, doubt_about
+from dnn.evaluation.holdout import held_in, passes_for, thinned, weights_in
+from dnn.evaluation.metrics import Evaluation, evaluate, evaluate_parts
+from dnn.evaluation.results import Threshold
+from dnn.evaluation.thresholds import (
     DECISION_FIGURES,
     SMALLEST,
     ThresholdRule,
@@ -45,14 +38,23 @@ from dnn.insight.thresholds import (
     matching_outputs,
     rule_behind,
 )
+from dnn.explain.importance import find_importance
+from dnn.explain.results import Importance
+from dnn.explain.shapley import explain_row
+from dnn.fingerprint import Fingerprint
 from dnn.labelled import read_labelled
 from dnn.matching import Matcher
+from dnn.monitoring.drift import find_drift, sampled
+from dnn.monitoring.histograms import DriftFeatures, Profile, Tally, medians_of, most_rows
+from dnn.monitoring.range_checks import note_out_of_range
+from dnn.monitoring.results import Drift
 from dnn.nn.network import Network
 from dnn.nn.sparse import SparseRows
 from dnn.options import option
 from dnn.paths import resolve
 from dnn.prediction import NO_EXTRAS, Explanation, Extras, Notices, Prediction
 from dnn.schema import MULTILABEL, REGRESSION, Schema
+from dnn.statistics import Insight, study
 
 WARNING = Reporter()
 GIVE_FILE = "give a labelled file"

@@ -17,7 +17,7 @@ from dnn.data.folders import (
     pictures_in,
     report_hidden,
 )
-from dnn.data.pictures import Picture, Pictures
+from dnn.data.images import Picture, Pictures
 from dnn.data.reporting import Reporter
 from dnn.data.streams import File, PartitionedTable
 from dnn.errors import InvalidInput

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from dnn._system.markup import html_table
+from dnn.data.images import ImageInfo
 from dnn.data.notation import OPEN, Notation
-from dnn.data.pictures import ImageInfo
 from dnn.data.sheet import positions
 from dnn.data.words import fold, loosely, unnamed_targets
 from dnn.errors import counted, listed, quoted

@@ -1,4 +1,3 @@
-from dnn.comparison import Comparison as Comparison
 from dnn.data.reading import Reading as Reading
 from dnn.data.reporting import DnnWarning as DnnWarning, Reporter as Reporter
 from dnn.errors import (
@@ -10,8 +9,11 @@ from dnn.errors import (
     MissingExtra as MissingExtra,
     NewerFormat as NewerFormat,
 )
-from dnn.evaluation import Evaluation as Evaluation
-from dnn.insight.records import Drift as Drift, Importance as Importance, Threshold as Threshold
+from dnn.evaluation.comparison import Comparison as Comparison
+from dnn.evaluation.metrics import Evaluation as Evaluation
+from dnn.evaluation.results import Threshold as Threshold
+from dnn.explain.results import Importance as Importance
+from dnn.monitoring.results import Drift as Drift
 from dnn.prediction import Explanation as Explanation, Prediction as Prediction
 from dnn.training.progress import Epoch as Epoch
 from dnn_api.errors import (

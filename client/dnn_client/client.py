@@ -11,7 +11,6 @@ from typing import Any, Self
 import numpy as np
 
 from dnn._system.arrays import Array
-from dnn.comparison import Comparison, check_count, compare
 from dnn.config import parse_settings
 from dnn.data.reading import GUESS, Reading
 from dnn.data.reporting import Reporter
@@ -19,11 +18,13 @@ from dnn.data.table import Inputs
 from dnn.data.targets import TargetNames, target_names
 from dnn.data.weights import SampleWeights
 from dnn.errors import DnnError, InvalidSetting
-from dnn.evaluation import Evaluation, evaluate_parts
+from dnn.evaluation.comparison import Comparison, check_count, compare
+from dnn.evaluation.metrics import Evaluation, evaluate_parts
+from dnn.explain.results import Importance
 from dnn.fingerprint import Fingerprint
-from dnn.insight.records import Drift, Importance
 from dnn.labelled import read_labelled
 from dnn.matching import Matcher
+from dnn.monitoring.results import Drift
 from dnn.options import option
 from dnn.paths import can_read_again, rereadable, resolve
 from dnn.prediction import NO_EXTRAS, Extras, Prediction
@@ -256,8 +257,8 @@ class Client:
 
     def drift(self, model: str, x: Any = None, *, reading: Reading = GUESS) -> Drift:
         """How these inputs differ from its training rows. Without any, those that the server has lately answered."""
-        from dnn.insight.drift import sampled
-        from dnn.insight.histograms import most_rows
+        from dnn.monitoring.drift import sampled
+        from dnn.monitoring.histograms import most_rows
 
         request = pb.GetDriftRequest(model=model)
         if x is not None:
@@ -304,7 +305,7 @@ class Client:
             new_schema: Allows a schema other than that of the name's newest version.
             options: Those of `evaluate`.
         """
-        from dnn.insight.thresholds import ThresholdRule
+        from dnn.evaluation.thresholds import ThresholdRule
 
         rule = ThresholdRule(at=at, recall=recall, precision=precision, metric=metric, positive=positive, only=only)
         request = pb.SetThresholdRequest(model=model, new_schema=new_schema, **vars(rule))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from dnn.errors import DnnError
-from dnn.evaluation import Evaluation
+from dnn.evaluation.metrics import Evaluation
 from dnn_api.promotion import decide
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client.calls import Calls

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from dnn.comparison import Comparison
 from dnn.errors import DnnError
-from dnn.insight.records import Threshold
+from dnn.evaluation.comparison import Comparison
+from dnn.evaluation.results import Threshold
 from dnn.schema import Schema
 from dnn.training.progress import Epoch
 from dnn_api.errors import to_template

@@ -21,7 +21,7 @@ from dnn.data.folders import (
     report_hidden,
     without_wrapper,
 )
-from dnn.data.pictures import Pictures
+from dnn.data.images import Pictures
 from dnn.data.reading import Reading
 from dnn.data.reporting import Collector, Reporter
 from dnn.data.streams import GZIP_START, SAMPLE_BYTES, ZIP_START, File, decoding, open_stream

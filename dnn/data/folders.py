@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import PurePath
 from urllib.parse import unquote
 
-from dnn.data.pictures import Pictures
+from dnn.data.images import Pictures
 from dnn.data.reporting import Reporter
 from dnn.data.streams import File, PartitionedTable
 from dnn.errors import InvalidInput, counted, listed, plain, quoted

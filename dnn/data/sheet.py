@@ -9,8 +9,8 @@ from typing import TypeVar
 import numpy as np
 
 from dnn._system.arrays import Array
+from dnn.data.images import ImageInfo
 from dnn.data.notation import OPEN, CellParser, Notation, Unreadable
-from dnn.data.pictures import ImageInfo
 from dnn.data.table import BOOLEAN, NUMBER, TEXT, CellType, Column, find_column, row_count, take_table
 from dnn.data.words import SHEET_GAPS, UNKNOWN_WORDS, fold
 from dnn.errors import InvalidInput, listed, quoted

@@ -9,8 +9,8 @@ import numpy as np
 
 from dnn.data.archives import unzipped
 from dnn.data.frames import to_sheet
+from dnn.data.images import PICTURE_START, Pictures
 from dnn.data.notation import CellParser
-from dnn.data.pictures import PICTURE_START, Pictures
 from dnn.data.reading import Reading
 from dnn.data.reporting import Reporter
 from dnn.data.sheet import CATEGORY, Expected, Sheet, join
@@ -127,7 +127,7 @@ def _with_notation(sheets: Iterable[Sheet], reading: Reading, expected: Expected
 
 
 def _read_pictures(pictures: Pictures, reading: Reading, expected: Expected, reporter: Reporter) -> Iterator[Sheet]:
-    from dnn.data.pictures.preparing import prepare  # and with it Pillow
+    from dnn.data.images.preparing import prepare  # and with it Pillow
 
     if (image := expected.image) is None:
         raise InvalidInput(

@@ -6,7 +6,7 @@ import numpy as np
 
 from dnn._system.arrays import Array
 from dnn.data.dataset import check_finite
-from dnn.data.pictures import MNIST_BOX, ImageInfo
+from dnn.data.images import MNIST_BOX, ImageInfo
 from dnn.data.table import Inputs
 from dnn.encoding.codec import Fill
 from dnn.encoding.tensors import Tensors, pixel_scaling

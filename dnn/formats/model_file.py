@@ -14,14 +14,14 @@ from dnn.config import TrainConfig
 from dnn.encoding.codec import Codec
 from dnn.encoding.encoder import CODECS, Encoder
 from dnn.encoding.targets import TASKS, Scaling
+from dnn.evaluation.thresholds import ThresholdRule
 from dnn.fingerprint import Fingerprint
 from dnn.formats.archive import Arrays, Format, from_header, reading, to_header
 from dnn.formats.upgrades import MODEL_UPGRADES
-from dnn.insight.study import Insight
-from dnn.insight.thresholds import ThresholdRule
 from dnn.model import Model, Origin
 from dnn.nn.network import Network, parameter_count
 from dnn.schema import Schema
+from dnn.statistics import Insight
 
 MODEL = Format("model", 3, upgrades=MODEL_UPGRADES)
 

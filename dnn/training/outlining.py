@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from dnn.data.archives import unzipped
-from dnn.data.pictures import Pictures
+from dnn.data.images import Pictures
 from dnn.data.reading import Reading
 from dnn.data.reporting import Reporter
 from dnn.data.sheet import Expected

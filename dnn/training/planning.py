@@ -11,7 +11,7 @@ import numpy as np
 from dnn._system.kernels import NUMBA, NUMBA_BYTES
 from dnn.config import TrainConfig, parse_settings
 from dnn.data.dataset import Dataset
-from dnn.data.pictures import SIXTEEN_BITS, ImageInfo
+from dnn.data.images import SIXTEEN_BITS, ImageInfo
 from dnn.encoding.batches import CACHE_BYTES, FETCHED_VALUES
 from dnn.encoding.codec import Extent
 from dnn.encoding.encoder import extent_of

@@ -9,7 +9,7 @@ import numpy as np
 
 from dnn.data.archives import unzipped
 from dnn.data.dataset import Dataset
-from dnn.data.pictures import MNIST_BOX, ImageInfo, Pictures
+from dnn.data.images import MNIST_BOX, ImageInfo, Pictures
 from dnn.data.reading import Reading
 from dnn.data.reporting import AS_ASKED, AS_WEIGHTS, Reporter, Summary
 from dnn.data.sheet import CATEGORY, Expected, Sheet
@@ -177,7 +177,7 @@ def _read_sheet(
     )
     sheet = read_whole(data, reading, expected, reporter)
     if image and image.channels == 3 and sheet.tensor is not None:
-        from dnn.data.pictures.preparing import without_unused_colour
+        from dnn.data.images.preparing import without_unused_colour
 
         sheet.tensor = without_unused_colour(sheet.tensor)
     if image:
@@ -276,8 +276,8 @@ def _from_sheet(
 
 
 def _preparation(pictures: Pictures, settings: Mapping[str, Any], reading: Reading, reporter: Reporter) -> ImageInfo:
-    from dnn.data.pictures.decoding import find_full_scale
-    from dnn.data.pictures.preparing import are_writing
+    from dnn.data.images.decoding import find_full_scale
+    from dnn.data.images.preparing import are_writing
 
     prepare = settings.get("prepare", "auto")
     if prepare == "auto":

@@ -13,8 +13,8 @@ from dnn._system.arrays import Array
 from dnn._system.kernels import NUMBA, NUMPY, has_numba
 from dnn._system.resources import reuse_freed_memory
 from dnn._system.thread_pool import ThreadPool
+from dnn.components import ModelComponents
 from dnn.config import ADAPTIVE, TrainConfig
-from dnn.curves import OF_DECISIONS
 from dnn.data.dataset import Dataset
 from dnn.data.reporting import Reporter
 from dnn.data.table import Inputs
@@ -22,17 +22,17 @@ from dnn.encoding.batches import FETCHED_VALUES, Batches
 from dnn.encoding.encoder import Encoder
 from dnn.encoding.targets import TASKS, Target
 from dnn.errors import Diverged, InvalidInput
+from dnn.evaluation.curves import OF_DECISIONS
+from dnn.evaluation.out_of_fold import OutOfFoldPredictions
+from dnn.evaluation.thresholds import ThresholdRule
 from dnn.fingerprint import Fingerprint
-from dnn.insight.columns import ModelComponents
-from dnn.insight.out_of_fold import OutOfFoldPredictions
-from dnn.insight.study import study
-from dnn.insight.thresholds import ThresholdRule
 from dnn.matching import Matcher
 from dnn.model import Model, Origin
 from dnn.nn.compute_context import ComputeContext
 from dnn.nn.network import Network
 from dnn.nn.sparse import SPARSE_COST
 from dnn.schema import Schema
+from dnn.statistics import study
 from dnn.training.continuing import Novelty
 from dnn.training.defaults import PRESETS, budget_of
 from dnn.training.distortion import Distorter

@@ -9,7 +9,7 @@ from google.protobuf.struct_pb2 import Struct, Value
 
 from dnn._system.arrays import Array
 from dnn.data.frames import flatten, from_columns, to_sheet
-from dnn.data.pictures import Pictures
+from dnn.data.images import Pictures
 from dnn.data.reading import Reading
 from dnn.data.sheet import Sheet
 from dnn.data.streams import File

@@ -5,7 +5,9 @@ from dataclasses import asdict
 from datetime import UTC
 
 from dnn.data.dataset import Dataset
-from dnn.insight.records import Drift, Effect, Importance, Shift, Threshold
+from dnn.evaluation.results import Threshold
+from dnn.explain.results import Effect, Importance
+from dnn.monitoring.results import Drift, Shift
 from dnn.prediction import Explanation
 from dnn_api import data as wire
 from dnn_api.v1 import dnn_pb2 as pb
@@ -102,7 +104,7 @@ def _read_shift(shift: pb.Shift) -> Shift:
 
 def write_labelled(data: Dataset, message: pb.LabelledData) -> None:
     """Of a dataset in a model's own form."""
-    from dnn.insight.holdout import thinned
+    from dnn.evaluation.holdout import thinned
 
     data = thinned(data)
     wire.write(data.inputs, message.inputs)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from dnn._system.arrays import Array
+from dnn.data.images import ImageInfo
 from dnn.data.notation import Notation
-from dnn.data.pictures import ImageInfo
 from dnn.fingerprint import Fingerprint
 from dnn.prediction import COUNTED, Notices, Prediction
 from dnn.schema import MULTILABEL, Schema

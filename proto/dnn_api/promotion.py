@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 
-from dnn.comparison import BETTER, NO_NEW_ROWS, WORSE, Comparison, compare, loss_name, new_rows, on_new_rows
-from dnn.curves import effective_rows
 from dnn.data.words import loosely
-from dnn.evaluation import Evaluation
-from dnn.insight.thresholds import USUAL
+from dnn.evaluation.comparison import BETTER, NO_NEW_ROWS, WORSE, Comparison, compare, loss_name, new_rows, on_new_rows
+from dnn.evaluation.curves import effective_rows
+from dnn.evaluation.metrics import Evaluation
+from dnn.evaluation.thresholds import USUAL
 from dnn.schema import REGRESSION
 from dnn_api.moves import LONGEST_TEXT, Evidence
 

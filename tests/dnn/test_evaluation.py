@@ -4,7 +4,7 @@ from sklearn import metrics
 
 from dnn import Prediction
 from dnn.data.frames import to_targets
-from dnn.evaluation import evaluate
+from dnn.evaluation.metrics import evaluate
 from dnn.prediction import Notices
 
 

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import dnn
-from dnn.comparison import _margin
-from dnn.curves import effective_rows
+from dnn.evaluation.comparison import _margin
+from dnn.evaluation.curves import effective_rows
 from tests.conftest import Recorder
 
 TINY = {"hidden": [4], "epochs": 1, "members": 1, "reporter": Recorder()}

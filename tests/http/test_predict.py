@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 
 from dnn.data.frames import flatten
-from dnn.data.pictures.preparing import prepare
+from dnn.data.images.preparing import prepare
 from dnn.data.reading import GUESS
 from tests.drawing import redraw
 from tests.http.conftest import FILE, PENGUIN, problem

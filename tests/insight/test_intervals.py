@@ -7,7 +7,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 
 import dnn
 from benchmarks.intervals import measure
-from dnn.insight.intervals import Spread
+from dnn.evaluation.conformal import Spread
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client import AsyncClient, InvalidInput, InvalidSetting
 from tests.conftest import Recorder

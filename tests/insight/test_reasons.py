@@ -7,7 +7,7 @@ from google.protobuf.json_format import ParseDict
 from PIL import Image
 
 import dnn
-from dnn.insight import attributions
+from dnn.explain import shapley
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client import Client, InvalidSetting, PermissionDenied
 from dnn_server import Server
@@ -63,7 +63,7 @@ def test_every_method_adds_up_and_they_agree(kind, monkeypatch):
     x, y, settings = KINDS[kind]
     model, found = dnn.fit(x, y, hidden=[8, 6], epochs=10, **settings), []
     for most_sampled in (64, -1):
-        monkeypatch.setattr(attributions, "MOST_SAMPLED", most_sampled)
+        monkeypatch.setattr(shapley, "MOST_SAMPLED", most_sampled)
         answer = model.predict(NEW_ROWS if x is AWKWARD else x[:5], explain=True)
         names = answer.class_names or answer.targets
         for outputs, own in zip(answer.outputs, answer.reasons, strict=True):

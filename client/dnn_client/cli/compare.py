@@ -2,9 +2,9 @@ from typing import Annotated
 
 from typer import Argument
 
-from dnn.comparison import CANNOT_TELL, Comparison
 from dnn.data.reading import Reading
 from dnn.errors import InvalidSetting, counted
+from dnn.evaluation.comparison import CANNOT_TELL, Comparison
 from dnn_client.cli import flags
 from dnn_client.cli.groups import AsJson, with_flags
 from dnn_client.cli.output import figure, label, show, show_table, to_json

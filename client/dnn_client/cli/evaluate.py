@@ -5,7 +5,7 @@ from typer import Argument, Option
 
 from dnn.data.reading import Reading
 from dnn.errors import InvalidSetting, counted
-from dnn.evaluation import Evaluation
+from dnn.evaluation.metrics import Evaluation
 from dnn.schema import CLASSIFICATION, REGRESSION
 from dnn_client.cli import flags
 from dnn_client.cli.groups import AsJson, with_flags

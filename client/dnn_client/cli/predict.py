@@ -12,7 +12,7 @@ from typer import Argument, Option
 from dnn._system.arrays import Array
 from dnn._system.files import replacing, write_atomically
 from dnn.answers import csv_text, json_rows, parts_to_answer
-from dnn.data.pictures import ImageInfo
+from dnn.data.images import ImageInfo
 from dnn.data.reading import Reading
 from dnn.errors import InvalidInput, InvalidSetting
 from dnn.matching import Matcher
@@ -125,7 +125,7 @@ def _writer(path: Path | None) -> Iterator[Callable[[str], object]]:
 
 
 def _save_seen(pictures: Array, names: Sequence[str], image: ImageInfo, where: Path) -> None:
-    from dnn.data.pictures.preparing import as_png
+    from dnn.data.images.preparing import as_png
 
     if where.suffix.lower() == ".png":
         if len(names) > 1 or where.resolve() == Path(names[0]).resolve():

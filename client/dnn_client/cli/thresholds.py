@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from dnn.curves import OF_DECISIONS
 from dnn.data.reading import Reading
-from dnn.insight.records import Threshold
+from dnn.evaluation.curves import OF_DECISIONS
+from dnn.evaluation.results import Threshold
 from dnn_client.cli import flags
 from dnn_client.cli.groups import AsJson, with_flags
 from dnn_client.cli.output import figure, label, show, show_table, to_json

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from dnn.curves import Counts, Curve
-from dnn.evaluation import Evaluation
+from dnn.evaluation.curves import Counts, Curve
+from dnn.evaluation.metrics import Evaluation
 from dnn.schema import CLASSIFICATION
 from dnn_client.plots.canvas import figure, short, tick
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from dnn.comparison import BETTER, WORSE, Comparison
 from dnn.errors import InvalidInput, counted
-from dnn.insight.records import Drift, Shift
+from dnn.evaluation.comparison import BETTER, WORSE, Comparison
+from dnn.monitoring.results import Drift, Shift
 from dnn_client.plots.canvas import BLUE, RED, figure, short
 
 COLOURS = {BETTER: BLUE, WORSE: RED}

@@ -9,7 +9,7 @@ import numpy as np
 from dnn._system.arrays import Array
 from dnn.data.table import Inputs
 from dnn.errors import InvalidInput
-from dnn.insight.records import Effect, Importance
+from dnn.explain.results import Effect, Importance
 from dnn.prediction import Explanation, Prediction
 from dnn.schema import REGRESSION, Schema
 from dnn_client.plots.canvas import BLUE, RED, figure, short, tick

@@ -9,7 +9,7 @@ from google.protobuf.struct_pb2 import Struct
 
 from dnn._system.lazy import check_extra
 from dnn.data.dataset import Dataset
-from dnn.data.pictures import Pictures
+from dnn.data.images import Pictures
 from dnn.data.reporting import Collector, Reporter
 from dnn.data.sheet import Sheet
 from dnn.errors import InvalidInput, InvalidSetting, LimitExceeded

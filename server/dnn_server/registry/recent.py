@@ -11,10 +11,10 @@ import numpy as np
 
 from dnn._system.arrays import Array
 from dnn.data.table import Inputs
-from dnn.insight.drift import find_drift
-from dnn.insight.histograms import Tally
-from dnn.insight.records import Drift
 from dnn.model import Model
+from dnn.monitoring.drift import find_drift
+from dnn.monitoring.histograms import Tally
+from dnn.monitoring.results import Drift
 
 WINDOWS = (1000, 500, 250, 125)  # of the latest rows. A short one shows a fresh change undiluted.
 BLOCK_ROWS = 64  # smaller calls are joined

@@ -14,7 +14,7 @@ import numpy as np
 from dnn._system.arrays import Array
 from dnn.answers import Kept, answer_blocks, answer_text
 from dnn.data.frames import flatten, to_sheet
-from dnn.data.pictures import PICTURE_START, Pictures
+from dnn.data.images import PICTURE_START, Pictures
 from dnn.data.reading import GUESS
 from dnn.data.reporting import Collector, Reporter
 from dnn.data.sheet import EVERY_COLUMN, Sheet, join
@@ -196,7 +196,7 @@ class _InMemory:
         else:
             self._write_blocks(prediction)
         if self.question.wants_seen and self.picture and (image := self.loaded.schema.image):
-            from dnn.data.pictures.preparing import as_png, prepare
+            from dnn.data.images.preparing import as_png, prepare
 
             answers.seen = as_png(prepare(self.picture, image, self.upload.limited_reading), image)
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dnn.comparison import check_count
 from dnn.errors import InvalidSetting
+from dnn.evaluation.comparison import check_count
 from dnn_api.errors import NotBetter
 from dnn_api.names import Reference, check_alias
 from dnn_api.v1 import dnn_pb2 as pb

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from dnn.data.dataset import Dataset
-from dnn.data.pictures import Pictures
+from dnn.data.images import Pictures
 from dnn.data.reading import Reading
 from dnn.data.reporting import Reporter
 from dnn.data.weights import SampleWeights
 from dnn.errors import InvalidInput
-from dnn.insight.thresholds import ThresholdRule, curve_of
+from dnn.evaluation.thresholds import ThresholdRule, curve_of
 from dnn.matching import Matcher
 from dnn.model import Model
 from dnn_api import data as wire

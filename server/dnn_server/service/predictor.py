@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from dnn._system.resources import usable_cpus
-from dnn.data.pictures import Pictures
+from dnn.data.images import Pictures
 from dnn.data.reading import GUESS, Reading
 from dnn.data.reporting import Reporter
 from dnn.data.sheet import Sheet

@@ -12,7 +12,6 @@ import msgspec
 import numpy as np
 
 from dnn.answers import AnswerFormat, answer_text, parts_to_answer
-from dnn.comparison import Comparison, compare
 from dnn.config import parse_settings
 from dnn.data.archives import check_packing
 from dnn.data.reading import GUESS, Reading
@@ -21,12 +20,13 @@ from dnn.data.streams import File
 from dnn.data.table import Inputs
 from dnn.data.weights import SampleWeights
 from dnn.errors import InvalidInput
-from dnn.evaluation import Evaluation
+from dnn.evaluation.comparison import Comparison, compare
+from dnn.evaluation.metrics import Evaluation
 from dnn.formats import dataset_file, model_file
-from dnn.insight.drift import sampled
-from dnn.insight.histograms import most_rows
 from dnn.matching import Matcher
 from dnn.model import Model
+from dnn.monitoring.drift import sampled
+from dnn.monitoring.histograms import most_rows
 from dnn.prediction import Extras, Notices
 from dnn.schema import Schema
 from dnn.training.outlining import Outline, outline

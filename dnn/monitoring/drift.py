@@ -16,9 +16,18 @@ from dnn.data.dates import date_text
 from dnn.data.table import TEXT, Inputs, row_count, take_table
 from dnn.encoding.codec import OTHER_GROUPS, DriftFeature
 from dnn.errors import counted, quoted
-from dnn.insight.histograms import ABOVE_ZERO, GAP, MOST_COLUMNS, UNKNOWN_SHARES, UNUSED, DriftFeatures, Profile, Tally
-from dnn.insight.records import FEWEST_DRIFT_ROWS, Drift, Shift
 from dnn.matching import join_tables
+from dnn.monitoring.histograms import (
+    ABOVE_ZERO,
+    GAP,
+    MOST_COLUMNS,
+    UNKNOWN_SHARES,
+    UNUSED,
+    DriftFeatures,
+    Profile,
+    Tally,
+)
+from dnn.monitoring.results import FEWEST_DRIFT_ROWS, Drift, Shift
 
 GAPS = "gaps"
 FALSE_ALARMS = 0.001  # at most, for a whole report on rows that are drawn as the training rows were

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from dnn._system.arrays import Array
-from dnn.data.pictures.decoding import LUMA, on_white, resize
-from dnn.data.pictures.filters import blur, bounds, close, dilate, label_regions, median
-from dnn.data.pictures.marks import FAINTEST, HAIR, Marks, stroke_width
+from dnn.data.images.decoding import LUMA, on_white, resize
+from dnn.data.images.filters import blur, bounds, close, dilate, label_regions, median
+from dnn.data.images.marks import FAINTEST, HAIR, Marks, stroke_width
 
 SMALLEST = 0.015  # of the picture's side; a smaller mark is dust
 STROKE = 0.115  # of the writing's size: thinner lines are thickened to this, which is usual in MNIST

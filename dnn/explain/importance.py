@@ -3,11 +3,11 @@
 import numpy as np
 
 from dnn._system.arrays import Array
+from dnn.components import ModelComponents, Place
 from dnn.data.table import TEXT, Column
 from dnn.encoding.text import Texts
-from dnn.insight.columns import ModelComponents, Place
-from dnn.insight.out_of_fold import OutOfFoldPredictions
-from dnn.insight.records import Effect, Importance
+from dnn.evaluation.out_of_fold import OutOfFoldPredictions
+from dnn.explain.results import Effect, Importance
 from dnn.nn.network import Network
 
 FEWEST_ROWS, MOST_ROWS, MOST_SHUFFLES = 100, 5000, 5

@@ -3,11 +3,11 @@
 import numpy as np
 
 from dnn._system.arrays import Array
+from dnn.components import ModelComponents
 from dnn.data.dataset import Dataset
 from dnn.data.reporting import Reporter
 from dnn.encoding.batches import Batches
-from dnn.insight.columns import ModelComponents
-from dnn.insight.out_of_fold import MOST_ROWS, OutOfFoldPredictions
+from dnn.evaluation.out_of_fold import MOST_ROWS, OutOfFoldPredictions
 from dnn.nn.compute_context import PLAIN
 from dnn.nn.network import Network
 

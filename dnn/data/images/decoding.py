@@ -11,7 +11,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile
 
 from dnn._system.arrays import Array
-from dnn.data.pictures import SIXTEEN_BITS, Picture
+from dnn.data.images import SIXTEEN_BITS, Picture
 from dnn.errors import InvalidInput, LimitExceeded
 from dnn.options import option
 

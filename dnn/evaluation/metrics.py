@@ -8,11 +8,11 @@ import numpy as np
 
 from dnn._system.arrays import Array
 from dnn._system.markup import html_table
-from dnn.curves import Counts, Curve, order_figures
 from dnn.data.dataset import unlabelled_rows
 from dnn.data.table import Inputs, Table, row_count
 from dnn.encoding.targets import TASKS, class_indices, match_targets, rarer_class
 from dnn.errors import InvalidInput, counted, listed
+from dnn.evaluation.curves import Counts, Curve, order_figures
 from dnn.fingerprint import Fingerprint
 from dnn.matching import Labelled, join_tables
 from dnn.prediction import Prediction

@@ -12,11 +12,11 @@ import msgspec
 import numpy as np
 
 from dnn._system.arrays import Array
-from dnn.curves import effective_rows
+from dnn.components import ModelComponents
 from dnn.encoding.targets import Quantities
 from dnn.errors import InvalidSetting
-from dnn.insight.columns import ModelComponents
-from dnn.insight.out_of_fold import OutOfFoldPredictions
+from dnn.evaluation.curves import effective_rows
+from dnn.evaluation.out_of_fold import OutOfFoldPredictions
 from dnn.nn.activations import ACTIVATIONS
 from dnn.nn.compute_context import PLAIN, ComputeContext
 from dnn.nn.network import Network

@@ -6,10 +6,10 @@ import numpy as np
 from PIL import Image
 
 from dnn._system.arrays import Array, blocks
-from dnn.data.pictures import ImageInfo, Picture, Pictures
-from dnn.data.pictures.decoding import LUMA, decode, grey, on_white, resize
-from dnn.data.pictures.ink import find_ink, frame
-from dnn.data.pictures.marks import stroke_width
+from dnn.data.images import ImageInfo, Picture, Pictures
+from dnn.data.images.decoding import LUMA, decode, grey, on_white, resize
+from dnn.data.images.ink import find_ink, frame
+from dnn.data.images.marks import stroke_width
 from dnn.data.reading import Reading
 from dnn.data.streams import File
 from dnn.errors import InvalidInput

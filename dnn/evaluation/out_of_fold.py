@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dnn._system.arrays import Array
-from dnn.curves import OF_DECISIONS, Counts, Curve, order_figures
 from dnn.data.reporting import Reporter
 from dnn.encoding.batches import Batches
+from dnn.evaluation.curves import OF_DECISIONS, Counts, Curve, order_figures
 from dnn.nn.compute_context import ComputeContext
 from dnn.nn.network import Network
 from dnn.schema import REGRESSION

@@ -8,11 +8,11 @@ import numpy as np
 
 from dnn._system.arrays import Array
 from dnn._system.markup import html_table
-from dnn.curves import effective_rows
 from dnn.data.outliers import regression_outliers
 from dnn.data.words import loosely
 from dnn.errors import InvalidInput, InvalidSetting, counted, listed
-from dnn.evaluation import Evaluation, log_losses
+from dnn.evaluation.curves import effective_rows
+from dnn.evaluation.metrics import Evaluation, log_losses
 from dnn.schema import CLASSIFICATION, MULTILABEL, REGRESSION
 
 BETTER, WORSE, CANNOT_TELL = "better", "worse", "cannot tell"

@@ -7,7 +7,7 @@ from dnn._system.arrays import Array, blocks
 from dnn.data.table import Inputs, row_count
 from dnn.encoding.codec import Sort
 from dnn.encoding.encoder import Encoder
-from dnn.insight.histograms import UNUSED, DriftFeatures
+from dnn.monitoring.histograms import UNUSED, DriftFeatures
 from dnn.prediction import Notices
 
 QUARTILE_ROWS = 2000

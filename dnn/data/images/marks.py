@@ -3,8 +3,8 @@
 import numpy as np
 
 from dnn._system.arrays import Array
-from dnn.data.pictures.decoding import resize
-from dnn.data.pictures.filters import blur, bounds, dilate, label_regions
+from dnn.data.images.decoding import resize
+from dnn.data.images.filters import blur, bounds, dilate, label_regions
 
 FAINTEST = 0.06  # contrast with the paper
 SIDE = 64  # marks are judged at this size, at most

@@ -6,15 +6,15 @@ import msgspec
 import numpy as np
 
 from dnn._system.arrays import Array, blocks
+from dnn.components import ModelComponents
 from dnn.encoding.batches import Batches
-from dnn.insight.columns import ModelComponents
-from dnn.insight.histograms import Profile, fit_profile
-from dnn.insight.importance import find_importance
-from dnn.insight.intervals import Spread, fit_spreads, unit_count
-from dnn.insight.out_of_fold import Fold, OutOfFoldPredictions
-from dnn.insight.range_checks import Bounds
-from dnn.insight.records import Importance
-from dnn.insight.thresholds import ValidationScores
+from dnn.evaluation.conformal import Spread, fit_spreads, unit_count
+from dnn.evaluation.out_of_fold import Fold, OutOfFoldPredictions
+from dnn.evaluation.thresholds import ValidationScores
+from dnn.explain.importance import find_importance
+from dnn.explain.results import Importance
+from dnn.monitoring.histograms import Profile, fit_profile
+from dnn.monitoring.range_checks import Bounds
 from dnn.schema import REGRESSION
 
 TYPICAL_ROWS, FEWEST_OUTPUTS = 2000, 100

@@ -11,9 +11,9 @@ from functools import cache
 import numpy as np
 
 from dnn._system.arrays import Array, blocks
+from dnn.components import ModelComponents
 from dnn.data.table import Inputs
 from dnn.encoding.text import Texts
-from dnn.insight.columns import ModelComponents
 from dnn.nn.sparse import SparseRows
 from dnn.prediction import Explanation
 

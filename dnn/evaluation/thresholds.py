@@ -8,11 +8,11 @@ import numpy as np
 
 from dnn._system.arrays import Array
 from dnn.config import parse_settings
-from dnn.curves import OF_DECISIONS, Counts, Curve
 from dnn.data.table import Column, find_column
 from dnn.encoding.targets import class_indices
 from dnn.errors import InvalidSetting, listed, quoted
-from dnn.insight.records import Threshold
+from dnn.evaluation.curves import OF_DECISIONS, Counts, Curve
+from dnn.evaluation.results import Threshold
 from dnn.options import option
 from dnn.schema import MULTILABEL, Schema
 

@@ -1,0 +1,1 @@
+"""Metrics, curves, paired comparisons, decision thresholds and conformal intervals."""

@@ -1,0 +1,1 @@
+"""Shapley values, permutation importance and partial dependence."""

@@ -1,1 +1,0 @@
-"""What makes an answer one to act on: thresholds, intervals, reasons and drift."""

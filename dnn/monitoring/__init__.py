@@ -1,0 +1,1 @@
+"""Histograms, drift and range checks."""
