@@ -17,7 +17,7 @@ if extra == "parquet":
     columns["seen"] = arrow.array(range(1, len(rows)), arrow.timestamp("ns", "UTC"))
     import_module("pyarrow.parquet").write_table(arrow.table(columns), table := Path("table.parquet"))
 if extra == "ray":  # a cluster needs a network of its own, which `make test-cluster` has
-    import_module("dnn_server.workers.cluster.driver")
+    import_module("dnn_server.execution.cluster.driver")
 
 with Server() as server, Client(server.address) as client:
     start, more = (client.sweep, {"trials": 2}) if extra == "sweep" else (client.train, {})

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.measuring import judge
 from dnn_api.v1 import dnn_pb2 as pb
-from dnn_server.jobs.store import JobStore
+from dnn_server.storage.sqlite_queue import JobStore
 from tests.support import QUICK, XOR, ServerProcess, stub_of
 
 JOBS, EPOCHS, WATCHERS, COMMITS = 60, 20_000, 4, 2000

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import dnn
 from dnn_api.v1 import dnn_pb2 as pb
-from dnn_server.jobs.store import JobStore
+from dnn_server.storage.sqlite_queue import JobStore
 from tests.support import QUICK, XOR
 
 

@@ -11,39 +11,39 @@ import uvloop
 
 from dnn_api.names import Address
 from dnn_api.v1 import dnn_pb2 as pb
-from dnn_server.folder import locked
-from dnn_server.grpc import health
-from dnn_server.grpc.listening import listen, server_options
-from dnn_server.grpc.reflection import add_reflection
-from dnn_server.grpc.transport import GrpcTransport
-from dnn_server.jobs.datasets import Datasets
+from dnn_server.execution.cluster.runner import RayRunner
+from dnn_server.execution.loaded import LoadedModels
+from dnn_server.execution.predictor import Predictor
+from dnn_server.execution.training.local import LocalRunner
+from dnn_server.execution.training.runner import Runner
 from dnn_server.jobs.manager import Jobs
-from dnn_server.jobs.store import JobStore
-from dnn_server.ports import bind_http, check_free, tls_context
-from dnn_server.probe import health_socket
-from dnn_server.registry.loaded import LoadedModels
-from dnn_server.registry.versions import Registry
-from dnn_server.service import open_inference
-from dnn_server.service.access import Tokens
-from dnn_server.service.aliases import AliasReaders, AliasWriters
-from dnn_server.service.document_answers import DocumentAnswers
-from dnn_server.service.file_jobs import FileJobs
-from dnn_server.service.file_scores import FileScores, Promotions
-from dnn_server.service.insights import InsightReaders, InsightWriters
-from dnn_server.service.jobs import JobHandlers
-from dnn_server.service.listings import Listings
-from dnn_server.service.methods import Service
-from dnn_server.service.models import ModelReaders, ModelWriters
-from dnn_server.service.predictions import PredictHandlers
-from dnn_server.service.predictor import Predictor
+from dnn_server.operations import open_inference
+from dnn_server.operations.access import Tokens
+from dnn_server.operations.aliases import AliasReaders, AliasWriters
+from dnn_server.operations.evaluate import FileScores, Promotions
+from dnn_server.operations.explain import InsightReaders, InsightWriters
+from dnn_server.operations.jobs import JobHandlers
+from dnn_server.operations.listings import Listings
+from dnn_server.operations.models import ModelReaders, ModelWriters
+from dnn_server.operations.predict import PredictHandlers
+from dnn_server.operations.predict_documents import DocumentAnswers
+from dnn_server.operations.service import Service
+from dnn_server.operations.train import FileJobs
 from dnn_server.settings import CannotStart, ServerSettings
-from dnn_server.workers.cluster.runner import RayRunner
-from dnn_server.workers.local import LocalRunner
-from dnn_server.workers.runner import Runner
+from dnn_server.storage.datasets import Datasets
+from dnn_server.storage.folder import locked
+from dnn_server.storage.folder_registry import Registry
+from dnn_server.storage.sqlite_queue import JobStore
+from dnn_server.transports.grpc import health
+from dnn_server.transports.grpc.listening import listen, server_options
+from dnn_server.transports.grpc.reflection import add_reflection
+from dnn_server.transports.grpc.transport import GrpcTransport
+from dnn_server.transports.ports import bind_http, check_free, tls_context
+from dnn_server.transports.probe import health_socket
 
 if TYPE_CHECKING:
-    from dnn_server.http.listening import Listener
-    from dnn_server.service.metrics import Metrics
+    from dnn_server.operations.metrics import Metrics
+    from dnn_server.transports.http.listening import Listener
 
 GRACE_SECONDS = 7  # for running calls, once the server is told to stop
 SERVICE = pb.DESCRIPTOR.services_by_name["DnnService"]
@@ -88,7 +88,7 @@ async def serving(settings: ServerSettings) -> AsyncIterator[Running]:
         http_address, sockets = bind_http(settings, stack.enter_context(ExitStack()), is_shared=settings.workers > 1)
         transports: list[grpc.aio.Server | Listener] = [server]
         if sockets:
-            from dnn_server.http import listening, transport  # a fifth of the start
+            from dnn_server.transports.http import listening, transport  # a fifth of the start
 
             transports.append(listening.Listener(transport.HttpTransport(service, predictor), sockets, tls))
         if settings.health_socket:
@@ -136,7 +136,7 @@ def _service(predictor: Predictor, jobs: Jobs | None, is_serving: Callable[[], b
 def _serve_metrics(predictor: Predictor, jobs: Jobs | None, stack: AsyncExitStack) -> "Metrics":
     from prometheus_client import start_http_server  # a tenth of the start, so only where it is wanted
 
-    from dnn_server.service.metrics import Metrics
+    from dnn_server.operations.metrics import Metrics
 
     metrics, host, port = Metrics(predictor, jobs), predictor.settings.metrics_host, predictor.settings.metrics_port
     try:

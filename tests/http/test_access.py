@@ -11,8 +11,8 @@ from dnn.errors import InvalidSetting
 from dnn_api.names import DEFAULT_HTTP_PORT
 from dnn_client import Client, Unauthenticated
 from dnn_server import Server
-from dnn_server.http.routes import ROUTES
 from dnn_server.settings import CannotStart
+from dnn_server.transports.http.routes import ROUTES
 from tests.http.conftest import FILE, PENGUIN, events_in, problem
 from tests.support import ENDLESS, ServerProcess, web_of
 

@@ -8,7 +8,7 @@ import pytest
 
 from dnn_client import Client
 from dnn_server import Server
-from dnn_server.http import body
+from dnn_server.transports.http import body
 from tests.http.conftest import FILE, PENGUIN, begun
 from tests.support import QUICK, ServerProcess, until, web_of
 

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from dnn._system.resources import usable_cpus
-from dnn_server.http.body import PATIENCE_SECONDS
+from dnn_server.transports.http.body import PATIENCE_SECONDS
 from tests.e2e import test_memory
 from tests.e2e.test_memory import MIB, growth_mb, serving
 from tests.http.conftest import begun, problem

@@ -7,7 +7,7 @@ from sklearn.metrics import confusion_matrix, precision_score
 import dnn
 from dnn.data.frames import flatten
 from dnn_api.v1 import dnn_pb2 as pb
-from dnn_server.http.routes import ROUTES
+from dnn_server.transports.http.routes import ROUTES
 from tests.conftest import Recorder
 from tests.http.conftest import FILE, NEW_FILE, problem
 from tests.support import PENGUINS, QUICK, refusal, same_weights

@@ -11,7 +11,7 @@ from schemathesis.specs.openapi.checks import (
 
 from dnn_client import Client
 from dnn_server import Server
-from dnn_server.http.routes import ROUTES
+from dnn_server.transports.http.routes import ROUTES
 from tests.http.conftest import NEW_FILE, PENGUIN
 from tests.support import QUICK, web_of
 

@@ -10,7 +10,7 @@ from benchmarks.drift import measure
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client import AsyncClient, Client, PermissionDenied
 from dnn_server import Server
-from dnn_server.registry.recent import RecentRows
+from dnn_server.execution.recent import RecentRows
 from tests.interfaces import Interfaces
 from tests.production.data import lender, loans
 from tests.support import QUICK, SAMPLES, blobs, mnist, public

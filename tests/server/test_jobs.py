@@ -12,7 +12,7 @@ import dnn
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client import Client, InvalidInput, JobCancelled, JobFailed, NotFound, Reading, SchemaConflict
 from dnn_server import Server
-from dnn_server.workers.runner import CpuAllocator
+from dnn_server.execution.training.runner import CpuAllocator
 from tests.conftest import Recorder
 from tests.support import ENDLESS, PENGUINS, QUICK, XOR, ServerProcess, blobs, refusal, require, same_weights, until
 

@@ -35,7 +35,7 @@ def token(
     as_json: AsJson = False,
 ) -> None:
     """Run it on the server's machine, as the server's user."""
-    from dnn_server.service.access import Role, find_token
+    from dnn_server.operations.access import Role, find_token
 
     if (found := find_token(settings, Role[role.upper()])) is None:
         raise NotFound(

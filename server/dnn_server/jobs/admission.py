@@ -25,11 +25,11 @@ from dnn_api import data as wire
 from dnn_api.errors import as_field
 from dnn_api.settings import read_settings
 from dnn_api.v1 import dnn_pb2 as pb
-from dnn_server.jobs.datasets import Datasets
 from dnn_server.jobs.retries import request_digest
 from dnn_server.jobs.spec import JobSpec, SweepSpec
 from dnn_server.jobs.sweeps.space import default_space, parse_space
 from dnn_server.settings import MIB, ServerSettings
+from dnn_server.storage.datasets import Datasets
 
 DEFAULT_TRIALS = 30
 FEWEST_VALIDATION_ROWS = 5

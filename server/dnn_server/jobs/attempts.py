@@ -10,10 +10,10 @@ import msgspec
 from dnn._system.files import sync
 from dnn_api.errors import BY_REASON, WorkerDied
 from dnn_api.v1 import dnn_pb2 as pb
+from dnn_server.execution.training.runner import Runner
+from dnn_server.execution.training.work import CHECKPOINT, Work
 from dnn_server.faults import log
 from dnn_server.workers import reports
-from dnn_server.workers.runner import Runner
-from dnn_server.workers.work import CHECKPOINT, Work
 
 MOST_DEATHS = 5  # in a row, with no checkpoint between them
 

@@ -18,20 +18,20 @@ from dnn_api.insight import write_thresholds
 from dnn_api.names import check_name
 from dnn_api.settings import write_settings
 from dnn_api.v1 import dnn_pb2 as pb
+from dnn_server.execution.loaded import LoadedModels
+from dnn_server.execution.training.runner import Runner
+from dnn_server.execution.training.work import PARENT, Work
 from dnn_server.faults import log, public
-from dnn_server.folder import PRIVATE_FILE, make_folder, named, remove, restrict
 from dnn_server.jobs.admission import admit, plan_trial
 from dnn_server.jobs.attempts import Interrupted, train
-from dnn_server.jobs.datasets import Datasets
 from dnn_server.jobs.retries import Earlier
-from dnn_server.jobs.salvage import ENDINGS
 from dnn_server.jobs.spec import JobSpec
-from dnn_server.jobs.store import JobStore
 from dnn_server.jobs.sweeps.sweep import Sweep
-from dnn_server.registry.loaded import LoadedModels
-from dnn_server.registry.versions import check_schema
-from dnn_server.workers.runner import Runner
-from dnn_server.workers.work import PARENT, Work
+from dnn_server.storage.datasets import Datasets
+from dnn_server.storage.folder import PRIVATE_FILE, make_folder, named, remove, restrict
+from dnn_server.storage.folder_registry import check_schema
+from dnn_server.storage.salvage import ENDINGS
+from dnn_server.storage.sqlite_queue import JobStore
 
 ID_BYTES = 6
 EVENTS_PER_READ = 200

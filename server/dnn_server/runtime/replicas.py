@@ -14,9 +14,9 @@ from dnn.errors import DnnError
 from dnn_api.names import Address
 from dnn_server.app import GRACE_SECONDS, Running
 from dnn_server.faults import log
-from dnn_server.ports import bind, bind_http
 from dnn_server.runtime import logs, process
 from dnn_server.settings import OFF, CannotStart, ServerSettings
+from dnn_server.transports.ports import bind, bind_http
 
 READY = "ready"
 RESPAWN_SECONDS = 0.5

@@ -16,12 +16,12 @@ from dnn.training.planning import Plan
 from dnn_api.errors import WorkerDied, describe
 from dnn_api.settings import read_settings, write_settings
 from dnn_api.v1 import dnn_pb2 as pb
-from dnn_server.folder import make_folder, remove
+from dnn_server.execution.training.runner import Runner
+from dnn_server.execution.training.work import Work
 from dnn_server.jobs.attempts import Interrupted, Record, train
 from dnn_server.jobs.spec import SweepSpec
 from dnn_server.jobs.sweeps.search import CURVE_POINTS, OptunaSearch, cost
-from dnn_server.workers.runner import Runner
-from dnn_server.workers.work import Work
+from dnn_server.storage.folder import make_folder, remove
 
 DEFAULTS = 1  # the number of the trial that has the default settings
 RECOUNT_SECONDS = 2  # a cluster may have grown

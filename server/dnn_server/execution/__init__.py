@@ -1,0 +1,1 @@
+"""Where work runs: on the event loop, on a thread, in a process or on Ray."""

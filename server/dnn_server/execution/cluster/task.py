@@ -1,0 +1,32 @@
+"""What runs on a cluster node, which shares no disk with the server."""
+
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from dnn._system.arrays import Array
+from dnn_server.execution.training.reports import Checkpointed, Report, Trained
+from dnn_server.execution.training.work import Orders, Work, perform
+
+
+def train_on_node(
+    work: Work, dataset: Array, validation: Array | None, files: dict[str, bytes], cpus: int
+) -> Iterator[tuple[Report, bytes | None]]:
+    """The reports of `perform`, each with the content of the file that it names."""
+    with tempfile.TemporaryDirectory(prefix="dnn-") as name:
+        folder = Path(name)
+        for file, content in files.items():
+            (folder / file).write_bytes(content)
+        dataset.tofile(folder / "dataset")
+        if validation is not None:
+            validation.tofile(folder / "validation")
+        here = replace(
+            work, folder=name, dataset=f"{name}/dataset", validation=work.validation and f"{name}/validation"
+        )
+        for report in perform(here, Orders(cpus)):
+            if isinstance(report, Checkpointed | Trained):
+                yield report, (folder / report.file).read_bytes()
+                (folder / report.file).unlink()
+            else:
+                yield report, None

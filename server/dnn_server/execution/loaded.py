@@ -1,0 +1,145 @@
+"""The models in memory, within a budget. Used from the event loop alone."""
+
+import asyncio
+import time
+from collections import OrderedDict
+
+from dnn.data.table import TEXT
+from dnn.data.words import fold
+from dnn.encoding.encoder import KINDS
+from dnn.model import Model
+from dnn.nn.sparse import SPARSE_COST
+from dnn_api.errors import NotFound
+from dnn_api.models import shared_answer
+from dnn_api.names import Reference
+from dnn_server.execution.budget import Room, too_busy
+from dnn_server.execution.recent import RecentRows
+from dnn_server.settings import MIB, ServerSettings
+from dnn_server.storage.folder_registry import Registry
+
+# This server's own writes show at once. Another's, which a replica serves, show within this time.
+RECHECK_SECONDS = 0.25
+MOST_RESOLVED = 10_000
+BYTES_PER_HEADER_BYTE = 16  # a header's levels and statistics, as Python objects
+
+Key = tuple[str, int]
+
+
+class Loaded:
+    def __init__(self, model: Model, size: int, stamp: tuple[int, ...]) -> None:
+        self.model = model
+        self.recent = RecentRows(model) if model.insight.profile else None
+        self.size = size + (self.recent.most_bytes if self.recent else 0)  # bytes in memory, roughly
+        self.stamp = stamp  # of its file
+        self.schema = schema = model.schema
+        self.name, self.version = schema.name, schema.version
+        self.shared_answer = shared_answer(schema)
+        kinds = {name: KINDS[kind] for name, kind in schema.columns.items()}
+        self.text_columns = {name for name, kind in kinds.items() if kind.CELLS is TEXT}
+        self.products_per_character = max((kind.PRODUCTS_PER_CHARACTER for kind in kinds.values()), default=0)
+        ensemble = model.ensemble
+        sparse_products = len(ensemble.sparse) * SPARSE_COST * ensemble.sizes[1]
+        self.products_per_row = len(model.networks) * (ensemble.dense_count + sparse_products)
+        self.wanted_columns = set(map(fold, [*schema.columns, *schema.layout, *schema.targets]))
+        longest_label = max((len(label.encode()) for label in schema.classes), default=0)
+        self.row_bytes = (4 if schema.classes else 8) * schema.outputs + longest_label  # the most in an answer
+
+
+class LoadedModels:
+    def __init__(self, registry: Registry, settings: ServerSettings) -> None:
+        self.registry = registry
+        self.settings = settings
+        self.models: OrderedDict[Key, Loaded] = OrderedDict()  # least recently used first
+        self.size = 0
+        self.users: dict[Key, int] = {}
+        self.room = Room()
+        self._resolved: dict[tuple[str, bool], tuple[Key, int, float]] = {}
+        self._few_at_once = asyncio.Semaphore(2)  # while it is read, a model is there twice
+        self._loading: dict[Key, asyncio.Task[Loaded]] = {}
+
+    async def get(self, reference: str, serving: bool = False) -> Loaded:
+        """With `serving`, a bare name means `prod`. One who keeps it across an `await` does so within `using`."""
+        key = self._resolve(reference, serving)
+        while key not in self.models:
+            if key not in self._loading:
+                self._loading[key] = asyncio.create_task(self._load(key))
+            try:
+                with _Use(self, key):
+                    return await asyncio.shield(self._loading[key])
+            except NotFound:  # deleted since it was resolved: the reference may mean another version now
+                self._resolved.pop((reference, serving), None)
+                if key == (key := self._resolve(reference, serving)):
+                    raise
+        self.models.move_to_end(key)
+        return self.models[key]
+
+    def using(self, loaded: Loaded) -> "_Use":
+        """Keeps it in the count. Dropped while a call holds it, it would stay in memory and be loaded again."""
+        return _Use(self, (loaded.name, loaded.version))
+
+    def forget(self, name: str, versions: list[int]) -> None:
+        for version in versions:
+            if loaded := self.models.pop((name, version), None):
+                self.size -= loaded.size
+
+    def _resolve(self, text: str, serving: bool) -> Key:
+        now, changes = time.monotonic(), self.registry.changes
+        known = self._resolved.get((text, serving))
+        if known and known[1] == changes and now < known[2]:
+            return known[0]
+        if len(self._resolved) > MOST_RESOLVED:
+            self._resolved.clear()
+        reference = Reference.parse(text)
+        resolve = self.registry.resolve_serving if serving else self.registry.resolve
+        key = (reference.name, resolve(reference))
+        if key in self.models and self.models[key].stamp != self.registry.stamp(*key):
+            self.forget(key[0], [key[1]])
+        self._resolved[text, serving] = (key, changes, now + RECHECK_SECONDS)
+        return key
+
+    async def _load(self, key: Key) -> Loaded:
+        try:
+            file_size, *_ = stamp = self.registry.stamp(*key)
+            self.settings.check("max_loaded_mib", file_size, f"the size of model {key[0]}:{key[1]}")
+            if not await self.room.wait_for(lambda: self._make_room(file_size)):
+                raise too_busy("max_loaded_mib")
+            self.size += file_size
+            try:
+                async with self._few_at_once:
+                    loaded = await asyncio.to_thread(self._read, *key, stamp)
+            finally:
+                self.size -= file_size
+                self.room.announce()
+        finally:
+            del self._loading[key]
+        self._make_room(loaded.size)
+        self.models[key] = loaded
+        self.size += loaded.size
+        return loaded
+
+    def _make_room(self, size: int) -> bool:
+        most = self.settings.max_loaded_mib * MIB - size
+        while self.size > most and (idle := next((key for key in self.models if key not in self.users), None)):
+            self.size -= self.models.pop(idle).size
+        return self.size <= most
+
+    def _read(self, name: str, version: int, stamp: tuple[int, ...]) -> Loaded:
+        model = self.registry.load(name, version).published_as(name, version)
+        arrays = 4 * model.parameter_count + (model.fingerprint.hashes.nbytes if model.fingerprint else 0)
+        return Loaded(model, arrays + BYTES_PER_HEADER_BYTE * max(0, stamp[0] - arrays), stamp)
+
+
+class _Use:
+    __slots__ = ("key", "models")
+
+    def __init__(self, models: LoadedModels, key: Key) -> None:
+        self.models, self.key = models, key
+
+    def __enter__(self) -> None:
+        self.models.users[self.key] = self.models.users.get(self.key, 0) + 1
+
+    def __exit__(self, *_: object) -> None:
+        if others := self.models.users.pop(self.key) - 1:
+            self.models.users[self.key] = others
+        else:
+            self.models.room.announce()

@@ -1,0 +1,132 @@
+"""Reading and changing the registry."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from dataclasses import asdict
+from pathlib import Path
+
+from dnn.errors import InvalidInput
+from dnn.formats import model_file
+from dnn.model import Model
+from dnn.options import option
+from dnn_api.errors import NotFound
+from dnn_api.models import write_fingerprint, write_schema
+from dnn_api.names import CHUNK_BYTES, Reference, check_name
+from dnn_api.settings import write_settings
+from dnn_api.v1 import dnn_pb2 as pb
+from dnn_server.execution.loaded import LoadedModels
+from dnn_server.faults import log
+from dnn_server.operations.access import Role, allow
+from dnn_server.operations.files import WithFile
+from dnn_server.operations.uploads import blaming_the_caller, first_piece, received
+
+
+class ModelReaders:
+    def __init__(self, models: LoadedModels) -> None:
+        self.models = models
+        self.registry = models.registry
+
+    @allow(Role.PREDICT)
+    async def GetModel(self, request: pb.GetModelRequest, role: Role) -> pb.GetModelResponse:
+        serving = request.serving if request.HasField("serving") else role is Role.PREDICT
+        try:
+            loaded = await self.models.get(request.model, serving)
+        except NotFound:
+            if request.missing_ok:
+                return pb.GetModelResponse()
+            raise
+        message = pb.Model(name=loaded.name, version=loaded.version, schema=write_schema(loaded.schema))
+        response = pb.GetModelResponse(model=message)
+        if serving and request.model == loaded.name:
+            newest = max(self.registry.listing(loaded.name).versions, default=0)
+            response.newer_version = newest if newest > loaded.version else 0
+        if role is Role.ADMIN:
+            aliases = self.registry.aliases(loaded.name)
+            response.model.aliases.extend(alias for alias, version in aliases.items() if version == loaded.version)
+            _add_training(loaded.model, response.model)
+            if request.with_fingerprint and loaded.model.fingerprint:
+                response.fingerprint.CopyFrom(write_fingerprint(loaded.model.fingerprint))
+        return response
+
+    async def GetWeights(self, request: pb.GetWeightsRequest, role: Role) -> AsyncIterator[pb.GetWeightsResponse]:
+        with self.models.using(loaded := await self.models.get(request.model)):
+            for name, array in loaded.model.named_weights():
+                step = CHUNK_BYTES // array.itemsize
+                for start in range(0, array.size, step):
+                    chunk = array.flat[start : start + step].tobytes()
+                    yield pb.GetWeightsResponse(name=name, shape=array.shape, chunk=chunk)
+
+    async def ExportModel(self, request: pb.ExportModelRequest, role: Role) -> AsyncIterator[pb.ExportModelResponse]:
+        reference = Reference.parse(request.model)
+        name, version = reference.name, self.registry.resolve(reference)
+        await asyncio.to_thread(self.registry.load, name, version)  # the file must be whole now, whatever is in memory
+        try:
+            file = self.registry.path(name, version).open("rb")
+        except FileNotFoundError:
+            raise NotFound(f"model {name}:{version} was deleted") from None
+        with file:
+            while chunk := await asyncio.to_thread(file.read, CHUNK_BYTES):
+                yield pb.ExportModelResponse(chunk=chunk)
+
+
+class ModelWriters:
+    def __init__(self, models: LoadedModels, incoming: Path) -> None:
+        self.models = models
+        self.registry = models.registry
+        self.settings = models.settings
+        self.incoming = incoming
+
+    async def DeleteModel(self, request: pb.DeleteModelRequest, role: Role) -> pb.DeleteModelResponse:
+        reference = Reference.parse(request.model)
+        if reference.is_bare != request.all_versions:
+            everything = option("all_versions", True)
+            raise InvalidInput(
+                f"say what to delete: one version as {reference.name}:3, or {reference.name} with {everything}"
+            )
+        if_newest = request.if_newest if request.HasField("if_newest") else None
+        versions = await asyncio.to_thread(self.registry.delete, reference, request.all_versions, if_newest)
+        self.models.forget(reference.name, versions)
+        log.info("model %s: deleted versions %s", reference.name, versions, extra={"model": reference.name})
+        return pb.DeleteModelResponse(versions=versions)
+
+    async def ImportModel(self, pieces: AsyncIterator[pb.ImportModelRequest], role: Role) -> pb.ImportModelResponse:
+        first = await first_piece(pieces)
+        assert isinstance(first, pb.ImportModelRequest)
+        name = check_name(first.name)
+        self.settings.check("max_loaded_mib", first.header.size, "the model file's size")
+        async with received(first, pieces, self.incoming) as file:
+            return await asyncio.to_thread(self._import, name, file, first.new_schema)
+
+    async def ImportFile(self, sent: WithFile[pb.ImportModelRequest], role: Role) -> pb.ImportModelResponse:
+        name, file = check_name(sent.request.name), await sent.upload.on_disk("max_loaded_mib")
+        with blaming_the_caller():
+            return await asyncio.to_thread(self._import, name, file, sent.request.new_schema)
+
+    def _import(self, name: str, file: Path, new_schema: bool) -> pb.ImportModelResponse:
+        model = model_file.load(file, "the file")
+        self.settings.check("max_parameters", model.parameter_count, "the number of parameters")
+        self.settings.check("max_classes", model.target.width, "the number of classes")
+        self.settings.check("max_columns", model.schema.features, "the number of columns")
+        version = self.registry.publish(name, file, model.schema, new_schema)
+        log.info("model %s:%d was imported", name, version, extra={"model": name, "version": version})
+        return pb.ImportModelResponse(version=version)
+
+
+def _add_training(model: Model, message: pb.Model) -> None:
+    """What comes from the training rows, which the predict role may not see."""
+    origin = asdict(model.origin)
+    message.origin.created.FromMilliseconds(int(origin.pop("created") * 1000))
+    message.MergeFrom(
+        pb.Model(
+            layers=model.ensemble.sizes,
+            parameters=model.parameter_count,
+            settings=write_settings(asdict(model.config)),
+            metrics=model.metrics,
+            origin=origin,
+        )
+    )
+    common = {name: values for codec in model.encoder.codecs for name, values in codec.common_values().items()}
+    typical = model.drift_features.typical_values(model.profile) if model.insight.profile else {}
+    for column in message.schema.columns:
+        column.common_values.extend(common.get(column.name, ()))
+        column.typical_value = typical.get(column.name, "")

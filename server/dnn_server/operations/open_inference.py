@@ -1,0 +1,107 @@
+"""The Open Inference Protocol (KServe v2)."""
+
+from collections.abc import Callable
+from functools import partial
+
+from dnn.errors import DamagedFile, InvalidInput, LimitExceeded, NewerFormat, listed
+from dnn.formats.tensor_specs import TensorSpec, input_specs, output_specs, properties
+from dnn.prediction import Prediction
+from dnn_api.errors import NotFound
+from dnn_api.names import check_name
+from dnn_api.oip import open_inference_pb2 as oip
+from dnn_api.oip.tensors import DATATYPES, read_inputs, write_texts
+from dnn_server.execution.loaded import Loaded
+from dnn_server.execution.meters import Meter
+from dnn_server.execution.predictor import MOST_INLINE_BYTES, Predictor, Query
+from dnn_server.operations.access import Role, allow
+
+SERVICE = oip.DESCRIPTOR.services_by_name["GRPCInferenceService"]
+STANDARD_PACKAGE = "inference"
+STANDARD_NAME = f"{STANDARD_PACKAGE}.{SERVICE.name}"
+
+
+class OpenInferenceHandlers:
+    def __init__(self, predictor: Predictor, is_ready: Callable[[], bool]) -> None:
+        self.predictor = predictor
+        self.models = predictor.models
+        self.is_ready = is_ready
+
+    @allow(Role.ANYONE)
+    async def ServerLive(self, request: oip.ServerLiveRequest, role: Role) -> oip.ServerLiveResponse:
+        return oip.ServerLiveResponse(live=True)
+
+    @allow(Role.ANYONE)
+    async def ServerReady(self, request: oip.ServerReadyRequest, role: Role) -> oip.ServerReadyResponse:
+        return oip.ServerReadyResponse(ready=self.is_ready())
+
+    @allow(Role.PREDICT)
+    async def ServerMetadata(self, request: oip.ServerMetadataRequest, role: Role) -> oip.ServerMetadataResponse:
+        from importlib.metadata import version
+
+        return oip.ServerMetadataResponse(name="dnn", version=version("dnn-service"))
+
+    @allow(Role.PREDICT)
+    async def ModelReady(self, request: oip.ModelReadyRequest, role: Role) -> oip.ModelReadyResponse:
+        try:
+            await self.models.get(_reference(request.name, request.version), serving=True)
+        except (NotFound, DamagedFile, NewerFormat, LimitExceeded):
+            return oip.ModelReadyResponse(ready=False)
+        return oip.ModelReadyResponse(ready=True)
+
+    @allow(Role.PREDICT)
+    async def ModelMetadata(self, request: oip.ModelMetadataRequest, role: Role) -> oip.ModelMetadataResponse:
+        loaded = await self.models.get(_reference(request.name, request.version), serving=True)
+        versions = [loaded.version] if request.version else self.models.registry.listing(loaded.name).versions
+        return oip.ModelMetadataResponse(
+            name=loaded.name,
+            versions=map(str, versions),
+            platform="dnn",
+            inputs=map(_describe, input_specs(loaded.model.encoder)),
+            outputs=map(_describe, output_specs(loaded.schema)),
+            properties=properties(loaded.schema),
+        )
+
+    @allow(Role.PREDICT)
+    async def ModelInfer(self, request: oip.ModelInferRequest, role: Role) -> oip.ModelInferResponse:
+        loaded = await self.models.get(_reference(request.model_name, request.model_version), serving=True)
+        with self.predictor.meter(loaded) as meter:
+            return await self._infer(loaded, request, meter)
+
+    async def _infer(self, loaded: Loaded, request: oip.ModelInferRequest, meter: Meter) -> oip.ModelInferResponse:
+        schema = loaded.schema
+        specs = {spec.name: spec for spec in output_specs(schema)}
+        wanted = dict.fromkeys(output.name for output in request.outputs) or specs
+        if unknown := wanted.keys() - specs.keys():
+            raise InvalidInput(f"{schema.title} has no output {listed(unknown)}; it has {listed(specs)}")
+        is_one_raw = len(request.inputs) == len(request.raw_input_contents) == 1 and not schema.columns
+        response = oip.ModelInferResponse(model_name=loaded.name, model_version=str(loaded.version), id=request.id)
+        query = Query(
+            read=partial(read_inputs, request, schema),
+            is_quick_to_read=(is_one_raw and request.inputs[0].datatype != "BYTES")
+            or request.ByteSize() <= MOST_INLINE_BYTES,
+            write=partial(_write, response, [specs[name] for name in wanted]),
+            meter=meter,
+        )
+        await self.predictor.answer(loaded, query)
+        return response
+
+
+def _write(response: oip.ModelInferResponse, specs: list[TensorSpec], prediction: Prediction) -> None:
+    outputs, choices = prediction.outputs, prediction.choices
+    for spec in specs:
+        response.outputs.add(name=spec.name, datatype=DATATYPES[spec.dtype], shape=[len(outputs), *spec.shape[1:]])
+        if spec.name == "label" and choices is not None:
+            response.raw_output_contents.append(write_texts(prediction.class_names, choices))
+        else:
+            values = choices if spec.name == "decisions" and choices is not None else outputs
+            response.raw_output_contents.append(values.astype(spec.dtype, copy=False).tobytes())
+    if notices := prediction.notices:
+        response.parameters["notices"].string_param = "; ".join(notices)
+
+
+def _reference(name: str, version: str) -> str:
+    return check_name(name) + (version and f"{':' if version.isdigit() else '@'}{version}")
+
+
+def _describe(spec: TensorSpec) -> oip.ModelMetadataResponse.TensorMetadata:
+    return oip.ModelMetadataResponse.TensorMetadata(name=spec.name, datatype=DATATYPES[spec.dtype], shape=spec.shape)

@@ -1,1 +1,0 @@
-"""Model versions, on the disk and in memory."""

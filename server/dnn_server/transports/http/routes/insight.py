@@ -1,0 +1,61 @@
+"""The methods that go by a model's own rows, or by those of a file."""
+
+from dataclasses import replace
+from typing import Any
+
+from google.protobuf.message import Message
+
+from dnn.errors import InvalidSetting, listed
+from dnn_server.operations.evaluate import add_rows
+from dnn_server.transports.http.call import JSON, Call, Response
+from dnn_server.transports.http.messages import to_plain
+from dnn_server.transports.http.parameters import OF_FILE, OF_LABELLED_FILE, Parameters
+from dnn_server.transports.http.route import ANY_FILE, TEXT, Route, list_of, object_of, of_method
+from dnn_server.transports.http.routes.scoring import labels_in
+
+RULE = ("at", "recall", "precision", "metric", "positive", "only")
+
+
+def _with_file(plain: Route, summary: str, of_file: Parameters, needs_body: bool = True) -> Route:
+    async def read(call: Call) -> Any:
+        request = await plain.read(call)
+        if needs_body or call.request.body_exists:
+            await add_rows(request, call.upload(), labels_in(call), call.predictor.models)
+        elif given := of_file.keys() & call.options:
+            raise InvalidSetting(f"there is no file for {listed(given)} to apply to")
+        return request
+
+    async def write(call: Call, response: Message) -> Response:
+        result = to_plain(response)
+        return await call.json(result | {"notices": call.spelled_notices() + result.get("notices", [])})
+
+    return replace(
+        plain,
+        verb="POST",
+        summary=summary,
+        read=read,
+        write=write,
+        parameters={**plain.parameters, **of_file},
+        takes=ANY_FILE,
+        needs_body=needs_body,
+        gives={200: {JSON: {"allOf": [plain.gives[200][JSON], object_of(notices=list_of(TEXT))]}}},
+    )
+
+
+EXPLAIN = of_method("GET", "/v1/models/{model}/explain", "ExplainModel", "Which columns matter on the validation rows.")
+DRIFT = of_method("GET", "/v1/models/{model}/drift", "GetDrift", "How the latest calls differ from the training rows.")
+THRESHOLD = of_method("POST", "/v1/models/{model}/threshold", "SetThreshold", "", *RULE, "dry_run", "new_schema")
+VALIDATE = of_method("POST", "/v1/models/{model}/validate", "ValidateModel", "", "new_schema")
+ROUTES = [
+    EXPLAIN,
+    _with_file(EXPLAIN, "Which columns matter on a file with the true targets.", OF_LABELLED_FILE),
+    DRIFT,
+    _with_file(DRIFT, "How a file's rows differ from the training rows.", OF_FILE),
+    _with_file(
+        THRESHOLD,
+        "Publish the next version with another threshold, by its validation rows or by a file.",
+        OF_LABELLED_FILE,
+        needs_body=False,
+    ),
+    _with_file(VALIDATE, "Publish the next version with a file as its validation rows.", OF_LABELLED_FILE),
+]
