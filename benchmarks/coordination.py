@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.measuring import judge
 from dnn_api.v1 import dnn_pb2 as pb
-from dnn_server.storage.sqlite_queue import JobStore
+from dnn_server.storage.sqlite_queue import SqliteJobQueue
 from tests.support import QUICK, XOR, ServerProcess, stub_of
 
 JOBS, EPOCHS, WATCHERS, COMMITS = 60, 20_000, 4, 2000
@@ -21,7 +21,7 @@ def cpu_seconds(pid):
 
 
 async def commit_rate(folder):
-    store = JobStore(folder)
+    store = SqliteJobQueue(folder)
     await store.add(pb.Job(id="job", name="m"), "{}", "", pb.JobEvent(queued={}))
     began = time.perf_counter()
     for number in range(COMMITS):

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from dnn.data.table import Column
 from dnn.errors import InvalidSetting, quoted
-from dnn.evaluation.curves import OF_DECISIONS, OF_ORDER
+from dnn.evaluation.curves import DECISION_METRICS, RANKING_METRICS
 from dnn.options import Help, declared
 
 DATA, NETWORK, LEARNING, VALIDATION = "The task", "The network", "Learning", "Validation"
@@ -61,7 +61,7 @@ def _hidden(value: Any) -> tuple[int, ...]:
 
 COLUMN = Constraint("a column's name", _column, lambda name: len(name) <= 1000)
 LABEL = Constraint("a class", lambda label: Column.of([label]).texts()[0], lambda label: len(label) <= 1000)
-METRICS = (*OF_DECISIONS, *OF_ORDER)
+METRICS = (*DECISION_METRICS, *RANKING_METRICS)
 METRIC = Constraint(f"one of {', '.join(METRICS)}", str, ("", *METRICS).__contains__)
 FRACTION = Constraint("at least 0 and less than 1", float, lambda value: 0 <= value < 1)
 POSITIVE = Constraint("a finite number above 0", float, lambda value: 0 < value < math.inf)

@@ -1,6 +1,6 @@
 """A whole model: schema, codecs, networks and provenance. It reads its own inputs, and is never changed."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -43,7 +43,7 @@ from dnn.explain.results import Importance
 from dnn.explain.shapley import explain_row
 from dnn.fingerprint import Fingerprint
 from dnn.labelled import read_labelled
-from dnn.matching import Matcher
+from dnn.matching import Labelled, Matcher
 from dnn.monitoring.drift import find_drift, sampled
 from dnn.monitoring.histograms import DriftFeatures, Profile, Tally, medians_of, most_rows
 from dnn.monitoring.range_checks import note_out_of_range
@@ -152,9 +152,11 @@ class Model:
         """
         matcher, source = Matcher(self.schema, reading, target_names(target)), resolve(x, reporter, labelled=y is None)
         parts = matcher.labelled_parts(source, y, reporter, SampleWeights(weight, sample_weight))
-        return evaluate_parts(
-            parts, lambda inputs: self._answer(inputs, reporter), lambda: self.schema, lambda: self.fingerprint
-        )
+        return self.evaluate_parts(parts, reporter)
+
+    def evaluate_parts(self, parts: Iterable[Labelled], reporter: Reporter) -> Evaluation:
+        """Of rows that are already in the model's own form."""
+        return evaluate_parts(parts, lambda inputs: self._answer(inputs, reporter), self.schema, self.fingerprint)
 
     def explain(self, x: Any = None, y: Any = None, **options: Any) -> Importance:
         """Which columns matter on the validation rows, or on these. The options are those of `evaluate`."""

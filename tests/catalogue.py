@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import dnn
 from dnn_api.v1 import dnn_pb2 as pb
-from dnn_server.storage.sqlite_queue import JobStore
+from dnn_server.storage.sqlite_queue import SqliteJobQueue
 from tests.support import QUICK, XOR
 
 
@@ -21,7 +21,7 @@ def stock(folder, models, jobs):
 
 
 async def _log_jobs(folder, count):
-    store = JobStore(folder)
+    store = SqliteJobQueue(folder)
     store.db.execute("PRAGMA synchronous = OFF")
     for number in range(count):
         await store.add(pb.Job(id=f"job{number}", name="m0"), "{}", "", pb.JobEvent(queued={}))

@@ -31,6 +31,7 @@ from dnn_api.errors import (
     Unavailable as Unavailable,
     VersionInUse as VersionInUse,
 )
+from dnn_api.evaluation import Promotion as Promotion
 from dnn_api.moves import Move as Move
 from dnn_client.aio import AsyncClient as AsyncClient, AsyncJob as AsyncJob
 from dnn_client.client import Client as Client
@@ -43,7 +44,6 @@ from dnn_client.results import (
     JobInfo as JobInfo,
     ModelInfo as ModelInfo,
     ModelVersions as ModelVersions,
-    Promotion as Promotion,
     Published as Published,
     Revision as Revision,
     Trial as Trial,

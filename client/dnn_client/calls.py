@@ -1,8 +1,8 @@
 """Blocking calls, with the token attached and gRPC's errors turned into ours."""
 
 import hashlib
-from collections.abc import Generator, Iterator
-from typing import TypeVar
+from collections.abc import Callable, Generator, Iterator
+from typing import Any, TypeVar
 
 import grpc
 
@@ -17,6 +17,7 @@ from dnn_client.servers import Attempt, Servers
 
 Request = TypeVar("Request")
 Response = TypeVar("Response")
+Requests = Callable[[], Iterator[Request]]  # gives a stream's messages anew for each attempt
 Piece = TypeVar("Piece", pb.UploadDatasetRequest, pb.ImportModelRequest)
 PageRequest = TypeVar(
     "PageRequest", pb.ListJobsRequest, pb.ListModelsRequest, pb.ListVersionsRequest, pb.ListAliasMovesRequest
@@ -47,17 +48,20 @@ class Calls:
         raise AssertionError("the last attempt raises")
 
     def many(self, method: "grpc.UnaryStreamMultiCallable[Request, Response]", request: Request) -> Generator[Response]:
+        return self._responses(method, lambda: request)
+
+    def exchange(
+        self, method: "grpc.StreamStreamMultiCallable[Request, Response]", requests: Requests[Request]
+    ) -> Generator[Response]:
+        return self._responses(method, requests)
+
+    def send(self, method: "grpc.StreamUnaryMultiCallable[Request, Response]", requests: Requests[Request]) -> Response:
+        """It may take as long as it needs."""
         with self.connection.explaining():
             for attempt in self.servers.attempts(method):
                 with attempt as send:
-                    call = send(request, metadata=self.connection.metadata)
-                    try:
-                        for response in call:
-                            attempt.is_last = True
-                            yield response
-                        return
-                    finally:
-                        call.cancel()
+                    return send(requests(), metadata=self.connection.metadata)
+        raise AssertionError("the last attempt raises")
 
     def pages(self, method: "grpc.UnaryUnaryMultiCallable[PageRequest, Page]", request: PageRequest) -> Iterator[Page]:
         while True:
@@ -69,7 +73,7 @@ class Calls:
     def upload(
         self, method: "grpc.StreamUnaryMultiCallable[Piece, Response]", first: Piece, content: bytes
     ) -> Response:
-        """`first` is the opening message, with its header. It may take as long as it needs."""
+        """`first` is the opening message, with its header."""
 
         def pieces() -> Iterator[Piece]:
             yield first
@@ -77,11 +81,7 @@ class Calls:
                 yield type(first)(chunk=content[start : start + CHUNK_BYTES])
                 self.reporter.progress("uploading", min(start + CHUNK_BYTES, len(content)), len(content))
 
-        with self.connection.explaining():
-            for attempt in self.servers.attempts(method):
-                with attempt as send:
-                    return send(pieces(), metadata=self.connection.metadata)
-        raise AssertionError("the last attempt raises")
+        return self.send(method, pieces)
 
     def check_health(self) -> None:
         """Of a list, one that serves is enough."""
@@ -95,6 +95,19 @@ class Calls:
                 if answer.status == answer.SERVING:
                     return
         raise Unavailable(f"the server at {self.connection.server} is shutting down, or has lost its models folder")
+
+    def _responses(self, method: Any, request: Callable[[], Any]) -> Generator[Any]:
+        with self.connection.explaining():
+            for attempt in self.servers.attempts(method):
+                with attempt as send:
+                    call = send(request(), metadata=self.connection.metadata)
+                    try:
+                        for response in call:
+                            attempt.is_last = True
+                            yield response
+                        return
+                    finally:
+                        call.cancel()
 
 
 def file_header(content: bytes) -> pb.FileHeader:

@@ -3,7 +3,6 @@
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, Self
@@ -15,13 +14,11 @@ from dnn.config import parse_settings
 from dnn.data.reading import GUESS, Reading
 from dnn.data.reporting import Reporter
 from dnn.data.table import Inputs
-from dnn.data.targets import TargetNames, target_names
-from dnn.data.weights import SampleWeights
+from dnn.data.targets import TargetNames
 from dnn.errors import DnnError, InvalidSetting
 from dnn.evaluation.comparison import Comparison, check_count, compare
 from dnn.evaluation.metrics import Evaluation, evaluate_parts
 from dnn.explain.results import Importance
-from dnn.fingerprint import Fingerprint
 from dnn.labelled import read_labelled
 from dnn.matching import Matcher
 from dnn.monitoring.results import Drift
@@ -29,18 +26,20 @@ from dnn.options import option
 from dnn.paths import can_read_again, rereadable, resolve
 from dnn.prediction import NO_EXTRAS, Extras, Prediction
 from dnn_api import data as wire
-from dnn_api.insight import read_drift, read_importance, write_labelled
-from dnn_api.models import read_fingerprint, read_prediction
+from dnn_api.evaluation import Promotion, read_comparison, read_evaluation, write_labelled
+from dnn_api.insight import read_drift, read_importance
+from dnn_api.models import read_prediction
 from dnn_api.moves import Move
 from dnn_api.names import Reference, check_alias
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_api.v1.dnn_pb2_grpc import DnnServiceStub
-from dnn_client import model_files, promoting
+from dnn_client import model_files
 from dnn_client.calls import Calls, file_header
 from dnn_client.connection import Connection, Tls
 from dnn_client.job import Job
 from dnn_client.predicting import Chain, direct_request, requests
-from dnn_client.results import JobInfo, ModelInfo, ModelVersions, Promotion, Revision, VersionSummary
+from dnn_client.results import JobInfo, ModelInfo, ModelVersions, Revision, VersionSummary
+from dnn_client.scoring import LabelledRows, requests_for
 from dnn_client.submitting import TrainingData, new_request, prepare, submit
 from dnn_client.versions import Version
 
@@ -236,24 +235,36 @@ class Client:
             sample_weight: A weight for each row, in place of that column.
             reading: Overrides what is inferred of the file's format and the column types.
         """
+        rows = LabelledRows(x, y, target, weight, sample_weight, reading)
         version = self.pin(model, lambda: can_read_again(x), is_test=True)
-        fingerprint = cache(self._fingerprint)
 
         def call() -> Evaluation:
-            matcher = Matcher(version.info, reading, target_names(target))
-            source = resolve(x, self.reporter, labelled=y is None)
-            parts = matcher.labelled_parts(source, y, self.reporter, SampleWeights(weight, sample_weight))
-            return evaluate_parts(
-                parts, version.predict, lambda: version.info, lambda: fingerprint(version.info.reference)
-            )
+            if not (info := version.info).origin:  # the predict token may not call Evaluate, but gets the predictions
+                return evaluate_parts(rows.parts(info, self.reporter), version.predict, info, fingerprint=None)
+            first = pb.EvaluateRequest(model=info.reference, with_rows=True)
+            with requests_for(first, rows, [info], self.reporter) as messages:
+                return read_evaluation(self._calls.exchange(self._stub.Evaluate, messages))
 
         return version.run(call)
 
     def compare(self, /, models: Sequence[str], x: Any, y: Any = None, **options: Any) -> Comparison:
-        """Scores each against the first, on the rows that none was trained on. The options are those of `evaluate`."""
+        """Sets each version against the first by a paired t-test, on the rows that none was trained on.
+
+        Args:
+            models: From 2 to 20 versions.
+            x: Labelled rows, as for `evaluate`.
+            y: Their targets, unless `x` holds them.
+            options: Those of `evaluate`.
+        """
         check_count(1 if isinstance(models, str) else len(models))
-        references, x = [self._newest(model).reference for model in models], rereadable(x, self.reporter)
-        return compare([self.evaluate(reference, x, y, **options) for reference in references])
+        infos = list(map(self._newest, models))
+        references = [info.reference for info in infos]
+        if not infos[0].origin:  # the predict token, as in `evaluate`
+            x = rereadable(x, self.reporter)
+            return compare([self.evaluate(reference, x, y, **options) for reference in references])
+        first, rows = pb.CompareRequest(models=references), LabelledRows(x, y, **options)
+        with requests_for(first, rows, infos, self.reporter) as messages:
+            return read_comparison(self._calls.send(self._stub.Compare, messages).comparison)
 
     def drift(self, model: str, x: Any = None, *, reading: Reading = GUESS) -> Drift:
         """How these inputs differ from its training rows. Without any, those that the server has lately answered."""
@@ -374,13 +385,27 @@ class Client:
         if if_better is not None and if_not_worse is not None:
             raise InvalidSetting(f"give {option('if_better')} or {option('if_not_worse')}, not both")
         info, alias = self.get_model(model), check_alias(alias)
-        if (rows := if_not_worse if if_better is None else if_better) is None:
+        if (x := if_not_worse if if_better is None else if_better) is None:
             _check_no_options(y, options)
-            return promoting.move_by_hand(self._calls, info, alias)
-        evaluate = partial(self.evaluate, x=rereadable(rows, self.reporter), y=y, **options)
-        return promoting.move_on_evidence(
-            self._calls, info, alias, promoting.name_of(rows), evaluate, allows_tie=if_better is None
+            done = self._calls.one(self._stub.SetAlias, pb.SetAliasRequest(model=info.reference, alias=alias))
+            if done.notice:
+                self.reporter.notice(done.notice)
+            return Promotion(
+                info.name, alias, done.version, done.previous, notices=[done.notice] if done.notice else []
+            )
+        # The rows are read for the version that the alias has now, so the server must find it unmoved.
+        moves = self._calls.one(self._stub.ListAliasMoves, pb.ListAliasMovesRequest(model=info.name, page_size=1)).moves
+        current, rows = self._aliased(info.name, alias), LabelledRows(x, y, **options)
+        first = pb.PromoteRequest(
+            model=info.reference,
+            alias=alias,
+            if_not_worse=if_better is None,
+            if_version=current.version if current else 0,
+            if_no_move_after=moves[0].number if moves else 0,
+            filename=rows.filename,
         )
+        with requests_for(first, rows, [info, current or info], self.reporter) as messages:
+            return Promotion.of(self._calls.send(self._stub.Promote, messages))
 
     def rollback(self, model: str) -> Promotion:
         """Undoes the latest move of "NAME@alias", and at the next call the one before."""
@@ -423,17 +448,20 @@ class Client:
         """Where a bare name is the newest version, whatever the role."""
         return ModelInfo.of(self._calls.one(self._stub.GetModel, pb.GetModelRequest(model=model, serving=False)).model)
 
-    def _fingerprint(self, model: str) -> Fingerprint | None:
-        found = self._calls.one(self._stub.GetModel, pb.GetModelRequest(model=model, with_fingerprint=True))
-        return read_fingerprint(found.fingerprint) if found.HasField("fingerprint") else None
+    def _aliased(self, name: str, alias: str) -> ModelInfo | None:
+        """The version that a stored alias points at. `latest` alone is none."""
+        found = self._calls.one(self._stub.GetModel, pb.GetModelRequest(model=f"{name}@{alias}", missing_ok=True)).model
+        return ModelInfo.of(found) if alias in found.aliases else None
 
     def _add_labelled(self, request: Labelling, x: Any, y: Any, options: dict[str, Any]) -> None:
         if x is None:
             _check_no_options(y, options)
             return
+        from dnn.evaluation.holdout import labelled_sample
+
         info = self.get_model(request.model)
         request.model = info.reference
-        write_labelled(read_labelled(info, x, y, reporter=self.reporter, **options), request.data)
+        write_labelled(labelled_sample(read_labelled(info, x, y, reporter=self.reporter, **options)), request.data)
 
 
 def _check_no_options(y: Any, options: dict[str, Any]) -> None:

@@ -23,6 +23,8 @@ from dnn_api.status import from_trailers
 REPEATABLE = (
     "Predict",
     "GetModel",
+    "Evaluate",
+    "Compare",
     "ExplainModel",
     "GetDrift",
     "ListModels",

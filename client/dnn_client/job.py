@@ -9,7 +9,7 @@ from dnn.training.progress import Epoch
 from dnn_api.errors import Unavailable
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client.calls import Calls
-from dnn_client.results import Event, JobInfo, Published, Trial
+from dnn_client.results import Event, JobInfo, Published, Trial, ranked
 
 RETRY_SECONDS = 0.2
 
@@ -76,8 +76,10 @@ class Job:
         return [event.epoch for event in self._so_far() if event.epoch]
 
     def trials(self) -> dict[int, Trial]:
-        """A sweep's trials so far, by their numbers."""
-        return {event.trial.number: event.trial for event in self._so_far() if event.trial}
+        """A sweep's trials so far, by their numbers. The winner comes first, and then the rest by their rank."""
+        events = list(self._so_far())
+        ranking = next((event.ranking for event in reversed(events) if event.ranking), [])
+        return ranked({event.trial.number: event.trial for event in events if event.trial}, ranking)
 
     def info(self) -> JobInfo:
         """The job's current state."""

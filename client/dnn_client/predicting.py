@@ -1,16 +1,16 @@
 """Inputs as Predict requests."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from dnn._system.arrays import blocks
 from dnn.answers import EXPLAINED_ROWS
 from dnn.data.dataset import check_finite
 from dnn.data.frames import to_tensor
 from dnn.data.reading import GUESS, Reading
-from dnn.data.table import Inputs, row_count, take_rows
+from dnn.data.table import Inputs, row_bytes, row_count, take_rows
 from dnn.prediction import NO_EXTRAS, Extras
 from dnn.schema import Schema
 from dnn_api import data as wire
@@ -34,16 +34,23 @@ def direct_request(model: str, x: Any, reading: Reading, extras: Extras) -> pb.P
     return request
 
 
-def requests(schema: Schema, inputs: Inputs, extras: Extras, is_test: bool = False) -> Iterator[pb.PredictRequest]:
-    """Each small enough for any server, and all for the one version. `inputs` are in the schema's form."""
-    row_bytes = 10 * max(schema.features, schema.outputs)
+def message_blocks(inputs: Inputs, answer_bytes: int) -> list[slice]:
+    """Rows that fit one message of about CHUNK_BYTES, as do their answers of `answer_bytes` each."""
     if isinstance(inputs, np.ndarray):
         check_finite(inputs)  # here, where a row's number is still its number in the whole
-        row_bytes = max(inputs[:1].nbytes, 8 * schema.outputs)
-    row_bytes *= 3 if extras.interval else 1
+    if (rows := row_count(inputs)) <= 1:  # the commonest call
+        return [slice(rows)]
+    messages = np.maximum(row_bytes(inputs), answer_bytes).cumsum() // CHUNK_BYTES
+    starts = np.flatnonzero(np.diff(messages)) + 1
+    return [slice(*ends) for ends in pairwise([0, *starts.tolist(), rows])]
+
+
+def requests(schema: Schema, inputs: Inputs, extras: Extras, is_test: bool = False) -> Iterator[pb.PredictRequest]:
+    """Each small enough for any server, and all for the one version. `inputs` are in the schema's form."""
+    answer_bytes = (30 if extras.interval else 10) * schema.outputs
     if extras.explain:
-        row_bytes = max(CHUNK_BYTES // EXPLAINED_ROWS, 8 * schema.features * len(schema.targets))
-    for rows in list(blocks(row_count(inputs), row_bytes, CHUNK_BYTES)) or [slice(0)]:
+        answer_bytes = max(CHUNK_BYTES // EXPLAINED_ROWS, 8 * schema.features * len(schema.targets))
+    for rows in message_blocks(inputs, answer_bytes):
         request = pb.PredictRequest(
             model=schema.reference, interval=extras.interval, explain=extras.explain, is_test=is_test
         )

@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 from typing import Any
 
 from dnn.errors import DnnError
-from dnn.evaluation.comparison import Comparison
 from dnn.evaluation.results import Threshold
 from dnn.schema import Schema
 from dnn.training.progress import Epoch
@@ -127,6 +126,9 @@ class Event:
     published: Published | None = None
     trial: Trial | None = None
     failure: JobFailed | None = None
+    ranking: list[int] = field(
+        default_factory=list
+    )  # when a trial or its sweep ends: the finished ones, the winner first
 
     @classmethod
     def of(cls, message: pb.JobEvent) -> "Event":
@@ -134,13 +136,18 @@ class Event:
         common = (kind, message.job, message.sequence, message.time.ToDatetime(UTC))
         if kind == "succeeded":
             published = Published.of(message.succeeded)
-            return cls(*common, vars(published) | {"model": published.reference}, published=published)
+            return cls(
+                *common,
+                vars(published) | {"model": published.reference},
+                published=published,
+                ranking=message.ranking[:],
+            )
         if kind == "failed":
             failure = _failure(message.failed)
             return cls(*common, {"reason": failure.reason, "message": str(failure)}, failure=failure)
         if kind == "trial":
             trial = Trial.of(message.trial)
-            return cls(*common, vars(trial), trial=trial)
+            return cls(*common, vars(trial), trial=trial, ranking=message.ranking[:])
         if kind == "epoch":
             epoch = _epoch(message.epoch)
             details = {key: value for key, value in vars(epoch).items() if value is not None}
@@ -267,20 +274,9 @@ class ModelVersions:
         return cls(model.name, model.versions[:], dict(sorted(model.aliases.items())), VersionSummary.of(model.newest))
 
 
-@dataclass(frozen=True)
-class Promotion:
-    """Where an alias points, and where it pointed before. 0 means nowhere."""
-
-    name: str
-    alias: str
-    version: int
-    previous: int
-    comparison: Comparison | None = None  # of the version that it pointed at, and the one that was offered
-    refusal: str = ""  # why the evidence did not allow the move
-
-    @property
-    def moved(self) -> bool:
-        return self.version != self.previous
+def ranked(trials: dict[int, Trial], ranking: list[int]) -> dict[int, Trial]:
+    """Those that did not finish come last."""
+    return {number: trials[number] for number in ranking if number in trials} | trials
 
 
 def _failure(failed: pb.Failed) -> JobFailed:

@@ -27,9 +27,10 @@ def usable_memory(root: Path = ROOT) -> int:
     return min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *(limit for (limit,) in limits)])
 
 
-def resident_memory() -> int:
-    """Of this process, in bytes."""
-    return int(_this_process().memory_info().rss)
+def private_memory() -> int:
+    """This process's resident bytes, less those of mapped files where the system tells them apart."""
+    memory = _this_process().memory_info()
+    return int(memory.rss - getattr(memory, "shared", 0))
 
 
 @cache

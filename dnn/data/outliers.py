@@ -38,13 +38,22 @@ RULES = (
 
 
 def regression_outliers(values: Array) -> Array:
-    is_outlier = _beyond_gap(values)
-    is_outlier[~is_outlier] = _sentinels(values[~is_outlier])
+    """Marks them. A missing value is none."""
+    is_outlier, is_known = np.zeros(len(values), bool), ~np.isnan(values)
+    is_outlier[is_known] = _beyond_gap(values[is_known])
+    is_rest = is_known & ~is_outlier
+    is_outlier[is_rest] = _sentinels(values[is_rest])
     return is_outlier
 
 
 def scale_outliers(values: Array) -> Array:
     """Among scores such as 1 to 10: codes such as 99 and -9, and slips. Classes such as 404 may lie anywhere."""
+    is_outlier, is_known = np.zeros(len(values), bool), ~np.isnan(values)
+    is_outlier[is_known] = _off_scale(values[is_known])
+    return is_outlier
+
+
+def _off_scale(values: Array) -> Array:
     is_code = np.isin(values, SCORE_CODES)
     scale = values[~is_code & ~(is_slip := _slips(values))].astype(np.float64)
     if not (len(scale) and np.ptp(scale)) or is_code.mean() > SENTINEL_SHARE:

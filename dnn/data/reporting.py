@@ -59,10 +59,20 @@ class Reporter:
 
 
 class Collector(Reporter):
-    """Keeps the first notices as templates, for whoever passes them on to spell."""
+    """Keeps the first notices as templates, and any summary, for whoever passes them on. Progress goes to `outer`."""
 
-    def __init__(self) -> None:
+    def __init__(self, outer: Reporter | None = None) -> None:
+        self.outer = outer
         self.notices: list[str] = []
+        self.understood: Summary | None = None
+
+    def progress(self, stage: str, done: int, total: int) -> None:
+        if self.outer:
+            self.outer.progress(stage, done, total)
+
+    def summary(self, summary: Summary) -> None:
+        self.understood = summary
+        super().summary(summary)
 
     def notice(self, text: str) -> None:
         if len(self.notices) < MOST_NOTICES:

@@ -22,6 +22,7 @@ from dnn.errors import InvalidInput, quoted
 LARGEST_NUMBER = 1e150  # squares and sums of anything larger overflow float64
 LAST_DATE = 253402300800  # the year 10000
 MANY_TEXTS = 100
+MOST_SAMPLE_BYTES = 24 * 2**20  # which a server takes by default
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,6 +192,25 @@ def take_rows(data: Inputs, rows: Array | slice) -> Inputs:
 
 def take_table(table: Table, rows: Array | slice) -> dict[str, Column]:
     return {name: column.take(rows) for name, column in table.items()}
+
+
+def row_bytes(inputs: Inputs) -> Array:
+    """About what each row takes in a message, with its texts written out."""
+    if isinstance(inputs, np.ndarray):
+        return np.full(len(inputs), inputs[:1].nbytes)
+    sizes = np.full(row_count(inputs), 8 * len(inputs))
+    for column in inputs.values():
+        if column.type is TEXT:
+            lengths = [len(level.encode(errors="replace")) for level in column.levels]
+            sizes += np.array([*lengths, 0])[column.values]
+    return sizes
+
+
+def rows_for_one_message(inputs: Inputs) -> Array:
+    """All of them in order, or a random sample if they would take more than MOST_SAMPLE_BYTES."""
+    order = np.random.default_rng(0).permutation(row_count(inputs))
+    fitting = np.searchsorted(row_bytes(inputs)[order].cumsum(), MOST_SAMPLE_BYTES, "right")
+    return np.sort(order[: max(1, fitting)])
 
 
 def find_column(names: Collection[str], wanted: str) -> str | None:

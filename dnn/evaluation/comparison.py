@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,47 +42,16 @@ class Difference:
 class Comparison:
     models: list[str]
     metric: str  # the loss: "log_loss" or "rmse"
-    evaluations: list[Evaluation]
+    rows: int
+    scores: list[dict[str, float]]  # each model's metrics. Where any has a threshold, with precision and recall.
     differences: list[Difference]  # of each model after the first
-    overlap: int = 0  # the rows that were left out, because one of the models was trained on them
-    outliers: int = 0  # and those whose target is one, as training leaves them out too
-    doubt: str = ""  # why these rows allow no verdict, if they do not
-
-    @property
-    def rows(self) -> int:
-        return self.evaluations[0].rows
-
-    @property
-    def scores(self) -> list[dict[str, float]]:
-        """Each model's metrics. Where any has a threshold, with the precision and the recall of what that decides."""
-        positive = next(
-            (loosely(each.positive) for each in self.evaluations if each.thresholds and each.positive), None
-        )
-        found = []
-        for each in self.evaluations:
-            of_class = next((own for label, own in each.details.items() if loosely(label) == positive), None)
-            own = {name: of_class[name] for name in DECISIONS if of_class}
-            if each.task == MULTILABEL and any(other.thresholds for other in self.evaluations):
-                own = {
-                    f"{name}_{target}": figures[name] for target, figures in each.details.items() for name in DECISIONS
-                }
-            found.append(each.metrics | own)
-        return found
-
-    @property
-    def notices(self) -> list[str]:
-        pairs = list(zip(self.models, self.evaluations, strict=True))
-        notices = [f"{model}: {text}" for model, each in pairs for text in each.notices]
-        if self.overlap:
-            notices.append(f"left out {counted(self.overlap, 'row')} that a version was trained on")
-        if self.outliers:
-            notices.append(f"left out {counted(self.outliers, 'row')} whose target is far from all the rest")
-        if unknown := [model for model, each in pairs if not each.knows_training_rows]:
-            notices.append(f"the training rows of {' and '.join(unknown)} are not known: make sure that these are new")
-        return notices
+    overlap: int  # the rows that were left out, because one of the models was trained on them
+    outliers: int  # and those whose target is an outlier, as training leaves them out too
+    doubt: str  # why these rows allow no verdict, if they do not
+    notices: list[str]
 
     def to_dict(self) -> dict[str, Any]:
-        """As `dnn compare --json` prints it."""
+        """The JSON of every interface."""
         against_first: list[dict[str, Any]] = [{}, *map(vars, self.differences)]
         models = zip(self.models, self.scores, against_first, strict=True)
         scores = [{"model": model, **own, **difference} for model, own, difference in models]
@@ -92,6 +61,7 @@ class Comparison:
             "doubt": self.doubt,
             "metric": self.metric,
             "models": scores,
+            "notices": self.notices,
         }
 
     def _repr_html_(self) -> str:
@@ -101,15 +71,29 @@ class Comparison:
         return html_table("; ".join([counted(self.rows, "row"), *self.notices]), ["", *self.models], rows)
 
 
+class NewRows(NamedTuple):
+    """The rows that are fit for a comparison."""
+
+    models: list[str]
+    evaluations: list[Evaluation]  # of those rows alone. Empty if there are none.
+    overlap: int
+    outliers: int
+
+
 def compare(evaluations: Sequence[Evaluation]) -> Comparison:
-    """Of the same rows, less those that any of the models was trained on. Each is set against the first."""
+    """Sets each model against the first, by a paired t-test of their losses.
+
+    Args:
+        evaluations: Of two or more models on the same rows. Rows that any of them was trained on are left out.
+    """
     check_count(len(evaluations))
-    answers, rows = [each.prediction for each in evaluations], evaluations[0].rows
-    names = [f"{each.model}:{each.version}" if each.version else f"model {n}" for n, each in enumerate(answers, 1)]
-    for name, other in zip(names[1:], evaluations[1:], strict=True):
-        _check_same_rows(evaluations[0], other, f"{names[0]} and {name}")
-    first, *others = on_new_rows(evaluations)
-    overlap = int(trained_rows(evaluations).sum())
+    if not (rows := new_rows(evaluations)).evaluations:
+        raise InvalidInput(NO_NEW_ROWS)
+    return compare_on(rows)
+
+
+def compare_on(rows: NewRows) -> Comparison:
+    names, (first, *others) = rows.models, rows.evaluations
     metric, doubt, differences = loss_name(first), _doubt(first), []
     for name, other in zip(names[1:], others, strict=True):
         difference = other.metrics[metric] - first.metrics[metric]
@@ -130,44 +114,65 @@ def compare(evaluations: Sequence[Evaluation]) -> Comparison:
     return Comparison(
         models=names,
         metric=metric,
-        evaluations=[first, *others],
+        rows=first.rows,
+        scores=_scores(rows.evaluations),
         differences=differences,
-        overlap=overlap,
-        outliers=rows - overlap - first.rows,
+        overlap=rows.overlap,
+        outliers=rows.outliers,
         doubt=doubt,
+        notices=_notices(rows),
     )
 
 
-def trained_rows(evaluations: Sequence[Evaluation]) -> Array:
-    """Marks the rows that any of the models was trained on."""
-    trained = [each.trained for each in evaluations if each.trained is not None and each.rows == evaluations[0].rows]
-    return np.asarray(np.any([np.zeros(evaluations[0].rows, bool), *trained], axis=0))
-
-
-def new_rows(evaluations: Sequence[Evaluation]) -> Array:
-    """Marks the others, but for outliers: the verdict would go to whichever model leans towards a sentinel."""
-    rows, first = ~trained_rows(evaluations), evaluations[0]
+def new_rows(evaluations: Sequence[Evaluation]) -> NewRows:
+    """Outliers are left out because the verdict would go to whichever model leans towards a sentinel."""
+    first, predictions = evaluations[0], enumerate((each.prediction for each in evaluations), 1)
+    names = [f"{each.model}:{each.version}" if each.version else f"model {number}" for number, each in predictions]
+    for name, other in zip(names[1:], evaluations[1:], strict=True):
+        _check_same_rows(first, other, f"{names[0]} and {name}")
+    is_new = np.ones(first.rows, bool)
+    for each in evaluations:
+        if each.trained is not None:
+            is_new &= ~each.trained
+    is_kept = is_new.copy()
     for target, truth in enumerate(first.truth.T) if first.task == REGRESSION else ():
-        is_known, is_outlier = ~np.isnan(truth), np.zeros(len(truth), bool)
-        is_outlier[is_known] = regression_outliers(truth[is_known])
-        if is_outlier.any() and not any(_foresees(each, target, is_outlier) for each in evaluations):
-            rows &= ~is_outlier
-    return rows
+        is_outlier = regression_outliers(truth)
+        if is_outlier.any() and not any(_predicts_outliers(each, target, is_outlier) for each in evaluations):
+            is_kept &= ~is_outlier
+    kept = [each if is_kept.all() else each.take(is_kept) for each in evaluations] if is_kept.any() else []
+    return NewRows(names, kept, int((~is_new).sum()), int((is_new & ~is_kept).sum()))
 
 
-def _foresees(evaluation: Evaluation, target: int, is_outlier: Array) -> bool:
-    """Whether a model gets over halfway to the outliers, which shows that they are real."""
-    if evaluation.truth.shape[0] != len(is_outlier) or evaluation.task != REGRESSION:
-        return False  # `compare` refuses it
+def _predicts_outliers(evaluation: Evaluation, target: int, is_outlier: Array) -> bool:
+    """Whether a model gets over halfway to them, which shows that they are real."""
     truth, outputs = evaluation.truth[:, target], evaluation.prediction.outputs[:, target]
     distances = np.abs(truth[is_outlier] - np.nanmedian(truth[~is_outlier]))
     return bool(np.abs(truth - outputs)[is_outlier].sum() < distances.sum() / 2)
 
 
-def on_new_rows(evaluations: Sequence[Evaluation]) -> list[Evaluation]:
-    if not (rows := new_rows(evaluations)).any():
-        raise InvalidInput(NO_NEW_ROWS)
-    return [each if rows.all() else each.take(rows) for each in evaluations]
+def _scores(evaluations: Sequence[Evaluation]) -> list[dict[str, float]]:
+    thresholded = [each for each in evaluations if each.thresholds]
+    positive = next((loosely(each.positive) for each in thresholded if each.positive), None)
+    scores = [dict(each.metrics) for each in evaluations]
+    for own, each in zip(scores, evaluations, strict=True):
+        for part, metrics in each.details.items():
+            if each.task == MULTILABEL and thresholded:
+                own |= {f"{name}_{part}": metrics[name] for name in DECISIONS}
+            elif loosely(part) == positive:
+                own |= {name: metrics[name] for name in DECISIONS}
+    return scores
+
+
+def _notices(rows: NewRows) -> list[str]:
+    pairs = list(zip(rows.models, rows.evaluations, strict=True))
+    notices = [f"{model}: {text}" for model, each in pairs for text in each.notices]
+    if rows.overlap:
+        notices.append(f"left out {counted(rows.overlap, 'row')} that a version was trained on")
+    if rows.outliers:
+        notices.append(f"left out {counted(rows.outliers, 'row')} whose target is far from all the rest")
+    if unknown := [model for model, each in pairs if not each.knows_training_rows]:
+        notices.append(f"the training rows of {' and '.join(unknown)} are not known: make sure that these are new")
+    return notices
 
 
 def _doubt(evaluation: Evaluation) -> str:

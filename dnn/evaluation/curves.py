@@ -82,12 +82,12 @@ class Curve(Counts):
 
 
 # What `metric` may be. The first depend on a threshold, and the others only on the order of the rows.
-OF_DECISIONS: dict[str, Callable[[Counts], Array]] = {
+DECISION_METRICS: dict[str, Callable[[Counts], Array]] = {
     "f1": lambda counts: counts.f1,
     "balanced_accuracy": lambda counts: counts.balanced_accuracy,
     "accuracy": lambda counts: counts.accuracy,
 }
-OF_ORDER = ("auc", "average_precision")
+RANKING_METRICS = ("auc", "average_precision")
 
 
 def effective_rows(weights: Array) -> float:
@@ -99,7 +99,7 @@ def effective_rows(weights: Array) -> float:
 def order_figures(curves: list[Curve]) -> dict[str, float]:
     """The mean over those that have rows of both kinds."""
     whole = [curve for curve in curves if curve.has_both]
-    return {name: float(np.mean([getattr(curve, name) for curve in whole])) for name in OF_ORDER if whole}
+    return {name: float(np.mean([getattr(curve, name) for curve in whole])) for name in RANKING_METRICS if whole}
 
 
 def _share(part: Array, whole: Array | float) -> Array:

@@ -6,8 +6,10 @@ from dnn._system.arrays import Array
 from dnn.components import ModelComponents
 from dnn.data.dataset import Dataset
 from dnn.data.reporting import Reporter
+from dnn.data.table import rows_for_one_message
 from dnn.encoding.batches import Batches
 from dnn.evaluation.out_of_fold import MOST_ROWS, OutOfFoldPredictions
+from dnn.matching import Labelled
 from dnn.nn.compute_context import PLAIN
 from dnn.nn.network import Network
 
@@ -18,12 +20,20 @@ MOST_PASSES, MOST_PRODUCTS = 2_000_000, 10**11  # to find what matters: a few se
 def thinned(data: Dataset) -> Dataset:
     """Few enough for one request."""
     most = max(1, min(MOST_ROWS, MOST_CELLS // (data.features + len(data.targets))))
-    return data if len(data) <= most else data.take(np.sort(np.random.default_rng(0).choice(len(data), most, False)))
+    if len(data) > most:
+        data = data.take(np.sort(np.random.default_rng(0).choice(len(data), most, False)))
+    return data.take(rows_for_one_message(data.inputs))
 
 
 def weights_in(data: Dataset) -> Array | None:
     """Of a dataset from `Matcher.dataset` that keeps no other column."""
     return data.weights(next(iter(data.extras), ""))
+
+
+def labelled_sample(data: Dataset) -> Labelled:
+    """The rows of it that a model uses."""
+    data = thinned(data)
+    return Labelled(data.inputs, data.targets, weights_in(data))
 
 
 def passes_for(ensemble: Network) -> float:

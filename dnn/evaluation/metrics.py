@@ -19,14 +19,42 @@ from dnn.prediction import Prediction
 from dnn.schema import CLASSIFICATION, Schema
 
 SMALLEST_PROBABILITY = 1e-15
-MOST_MISTAKES = 24
+MOST_MISTAKES, MOST_CONFUSED_CLASSES, MOST_POINTS = 24, 100, 1000
 
 
 class Mistake(NamedTuple):
-    chance: float  # that the model gave the true class
+    probability: float  # that the model gave the true class
     actual: str
     predicted: str
     pixels: Array  # from 0 to 1, as the model saw them
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluationSummary:
+    model: str
+    task: str
+    rows: int
+    overlap: int | None
+    positive: str
+    metrics: dict[str, float]
+    baseline: dict[str, float]
+    details: dict[str, dict[str, float]]
+    confusion: list[list[float]]  # [true class][predicted class], in the order of `details`
+    points: list[list[float]]  # of a regression: the true and the predicted value of its first target
+    notices: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON of every interface."""
+        result: dict[str, Any] = {"model": self.model, "task": self.task, "rows": self.rows, "overlap": self.overlap}
+        if self.positive:
+            result["positive"] = self.positive
+        parts = "classes" if self.task == CLASSIFICATION else "targets"
+        result |= {**self.metrics, "baseline": self.baseline, parts: self.details}
+        if self.confusion:
+            result["confusion"] = {"classes": list(self.details), "counts": self.confusion}
+        if self.points:
+            result["points"] = self.points
+        return result | {"notices": self.notices}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,16 +103,30 @@ class Evaluation:
         pairs = self.truth[known] * size + self.prediction.choices[known]
         return np.bincount(pairs, self.weights[known], size * size).reshape(size, size).astype(self.weights.dtype)
 
+    def summary(self) -> EvaluationSummary:
+        """All but the rows."""
+        prediction, points = self.prediction, []
+        if prediction.choices is None:
+            known = np.flatnonzero(~np.isnan(self.truth[:, 0]))
+            some = np.random.default_rng(0).permutation(known)[:MOST_POINTS]
+            points = np.column_stack([self.truth[some, 0], prediction.outputs[some, 0]]).tolist()
+        return EvaluationSummary(
+            model=f"{prediction.model}:{prediction.version}",
+            task=self.task,
+            rows=self.rows,
+            overlap=self.overlap,
+            positive=self.positive,
+            metrics=self.metrics,
+            baseline=self.baseline,
+            details=self.details,
+            confusion=self.confusion().tolist() if 0 < len(prediction.class_names) <= MOST_CONFUSED_CLASSES else [],
+            points=points,
+            notices=self.notices,
+        )
+
     def to_dict(self) -> dict[str, Any]:
         """As `dnn evaluate --json` prints it."""
-        about: dict[str, Any] = {
-            "model": f"{self.prediction.model}:{self.prediction.version}",
-            "task": self.task,
-            "rows": self.rows,
-        }
-        about |= {"overlap": self.overlap} | ({"positive": self.positive} if self.positive else {})
-        parts = "classes" if self.task == CLASSIFICATION else "targets"
-        return {**about, **self.metrics, "baseline": self.baseline, parts: self.details}
+        return self.summary().to_dict()
 
     def as_validation(self) -> dict[str, float]:
         """Under the names that a model's own figures have."""
@@ -102,30 +144,33 @@ class Evaluation:
 
 
 def evaluate_parts(
-    parts: Iterable[Labelled],
-    predict: Callable[[Inputs], Prediction],
-    schema: Callable[[], Schema],
-    fingerprint: Callable[[], Fingerprint | None],
+    parts: Iterable[Labelled], predict: Callable[[Inputs], Prediction], schema: Schema, fingerprint: Fingerprint | None
 ) -> Evaluation:
-    """`schema` and `fingerprint` give those of the version which has answered."""
+    """It keeps each part's predictions, and none of its inputs."""
     predictions, truths, weights, hashes, mistakes = [], [], [], [], list[Mistake]()
     for inputs, truth, own_weights in parts:
         predictions.append(predict(inputs))
         truths.append(truth)
-        weights += [] if own_weights is None else [own_weights]
-        hashes += [known.hash_rows(schema(), inputs, truth)] if (known := fingerprint()) else []
-        mistakes += _mistakes(inputs, predictions[-1], truth, schema())
-        mistakes = sorted(mistakes, key=lambda mistake: mistake.chance)[:MOST_MISTAKES]
+        if own_weights is not None:
+            weights.append(own_weights)
+        if fingerprint:
+            hashes.append(fingerprint.hash_rows(schema, inputs, truth))
+        mistakes += _mistakes(inputs, predictions[-1], truth, schema)
+        mistakes = sorted(mistakes, key=lambda mistake: mistake.probability)[:MOST_MISTAKES]
+    if not predictions:
+        raise InvalidInput(f"there are no labelled rows for {schema.title}")
+    if 0 < len(weights) < len(predictions):
+        raise InvalidInput("some parts of the rows have weights and others have none")
     joined = np.concatenate(weights) if weights else None
-    evaluation = evaluate(Prediction.join(predictions), join_tables(truths), joined, schema().positive)
-    trained = known.overlap(np.concatenate(hashes)) if known else None
+    evaluation = evaluate(Prediction.join(predictions), join_tables(truths), joined, schema.positive)
+    trained = fingerprint.overlap(np.concatenate(hashes)) if fingerprint else None
     return replace(
         evaluation,
         notices=evaluation.notices + _overlap_notices(trained),
-        thresholds=schema().thresholds,
+        thresholds=schema.thresholds,
         mistakes=mistakes,
         trained=trained,
-        knows_training_rows=bool(known and known.is_complete),
+        knows_training_rows=bool(fingerprint and fingerprint.is_complete),
     )
 
 

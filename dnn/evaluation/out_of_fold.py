@@ -10,7 +10,7 @@ import numpy as np
 from dnn._system.arrays import Array
 from dnn.data.reporting import Reporter
 from dnn.encoding.batches import Batches
-from dnn.evaluation.curves import OF_DECISIONS, Counts, Curve, order_figures
+from dnn.evaluation.curves import DECISION_METRICS, Counts, Curve, order_figures
 from dnn.nn.compute_context import ComputeContext
 from dnn.nn.network import Network
 from dnn.schema import REGRESSION
@@ -141,10 +141,10 @@ class OutOfFoldPredictions:
 
     def _metric(self, name: str, weights: Array) -> float:
         """At its best threshold, where there can be one."""
-        if name not in OF_DECISIONS:
+        if name not in DECISION_METRICS:
             return order_figures(self._curves(weights)).get(name, 0.0)
         if self.batches.target.schema.decided:
-            return float(np.mean([OF_DECISIONS[name](curve).max() for curve in self._curves(weights)]))
+            return float(np.mean([DECISION_METRICS[name](curve).max() for curve in self._curves(weights)]))
         counts = self.class_counts(weights)
         if name == "accuracy":
             return float(counts.hits.sum() / counts.total)

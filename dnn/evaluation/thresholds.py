@@ -7,17 +7,16 @@ import msgspec
 import numpy as np
 
 from dnn._system.arrays import Array
-from dnn.config import parse_settings
 from dnn.data.table import Column, find_column
 from dnn.encoding.targets import class_indices
 from dnn.errors import InvalidSetting, listed, quoted
-from dnn.evaluation.curves import OF_DECISIONS, Counts, Curve
+from dnn.evaluation.curves import DECISION_METRICS, Counts, Curve
 from dnn.evaluation.results import Threshold
 from dnn.options import option
 from dnn.schema import MULTILABEL, Schema
 
 USUAL, SMALLEST = 0.5, 1e-30
-DECISION_FIGURES = ("precision", "recall", *OF_DECISIONS)
+DECISION_FIGURES = ("precision", "recall", *DECISION_METRICS)
 
 
 class ValidationScores(msgspec.Struct, frozen=True):
@@ -59,15 +58,17 @@ class ThresholdRule:
 
     def __post_init__(self) -> None:
         if self.positive is not None:  # it may be a number or a truth value
-            vars(self).update(parse_settings({"positive": self.positive}))
+            vars(self)["positive"] = Column.of([self.positive]).texts()[0]
         shares = {"at": self.at, "recall": self.recall, "precision": self.precision}
         if sum(value is not None for value in (*shares.values(), self.metric)) != 1:
             raise InvalidSetting(f"give one of {', '.join(map(option, shares))} or {option('metric')}")
         for name, share in shares.items():
             if share is not None and not (isinstance(share, float | int | np.floating) and 0 < share <= 1):
                 raise InvalidSetting(f"{option(name)} must be above 0 and at most 1, got {quoted(share)}")
-        if self.metric is not None and self.metric not in OF_DECISIONS:
-            raise InvalidSetting(f"a threshold's metric is one of {listed(OF_DECISIONS)}, got {quoted(self.metric)}")
+        if self.metric is not None and self.metric not in DECISION_METRICS:
+            raise InvalidSetting(
+                f"a threshold's metric is one of {listed(DECISION_METRICS)}, got {quoted(self.metric)}"
+            )
 
     def __str__(self) -> str:
         if self.metric:
@@ -155,7 +156,7 @@ def _on_curve(curve: Curve, name: str, rule: ThresholdRule) -> float:
     if not curve.has_both:
         raise InvalidSetting(f"the validation rows are all {quoted(name)} or none is, so they show no threshold for it")
     if rule.metric:
-        point = int(OF_DECISIONS[rule.metric](curve).argmax())
+        point = int(DECISION_METRICS[rule.metric](curve).argmax())
     elif rule.recall:
         point = int((curve.recall >= rule.recall).argmax())
     elif not (reached := curve.precision >= (rule.precision or 0)).any():

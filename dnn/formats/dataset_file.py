@@ -63,6 +63,12 @@ def to_bytes(data: Dataset) -> bytes:
     return DATASET.pack(to_header(header, arrays), arrays)
 
 
+def save(data: Dataset, path: Path) -> str:
+    """Returns its id."""
+    path.write_bytes(content := to_bytes(data))
+    return hashlib.sha256(content).hexdigest()
+
+
 def id_of(file: io.BufferedReader) -> str:
     file.seek(0)
     return hashlib.file_digest(file, "sha256").hexdigest()

@@ -53,7 +53,7 @@ class ModelSummary(msgspec.Struct, kw_only=True):
     origin: Origin = Origin()
 
 
-def read_outline(path: Path, what: str) -> ModelSummary:
+def read_summary(path: Path, what: str) -> ModelSummary:
     """Without reading the weights, and so without finding damage in them."""
     header, arrays = MODEL.unpack(path, what, verifies=False)
     with reading(what):

@@ -7,13 +7,13 @@ gaps, each cell, and all the cells below each edge.
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dnn._system.arrays import Array
 from dnn.data.dates import date_text
-from dnn.data.table import TEXT, Inputs, row_count, take_table
+from dnn.data.table import TEXT, Inputs, row_count, rows_for_one_message, take_rows, take_table
 from dnn.encoding.codec import OTHER_GROUPS, DriftFeature
 from dnn.errors import counted, quoted
 from dnn.matching import join_tables
@@ -115,7 +115,7 @@ def sampled(parts: Iterable[Inputs], most: int) -> Inputs:
         else:
             table = take_table(join_tables([*kept, part]), rows)
             kept = [{name: each.without_unused_levels() if each.type is TEXT else each for name, each in table.items()}]
-    return cast(Inputs, kept[0])
+    return take_rows(kept[0], rows_for_one_message(kept[0]))
 
 
 class _Column(NamedTuple):

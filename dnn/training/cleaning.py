@@ -109,8 +109,7 @@ def inlier_rows(sheet: Sheet, targets: Table, task: str, classes: Collection[str
     for name, column in targets.items():
         if task not in (CLASSIFICATION, REGRESSION) or (values := _numbers_in(column)) is None:
             continue
-        is_known, is_outlier = ~column.gaps(), np.zeros(len(sheet), bool)
-        is_outlier[is_known] = (regression_outliers if task == REGRESSION else scale_outliers)(values[is_known])
+        is_outlier = regression_outliers(values) if task == REGRESSION else scale_outliers(values)
         is_outlier &= ~np.isin(values, [float(_plain(label)) for label in classes if NUMERAL.fullmatch(label)])
         if count := int(is_outlier.sum()):
             rows = "this row is" if count == 1 else f"this row and {counted(count - 1, 'more row')} are"

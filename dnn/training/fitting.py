@@ -10,12 +10,11 @@ from dnn.data.reporting import Reporter
 from dnn.data.targets import TargetNames, target_names
 from dnn.data.weights import SAMPLE_WEIGHT, SampleWeights
 from dnn.errors import InvalidSetting
-from dnn.matching import Matcher
 from dnn.model import WARNING, Model
 from dnn.options import option
 from dnn.paths import resolve
 from dnn.schema import Schema
-from dnn.training.planning import describe, plan
+from dnn.training.planning import plan, validation_matcher
 from dnn.training.schema_inference import Purpose, read_dataset
 from dnn.training.trainer import Trainer
 
@@ -92,5 +91,5 @@ def read_training_data(
         raise InvalidSetting(f"weights for the validation rows need {option(SAMPLE_WEIGHT)} for the training rows")
     else:
         weighing = SampleWeights(values=weights)
-    matcher = Matcher(parent or describe(data, settings), reading, names if y is None else [])
+    matcher = validation_matcher(data, settings, parent, reading, names if y is None else [])
     return data, matcher.dataset(resolve(x, reporter, labelled=y is None), y, reporter, weighing), settings

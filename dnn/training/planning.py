@@ -1,7 +1,7 @@
 """From data and a user's settings to a schema and a complete, checked config, before anything large is allocated."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from typing import Any
@@ -12,6 +12,7 @@ from dnn._system.kernels import NUMBA, NUMBA_BYTES
 from dnn.config import TrainConfig, parse_settings
 from dnn.data.dataset import Dataset
 from dnn.data.images import SIXTEEN_BITS, ImageInfo
+from dnn.data.reading import Reading
 from dnn.encoding.batches import CACHE_BYTES, FETCHED_VALUES
 from dnn.encoding.codec import Extent
 from dnn.encoding.encoder import extent_of
@@ -94,6 +95,13 @@ def _memory(data: Dataset, config: TrainConfig, sizes: list[int], extent: Extent
     floats += round(4 * rows * extent.nonzeros + batch * min(extent.sparse, PIECE_ROWS * extent.nonzeros))
     numba = NUMBA_BYTES if config.fast and find_spec(NUMBA) else 0
     return PROCESS_BYTES + numba + 4 * floats + min(4 * rows * sizes[0], CACHE_BYTES)
+
+
+def validation_matcher(
+    data: Dataset, settings: Mapping[str, Any], parent: Schema | None, reading: Reading, target: Sequence[str]
+) -> Matcher:
+    """Reads validation rows as the model that is trained on `data` will read its inputs."""
+    return Matcher(parent or describe(data, settings), reading, target)
 
 
 def describe(data: Dataset, settings: Mapping[str, Any], parent: Schema | None = None) -> Schema:

@@ -22,7 +22,7 @@ from dnn.encoding.batches import FETCHED_VALUES, Batches
 from dnn.encoding.encoder import Encoder
 from dnn.encoding.targets import TASKS, Target
 from dnn.errors import Diverged, InvalidInput
-from dnn.evaluation.curves import OF_DECISIONS
+from dnn.evaluation.curves import DECISION_METRICS
 from dnn.evaluation.out_of_fold import OutOfFoldPredictions
 from dnn.evaluation.thresholds import ThresholdRule
 from dnn.fingerprint import Fingerprint
@@ -181,7 +181,7 @@ class Trainer:
             insight=insight.after(self.parent.insight) if self.parent else insight,
             fingerprint=self._fingerprint(),
         )
-        if metric in OF_DECISIONS and insight.answers and insight.answers.has_both.any():
+        if metric in DECISION_METRICS and insight.answers and insight.answers.has_both.any():
             model = model.at_threshold(ThresholdRule(metric=metric))
         if self.novelty and not (self.novelty.can_score and self.novelty.is_certain):
             model = replace(model, insight=model.insight.without_promises())

@@ -67,6 +67,8 @@ def write(inputs: Inputs, data: pb.Data) -> None:
             used, codes = np.unique(column.values, return_inverse=True)
             texts = [column.levels[code] if code >= 0 else "" for code in used.tolist()]
             data.columns.add(name=name, texts=texts, codes=codes.tolist())
+        elif column.values.dtype.kind in "iu" and np.abs(column.values.astype(float)).max(initial=0) >= 2**53:
+            data.columns.add(name=name, texts=column.texts())  # such as ids as labels, which a double would round
         else:
             data.columns.add(name=name, kind=column.type.name, numbers=column.values.tolist())
 

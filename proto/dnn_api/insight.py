@@ -1,15 +1,13 @@
-"""Explanations, importance, thresholds, drift and labelled rows, to and from their messages."""
+"""Explanations, importance, thresholds and drift, to and from their messages."""
 
 from collections.abc import Iterable
 from dataclasses import asdict
 from datetime import UTC
 
-from dnn.data.dataset import Dataset
 from dnn.evaluation.results import Threshold
 from dnn.explain.results import Effect, Importance
 from dnn.monitoring.results import Drift, Shift
 from dnn.prediction import Explanation
-from dnn_api import data as wire
 from dnn_api.v1 import dnn_pb2 as pb
 
 
@@ -100,14 +98,3 @@ def read_drift(response: pb.GetDriftResponse) -> Drift:
 def _read_shift(shift: pb.Shift) -> Shift:
     lists = {name: getattr(shift, name)[:] for name in ("changes", "cells", "before", "now")}
     return Shift(name=shift.name, distance=shift.distance, **lists)
-
-
-def write_labelled(data: Dataset, message: pb.LabelledData) -> None:
-    """Of a dataset in a model's own form."""
-    from dnn.evaluation.holdout import thinned
-
-    data = thinned(data)
-    wire.write(data.inputs, message.inputs)
-    wire.write(data.targets, message.targets)
-    for weights in data.extras.values():
-        wire.write(weights.values, message.sample_weight)

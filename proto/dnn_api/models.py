@@ -8,7 +8,6 @@ import numpy as np
 from dnn._system.arrays import Array
 from dnn.data.images import ImageInfo
 from dnn.data.notation import Notation
-from dnn.fingerprint import Fingerprint
 from dnn.prediction import COUNTED, Notices, Prediction
 from dnn.schema import MULTILABEL, Schema
 from dnn_api.data import read_tensor, write_tensor
@@ -60,21 +59,6 @@ def read_schema(model: pb.Model) -> Schema:
         missing=list(schema.missing),
         notation=Notation(notation.decimal, notation.date_order, notation.dotted_order),
     )
-
-
-def write_fingerprint(fingerprint: Fingerprint) -> pb.Fingerprint:
-    return pb.Fingerprint(
-        hashes=fingerprint.hashes.astype("<u4").tobytes(),
-        steps=fingerprint.steps.tolist(),
-        repeat_rate=fingerprint.repeat_rate,
-        is_complete=fingerprint.is_complete,
-        is_dense=fingerprint.is_dense,
-    )
-
-
-def read_fingerprint(message: pb.Fingerprint) -> Fingerprint:
-    hashes = np.frombuffer(message.hashes, "<u4")
-    return Fingerprint(hashes, np.array(message.steps), message.repeat_rate, message.is_complete, message.is_dense)
 
 
 def shared_answer(schema: Schema) -> bytes:

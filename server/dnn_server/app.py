@@ -1,7 +1,7 @@
 """Puts a server together, and takes it down in order."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -14,26 +14,25 @@ from dnn_api.v1 import dnn_pb2 as pb
 from dnn_server.execution.cluster.runner import RayRunner
 from dnn_server.execution.loaded import LoadedModels
 from dnn_server.execution.predictor import Predictor
+from dnn_server.execution.threads import Threads
 from dnn_server.execution.training.local import LocalRunner
 from dnn_server.execution.training.runner import Runner
 from dnn_server.jobs.manager import Jobs
 from dnn_server.operations import open_inference
-from dnn_server.operations.access import Tokens
+from dnn_server.operations.access import Role, Tokens
 from dnn_server.operations.aliases import AliasReaders, AliasWriters
-from dnn_server.operations.evaluate import FileScores, Promotions
+from dnn_server.operations.evaluate import EvaluationOperations
 from dnn_server.operations.explain import InsightReaders, InsightWriters
-from dnn_server.operations.jobs import JobHandlers
+from dnn_server.operations.jobs import JobOperations
 from dnn_server.operations.listings import Listings
 from dnn_server.operations.models import ModelReaders, ModelWriters
-from dnn_server.operations.predict import PredictHandlers
-from dnn_server.operations.predict_documents import DocumentAnswers
+from dnn_server.operations.predict import PredictOperations
+from dnn_server.operations.predict_documents import DocumentOperations
+from dnn_server.operations.promote import Promotions
 from dnn_server.operations.service import Service
-from dnn_server.operations.train import FileJobs
+from dnn_server.operations.train import TrainingOperations
 from dnn_server.settings import CannotStart, ServerSettings
-from dnn_server.storage.datasets import Datasets
-from dnn_server.storage.folder import locked
-from dnn_server.storage.folder_registry import Registry
-from dnn_server.storage.sqlite_queue import JobStore
+from dnn_server.storage.stores import Stores, open_stores
 from dnn_server.transports.grpc import health
 from dnn_server.transports.grpc.listening import listen, server_options
 from dnn_server.transports.grpc.reflection import add_reflection
@@ -47,9 +46,12 @@ if TYPE_CHECKING:
 
 GRACE_SECONDS = 7  # for running calls, once the server is told to stop
 SERVICE = pb.DESCRIPTOR.services_by_name["DnnService"]
-# What takes a document or a file in place of a message, and the method that each counts as in the metrics.
-FILE_OPERATIONS = {"PredictDocument": "Predict", "TrainFile": "Train", "ImportFile": "ImportModel"} | {
-    name: name for name in ("OutlineFile", "EvaluateFile", "CompareOnFile", "PromoteOnFile", "ExportOnnx")
+# What takes or gives a caller's own document or file, and the method that each counts as in the metrics.
+FILE_OPERATIONS = {
+    "PredictDocument": "Predict",
+    "TrainFile": "Train",
+    "OutlineFile": "OutlineFile",
+    "ExportOnnx": "ExportOnnx",
 }
 
 
@@ -66,19 +68,14 @@ async def serving(settings: ServerSettings) -> AsyncIterator[Running]:
         if settings.workers == 1:
             check_free(settings.address)
         tls = tls_context(settings)
-        models = LoadedModels(Registry(settings.data_dir / "models"), settings)
-        predictor = Predictor(models)
-        jobs = None if settings.read_only else await _open_for_writing(predictor, stack)
-        if not models.registry.is_present():
-            raise CannotStart(
-                f"there is no registry {models.registry.root}: give the --data-dir of the server that writes it"
-            )
+        stores = stack.enter_context(open_stores(settings))
+        models, jobs = LoadedModels(stores.registry, settings), await _open_jobs(settings, stores, stack)
         stopping = asyncio.Event()
 
-        def is_serving() -> bool:
-            return not stopping.is_set() and models.registry.is_present()
+        async def is_serving() -> bool:
+            return not stopping.is_set() and await models.look_up(stores.registry.is_present)
 
-        service = _service(predictor, jobs, is_serving, stack)
+        service = _service(Predictor(models, Threads()), stores, jobs, is_serving, stack)
         names = [SERVICE.full_name, open_inference.STANDARD_NAME]
         service.add(health.SERVICE, health.HealthHandlers(names, is_serving, stopping))
         add_reflection(service, SERVICE, health.SERVICE)
@@ -90,7 +87,7 @@ async def serving(settings: ServerSettings) -> AsyncIterator[Running]:
         if sockets:
             from dnn_server.transports.http import listening, transport  # a fifth of the start
 
-            transports.append(listening.Listener(transport.HttpTransport(service, predictor), sockets, tls))
+            transports.append(listening.Listener(transport.HttpTransport(service), sockets, tls))
         if settings.health_socket:
             await stack.enter_async_context(health_socket(settings.health_socket, is_serving))
 
@@ -105,30 +102,38 @@ async def serving(settings: ServerSettings) -> AsyncIterator[Running]:
             await asyncio.gather(*(each.stop(GRACE_SECONDS) for each in transports), *([jobs.stop()] if jobs else []))
 
 
-def _service(predictor: Predictor, jobs: Jobs | None, is_serving: Callable[[], bool], stack: AsyncExitStack) -> Service:
+def _service(
+    predictor: Predictor,
+    stores: Stores,
+    jobs: Jobs | None,
+    is_serving: Callable[[], Awaitable[bool]],
+    stack: AsyncExitStack,
+) -> Service:
     models, settings = predictor.models, predictor.settings
     metrics = _serve_metrics(predictor, jobs, stack) if settings.metrics_port else None
-    service = Service(settings, Tokens(settings), metrics, predictor.batcher.arrivals)
-    writers: list[object] = []
-    if jobs:
-        incoming, aliases = jobs.datasets.incoming, AliasWriters(models)
-        writers = [
-            JobHandlers(jobs),
-            ModelWriters(models, incoming),
-            aliases,
-            FileJobs(jobs),
-            Promotions(aliases),
-            InsightWriters(predictor, incoming),
-        ]
-    readers = [
-        ModelReaders(models),
-        Listings(models.registry),
-        AliasReaders(models.registry),
+    service = Service(predictor, stores, Tokens(settings), metrics)
+    workspaces = service.workspaces[Role.ADMIN]
+    handlers: list[object] = [
+        PredictOperations(predictor),
+        DocumentOperations(predictor),
+        EvaluationOperations(),
         InsightReaders(predictor),
+        ModelReaders(models, workspaces),
+        Listings(stores.registry),
+        AliasReaders(stores.registry),
     ]
-    service.add(SERVICE, PredictHandlers(predictor), *readers, *writers)
-    service.add_operations(FILE_OPERATIONS, DocumentAnswers(predictor), FileScores(models.registry), *writers)
-    inference = open_inference.OpenInferenceHandlers(predictor, is_ready=is_serving)
+    if jobs:
+        handlers += [
+            TrainingOperations(jobs, models, workspaces),
+            JobOperations(jobs),
+            InsightWriters(predictor, stores.spool),
+            ModelWriters(models),
+            aliases := AliasWriters(models),
+            Promotions(aliases),
+        ]
+    service.add(SERVICE, *handlers)
+    service.add_operations(FILE_OPERATIONS, *handlers)
+    inference = open_inference.OpenInferenceOperations(predictor, is_ready=is_serving)
     service.add(open_inference.SERVICE, inference, name=open_inference.STANDARD_NAME)
     return service
 
@@ -150,16 +155,13 @@ def _serve_metrics(predictor: Predictor, jobs: Jobs | None, stack: AsyncExitStac
     return metrics
 
 
-async def _open_for_writing(predictor: Predictor, stack: AsyncExitStack) -> Jobs:
-    models, settings = predictor.models, predictor.settings
-    stack.enter_context(locked(settings.data_dir))
-    models.registry.prepare()
-    store = JobStore(settings.data_dir)
-    stack.callback(store.close)
-    runner: Runner = LocalRunner(settings, predictor.was_called)
+async def _open_jobs(settings: ServerSettings, stores: Stores, stack: AsyncExitStack) -> Jobs | None:
+    if not (stores.queue and stores.blobs):
+        return None
+    runner: Runner = LocalRunner(settings)
     if settings.ray:
         runner = await stack.enter_async_context(RayRunner(settings.ray, settings.job_slots))
-    return Jobs(store, Datasets(settings), models, runner)
+    return Jobs(settings, stores.queue, stores.blobs, stores.registry, runner)
 
 
 def run(main: Coroutine[Any, Any, None]) -> None:

@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import quote
 
 import platformdirs
@@ -15,6 +15,9 @@ from dnn.data.reading import Reading
 from dnn.errors import DnnError, InvalidSetting, LimitExceeded, quoted
 from dnn.options import Help, declared, flag
 from dnn_api.names import DEFAULT_ADDRESS, DEFAULT_HTTP_PORT, Address
+
+if TYPE_CHECKING:
+    from dnn.data.dataset import Dataset
 
 MIB = 2**20
 SERVER_BYTES = 100 * MIB  # of an idle one
@@ -70,7 +73,7 @@ class ServerSettings:
     max_training_mib: int = _setting(8192, LIMITS, "Limit on one job's estimated memory.", 1)
     max_queued_jobs: int = _setting(1000, LIMITS, "Limit on jobs that have not ended.", 1)
     max_trials: int = _setting(1000, LIMITS, "Limit on one sweep's trials.", 1)
-    max_message_mib: int = _setting(256, LIMITS, "Limit on one request, and on one answer's outputs.", 1, 2047)
+    max_message_mib: int = _setting(32, LIMITS, "Limit on one request, and on one answer's outputs.", 1, 2047)
     max_calls_mib: int = _setting(1024, LIMITS, "Memory for predictions in flight, and as much for admin calls.", 1)
     max_pictures: int = _setting(1000, LIMITS, "Limit on the pictures in one request.", 1)
     max_megapixels: int = _setting(Reading.max_megapixels, LIMITS, "Limit on one picture, as it is decoded.", 1)
@@ -131,11 +134,6 @@ class ServerSettings:
         return f"/{quote(self.root_path.strip('/'), safe='/%')}".removesuffix("/")
 
     @property
-    def incoming(self) -> Path:
-        """The folder for uploads."""
-        return self.data_dir / "incoming"
-
-    @property
     def origins(self) -> list[str]:
         return [origin.strip().lower().removesuffix("/") for origin in self.cors_origins.split(",") if origin.strip()]
 
@@ -144,6 +142,11 @@ class ServerSettings:
         """For all running jobs together, in bytes. A quarter of what there is stays for serving."""
         usable = usable_memory()
         return max(0, usable - max(SERVER_BYTES, usable // 4))
+
+    @property
+    def job_memory(self) -> int:
+        """The most for one job on this machine, or for reading its file."""
+        return min(self.max_training_mib * MIB, self.training_memory)
 
     @cached_property
     def calls_memory(self) -> int:
@@ -157,6 +160,10 @@ class ServerSettings:
         self.check("max_pictures", count, "the number of pictures")
         self.check("max_columns", pixels, "the number of pixels")
         self.check("max_message_mib", count * pixels, "the size of the prepared pictures")
+
+    def check_dataset(self, data: "Dataset") -> None:
+        self.check("max_columns", data.features, "the number of columns")
+        self.check("max_classes", len(data.targets), "the number of targets")
 
     def check(self, limit: str, amount: int, what: str) -> None:
         """Refuses an amount above the named limit. For a limit in MiB, the amount is in bytes."""

@@ -13,7 +13,7 @@ from tests.http.conftest import FILE, NEW_FILE, problem
 from tests.support import PENGUINS, QUICK, refusal, same_weights
 
 # What HTTP does by a file's own route, or by calling again.
-OTHERWISE = {"Train", "Sweep", "UploadDataset", "GetDataset", "Predict", "PredictStream", "ImportModel"}
+OTHERWISE = {"Train", "Sweep", "UploadDataset", "GetDataset", "Predict", "PredictStream"}
 
 
 def test_every_method_has_a_route():

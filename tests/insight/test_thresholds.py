@@ -8,7 +8,7 @@ from sklearn import metrics
 import dnn
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client import InvalidSetting
-from dnn_server.jobs.sweeps.sweep import winner
+from dnn_server.jobs.sweeps.ranking import Leaderboard
 from tests.insight.data import SMALL, classifier, first, regressor, rows
 from tests.interfaces import Interfaces
 from tests.support import blobs, public, same_weights
@@ -134,8 +134,8 @@ def test_a_sweep_is_ranked_by_its_metric(client, name):
     def trial(number, loss, score):
         return pb.Trial(number=number, state="finished", validation_loss=loss, score=score, score_standard_error=0.01)
 
-    assert winner([trial(1, 0.1, 0.5), trial(2, 0.9, 0.52), trial(3, 0.01, 0.51)]).number == 2
-    assert winner([trial(1, 0.1, 0.5), trial(2, 0.01, 0.505)]).number == 1
+    assert Leaderboard([trial(1, 0.1, 0.5), trial(2, 0.9, 0.52), trial(3, 0.01, 0.51)]).ranking() == [2, 3, 1]
+    assert Leaderboard([trial(1, 0.1, 0.5), trial(2, 0.01, 0.505)]).ranking() == [1, 2]
     job = client.sweep(name, *blobs(), metric="f1", trials=2, space={"learning_rate": [0.1]}, hidden=4, epochs=5)
     assert job.wait().metrics["validation_f1"] == job.trials()[2].score > job.trials()[1].score
 

@@ -7,7 +7,7 @@ import dnn
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client import Client, InvalidSetting, JobFailed
 from dnn_server import Server
-from dnn_server.jobs.sweeps.sweep import winner
+from dnn_server.jobs.sweeps.ranking import Leaderboard
 from tests.conftest import Recorder
 from tests.support import PENGUINS, QUICK, XOR, ServerProcess, same_weights
 
@@ -35,7 +35,7 @@ def test_the_defaults_lose_only_by_more_than_their_standard_error(best, expected
         pb.Trial(number=number, state="finished", validation_loss=error, validation_loss_standard_error=0.01)
         for number, error in errors
     ]
-    assert winner([*trials, pb.Trial(number=4, state="stopped")]).number == expected
+    assert Leaderboard([*trials, pb.Trial(number=4, state="stopped")]).ranking()[0] == expected
 
 
 def test_trials_that_tie_at_the_base_rate_are_ranked_by_their_loss(client, name):

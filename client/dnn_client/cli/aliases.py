@@ -1,12 +1,13 @@
 """The commands that move an alias, and show its moves."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from dnn.data.reading import Reading
 from dnn.errors import InvalidSetting, counted
+from dnn_api.evaluation import Promotion
 from dnn_api.moves import Move
 from dnn_api.names import Reference
 from dnn_client.cli import flags
@@ -15,7 +16,6 @@ from dnn_client.cli.groups import AsJson, with_flags
 from dnn_client.cli.output import figure, label, show, show_result, show_table, tell, to_json, when
 from dnn_client.cli.terminal import terminal_of
 from dnn_client.client import Client
-from dnn_client.results import Promotion
 
 NOT_MOVED = 3  # an exit status, by which a script tells a refusal from an error
 
@@ -88,12 +88,12 @@ def history(
 
 
 def _show(done: Promotion, as_json: bool) -> None:
-    result: dict[str, Any] = vars(done) | {"previous": done.previous or None, "moved": done.moved}
-    result["comparison"] = done.comparison and done.comparison.to_dict()
     verb = "is" if done.moved else "is still"
     now = f"{done.name}@{done.alias} {verb} {done.name}:{done.version}"
     now = now if done.version else f"{done.name}@{done.alias} does not exist"
-    show_result(as_json, result, now + (f", was {done.name}:{done.previous}" if done.moved and done.previous else ""))
+    show_result(
+        as_json, done.to_dict(), now + (f", was {done.name}:{done.previous}" if done.moved and done.previous else "")
+    )
 
 
 def _why(move: Move) -> str:

@@ -13,7 +13,7 @@ from dnn_client.cli.output import figures, scores, show, table_lines, to_json
 from dnn_client.cli.terminal import Terminal
 from dnn_client.cli.thresholds import threshold_rows
 from dnn_client.job import Job
-from dnn_client.results import Event, Published, Trial
+from dnn_client.results import Event, Published, Trial, ranked
 
 
 def follow(job: Job, terminal: Terminal, as_json: bool, after: int = 0) -> list[Epoch]:
@@ -23,10 +23,12 @@ def follow(job: Job, terminal: Terminal, as_json: bool, after: int = 0) -> list[
         for event in job.events(after):
             if event.epoch:
                 epochs.append(event.epoch)
+            if event.trial:
+                trials[event.trial.number] = event.trial
+            trials = ranked(trials, event.ranking)
             if as_json:
                 show(event_json(event))
             elif event.trial:
-                trials[event.trial.number] = event.trial
                 _show_trials(trials, event.trial, terminal)
             else:
                 if event.is_last and trials:
@@ -53,9 +55,8 @@ def tell_how_to_return(job: Job, terminal: Terminal) -> None:
 
 
 def event_json(event: Event) -> str:
-    return to_json(
-        {"type": event.type, "job": event.job, "sequence": event.sequence, "time": event.time, **event.details}
-    )
+    about = {"type": event.type, "job": event.job, "sequence": event.sequence, "time": event.time}
+    return to_json(about | event.details | ({"ranking": event.ranking} if event.ranking else {}))
 
 
 def epoch_figures(epoch: Epoch) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""A sweep's trials, best first."""
+"""A sweep's trials, as the server ranks them."""
 
 import shlex
 from collections.abc import Iterable, Mapping
@@ -12,9 +12,9 @@ MOST_ROWS = 10
 
 
 def leaderboard(trials: Iterable[Trial]) -> list[tuple[str, ...]]:
-    """The best, the defaults wherever they stand, and whatever is running."""
+    """Of ranked trials: the first few, the defaults wherever they stand, and whatever is running."""
     trials = list(trials)
-    finished = sorted((trial for trial in trials if trial.error is not None), key=_rank)
+    finished = [trial for trial in trials if trial.state == "finished"]
     shown = [trial for rank, trial in enumerate(finished) if rank < MOST_ROWS or not trial.settings]
     shown += [trial for trial in trials if trial.state == "running"][:MOST_ROWS]
     has_scores = any(trial.score is not None for trial in finished)
@@ -22,10 +22,6 @@ def leaderboard(trials: Iterable[Trial]) -> list[tuple[str, ...]]:
         ("trial", *(["metric"] if has_scores else []), "validation loss", "error", "settings"),
         *((str(t.number), *([_score(t)] if has_scores else []), *_results(t), _settings(t)) for t in shown),
     ]
-
-
-def _rank(trial: Trial) -> tuple[float, float, int]:
-    return (0, trial.validation_loss or 0, trial.number) if trial.score is None else (-trial.score, 0, trial.number)
 
 
 def _score(trial: Trial) -> str:

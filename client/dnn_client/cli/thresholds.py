@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from dnn.data.reading import Reading
-from dnn.evaluation.curves import OF_DECISIONS
+from dnn.evaluation.curves import DECISION_METRICS
 from dnn.evaluation.results import Threshold
 from dnn_client.cli import flags
 from dnn_client.cli.groups import AsJson, with_flags
@@ -31,7 +31,7 @@ def threshold(
     at: Annotated[float | None, _share("Choose the positive class from this probability on.")] = None,
     recall: Annotated[float | None, _share("Find at least this share of its rows.")] = None,
     precision: Annotated[float | None, _share("Be right in at least this share of the rows that are chosen.")] = None,
-    metric: Annotated[str | None, Option(metavar="|".join(OF_DECISIONS), help="Make the most of this.")] = None,
+    metric: Annotated[str | None, Option(metavar="|".join(DECISION_METRICS), help="Make the most of this.")] = None,
     positive: Annotated[str | None, Option(metavar="LABEL", help="Another positive class.")] = None,
     only: Annotated[str | None, Option(metavar="TARGET", help="Of several targets, the one to change.")] = None,
     target: flags.Target = None,

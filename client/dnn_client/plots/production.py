@@ -19,9 +19,7 @@ def plot_comparison(comparison: Comparison, path: Path) -> None:
     loss, models = "RMSE" if comparison.metric == "rmse" else "log loss", list(map(short, comparison.models))
     title = f"{len(models)} versions on {counted(comparison.rows, 'row')}"
     with figure(path, title, 2, (5, 1.6 + 0.45 * len(models))) as (scores, gaps):
-        bars = scores.barh(
-            range(len(models)), [each.metrics[comparison.metric] for each in comparison.evaluations], 0.6
-        )
+        bars = scores.barh(range(len(models)), [each[comparison.metric] for each in comparison.scores], 0.6)
         scores.bar_label(bars, fmt="%.4g", padding=3)
         scores.margins(x=0.15)
         scores.set_yticks(range(len(models)), models)

@@ -182,7 +182,7 @@ class SweepRequest(_message.Message):
     def __init__(self, train: _Optional[_Union[TrainRequest, _Mapping]] = ..., trials: _Optional[int] = ..., seconds: _Optional[float] = ..., space: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ...) -> None: ...
 
 class JobEvent(_message.Message):
-    __slots__ = ("job", "sequence", "time", "queued", "started", "epoch", "succeeded", "failed", "cancelled", "trial")
+    __slots__ = ("job", "sequence", "time", "queued", "started", "epoch", "succeeded", "failed", "cancelled", "trial", "ranking")
     JOB_FIELD_NUMBER: _ClassVar[int]
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     TIME_FIELD_NUMBER: _ClassVar[int]
@@ -193,6 +193,7 @@ class JobEvent(_message.Message):
     FAILED_FIELD_NUMBER: _ClassVar[int]
     CANCELLED_FIELD_NUMBER: _ClassVar[int]
     TRIAL_FIELD_NUMBER: _ClassVar[int]
+    RANKING_FIELD_NUMBER: _ClassVar[int]
     job: str
     sequence: int
     time: _timestamp_pb2.Timestamp
@@ -203,7 +204,8 @@ class JobEvent(_message.Message):
     failed: Failed
     cancelled: Cancelled
     trial: Trial
-    def __init__(self, job: _Optional[str] = ..., sequence: _Optional[int] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., queued: _Optional[_Union[Queued, _Mapping]] = ..., started: _Optional[_Union[Started, _Mapping]] = ..., epoch: _Optional[_Union[Epoch, _Mapping]] = ..., succeeded: _Optional[_Union[Succeeded, _Mapping]] = ..., failed: _Optional[_Union[Failed, _Mapping]] = ..., cancelled: _Optional[_Union[Cancelled, _Mapping]] = ..., trial: _Optional[_Union[Trial, _Mapping]] = ...) -> None: ...
+    ranking: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, job: _Optional[str] = ..., sequence: _Optional[int] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., queued: _Optional[_Union[Queued, _Mapping]] = ..., started: _Optional[_Union[Started, _Mapping]] = ..., epoch: _Optional[_Union[Epoch, _Mapping]] = ..., succeeded: _Optional[_Union[Succeeded, _Mapping]] = ..., failed: _Optional[_Union[Failed, _Mapping]] = ..., cancelled: _Optional[_Union[Cancelled, _Mapping]] = ..., trial: _Optional[_Union[Trial, _Mapping]] = ..., ranking: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Queued(_message.Message):
     __slots__ = ("name", "settings", "reason", "notices")
@@ -693,40 +695,22 @@ class Origin(_message.Message):
     def __init__(self, job: _Optional[str] = ..., dataset: _Optional[str] = ..., parent: _Optional[str] = ..., created: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., rows: _Optional[int] = ..., epochs: _Optional[int] = ..., kept_epoch: _Optional[int] = ..., trial: _Optional[int] = ..., kernels: _Optional[str] = ...) -> None: ...
 
 class GetModelRequest(_message.Message):
-    __slots__ = ("model", "missing_ok", "serving", "with_fingerprint")
+    __slots__ = ("model", "missing_ok", "serving")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     MISSING_OK_FIELD_NUMBER: _ClassVar[int]
     SERVING_FIELD_NUMBER: _ClassVar[int]
-    WITH_FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
     model: str
     missing_ok: bool
     serving: bool
-    with_fingerprint: bool
-    def __init__(self, model: _Optional[str] = ..., missing_ok: bool = ..., serving: bool = ..., with_fingerprint: bool = ...) -> None: ...
+    def __init__(self, model: _Optional[str] = ..., missing_ok: bool = ..., serving: bool = ...) -> None: ...
 
 class GetModelResponse(_message.Message):
-    __slots__ = ("model", "newer_version", "fingerprint")
+    __slots__ = ("model", "newer_version")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     NEWER_VERSION_FIELD_NUMBER: _ClassVar[int]
-    FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
     model: Model
     newer_version: int
-    fingerprint: Fingerprint
-    def __init__(self, model: _Optional[_Union[Model, _Mapping]] = ..., newer_version: _Optional[int] = ..., fingerprint: _Optional[_Union[Fingerprint, _Mapping]] = ...) -> None: ...
-
-class Fingerprint(_message.Message):
-    __slots__ = ("hashes", "steps", "repeat_rate", "is_complete", "is_dense")
-    HASHES_FIELD_NUMBER: _ClassVar[int]
-    STEPS_FIELD_NUMBER: _ClassVar[int]
-    REPEAT_RATE_FIELD_NUMBER: _ClassVar[int]
-    IS_COMPLETE_FIELD_NUMBER: _ClassVar[int]
-    IS_DENSE_FIELD_NUMBER: _ClassVar[int]
-    hashes: bytes
-    steps: _containers.RepeatedScalarFieldContainer[float]
-    repeat_rate: float
-    is_complete: bool
-    is_dense: bool
-    def __init__(self, hashes: _Optional[bytes] = ..., steps: _Optional[_Iterable[float]] = ..., repeat_rate: _Optional[float] = ..., is_complete: bool = ..., is_dense: bool = ...) -> None: ...
+    def __init__(self, model: _Optional[_Union[Model, _Mapping]] = ..., newer_version: _Optional[int] = ...) -> None: ...
 
 class ListModelsRequest(_message.Message):
     __slots__ = ("page_size", "page_token")
@@ -839,12 +823,14 @@ class SetAliasRequest(_message.Message):
     def __init__(self, model: _Optional[str] = ..., alias: _Optional[str] = ..., if_version: _Optional[int] = ..., if_no_move_after: _Optional[int] = ..., evidence: _Optional[_Union[Evidence, _Mapping]] = ...) -> None: ...
 
 class SetAliasResponse(_message.Message):
-    __slots__ = ("version", "previous")
+    __slots__ = ("version", "previous", "notice")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     PREVIOUS_FIELD_NUMBER: _ClassVar[int]
+    NOTICE_FIELD_NUMBER: _ClassVar[int]
     version: int
     previous: int
-    def __init__(self, version: _Optional[int] = ..., previous: _Optional[int] = ...) -> None: ...
+    notice: str
+    def __init__(self, version: _Optional[int] = ..., previous: _Optional[int] = ..., notice: _Optional[str] = ...) -> None: ...
 
 class Evidence(_message.Message):
     __slots__ = ("data", "rows", "metric", "loss", "previous_loss", "lower", "upper", "verdict", "overlap")
@@ -981,20 +967,223 @@ class ImportModelResponse(_message.Message):
     def __init__(self, version: _Optional[int] = ...) -> None: ...
 
 class LabelledData(_message.Message):
-    __slots__ = ("inputs", "targets", "target_columns", "reading", "weight", "sample_weight")
+    __slots__ = ("inputs", "targets", "target_columns", "reading", "weight", "sample_weight", "for_model")
     INPUTS_FIELD_NUMBER: _ClassVar[int]
     TARGETS_FIELD_NUMBER: _ClassVar[int]
     TARGET_COLUMNS_FIELD_NUMBER: _ClassVar[int]
     READING_FIELD_NUMBER: _ClassVar[int]
     WEIGHT_FIELD_NUMBER: _ClassVar[int]
     SAMPLE_WEIGHT_FIELD_NUMBER: _ClassVar[int]
+    FOR_MODEL_FIELD_NUMBER: _ClassVar[int]
     inputs: Data
     targets: Data
     target_columns: _containers.RepeatedScalarFieldContainer[str]
     reading: Reading
     weight: str
     sample_weight: Data
-    def __init__(self, inputs: _Optional[_Union[Data, _Mapping]] = ..., targets: _Optional[_Union[Data, _Mapping]] = ..., target_columns: _Optional[_Iterable[str]] = ..., reading: _Optional[_Union[Reading, _Mapping]] = ..., weight: _Optional[str] = ..., sample_weight: _Optional[_Union[Data, _Mapping]] = ...) -> None: ...
+    for_model: str
+    def __init__(self, inputs: _Optional[_Union[Data, _Mapping]] = ..., targets: _Optional[_Union[Data, _Mapping]] = ..., target_columns: _Optional[_Iterable[str]] = ..., reading: _Optional[_Union[Reading, _Mapping]] = ..., weight: _Optional[str] = ..., sample_weight: _Optional[_Union[Data, _Mapping]] = ..., for_model: _Optional[str] = ...) -> None: ...
+
+class EvaluateRequest(_message.Message):
+    __slots__ = ("model", "data", "messages", "with_rows")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    MESSAGES_FIELD_NUMBER: _ClassVar[int]
+    WITH_ROWS_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    data: LabelledData
+    messages: int
+    with_rows: bool
+    def __init__(self, model: _Optional[str] = ..., data: _Optional[_Union[LabelledData, _Mapping]] = ..., messages: _Optional[int] = ..., with_rows: bool = ...) -> None: ...
+
+class EvaluateResponse(_message.Message):
+    __slots__ = ("evaluation", "rows", "mistake")
+    EVALUATION_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    MISTAKE_FIELD_NUMBER: _ClassVar[int]
+    evaluation: Evaluation
+    rows: ScoredRows
+    mistake: Mistake
+    def __init__(self, evaluation: _Optional[_Union[Evaluation, _Mapping]] = ..., rows: _Optional[_Union[ScoredRows, _Mapping]] = ..., mistake: _Optional[_Union[Mistake, _Mapping]] = ...) -> None: ...
+
+class Metrics(_message.Message):
+    __slots__ = ("values",)
+    class ValuesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    values: _containers.ScalarMap[str, float]
+    def __init__(self, values: _Optional[_Mapping[str, float]] = ...) -> None: ...
+
+class Evaluation(_message.Message):
+    __slots__ = ("model", "task", "rows", "overlap", "positive", "metrics", "baseline", "parts", "details", "confusion", "points", "notices", "thresholds", "knows_training_rows")
+    class MetricsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    class BaselineEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    OVERLAP_FIELD_NUMBER: _ClassVar[int]
+    POSITIVE_FIELD_NUMBER: _ClassVar[int]
+    METRICS_FIELD_NUMBER: _ClassVar[int]
+    BASELINE_FIELD_NUMBER: _ClassVar[int]
+    PARTS_FIELD_NUMBER: _ClassVar[int]
+    DETAILS_FIELD_NUMBER: _ClassVar[int]
+    CONFUSION_FIELD_NUMBER: _ClassVar[int]
+    POINTS_FIELD_NUMBER: _ClassVar[int]
+    NOTICES_FIELD_NUMBER: _ClassVar[int]
+    THRESHOLDS_FIELD_NUMBER: _ClassVar[int]
+    KNOWS_TRAINING_ROWS_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    task: str
+    rows: int
+    overlap: int
+    positive: str
+    metrics: _containers.ScalarMap[str, float]
+    baseline: _containers.ScalarMap[str, float]
+    parts: _containers.RepeatedScalarFieldContainer[str]
+    details: _containers.RepeatedCompositeFieldContainer[Metrics]
+    confusion: _containers.RepeatedCompositeFieldContainer[_struct_pb2.ListValue]
+    points: _containers.RepeatedCompositeFieldContainer[_struct_pb2.ListValue]
+    notices: _containers.RepeatedScalarFieldContainer[str]
+    thresholds: _containers.RepeatedScalarFieldContainer[float]
+    knows_training_rows: bool
+    def __init__(self, model: _Optional[str] = ..., task: _Optional[str] = ..., rows: _Optional[int] = ..., overlap: _Optional[int] = ..., positive: _Optional[str] = ..., metrics: _Optional[_Mapping[str, float]] = ..., baseline: _Optional[_Mapping[str, float]] = ..., parts: _Optional[_Iterable[str]] = ..., details: _Optional[_Iterable[_Union[Metrics, _Mapping]]] = ..., confusion: _Optional[_Iterable[_Union[_struct_pb2.ListValue, _Mapping]]] = ..., points: _Optional[_Iterable[_Union[_struct_pb2.ListValue, _Mapping]]] = ..., notices: _Optional[_Iterable[str]] = ..., thresholds: _Optional[_Iterable[float]] = ..., knows_training_rows: bool = ...) -> None: ...
+
+class ScoredRows(_message.Message):
+    __slots__ = ("prediction", "truth", "weights", "trained")
+    PREDICTION_FIELD_NUMBER: _ClassVar[int]
+    TRUTH_FIELD_NUMBER: _ClassVar[int]
+    WEIGHTS_FIELD_NUMBER: _ClassVar[int]
+    TRAINED_FIELD_NUMBER: _ClassVar[int]
+    prediction: PredictResponse
+    truth: Tensor
+    weights: Tensor
+    trained: Tensor
+    def __init__(self, prediction: _Optional[_Union[PredictResponse, _Mapping]] = ..., truth: _Optional[_Union[Tensor, _Mapping]] = ..., weights: _Optional[_Union[Tensor, _Mapping]] = ..., trained: _Optional[_Union[Tensor, _Mapping]] = ...) -> None: ...
+
+class Mistake(_message.Message):
+    __slots__ = ("probability", "actual", "predicted", "pixels")
+    PROBABILITY_FIELD_NUMBER: _ClassVar[int]
+    ACTUAL_FIELD_NUMBER: _ClassVar[int]
+    PREDICTED_FIELD_NUMBER: _ClassVar[int]
+    PIXELS_FIELD_NUMBER: _ClassVar[int]
+    probability: float
+    actual: str
+    predicted: str
+    pixels: Tensor
+    def __init__(self, probability: _Optional[float] = ..., actual: _Optional[str] = ..., predicted: _Optional[str] = ..., pixels: _Optional[_Union[Tensor, _Mapping]] = ...) -> None: ...
+
+class CompareRequest(_message.Message):
+    __slots__ = ("models", "data", "messages")
+    MODELS_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    MESSAGES_FIELD_NUMBER: _ClassVar[int]
+    models: _containers.RepeatedScalarFieldContainer[str]
+    data: LabelledData
+    messages: int
+    def __init__(self, models: _Optional[_Iterable[str]] = ..., data: _Optional[_Union[LabelledData, _Mapping]] = ..., messages: _Optional[int] = ...) -> None: ...
+
+class CompareResponse(_message.Message):
+    __slots__ = ("comparison",)
+    COMPARISON_FIELD_NUMBER: _ClassVar[int]
+    comparison: Comparison
+    def __init__(self, comparison: _Optional[_Union[Comparison, _Mapping]] = ...) -> None: ...
+
+class Comparison(_message.Message):
+    __slots__ = ("models", "scores", "metric", "rows", "overlap", "differences", "doubt", "notices", "outliers")
+    MODELS_FIELD_NUMBER: _ClassVar[int]
+    SCORES_FIELD_NUMBER: _ClassVar[int]
+    METRIC_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    OVERLAP_FIELD_NUMBER: _ClassVar[int]
+    DIFFERENCES_FIELD_NUMBER: _ClassVar[int]
+    DOUBT_FIELD_NUMBER: _ClassVar[int]
+    NOTICES_FIELD_NUMBER: _ClassVar[int]
+    OUTLIERS_FIELD_NUMBER: _ClassVar[int]
+    models: _containers.RepeatedScalarFieldContainer[str]
+    scores: _containers.RepeatedCompositeFieldContainer[Metrics]
+    metric: str
+    rows: int
+    overlap: int
+    differences: _containers.RepeatedCompositeFieldContainer[Difference]
+    doubt: str
+    notices: _containers.RepeatedScalarFieldContainer[str]
+    outliers: int
+    def __init__(self, models: _Optional[_Iterable[str]] = ..., scores: _Optional[_Iterable[_Union[Metrics, _Mapping]]] = ..., metric: _Optional[str] = ..., rows: _Optional[int] = ..., overlap: _Optional[int] = ..., differences: _Optional[_Iterable[_Union[Difference, _Mapping]]] = ..., doubt: _Optional[str] = ..., notices: _Optional[_Iterable[str]] = ..., outliers: _Optional[int] = ...) -> None: ...
+
+class Difference(_message.Message):
+    __slots__ = ("model", "difference", "lower", "upper", "verdict", "changed", "fixed", "broken")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    DIFFERENCE_FIELD_NUMBER: _ClassVar[int]
+    LOWER_FIELD_NUMBER: _ClassVar[int]
+    UPPER_FIELD_NUMBER: _ClassVar[int]
+    VERDICT_FIELD_NUMBER: _ClassVar[int]
+    CHANGED_FIELD_NUMBER: _ClassVar[int]
+    FIXED_FIELD_NUMBER: _ClassVar[int]
+    BROKEN_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    difference: float
+    lower: float
+    upper: float
+    verdict: str
+    changed: int
+    fixed: int
+    broken: int
+    def __init__(self, model: _Optional[str] = ..., difference: _Optional[float] = ..., lower: _Optional[float] = ..., upper: _Optional[float] = ..., verdict: _Optional[str] = ..., changed: _Optional[int] = ..., fixed: _Optional[int] = ..., broken: _Optional[int] = ...) -> None: ...
+
+class PromoteRequest(_message.Message):
+    __slots__ = ("model", "data", "messages", "alias", "if_not_worse", "if_version", "if_no_move_after", "filename")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    MESSAGES_FIELD_NUMBER: _ClassVar[int]
+    ALIAS_FIELD_NUMBER: _ClassVar[int]
+    IF_NOT_WORSE_FIELD_NUMBER: _ClassVar[int]
+    IF_VERSION_FIELD_NUMBER: _ClassVar[int]
+    IF_NO_MOVE_AFTER_FIELD_NUMBER: _ClassVar[int]
+    FILENAME_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    data: LabelledData
+    messages: int
+    alias: str
+    if_not_worse: bool
+    if_version: int
+    if_no_move_after: int
+    filename: str
+    def __init__(self, model: _Optional[str] = ..., data: _Optional[_Union[LabelledData, _Mapping]] = ..., messages: _Optional[int] = ..., alias: _Optional[str] = ..., if_not_worse: bool = ..., if_version: _Optional[int] = ..., if_no_move_after: _Optional[int] = ..., filename: _Optional[str] = ...) -> None: ...
+
+class PromoteResponse(_message.Message):
+    __slots__ = ("name", "alias", "version", "previous", "comparison", "refusal", "notices")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    ALIAS_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    PREVIOUS_FIELD_NUMBER: _ClassVar[int]
+    COMPARISON_FIELD_NUMBER: _ClassVar[int]
+    REFUSAL_FIELD_NUMBER: _ClassVar[int]
+    NOTICES_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    alias: str
+    version: int
+    previous: int
+    comparison: Comparison
+    refusal: str
+    notices: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., alias: _Optional[str] = ..., version: _Optional[int] = ..., previous: _Optional[int] = ..., comparison: _Optional[_Union[Comparison, _Mapping]] = ..., refusal: _Optional[str] = ..., notices: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ExplainModelRequest(_message.Message):
     __slots__ = ("model", "data")

@@ -149,6 +149,21 @@ class DnnServiceStub(object):
                 request_serializer=dnn__api_dot_v1_dot_dnn__pb2.ImportModelRequest.SerializeToString,
                 response_deserializer=dnn__api_dot_v1_dot_dnn__pb2.ImportModelResponse.FromString,
                 _registered_method=True)
+        self.Evaluate = channel.stream_stream(
+                '/dnn.v1.DnnService/Evaluate',
+                request_serializer=dnn__api_dot_v1_dot_dnn__pb2.EvaluateRequest.SerializeToString,
+                response_deserializer=dnn__api_dot_v1_dot_dnn__pb2.EvaluateResponse.FromString,
+                _registered_method=True)
+        self.Compare = channel.stream_unary(
+                '/dnn.v1.DnnService/Compare',
+                request_serializer=dnn__api_dot_v1_dot_dnn__pb2.CompareRequest.SerializeToString,
+                response_deserializer=dnn__api_dot_v1_dot_dnn__pb2.CompareResponse.FromString,
+                _registered_method=True)
+        self.Promote = channel.stream_unary(
+                '/dnn.v1.DnnService/Promote',
+                request_serializer=dnn__api_dot_v1_dot_dnn__pb2.PromoteRequest.SerializeToString,
+                response_deserializer=dnn__api_dot_v1_dot_dnn__pb2.PromoteResponse.FromString,
+                _registered_method=True)
         self.ExplainModel = channel.unary_unary(
                 '/dnn.v1.DnnService/ExplainModel',
                 request_serializer=dnn__api_dot_v1_dot_dnn__pb2.ExplainModelRequest.SerializeToString,
@@ -337,6 +352,27 @@ class DnnServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Evaluate(self, request_iterator, context):
+        """Scores a version on labelled rows, which may come in one message or in many. The first response has the metrics.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Compare(self, request_iterator, context):
+        """Sets each version against the first by a paired t-test, on the rows that none was trained on.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Promote(self, request_iterator, context):
+        """Points an alias at a version if labelled rows show that it is better. A refusal is no error: see `refusal`.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ExplainModel(self, request, context):
         """Which columns matter, and how the answer moves with the top few.
         """
@@ -473,6 +509,21 @@ def add_DnnServiceServicer_to_server(servicer, server):
                     servicer.ImportModel,
                     request_deserializer=dnn__api_dot_v1_dot_dnn__pb2.ImportModelRequest.FromString,
                     response_serializer=dnn__api_dot_v1_dot_dnn__pb2.ImportModelResponse.SerializeToString,
+            ),
+            'Evaluate': grpc.stream_stream_rpc_method_handler(
+                    servicer.Evaluate,
+                    request_deserializer=dnn__api_dot_v1_dot_dnn__pb2.EvaluateRequest.FromString,
+                    response_serializer=dnn__api_dot_v1_dot_dnn__pb2.EvaluateResponse.SerializeToString,
+            ),
+            'Compare': grpc.stream_unary_rpc_method_handler(
+                    servicer.Compare,
+                    request_deserializer=dnn__api_dot_v1_dot_dnn__pb2.CompareRequest.FromString,
+                    response_serializer=dnn__api_dot_v1_dot_dnn__pb2.CompareResponse.SerializeToString,
+            ),
+            'Promote': grpc.stream_unary_rpc_method_handler(
+                    servicer.Promote,
+                    request_deserializer=dnn__api_dot_v1_dot_dnn__pb2.PromoteRequest.FromString,
+                    response_serializer=dnn__api_dot_v1_dot_dnn__pb2.PromoteResponse.SerializeToString,
             ),
             'ExplainModel': grpc.unary_unary_rpc_method_handler(
                     servicer.ExplainModel,
@@ -1072,6 +1123,87 @@ class DnnService(object):
             '/dnn.v1.DnnService/ImportModel',
             dnn__api_dot_v1_dot_dnn__pb2.ImportModelRequest.SerializeToString,
             dnn__api_dot_v1_dot_dnn__pb2.ImportModelResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Evaluate(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/dnn.v1.DnnService/Evaluate',
+            dnn__api_dot_v1_dot_dnn__pb2.EvaluateRequest.SerializeToString,
+            dnn__api_dot_v1_dot_dnn__pb2.EvaluateResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Compare(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/dnn.v1.DnnService/Compare',
+            dnn__api_dot_v1_dot_dnn__pb2.CompareRequest.SerializeToString,
+            dnn__api_dot_v1_dot_dnn__pb2.CompareResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Promote(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/dnn.v1.DnnService/Promote',
+            dnn__api_dot_v1_dot_dnn__pb2.PromoteRequest.SerializeToString,
+            dnn__api_dot_v1_dot_dnn__pb2.PromoteResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -94,6 +94,12 @@ class DnnServiceStub:
     """The model's file, in pieces of at most 1 MiB."""
     ImportModel: _grpc.StreamUnaryMultiCallable[_dnn_pb2.ImportModelRequest, _dnn_pb2.ImportModelResponse]
     """Publishes an exported file as the next version of a name."""
+    Evaluate: _grpc.StreamStreamMultiCallable[_dnn_pb2.EvaluateRequest, _dnn_pb2.EvaluateResponse]
+    """Scores a version on labelled rows, which may come in one message or in many. The first response has the metrics."""
+    Compare: _grpc.StreamUnaryMultiCallable[_dnn_pb2.CompareRequest, _dnn_pb2.CompareResponse]
+    """Sets each version against the first by a paired t-test, on the rows that none was trained on."""
+    Promote: _grpc.StreamUnaryMultiCallable[_dnn_pb2.PromoteRequest, _dnn_pb2.PromoteResponse]
+    """Points an alias at a version if labelled rows show that it is better. A refusal is no error: see `refusal`."""
     ExplainModel: _grpc.UnaryUnaryMultiCallable[_dnn_pb2.ExplainModelRequest, _dnn_pb2.ExplainModelResponse]
     """Which columns matter, and how the answer moves with the top few."""
     SetThreshold: _grpc.UnaryUnaryMultiCallable[_dnn_pb2.SetThresholdRequest, _dnn_pb2.SetThresholdResponse]
@@ -171,6 +177,12 @@ class DnnServiceAsyncStub(DnnServiceStub):
     """The model's file, in pieces of at most 1 MiB."""
     ImportModel: _aio.StreamUnaryMultiCallable[_dnn_pb2.ImportModelRequest, _dnn_pb2.ImportModelResponse]  # type: ignore[assignment]
     """Publishes an exported file as the next version of a name."""
+    Evaluate: _aio.StreamStreamMultiCallable[_dnn_pb2.EvaluateRequest, _dnn_pb2.EvaluateResponse]  # type: ignore[assignment]
+    """Scores a version on labelled rows, which may come in one message or in many. The first response has the metrics."""
+    Compare: _aio.StreamUnaryMultiCallable[_dnn_pb2.CompareRequest, _dnn_pb2.CompareResponse]  # type: ignore[assignment]
+    """Sets each version against the first by a paired t-test, on the rows that none was trained on."""
+    Promote: _aio.StreamUnaryMultiCallable[_dnn_pb2.PromoteRequest, _dnn_pb2.PromoteResponse]  # type: ignore[assignment]
+    """Points an alias at a version if labelled rows show that it is better. A refusal is no error: see `refusal`."""
     ExplainModel: _aio.UnaryUnaryMultiCallable[_dnn_pb2.ExplainModelRequest, _dnn_pb2.ExplainModelResponse]  # type: ignore[assignment]
     """Which columns matter, and how the answer moves with the top few."""
     SetThreshold: _aio.UnaryUnaryMultiCallable[_dnn_pb2.SetThresholdRequest, _dnn_pb2.SetThresholdResponse]  # type: ignore[assignment]
@@ -371,6 +383,30 @@ class DnnServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_dnn_pb2.ImportModelResponse, _abc.Awaitable[_dnn_pb2.ImportModelResponse]]:
         """Publishes an exported file as the next version of a name."""
+
+    @_abc_1.abstractmethod
+    def Evaluate(
+        self,
+        request_iterator: _MaybeAsyncIterator[_dnn_pb2.EvaluateRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_dnn_pb2.EvaluateResponse], _abc.AsyncIterator[_dnn_pb2.EvaluateResponse]]:
+        """Scores a version on labelled rows, which may come in one message or in many. The first response has the metrics."""
+
+    @_abc_1.abstractmethod
+    def Compare(
+        self,
+        request_iterator: _MaybeAsyncIterator[_dnn_pb2.CompareRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_dnn_pb2.CompareResponse, _abc.Awaitable[_dnn_pb2.CompareResponse]]:
+        """Sets each version against the first by a paired t-test, on the rows that none was trained on."""
+
+    @_abc_1.abstractmethod
+    def Promote(
+        self,
+        request_iterator: _MaybeAsyncIterator[_dnn_pb2.PromoteRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_dnn_pb2.PromoteResponse, _abc.Awaitable[_dnn_pb2.PromoteResponse]]:
+        """Points an alias at a version if labelled rows show that it is better. A refusal is no error: see `refusal`."""
 
     @_abc_1.abstractmethod
     def ExplainModel(

@@ -1,4 +1,4 @@
-"""Small calls that are in the server together are answered together. Each is still read and checked alone."""
+"""Dynamic batching of small, concurrent calls. Each is still read and checked alone."""
 
 import asyncio
 from collections import defaultdict
@@ -19,13 +19,13 @@ QUIET_SECONDS, QUIET_TURNS = 0.00015, 10
 LONGEST_SECONDS = 0.01  # that a batch is open, and that a queue is expected to go on after one
 
 
-Answer = asyncio.Future[Prediction | None]  # None for a call that must be answered alone, which gives it its error
+Batched = asyncio.Future[Prediction | None]  # None for a call that must be answered alone, which gives it its error
 
 
 class _Call(NamedTuple):
     data: Any
     reading: Reading
-    answer: Answer
+    answer: Batched
 
 
 class Arrivals:
@@ -54,7 +54,7 @@ class Batcher:
         """Whether another call is waiting, or on its way. If not, a call has no reason to come here."""
         return self._calls > 0 or self._has_queue()
 
-    def add(self, loaded: Loaded, data: Any, reading: Reading, products: float) -> Answer:
+    def add(self, loaded: Loaded, data: Any, reading: Reading, products: float) -> Batched:
         self._waiting[loaded].append(call := _Call(data, reading, asyncio.get_running_loop().create_future()))
         self._calls, self._products = self._calls + 1, self._products + products
         if not self._next_look:
@@ -94,7 +94,7 @@ class Batcher:
 
 
 def _answer(loaded: Loaded, calls: list[_Call]) -> None:
-    sound: dict[Answer, Checked] = {}
+    sound: dict[Batched, Checked] = {}
     for data, reading, answer in calls:
         with _falling_back():
             sound[answer] = loaded.model.check(data, reading)

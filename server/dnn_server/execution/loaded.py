@@ -1,8 +1,12 @@
-"""The models in memory, within a budget. Used from the event loop alone."""
+"""An LRU cache of models, within a memory budget. Used from the event loop alone."""
 
 import asyncio
 import time
 from collections import OrderedDict
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 from dnn.data.table import TEXT
 from dnn.data.words import fold
@@ -15,14 +19,24 @@ from dnn_api.names import Reference
 from dnn_server.execution.budget import Room, too_busy
 from dnn_server.execution.recent import RecentRows
 from dnn_server.settings import MIB, ServerSettings
-from dnn_server.storage.folder_registry import Registry
+from dnn_server.storage.registry import Registry
 
-# This server's own writes show at once. Another's, which a replica serves, show within this time.
-RECHECK_SECONDS = 0.25
+# This server's own writes show at once. For another's, which a replica serves, a reference is resolved again after the
+# first time, in the background. After the second, calls wait for that.
+RECHECK_SECONDS, STALE_SECONDS = 0.25, 0.5
+LOOKUP_THREADS = 4
 MOST_RESOLVED = 10_000
 BYTES_PER_HEADER_BYTE = 16  # a header's levels and statistics, as Python objects
 
 Key = tuple[str, int]
+Lookup = tuple[str, bool]  # a reference, and whether a bare name means `prod`
+T = TypeVar("T")
+
+
+class _Resolved(NamedTuple):
+    key: Key
+    changes: int  # the registry's, and the time, before it was asked
+    time: float
 
 
 class Loaded:
@@ -43,6 +57,7 @@ class Loaded:
         self.wanted_columns = set(map(fold, [*schema.columns, *schema.layout, *schema.targets]))
         longest_label = max((len(label.encode()) for label in schema.classes), default=0)
         self.row_bytes = (4 if schema.classes else 8) * schema.outputs + longest_label  # the most in an answer
+        self.name_bytes = sum(map(len, schema.classes + schema.targets))  # which JSON repeats in every row
 
 
 class LoadedModels:
@@ -53,13 +68,16 @@ class LoadedModels:
         self.size = 0
         self.users: dict[Key, int] = {}
         self.room = Room()
-        self._resolved: dict[tuple[str, bool], tuple[Key, int, float]] = {}
+        self._resolved: dict[Lookup, _Resolved] = {}
+        self._resolving: dict[tuple[Lookup, int], asyncio.Task[Key]] = {}
+        self._lookup_threads = ThreadPoolExecutor(LOOKUP_THREADS, "dnn-lookup")
         self._few_at_once = asyncio.Semaphore(2)  # while it is read, a model is there twice
         self._loading: dict[Key, asyncio.Task[Loaded]] = {}
 
     async def get(self, reference: str, serving: bool = False) -> Loaded:
         """With `serving`, a bare name means `prod`. One who keeps it across an `await` does so within `using`."""
-        key = self._resolve(reference, serving)
+        lookup = (reference, serving)
+        key = self._cached(lookup) or await asyncio.shield(self._resolution(lookup))
         while key not in self.models:
             if key not in self._loading:
                 self._loading[key] = asyncio.create_task(self._load(key))
@@ -67,11 +85,14 @@ class LoadedModels:
                 with _Use(self, key):
                     return await asyncio.shield(self._loading[key])
             except NotFound:  # deleted since it was resolved: the reference may mean another version now
-                self._resolved.pop((reference, serving), None)
-                if key == (key := self._resolve(reference, serving)):
+                if key == (key := await self._resolve(lookup, self.registry.changes)):
                     raise
         self.models.move_to_end(key)
         return self.models[key]
+
+    async def look_up(self, read: Callable[[], T]) -> T:
+        """A short read of the registry, on threads that no admin call can keep busy."""
+        return await asyncio.wrap_future(self._lookup_threads.submit(read))
 
     def using(self, loaded: Loaded) -> "_Use":
         """Keeps it in the count. Dropped while a call holds it, it would stay in memory and be loaded again."""
@@ -82,24 +103,44 @@ class LoadedModels:
             if loaded := self.models.pop((name, version), None):
                 self.size -= loaded.size
 
-    def _resolve(self, text: str, serving: bool) -> Key:
-        now, changes = time.monotonic(), self.registry.changes
-        known = self._resolved.get((text, serving))
-        if known and known[1] == changes and now < known[2]:
-            return known[0]
+    def _cached(self, lookup: Lookup) -> Key | None:
+        known = self._resolved.get(lookup)
+        if not known or known.changes != self.registry.changes:
+            return None
+        if (age := time.monotonic() - known.time) > RECHECK_SECONDS:
+            self._resolution(lookup)
+        return known.key if age < STALE_SECONDS else None
+
+    def _resolution(self, lookup: Lookup) -> asyncio.Task[Key]:
+        """Concurrent calls share one, unless the registry was written between them."""
+
+        def finish(task: asyncio.Task[Key]) -> None:
+            del self._resolving[shared]
+            if task.cancelled() or task.exception():
+                self._resolved.pop(lookup, None)
+
+        if (shared := (lookup, self.registry.changes)) not in self._resolving:
+            self._resolving[shared] = asyncio.create_task(self._resolve(*shared))
+            self._resolving[shared].add_done_callback(finish)
+        return self._resolving[shared]
+
+    async def _resolve(self, lookup: Lookup, changes: int) -> Key:
+        def read() -> tuple[int, tuple[int, ...]]:
+            version = self.registry.resolve(reference, serving=lookup[1])
+            return version, self.registry.stamp(reference.name, version)
+
+        reference, began = Reference.parse(lookup[0]), time.monotonic()
+        version, stamp = await self.look_up(read)
+        if (key := (reference.name, version)) in self.models and self.models[key].stamp != stamp:
+            self.forget(reference.name, [version])
         if len(self._resolved) > MOST_RESOLVED:
             self._resolved.clear()
-        reference = Reference.parse(text)
-        resolve = self.registry.resolve_serving if serving else self.registry.resolve
-        key = (reference.name, resolve(reference))
-        if key in self.models and self.models[key].stamp != self.registry.stamp(*key):
-            self.forget(key[0], [key[1]])
-        self._resolved[text, serving] = (key, changes, now + RECHECK_SECONDS)
+        self._resolved[lookup] = _Resolved(key, changes, began)
         return key
 
     async def _load(self, key: Key) -> Loaded:
         try:
-            file_size, *_ = stamp = self.registry.stamp(*key)
+            file_size, *_ = stamp = await self.look_up(partial(self.registry.stamp, *key))
             self.settings.check("max_loaded_mib", file_size, f"the size of model {key[0]}:{key[1]}")
             if not await self.room.wait_for(lambda: self._make_room(file_size)):
                 raise too_busy("max_loaded_mib")
@@ -124,7 +165,7 @@ class LoadedModels:
         return self.size <= most
 
     def _read(self, name: str, version: int, stamp: tuple[int, ...]) -> Loaded:
-        model = self.registry.load(name, version).published_as(name, version)
+        model = self.registry.file(name, version).load()
         arrays = 4 * model.parameter_count + (model.fingerprint.hashes.nbytes if model.fingerprint else 0)
         return Loaded(model, arrays + BYTES_PER_HEADER_BYTE * max(0, stamp[0] - arrays), stamp)
 

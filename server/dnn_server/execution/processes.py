@@ -5,7 +5,10 @@ import os
 import socket
 import subprocess
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
+
+from dnn_server.execution.orphans import PARENT_VARIABLE
 
 ONE_THREAD = dict.fromkeys(
     ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
@@ -15,16 +18,22 @@ IDLE_SHARE = 0.05  # of a CPU, which timers alone may use
 
 
 def spawn(
-    connection: socket.socket, module: list[str], variables: dict[str, str], quiet: bool = False
+    connection: socket.socket,
+    module: list[str],
+    variables: dict[str, str],
+    quiet: bool = False,
+    descriptors: Sequence[int] = (),
 ) -> subprocess.Popen[bytes]:
     """Runs one of our modules, with the connection as its standard input and without the server's tokens."""
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("DNN_")}
     # Not multiprocessing, which would run an embedding script again. -P keeps the current folder off the path.
     return subprocess.Popen(
         [sys.executable, "-P", "-m", *module],
         stdin=connection.fileno(),
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL if quiet else None,
-        env={name: value for name, value in os.environ.items() if not name.startswith("DNN_")} | variables,
+        env=inherited | variables | {PARENT_VARIABLE: str(os.getpid())},
+        pass_fds=descriptors,
         # Ctrl-C is for the server alone. And the kernel ends a stopped group whose parent has died.
         process_group=0,
     )

@@ -1,28 +1,32 @@
-"""A process that runs one file task. It takes it from the socket that is its standard input, and replies there."""
+"""A process that runs one task. It takes it from the socket that is its standard input, and replies there."""
 
 import os
+import pkgutil
 import socket
+import sys
 import warnings
 
 from dnn._system.lazy import importing
-
-with importing():
-    import msgspec
-
-    from dnn_api.errors import REASONS, expected
-    from dnn_server.execution.orphans import die_with_parent
-    from dnn_server.execution.tasks import AnyFileTask, Refusal, Reply, Report
+from dnn_server.execution.orphans import die_with_parent
 
 
-def main() -> None:
+def main(task_class: str) -> None:
     die_with_parent()
+    with importing():
+        import msgspec
+
+        from dnn.data.reporting import Collector
+        from dnn_api.errors import REASONS, expected
+        from dnn_server.execution.tasks import Refusal, Reply
+
+        task_type = pkgutil.resolve_name(task_class)
     os.umask(0o077)
     warnings.simplefilter("ignore")  # callers' odd files must not fill the server's log
-    server, report = socket.socket(fileno=0), Report()
-    task = msgspec.msgpack.decode(server.makefile("rb").read(), type=AnyFileTask)
+    server, reporter = socket.socket(fileno=0), Collector()
+    task = msgspec.msgpack.decode(server.makefile("rb").read(), type=task_type)
     reply: Reply[object] | Refusal
     try:
-        reply = Reply(task.run(report), list(dict.fromkeys(report.notices)))
+        reply = Reply(task.run(reporter), reporter.notices)
     except Exception as error:
         if not (known := expected(error)):
             raise
@@ -32,4 +36,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1])

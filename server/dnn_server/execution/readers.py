@@ -1,8 +1,8 @@
-"""Runs file tasks in processes of their own, so that no file can take the server's memory or its time."""
+"""Runs tasks in processes of their own, so that no file can take the server's memory or its time."""
 
 import asyncio
 import socket
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar, get_type_hints
 
@@ -14,7 +14,7 @@ from dnn.options import flag
 from dnn_api.errors import BY_REASON
 from dnn_server.execution.budget import too_busy
 from dnn_server.execution.processes import ONE_THREAD, lower_priority, spawn
-from dnn_server.execution.tasks import FileTask, Refusal, Reply
+from dnn_server.execution.tasks import Refusal, Reply, Task
 from dnn_server.settings import MIB
 
 LOOK_SECONDS = 0.05
@@ -31,43 +31,45 @@ class Readers:
 
     def __init__(self, memory: int, limit: str, nice: int, wait_seconds: float | None) -> None:
         self.memory, self.limit, self.nice, self.wait_seconds = max(memory, LEAST_MEMORY), limit, nice, wait_seconds
-        self._turns = asyncio.Semaphore(min(max(2, usable_cpus()), self.memory // LEAST_MEMORY))
-        self._small_turn = asyncio.Semaphore()
+        self._slots = asyncio.Semaphore(min(max(2, usable_cpus()), self.memory // LEAST_MEMORY))
+        self._small_slot = asyncio.Semaphore()
         self._used: dict[int, int] = {}  # by process
 
-    async def run(self, task: FileTask[T], check: Callable[[], None], is_small: bool) -> Reply[T]:
-        """`check` is called while it runs, and may raise."""
-        async with self._turn(self._small_turn if is_small and self._turns.locked() else self._turns):
+    async def run(
+        self, task: Task[T], descriptors: Sequence[int], check: Callable[[], Awaitable[None]], is_small: bool
+    ) -> Reply[T]:
+        """The process inherits the `descriptors`. `check` is called while it runs, and may raise."""
+        async with self._slot(self._small_slot if is_small and self._slots.locked() else self._slots):
             ours, theirs = socket.socketpair()
             with theirs:
-                process = spawn(theirs, ["dnn_server.execution.reader"], ONE_THREAD)
+                module = ["dnn_server.execution.reader", f"{type(task).__module__}:{type(task).__name__}"]
+                process = spawn(theirs, module, ONE_THREAD, descriptors=descriptors)
             lower_priority(process.pid, self.nice)
             asking = asyncio.create_task(_ask(ours, task))
             try:
                 while not (await asyncio.wait([asking], timeout=LOOK_SECONDS))[0]:
                     self._check_memory(process.pid)
-                    check()
+                    await check()
             finally:
                 asking.cancel()
                 self._used.pop(process.pid, None)
                 process.kill()
                 status = await asyncio.to_thread(process.wait)
-        check()
         if not (content := asking.result()):
             raise RuntimeError(f"a reader ended with status {status} and no reply")
         return _reply(content, get_type_hints(task.run)["return"])
 
     @asynccontextmanager
-    async def _turn(self, turns: asyncio.Semaphore) -> AsyncIterator[None]:
+    async def _slot(self, slots: asyncio.Semaphore) -> AsyncIterator[None]:
         try:
             async with asyncio.timeout(self.wait_seconds):
-                await turns.acquire()
+                await slots.acquire()
         except TimeoutError:
             raise too_busy(self.limit, "readers of files") from None
         try:
             yield
         finally:
-            turns.release()
+            slots.release()
 
     def _check_memory(self, pid: int) -> None:
         """The largest gives way."""
@@ -78,13 +80,13 @@ class Readers:
             if own > self.memory:
                 raise LimitExceeded(
                     f"reading the file takes over the {self.memory // MIB:,} MiB of memory that this server has for "
-                    f"it (dnn serve {flag(self.limit)}): send fewer rows, or use the dnn command, which reads it itself"
+                    f"it (dnn serve {flag(self.limit)}): send fewer rows"
                 )
             if sum(self._used.values()) > self.memory and own == max(self._used.values()):
                 raise too_busy(self.limit)
 
 
-async def _ask(connection: socket.socket, task: FileTask[Any]) -> bytes:
+async def _ask(connection: socket.socket, task: Task[Any]) -> bytes:
     reader, writer = await asyncio.open_unix_connection(sock=connection)
     try:
         writer.write(msgspec.msgpack.encode(task))

@@ -1,7 +1,9 @@
 """From a Train request to a job's spec. What can be refused at once is refused here."""
 
 import math
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from google.protobuf.json_format import MessageToDict, SerializeToJsonError
@@ -15,15 +17,14 @@ from dnn.data.sheet import Sheet
 from dnn.errors import InvalidInput, InvalidSetting, LimitExceeded
 from dnn.formats import dataset_file
 from dnn.model import Model
-from dnn.options import option, spell
-from dnn.schema import Schema
+from dnn.options import Spelling, option, spell
 from dnn.training.continuing import Novelty
 from dnn.training.learners import LEARNERS
 from dnn.training.planning import Plan, plan
 from dnn.training.schema_inference import PICTURE_SHAPE, Purpose, read_dataset, screen_upload
 from dnn_api import data as wire
 from dnn_api.errors import as_field
-from dnn_api.settings import read_settings
+from dnn_api.settings import read_settings, write_settings
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_server.jobs.retries import request_digest
 from dnn_server.jobs.spec import JobSpec, SweepSpec
@@ -35,49 +36,61 @@ DEFAULT_TRIALS = 30
 FEWEST_VALIDATION_ROWS = 5
 
 
+@dataclass(frozen=True)
+class Submission:
+    request: pb.TrainRequest
+    sweep: pb.SweepRequest | None = None
+    files: Mapping[str, Path] = field(default_factory=dict)  # of the datasets that it names and that are not yet stored
+    notices: Sequence[str] = ()  # from reading those
+    spelling: Spelling = as_field  # of the options in further notices
+
+
+@dataclass(frozen=True)
+class Admitted:
+    spec: JobSpec
+    queued: pb.Queued
+    parent: Model | None
+    files: Mapping[str, Path]  # to store before the job is
+
+
 def admit(
-    request: pb.TrainRequest,
-    sweep: pb.SweepRequest | None,
+    submission: Submission,
     parent: Model | None,
-    replaced: Schema | None,
+    purpose: Purpose,
     datasets: Datasets,
-) -> tuple[JobSpec, list[str]]:
-    """The spec, and the notices about its data."""
+    limits: ServerSettings,
+    spare: Path,
+) -> Admitted:
+    """It stores nothing, so a dry run refuses just what a job would. Any dataset that it makes goes to `spare`."""
+
+    def load(dataset: str) -> Dataset:
+        return dataset_file.load(files.get(dataset) or datasets.use(dataset))
+
+    request, sweep, files = submission.request, submission.sweep, dict(submission.files)
     settings, reporter, dataset = read_settings(request.settings), Collector(), request.dataset_id
     if bool(dataset) == request.HasField("inputs"):
         raise InvalidInput("give either inputs with their targets, or a dataset_id")
-    purpose = Purpose(
-        parent=parent.schema if parent else None,
-        replaced=replaced,
-        has_validation_data=bool(request.validation_dataset_id),
-    )
     if not dataset:
-        data, settings = _read_inline(request, purpose, settings, datasets.settings, reporter)
+        data, settings = _read_inline(request, purpose, settings, limits, reporter)
     else:
-        data, kinds = dataset_file.load(datasets.use(dataset)), request.reading.kinds
-        if (
-            request.HasField("sample_weight")
-            or request.reading != pb.Reading(kinds=kinds)
-            or set(kinds) - set(data.targets)
-        ):
-            raise InvalidInput(
-                "reading and sample_weight are for inline data: an uploaded dataset is already typed, "
-                "and takes only the kinds of its targets"
-            )
+        _check_uploaded(request, data := load(dataset))
         if not data.is_screened:
-            rows, (data, settings) = len(data), screen_upload(data, purpose, settings, kinds, reporter)
+            rows, (data, settings) = len(data), screen_upload(data, purpose, settings, request.reading.kinds, reporter)
             dataset = dataset if len(data) == rows else ""
-    datasets.check_columns(data)
+    limits.check_dataset(data)
     validation = request.validation_dataset_id
-    validation_data = dataset_file.load(datasets.use(validation)) if validation else None
-    planned, settings = plan_within(datasets.settings, data, settings, validation_data, parent)
+    planned, settings = plan_within(limits, data, settings, load(validation) if validation else None, parent)
+    if not dataset:
+        dataset = dataset_file.save(data, spare)
+        limits.check("max_dataset_mib", spare.stat().st_size, "the dataset's size")
+        files[dataset] = spare
     spec = JobSpec(
         name=request.name,
         recipe=planned.config,
         schema=planned.schema,
         memory=planned.memory,
-        sweep=sweep_spec(sweep, settings, planned, len(data), datasets.settings) if sweep else None,
-        dataset=dataset or datasets.add(data),
+        sweep=sweep_spec(sweep, settings, planned, len(data), limits) if sweep else None,
+        dataset=dataset,
         validation=validation,
         parent=parent.schema.reference if parent else "",
         new_schema=request.new_schema,
@@ -85,7 +98,24 @@ def admit(
     )
     if parent and planned.config.validation:
         reporter.notices += Novelty.of(data, parent).notices()
-    return spec, [spell(notice, as_field) for notice in reporter.notices]
+    notices = [spell(notice, submission.spelling) for notice in reporter.notices]
+    queued = pb.Queued(
+        name=spec.name, settings=write_settings(vars(spec.recipe)), notices=[*submission.notices, *notices]
+    )
+    return Admitted(spec, queued, parent, files)
+
+
+def _check_uploaded(request: pb.TrainRequest, data: Dataset) -> None:
+    types = request.reading.kinds
+    if (
+        request.HasField("sample_weight")
+        or request.reading != pb.Reading(kinds=types)
+        or set(types) - set(data.targets)
+    ):
+        raise InvalidInput(
+            "reading and sample_weight are for inline data: an uploaded dataset is already typed, "
+            "and takes only the kinds of its targets"
+        )
 
 
 def plan_within(
@@ -93,19 +123,19 @@ def plan_within(
 ) -> tuple[Plan, dict[str, Any]]:
     """With the settings that it takes as given."""
     planned = plan(data, settings, validation, parent)
-    room = min(limits.max_training_mib * MIB, math.inf if limits.ray else limits.training_memory)
+    room = limits.max_training_mib * MIB if limits.ray else limits.job_memory
     if planned.memory > room and planned.config.fast and "fast" not in settings:  # it may fit without Numba
         planned = plan(data, settings := {**settings, "fast": False}, validation, parent)
     check_limits(planned, limits)
     return planned, settings
 
 
-def plan_trial(spec: JobSpec, datasets: Datasets, varied: dict[str, Any]) -> Plan:
+def plan_trial(spec: JobSpec, datasets: Datasets, limits: ServerSettings, varied: dict[str, Any]) -> Plan:
     assert spec.sweep
-    validation = dataset_file.load(datasets.path(spec.validation)) if spec.validation else None
+    validation = dataset_file.load(datasets.local_path(spec.validation)) if spec.validation else None
     # What settles the validation rows stays as in the first trial, whatever a varied optimizer would prefer.
     shared = {name: getattr(spec.recipe, name) for name in ("members", "folds", "validation", "time")}
-    data, settings = dataset_file.load(datasets.path(spec.dataset)), spec.sweep.given | varied
+    data, settings = dataset_file.load(datasets.local_path(spec.dataset)), spec.sweep.given | varied
     planned = plan(data, settings, validation)
     if any(getattr(planned.config, name) != value for name, value in shared.items()):
         planned = plan(data, settings | shared, validation)
@@ -113,7 +143,7 @@ def plan_trial(spec: JobSpec, datasets: Datasets, varied: dict[str, Any]) -> Pla
         raise InvalidSetting(
             f"the loss of {planned.config.optimizer} does not compare with that of {spec.recipe.optimizer}"
         )
-    check_limits(planned, datasets.settings)
+    check_limits(planned, limits)
     return planned
 
 

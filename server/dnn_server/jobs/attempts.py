@@ -7,13 +7,13 @@ from pathlib import Path
 
 import msgspec
 
-from dnn._system.files import sync
 from dnn_api.errors import BY_REASON, WorkerDied
 from dnn_api.v1 import dnn_pb2 as pb
+from dnn_server.execution.training import reports
 from dnn_server.execution.training.runner import Runner
-from dnn_server.execution.training.work import CHECKPOINT, Work
+from dnn_server.execution.training.work import Work
 from dnn_server.faults import log
-from dnn_server.workers import reports
+from dnn_server.storage.job_files import CHECKPOINT, JobFiles
 
 MOST_DEATHS = 5  # in a row, with no checkpoint between them
 
@@ -24,8 +24,8 @@ class Interrupted(Exception):
     """The server is stopping. The job stays unfinished, and resumes at the next start."""
 
 
-async def train(work: Work, runner: Runner, record: Record, stopping: asyncio.Event) -> Path:
-    """Waits for its turn, trains, and returns the model file. `record` returns once events are committed."""
+async def train(work: Work, files: JobFiles, runner: Runner, record: Record, stopping: asyncio.Event) -> Path:
+    """Waits for a slot, trains, and returns the model file. `record` returns once events are committed."""
     folder, deaths = Path(work.folder), 0
     async with runner.slots.take(work.memory):
         while not stopping.is_set():
@@ -40,7 +40,7 @@ async def train(work: Work, runner: Runner, record: Record, stopping: asyncio.Ev
                             case reports.Epochs(epochs):
                                 await record([pb.JobEvent(epoch=pb.Epoch(**vars(e), kept_epoch=n)) for e, n in epochs])
                             case reports.Checkpointed(file):
-                                await asyncio.to_thread(_keep_checkpoint, folder, file)
+                                await asyncio.to_thread(files.put, CHECKPOINT, folder / file)
                                 deaths = 0
                             case reports.Trained(file):
                                 return folder / file
@@ -56,8 +56,3 @@ async def train(work: Work, runner: Runner, record: Record, stopping: asyncio.Ev
                 if deaths == MOST_DEATHS:
                     raise WorkerDied(f"gave up after {deaths} tries without progress: {error}") from None
     raise Interrupted
-
-
-def _keep_checkpoint(folder: Path, name: str) -> None:
-    (folder / name).replace(folder / CHECKPOINT)
-    sync(folder)

@@ -10,7 +10,7 @@ from dnn_api.errors import NotFound, RequestConflict
 from dnn_api.names import Reference
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_server.jobs.spec import JobSpec
-from dnn_server.storage.folder_registry import Registry
+from dnn_server.storage.registry import Registry
 
 
 def request_digest(request: pb.TrainRequest, sweep: pb.SweepRequest | None) -> str:

@@ -1,6 +1,5 @@
 """What a job is to do, as it is stored."""
 
-import json
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,6 +31,10 @@ class JobSpec:
     sweep: SweepSpec | None = None
     request_digest: str = ""  # if it has a request_id. A job of 0.2.0 has none.
 
+    @property
+    def datasets(self) -> list[str]:
+        return [self.dataset, self.validation] if self.validation else [self.dataset]
+
     def to_json(self) -> str:
         return msgspec.json.encode(self).decode()
 
@@ -39,12 +42,3 @@ class JobSpec:
     def from_json(cls, text: bytes) -> "JobSpec":
         with reading("the job's record"):
             return msgspec.json.decode(text, type=cls)
-
-
-def upgrade_spec_1(text: str) -> str:
-    """Format 1 had a `signature`, which is part of a schema."""
-    spec = json.loads(text)
-    schema = spec.pop("signature")
-    shape, white = schema["image"], schema.pop("white")
-    schema |= {"columns": dict(schema["columns"]), "image": {"shape": shape, "white": white} if shape else None}
-    return json.dumps(spec | {"schema": schema})

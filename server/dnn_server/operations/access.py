@@ -2,17 +2,14 @@
 
 import hmac
 import re
-import secrets
 from collections.abc import Callable, Iterable
 from enum import IntEnum
-from pathlib import Path
 from typing import Any, TypeVar
 
-from dnn._system.files import write_atomically
 from dnn.errors import InvalidSetting
 from dnn_api.names import check_token
 from dnn_server.settings import CannotStart, ServerSettings
-from dnn_server.storage.folder import PRIVATE_FILE, make_folder
+from dnn_server.storage.tokens import make_token, read_token
 
 PROXY_HEADER = re.compile("forwarded|x-forwarded-.*|via|x-real-ip", re.IGNORECASE)
 BEHIND_PROXY = (
@@ -62,26 +59,16 @@ class Tokens:
         )
 
 
-def token_file(data_dir: Path, role: Role) -> Path:
-    # A folder each, so that a replica can be given one without the other.
-    return data_dir / "tokens" / str(role) / "token"
-
-
 def find_token(settings: ServerSettings, role: Role) -> str | None:
     """The configured token, or else the stored one."""
     if given := getattr(settings, f"{role}_token"):
         return check_token(given)
-    path = token_file(settings.data_dir, role)
     try:
-        return check_token(path.read_text("latin-1").strip())
-    except FileNotFoundError:
-        return None
+        return read_token(settings.data_dir, str(role))
     except PermissionError:
         if settings.read_only and role is Role.ADMIN:  # a replica need not be trusted with it
             return None
         raise
-    except InvalidSetting as error:
-        raise CannotStart(f"{path} is damaged ({error}): delete it to have a new token made") from None
 
 
 def _load_tokens(settings: ServerSettings) -> dict[Role, str]:
@@ -90,7 +77,7 @@ def _load_tokens(settings: ServerSettings) -> dict[Role, str]:
         return {}
     found = {role: find_token(settings, role) for role in (Role.ADMIN, Role.PREDICT)}
     if not settings.read_only:
-        found = {role: token or _make_token(settings.data_dir, role) for role, token in found.items()}
+        found = {role: token or make_token(settings.data_dir, str(role)) for role, token in found.items()}
     tokens = {role: token for role, token in found.items() if token}
     if not tokens:
         raise CannotStart(
@@ -100,10 +87,3 @@ def _load_tokens(settings: ServerSettings) -> dict[Role, str]:
     if found[Role.ADMIN] == found[Role.PREDICT]:
         raise InvalidSetting("the admin token and the predict token must differ")
     return tokens
-
-
-def _make_token(data_dir: Path, role: Role) -> str:
-    token, path = f"dnn1_{secrets.token_urlsafe(32)}", token_file(data_dir, role)
-    make_folder(path.parent)
-    write_atomically(path, f"{token}\n".encode(), PRIVATE_FILE)
-    return token

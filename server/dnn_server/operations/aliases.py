@@ -1,7 +1,10 @@
 """Moving aliases, and undoing that."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import replace
+
+from google.protobuf.message import Message
 
 from dnn.errors import InvalidInput, quoted
 from dnn_api.errors import NotFound
@@ -11,9 +14,9 @@ from dnn_api.v1 import dnn_pb2 as pb
 from dnn_server.execution.loaded import LoadedModels
 from dnn_server.faults import log
 from dnn_server.operations.access import Role
-from dnn_server.operations.service import page_of_numbers
-from dnn_server.storage.folder_registry import AliasPreconditions, Registry
+from dnn_server.operations.paging import page_of_numbers
 from dnn_server.storage.history import latest_number, version_to_return_to
+from dnn_server.storage.registry import UNREADABLE, AliasPreconditions, Registry
 
 
 class AliasReaders:
@@ -27,7 +30,7 @@ class AliasReaders:
         moves = await asyncio.to_thread(self.registry.moves, name)
         by_number = {move.number: move for move in moves if alias in ("", move.alias)}
         if not by_number:
-            self.registry.resolve(Reference(name, alias=alias))  # which raises for a name that was mistyped
+            await asyncio.to_thread(self.registry.resolve, Reference(name, alias=alias))  # raises for a mistyped name
         numbers, token = page_of_numbers(by_number, request.page_size, request.page_token)
         return pb.ListAliasMovesResponse(moves=[by_number[n].to_message() for n in numbers], next_page_token=token)
 
@@ -38,12 +41,9 @@ class AliasWriters:
         self.registry = models.registry
 
     async def SetAlias(self, request: pb.SetAliasRequest, role: Role) -> pb.SetAliasResponse:
-        preconditions = AliasPreconditions(
-            **{name: getattr(request, name) for name in ("if_version", "if_no_move_after") if request.HasField(name)}
-        )
-        if request.HasField("evidence"):
-            preconditions = replace(preconditions, evidence=Evidence.of(request.evidence))
-        return pb.SetAliasResponse(**await self._move(request.model, check_alias(request.alias), preconditions))
+        version, previous = await self.move(request.model, check_alias(request.alias), preconditions_of(request))
+        notice = await asyncio.to_thread(self._lost_threshold, Reference.parse(request.model).name, version, previous)
+        return pb.SetAliasResponse(version=version, previous=previous, notice=notice)
 
     async def RollBackAlias(self, request: pb.RollBackAliasRequest, role: Role) -> pb.RollBackAliasResponse:
         name, _, alias = reference = Reference.parse(request.model)
@@ -52,27 +52,44 @@ class AliasWriters:
         moves = await asyncio.to_thread(self.registry.moves, name)
         by_hand = f"choose one with `dnn models alias {name}:VERSION {alias}`"
         if not (version := version_to_return_to(moves, alias)):
-            now = self.registry.resolve(reference)
+            now = await asyncio.to_thread(self.registry.resolve, reference)
             raise NotFound(f"{name}@{alias} is {name}:{now}, and has no earlier version to return to: {by_hand}")
-        if version not in self.registry.listing(name).versions:
+        if version not in (await asyncio.to_thread(self.registry.listing, name)).versions:
             raise NotFound(f"{name}@{alias} came from {name}:{version}, which was deleted: {by_hand}")
-        held = request.if_version if request.HasField("if_version") else None
-        preconditions = AliasPreconditions(
-            is_rollback=True, if_version=held, if_no_move_after=latest_number(moves, alias)
+        preconditions = replace(
+            preconditions_of(request), is_rollback=True, if_no_move_after=latest_number(moves, alias)
         )
-        return pb.RollBackAliasResponse(**await self._move(f"{name}:{version}", alias, preconditions))
+        version, previous = await self.move(f"{name}:{version}", alias, preconditions)
+        return pb.RollBackAliasResponse(version=version, previous=previous)
 
     async def DeleteAlias(self, request: pb.DeleteAliasRequest, role: Role) -> pb.DeleteAliasResponse:
         name, alias = check_name(request.name), check_alias(request.alias)
-        held = request.if_version if request.HasField("if_version") else None
-        await asyncio.to_thread(self.registry.delete_alias, name, alias, held)
+        await asyncio.to_thread(self.registry.delete_alias, name, alias, preconditions_of(request).if_version)
         log.info("%s@%s was removed", request.name, request.alias, extra={"model": request.name})
         return pb.DeleteAliasResponse()
 
-    async def _move(self, model: str, alias: str, preconditions: AliasPreconditions) -> dict[str, int]:
+    async def move(self, model: str, alias: str, preconditions: AliasPreconditions) -> tuple[int, int]:
+        """Returns the version, and the one that the alias left."""
         loaded = await self.models.get(model)  # load, then swap: callers never wait for the file
         name, version = loaded.name, loaded.version
         previous = await asyncio.to_thread(self.registry.set_alias, Reference(name, version), alias, preconditions)
         left = f", and left version {previous}" if previous not in (0, version) else ""
         log.info("%s@%s points at version %d%s", name, alias, version, left, extra={"model": name, "version": version})
-        return {"version": version, "previous": previous}
+        return version, previous
+
+    def _lost_threshold(self, name: str, version: int, previous: int) -> str | None:
+        """Nothing is refused, but a lost threshold changes the callers' labels."""
+        with suppress(*UNREADABLE):
+            old, new = (self.registry.file(name, each) for each in (previous, version))
+            if old.summary().schema.thresholds and not new.summary().schema.thresholds:
+                return f"{old.reference} had a threshold, and {new.reference} has none"
+        return None
+
+
+def preconditions_of(request: Message) -> AliasPreconditions:
+    given = {field.name: value for field, value in request.ListFields()}
+    return AliasPreconditions(
+        evidence=Evidence.of(given["evidence"]) if "evidence" in given else None,
+        if_version=given.get("if_version"),
+        if_no_move_after=given.get("if_no_move_after"),
+    )

@@ -1,11 +1,9 @@
 """Importance, drift, and new versions with the same weights. Only for the admin role."""
 
 import asyncio
-import secrets
 import time
 from collections.abc import Callable
 from dataclasses import fields, replace
-from pathlib import Path
 from typing import Any, TypeVar
 
 from dnn.data.dataset import Dataset
@@ -24,7 +22,7 @@ from dnn_server.execution.predictor import Predictor
 from dnn_server.execution.recent import RecentRows
 from dnn_server.faults import log
 from dnn_server.operations.access import Role
-from dnn_server.storage.folder import make_folder
+from dnn_server.storage.spool import Spool
 
 T = TypeVar("T")
 Request = pb.ExplainModelRequest | pb.SetThresholdRequest | pb.ValidateModelRequest
@@ -54,13 +52,12 @@ class InsightReaders:
 
         loaded = await self.predictor.models.get(request.model, serving=not request.HasField("inputs"))
         with self.predictor.models.using(loaded):
-            return await self.predictor.on_thread(report, decodes=bool(request.inputs.pictures))
+            return await self.predictor.threads.run(report, decodes=bool(request.inputs.pictures))
 
 
 class InsightWriters:
-    def __init__(self, predictor: Predictor, incoming: Path) -> None:
-        self.predictor = predictor
-        self.incoming = incoming
+    def __init__(self, predictor: Predictor, spool: Spool) -> None:
+        self.predictor, self.spool = predictor, spool
 
     async def SetThreshold(self, request: pb.SetThresholdRequest, role: Role) -> pb.SetThresholdResponse:
         rule = ThresholdRule(
@@ -68,9 +65,9 @@ class InsightWriters:
         )
 
         def revise(model: Model, data: Dataset | None, reporter: Reporter) -> Model:
-            return (model if data is None else model.validated_on(data, reporter, ranks_columns=False)).at_threshold(
-                rule
-            )
+            if data is not None:
+                model = model.validated_on(data, reporter, ranks_columns=False)
+            return model.at_threshold(rule)
 
         model = await _with_data(self.predictor, request, revise)
         if request.dry_run:
@@ -90,14 +87,12 @@ class InsightWriters:
         return pb.ValidateModelResponse(**await asyncio.to_thread(self._publish, model, request.new_schema))
 
     def _publish(self, model: Model, new_schema: bool) -> dict[str, Any]:
-        name, file = model.schema.name, make_folder(self.incoming) / f"{secrets.token_hex(8)}.upload"
+        name = model.schema.name
         # Without the job, by which a restarted server finds the one version that the job published.
         origin = replace(model.origin, job="", parent=model.schema.reference, created=time.time())
-        try:
+        with self.spool.new_file() as file:
             replace(model, origin=origin).save(file)
             version = self.predictor.models.registry.publish(name, file, model.schema, new_schema)
-        finally:
-            file.unlink(missing_ok=True)
         log.info(
             "model %s:%d has the weights of %s", name, version, origin.parent, extra={"model": name, "version": version}
         )
@@ -105,7 +100,7 @@ class InsightWriters:
 
 
 async def _with_data(predictor: Predictor, request: Request, work: Callable[[Model, Dataset | None, Reporter], T]) -> T:
-    """On a thread, in turns with predictions."""
+    """On a thread, time-sliced with predictions."""
 
     def read(message: pb.LabelledData, reporter: Reporter) -> Dataset:
         y, weights = wire.read_truth(message)
@@ -115,7 +110,7 @@ async def _with_data(predictor: Predictor, request: Request, work: Callable[[Mod
 
     with predictor.models.using(loaded := await predictor.models.get(request.model)):
         model, data = loaded.model, request.data if request.HasField("data") else None
-        return await predictor.on_thread(
+        return await predictor.threads.run(
             lambda reporter: work(model, None if data is None else read(data, reporter), reporter),
             decodes=bool(request.data.inputs.pictures),
         )

@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from dnn_server.execution.predictor import Predictor
 from dnn_server.jobs.manager import Jobs
 from dnn_server.operations.model_metrics import BUCKETS, ModelMetrics
-from dnn_server.storage.salvage import ENDINGS
+from dnn_server.storage.job_queue import ENDINGS
 
 FAULT_CODES = ("INTERNAL", "DATA_LOSS")  # These start at 0, or `rate` would miss the first fault.
 

@@ -2,27 +2,43 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from contextlib import closing
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
+from dnn.data.reporting import Collector
 from dnn.errors import InvalidInput
 from dnn.formats import model_file
 from dnn.model import Model
 from dnn.options import option
 from dnn_api.errors import NotFound
-from dnn_api.models import write_fingerprint, write_schema
+from dnn_api.models import write_schema
 from dnn_api.names import CHUNK_BYTES, Reference, check_name
 from dnn_api.settings import write_settings
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_server.execution.loaded import LoadedModels
+from dnn_server.execution.tasks import Task
+from dnn_server.execution.workspace import Content, Workspace, WorkspacePool
 from dnn_server.faults import log
 from dnn_server.operations.access import Role, allow
-from dnn_server.operations.files import WithFile
-from dnn_server.operations.uploads import blaming_the_caller, first_piece, received
+from dnn_server.operations.uploads import WithUpload, blaming_the_caller
+from dnn_server.storage.registry import ModelFile
+
+
+class ConvertToOnnx(Task[None]):
+    model: ModelFile
+    output: str
+
+    def run(self, reporter: Collector) -> None:
+        from dnn.formats.onnx_file import to_onnx
+
+        Path(self.output).write_bytes(to_onnx(self.model.load()))
 
 
 class ModelReaders:
-    def __init__(self, models: LoadedModels) -> None:
+    def __init__(self, models: LoadedModels, workspaces: WorkspacePool) -> None:
+        self.workspaces = workspaces
         self.models = models
         self.registry = models.registry
 
@@ -38,14 +54,13 @@ class ModelReaders:
         message = pb.Model(name=loaded.name, version=loaded.version, schema=write_schema(loaded.schema))
         response = pb.GetModelResponse(model=message)
         if serving and request.model == loaded.name:
-            newest = max(self.registry.listing(loaded.name).versions, default=0)
+            listing = await self.models.look_up(partial(self.registry.listing, loaded.name))
+            newest = max(listing.versions, default=0)
             response.newer_version = newest if newest > loaded.version else 0
         if role is Role.ADMIN:
-            aliases = self.registry.aliases(loaded.name)
+            aliases = await self.models.look_up(partial(self.registry.aliases, loaded.name))
             response.model.aliases.extend(alias for alias, version in aliases.items() if version == loaded.version)
             _add_training(loaded.model, response.model)
-            if request.with_fingerprint and loaded.model.fingerprint:
-                response.fingerprint.CopyFrom(write_fingerprint(loaded.model.fingerprint))
         return response
 
     async def GetWeights(self, request: pb.GetWeightsRequest, role: Role) -> AsyncIterator[pb.GetWeightsResponse]:
@@ -57,24 +72,24 @@ class ModelReaders:
                     yield pb.GetWeightsResponse(name=name, shape=array.shape, chunk=chunk)
 
     async def ExportModel(self, request: pb.ExportModelRequest, role: Role) -> AsyncIterator[pb.ExportModelResponse]:
-        reference = Reference.parse(request.model)
-        name, version = reference.name, self.registry.resolve(reference)
-        await asyncio.to_thread(self.registry.load, name, version)  # the file must be whole now, whatever is in memory
-        try:
-            file = self.registry.path(name, version).open("rb")
-        except FileNotFoundError:
-            raise NotFound(f"model {name}:{version} was deleted") from None
-        with file:
-            while chunk := await asyncio.to_thread(file.read, CHUNK_BYTES):
+        with closing(Workspace(self.workspaces)) as workspace:
+            model = await workspace.pin(request.model)
+            await workspace.io(model.verify)  # the file must be whole now, whatever is in memory
+            async for chunk in (await workspace.content(Path(model.path))).chunks:
                 yield pb.ExportModelResponse(chunk=chunk)
+
+    async def ExportOnnx(self, sent: WithUpload[pb.ExportModelRequest], role: Role) -> Content:
+        workspace = sent.upload.workspace
+        model, output = await workspace.pin(sent.request.model), await workspace.new_file()
+        await workspace.run(ConvertToOnnx(model=model, output=str(output)), output)
+        return await workspace.content(output)
 
 
 class ModelWriters:
-    def __init__(self, models: LoadedModels, incoming: Path) -> None:
+    def __init__(self, models: LoadedModels) -> None:
         self.models = models
         self.registry = models.registry
         self.settings = models.settings
-        self.incoming = incoming
 
     async def DeleteModel(self, request: pb.DeleteModelRequest, role: Role) -> pb.DeleteModelResponse:
         reference = Reference.parse(request.model)
@@ -89,18 +104,10 @@ class ModelWriters:
         log.info("model %s: deleted versions %s", reference.name, versions, extra={"model": reference.name})
         return pb.DeleteModelResponse(versions=versions)
 
-    async def ImportModel(self, pieces: AsyncIterator[pb.ImportModelRequest], role: Role) -> pb.ImportModelResponse:
-        first = await first_piece(pieces)
-        assert isinstance(first, pb.ImportModelRequest)
-        name = check_name(first.name)
-        self.settings.check("max_loaded_mib", first.header.size, "the model file's size")
-        async with received(first, pieces, self.incoming) as file:
-            return await asyncio.to_thread(self._import, name, file, first.new_schema)
-
-    async def ImportFile(self, sent: WithFile[pb.ImportModelRequest], role: Role) -> pb.ImportModelResponse:
+    async def ImportModel(self, sent: WithUpload[pb.ImportModelRequest], role: Role) -> pb.ImportModelResponse:
         name, file = check_name(sent.request.name), await sent.upload.on_disk("max_loaded_mib")
         with blaming_the_caller():
-            return await asyncio.to_thread(self._import, name, file, sent.request.new_schema)
+            return await sent.upload.workspace.io(partial(self._import, name, file, sent.request.new_schema))
 
     def _import(self, name: str, file: Path, new_schema: bool) -> pb.ImportModelResponse:
         model = model_file.load(file, "the file")

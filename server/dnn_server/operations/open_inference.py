@@ -1,17 +1,16 @@
 """The Open Inference Protocol (KServe v2)."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 from dnn.errors import DamagedFile, InvalidInput, LimitExceeded, NewerFormat, listed
 from dnn.formats.tensor_specs import TensorSpec, input_specs, output_specs, properties
 from dnn.prediction import Prediction
+from dnn.schema import Schema
 from dnn_api.errors import NotFound
 from dnn_api.names import check_name
 from dnn_api.oip import open_inference_pb2 as oip
 from dnn_api.oip.tensors import DATATYPES, read_inputs, write_texts
-from dnn_server.execution.loaded import Loaded
-from dnn_server.execution.meters import Meter
 from dnn_server.execution.predictor import MOST_INLINE_BYTES, Predictor, Query
 from dnn_server.operations.access import Role, allow
 
@@ -20,8 +19,8 @@ STANDARD_PACKAGE = "inference"
 STANDARD_NAME = f"{STANDARD_PACKAGE}.{SERVICE.name}"
 
 
-class OpenInferenceHandlers:
-    def __init__(self, predictor: Predictor, is_ready: Callable[[], bool]) -> None:
+class OpenInferenceOperations:
+    def __init__(self, predictor: Predictor, is_ready: Callable[[], Awaitable[bool]]) -> None:
         self.predictor = predictor
         self.models = predictor.models
         self.is_ready = is_ready
@@ -32,7 +31,7 @@ class OpenInferenceHandlers:
 
     @allow(Role.ANYONE)
     async def ServerReady(self, request: oip.ServerReadyRequest, role: Role) -> oip.ServerReadyResponse:
-        return oip.ServerReadyResponse(ready=self.is_ready())
+        return oip.ServerReadyResponse(ready=await self.is_ready())
 
     @allow(Role.PREDICT)
     async def ServerMetadata(self, request: oip.ServerMetadataRequest, role: Role) -> oip.ServerMetadataResponse:
@@ -51,7 +50,9 @@ class OpenInferenceHandlers:
     @allow(Role.PREDICT)
     async def ModelMetadata(self, request: oip.ModelMetadataRequest, role: Role) -> oip.ModelMetadataResponse:
         loaded = await self.models.get(_reference(request.name, request.version), serving=True)
-        versions = [loaded.version] if request.version else self.models.registry.listing(loaded.name).versions
+        versions = [loaded.version]
+        if not request.version:
+            versions = (await self.models.look_up(partial(self.models.registry.listing, loaded.name))).versions
         return oip.ModelMetadataResponse(
             name=loaded.name,
             versions=map(str, versions),
@@ -64,29 +65,29 @@ class OpenInferenceHandlers:
     @allow(Role.PREDICT)
     async def ModelInfer(self, request: oip.ModelInferRequest, role: Role) -> oip.ModelInferResponse:
         loaded = await self.models.get(_reference(request.model_name, request.model_version), serving=True)
-        with self.predictor.meter(loaded) as meter:
-            return await self._infer(loaded, request, meter)
-
-    async def _infer(self, loaded: Loaded, request: oip.ModelInferRequest, meter: Meter) -> oip.ModelInferResponse:
-        schema = loaded.schema
-        specs = {spec.name: spec for spec in output_specs(schema)}
-        wanted = dict.fromkeys(output.name for output in request.outputs) or specs
-        if unknown := wanted.keys() - specs.keys():
-            raise InvalidInput(f"{schema.title} has no output {listed(unknown)}; it has {listed(specs)}")
-        is_one_raw = len(request.inputs) == len(request.raw_input_contents) == 1 and not schema.columns
-        response = oip.ModelInferResponse(model_name=loaded.name, model_version=str(loaded.version), id=request.id)
-        query = Query(
-            read=partial(read_inputs, request, schema),
-            is_quick_to_read=(is_one_raw and request.inputs[0].datatype != "BYTES")
-            or request.ByteSize() <= MOST_INLINE_BYTES,
-            write=partial(_write, response, [specs[name] for name in wanted]),
-            meter=meter,
-        )
-        await self.predictor.answer(loaded, query)
-        return response
+        threads = self.predictor.threads
+        with self.models.using(loaded), self.predictor.meter(loaded) as meter:
+            specs, is_small = _wanted_outputs(loaded.schema, request), _is_small(loaded.schema, request)
+            data = await threads.unless_light(is_small, partial(read_inputs, request, loaded.schema))
+            prediction = await self.predictor.predict(query := Query(loaded, data, is_small), meter)
+            return await threads.unless_light(query.is_light, partial(_encode, prediction, specs, request.id))
 
 
-def _write(response: oip.ModelInferResponse, specs: list[TensorSpec], prediction: Prediction) -> None:
+def _wanted_outputs(schema: Schema, request: oip.ModelInferRequest) -> list[TensorSpec]:
+    specs = {spec.name: spec for spec in output_specs(schema)}
+    wanted = dict.fromkeys(output.name for output in request.outputs) or specs
+    if unknown := wanted.keys() - specs.keys():
+        raise InvalidInput(f"{schema.title} has no output {listed(unknown)}; it has {listed(specs)}")
+    return [specs[name] for name in wanted]
+
+
+def _is_small(schema: Schema, request: oip.ModelInferRequest) -> bool:
+    is_one_raw = len(request.inputs) == len(request.raw_input_contents) == 1 and not schema.columns
+    return (is_one_raw and request.inputs[0].datatype != "BYTES") or request.ByteSize() <= MOST_INLINE_BYTES
+
+
+def _encode(prediction: Prediction, specs: list[TensorSpec], request_id: str) -> oip.ModelInferResponse:
+    response = oip.ModelInferResponse(model_name=prediction.model, model_version=str(prediction.version), id=request_id)
     outputs, choices = prediction.outputs, prediction.choices
     for spec in specs:
         response.outputs.add(name=spec.name, datatype=DATATYPES[spec.dtype], shape=[len(outputs), *spec.shape[1:]])
@@ -97,6 +98,7 @@ def _write(response: oip.ModelInferResponse, specs: list[TensorSpec], prediction
             response.raw_output_contents.append(values.astype(spec.dtype, copy=False).tobytes())
     if notices := prediction.notices:
         response.parameters["notices"].string_param = "; ".join(notices)
+    return response
 
 
 def _reference(name: str, version: str) -> str:

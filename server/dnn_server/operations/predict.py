@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from dnn.data.reading import GUESS
 from dnn.errors import DnnError
-from dnn.prediction import NO_EXTRAS, Extras
+from dnn.prediction import NO_EXTRAS, Extras, Prediction
 from dnn_api import data as wire
 from dnn_api.models import write_prediction
 from dnn_api.v1 import dnn_pb2 as pb
-from dnn_server.execution.batching import Answer
+from dnn_server.execution.batching import Batched
 from dnn_server.execution.loaded import Loaded
 from dnn_server.execution.meters import Meter
 from dnn_server.execution.predictor import (
@@ -27,26 +27,23 @@ from dnn_server.operations.access import Role, allow
 from dnn_server.operations.service import Requests
 
 FEW_STREAMS = 4  # at work. More fill a batch together, and reading ahead only slows them.
-
 Request = pb.PredictRequest | pb.PredictStreamRequest
 
 
-class _Offer(NamedTuple):
-    answer: Answer
+class _Enqueued(NamedTuple):
     query: Query
-    response: pb.PredictStreamResponse
+    meter: Meter
+    batched: Batched
 
 
-class PredictHandlers:
+class PredictOperations:
     def __init__(self, predictor: Predictor) -> None:
-        self.predictor = predictor
+        self.predictor, self.models, self.threads = predictor, predictor.models, predictor.threads
         self.streams_at_work = 0
 
     @allow(Role.PREDICT)
     async def Predict(self, request: pb.PredictRequest, role: Role) -> pb.PredictResponse:
-        response = pb.PredictResponse()
-        await self._answer(request.model, request, response)
-        return response
+        return await self._predict(request.model, request)
 
     @allow(Role.PREDICT)
     async def PredictStream(
@@ -55,47 +52,77 @@ class PredictHandlers:
         model = ""
         async for request in requests:
             model = request.model or model
-            line = deque([request])
+            waiting = deque([request, *requests.waiting])
             del request  # the caller may be slow to take the answer, and then to ask again
-            line += requests.waiting
             requests.waiting.clear()
             self.streams_at_work += 1
             try:
-                offers = await self._offer(model, line, requests)
-                while line:
-                    yield await self._answer_streamed(model, line.popleft(), offers.popleft())
+                enqueued = await self._enqueue(model, waiting, requests)
+                while waiting:
+                    yield await self._predict_streamed(model, waiting.popleft(), enqueued.popleft())
             finally:
                 self.streams_at_work -= 1
 
-    async def _offer(
-        self, model: str, line: deque[pb.PredictStreamRequest], requests: Requests[pb.PredictStreamRequest]
-    ) -> deque[_Offer | None]:
-        loaded, offers = await self.predictor.models.get(model, serving=True), deque[_Offer | None]([None] * len(line))
+    async def _predict(self, model: str, request: Request) -> pb.PredictResponse:
+        loaded = await self.models.get(model, serving=True)
+        with self.models.using(loaded), self.predictor.meter(loaded) as meter:
+            is_small = _is_small(request.inputs)
+            query = await self.threads.unless_light(is_small, partial(decode, loaded, request, is_small))
+            prediction = await self.predictor.predict(query, meter)
+            return await self.threads.unless_light(query.is_light, partial(encode, query, prediction))
+
+    async def _enqueue(
+        self, model: str, waiting: deque[pb.PredictStreamRequest], requests: Requests[pb.PredictStreamRequest]
+    ) -> deque[_Enqueued | None]:
+        """Light messages join a batch together, before the first is answered."""
+        loaded, enqueued = await self.models.get(model, serving=True), deque[_Enqueued | None]([None] * len(waiting))
         is_light = partial(_is_light, model, most_batched_rows(loaded))
-        if is_light(line[0]):  # as any others are
+        if is_light(waiting[0]):  # as any others are
             if self.streams_at_work <= FEW_STREAMS:
                 requests.read_ahead(lambda request: self.streams_at_work <= FEW_STREAMS and is_light(request))
-            for place, request in enumerate(line):
-                with suppress(DnnError):  # it is raised in its turn
-                    response = pb.PredictStreamResponse()
-                    query = _query(loaded, request, response.prediction, self.predictor.meter(loaded))
-                    if answer := self.predictor.offer(loaded, query):
-                        offers[place] = _Offer(answer, query, response)
-        return offers
+            for place, request in enumerate(waiting):
+                if _is_small(request.inputs):
+                    with suppress(DnnError):  # it is raised again when the message is answered
+                        meter, query = self.predictor.meter(loaded), decode(loaded, request, is_small=True)
+                        if batched := self.predictor.enqueue(query):
+                            enqueued[place] = _Enqueued(query, meter, batched)
+        return enqueued
 
-    async def _answer_streamed(self, model: str, request: Request, offer: _Offer | None) -> pb.PredictStreamResponse:
-        if offer and (prediction := await offer.answer) is not None:
-            with offer.query.meter:
-                self.predictor.deliver(prediction, offer.query)
-            return offer.response
-        response = pb.PredictStreamResponse()
-        await self._answer(model, request, response.prediction)
-        return response
+    async def _predict_streamed(
+        self, model: str, request: Request, enqueued: _Enqueued | None
+    ) -> pb.PredictStreamResponse:
+        if not enqueued:
+            return pb.PredictStreamResponse(prediction=await self._predict(model, request))
+        with enqueued.meter:
+            prediction = await self.predictor.predict(*enqueued)
+            return pb.PredictStreamResponse(prediction=encode(enqueued.query, prediction))
 
-    async def _answer(self, model: str, request: Request, response: pb.PredictResponse) -> None:
-        loaded = await self.predictor.models.get(model, serving=True)
-        with self.predictor.meter(loaded) as meter:
-            await self.predictor.answer(loaded, _query(loaded, request, response, meter))
+
+def decode(loaded: Loaded, request: Request, is_small: bool) -> Query:
+    data = request.inputs
+    return Query(
+        loaded,
+        wire.read(data, wanted=loaded.wanted_columns),
+        is_small,
+        bulk=1 if data.HasField("tensor") or data.columns else AS_ROWS,
+        reading=wire.read_options(request.reading) if request.HasField("reading") else GUESS,
+        extras=_extras(request) if _has_extras(request) else NO_EXTRAS,
+        is_test=isinstance(request, pb.PredictRequest) and request.is_test,
+        continues=isinstance(request, pb.PredictRequest) and request.continues,
+    )
+
+
+def encode(query: Query, prediction: Prediction) -> pb.PredictResponse:
+    response = pb.PredictResponse.FromString(query.loaded.shared_answer)
+    write_prediction(prediction, response, as_tensor=query.bulk == 1)
+    return response
+
+
+def _is_small(data: pb.Data) -> bool:
+    """A tensor of any size is decoded without a copy for each value."""
+    return data.HasField("tensor") or (
+        len(data.records) <= MOST_INLINE_RECORDS and data.ByteSize() <= MOST_INLINE_BYTES
+    )
 
 
 def _is_light(model: str, most_rows: int, request: pb.PredictStreamRequest) -> bool:
@@ -110,22 +137,3 @@ def _has_extras(request: Request) -> bool:
 
 def _extras(request: Request) -> Extras:
     return Extras(interval=request.interval if request.HasField("interval") else None, explain=request.explain)
-
-
-def _query(loaded: Loaded, request: Request, response: pb.PredictResponse, meter: Meter) -> Query:
-    data = request.inputs
-    is_tensor = data.HasField("tensor")
-    as_tensor = is_tensor or bool(data.columns)
-    response.MergeFromString(loaded.shared_answer)
-    return Query(
-        read=partial(wire.read, data, wanted=loaded.wanted_columns),
-        is_quick_to_read=is_tensor
-        or (len(data.records) <= MOST_INLINE_RECORDS and data.ByteSize() <= MOST_INLINE_BYTES),
-        write=partial(write_prediction, response=response, as_tensor=as_tensor),
-        meter=meter,
-        is_test=isinstance(request, pb.PredictRequest) and request.is_test,
-        continues=isinstance(request, pb.PredictRequest) and request.continues,
-        bulk=1 if as_tensor else AS_ROWS,
-        reading=wire.read_options(request.reading) if request.HasField("reading") else GUESS,
-        extras=_extras(request) if _has_extras(request) else NO_EXTRAS,
-    )

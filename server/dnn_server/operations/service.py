@@ -8,27 +8,23 @@ from time import perf_counter
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
-from google.protobuf.message import DecodeError, Message
-from google.protobuf.message_factory import GetMessageClass
 
-from dnn.errors import DnnError, InvalidInput, LimitExceeded
+from dnn.errors import DnnError
 from dnn_api.errors import CODES, NotFound, PermissionDenied, ReadOnly, Unauthenticated
-from dnn_api.names import VERSION, check_name
-from dnn_server.execution.batching import Arrivals
-from dnn_server.execution.budget import Budget, Lease, reserve
+from dnn_server.execution.budget import WAIT_SECONDS, Budget
+from dnn_server.execution.predictor import Predictor
+from dnn_server.execution.readers import Readers
+from dnn_server.execution.workspace import WorkspacePool
 from dnn_server.faults import public
 from dnn_server.operations.access import BEHIND_PROXY, Role, Tokens, least_role
-from dnn_server.operations.files import UploadSpool
-from dnn_server.settings import ServerSettings
-from dnn_server.transports.grpc.message_size import weigh
+from dnn_server.storage.stores import Stores
 
 if TYPE_CHECKING:
     from dnn_server.operations.metrics import Metrics
 
 # A transport's own way to the request, or to an iterator of requests. What it raises counts as the call's error.
 Receive = Callable[[], Awaitable[Any]]
-TINY_BYTES = 8192  # of a request that needs no reckoning; one with no token may be no larger
-DEFAULT_PAGE, LARGEST_PAGE = 100, 1000
+BYTES_PER_PIXEL = 12  # while a picture is decoded
 QUESTIONS = ("GetDataset",)  # to which NOT_FOUND is an answer, and no failure
 
 
@@ -49,29 +45,41 @@ class Requests(AsyncIterator[T]):
 
 
 class Service:
-    def __init__(self, settings: ServerSettings, tokens: Tokens, metrics: "Metrics | None", arrivals: Arrivals) -> None:
-        self.arrivals = arrivals
-        self.settings = settings
-        self.tokens = tokens
-        self.metrics = metrics
-        self.methods: dict[str, Method] = {}  # by /SERVICE/METHOD
-        self.operations: dict[str, Operation] = {}  # by name: those methods, and what no contract has
-        # By the role that a method needs, so that none can use up another's.
+    def __init__(self, predictor: Predictor, stores: Stores, tokens: Tokens, metrics: "Metrics | None") -> None:
+        self.predictor, self.tokens, self.metrics = predictor, tokens, metrics
+        self.settings = settings = predictor.settings
+        self.arrivals = predictor.batcher.arrivals
+        self.operations: dict[str, Operation] = {}  # by name
+        self.methods: dict[str, tuple[MethodDescriptor, Operation]] = {}  # those in a contract, by /SERVICE/METHOD
+        # By the role that an operation needs, so that none can use up another's.
         self.streams = Counter(dict.fromkeys(Role, 0))
         self.budgets = {role: Budget(settings.calls_memory) for role in Role}
-        self.spools = {role: UploadSpool(settings, role) for role in (Role.PREDICT, Role.ADMIN)}
+        for_predictions = Readers(settings.calls_memory, "max_calls_mib", settings.worker_nice, WAIT_SECONDS)
+        for_admin = Readers(settings.job_memory, "max_training_mib", settings.worker_nice, wait_seconds=None)
+        self.workspaces = {
+            role: WorkspacePool(
+                settings, stores, predictor.threads, for_admin if role is Role.ADMIN else for_predictions
+            )
+            for role in Role
+        }
         self.grpc_port = settings.address.port
         if metrics:
             metrics.open_streams.set_function(self.streams.total)
 
+    def accounted_memory(self) -> int:
+        """In bytes: what calls have reserved, the loaded models, and the pictures that are being decoded."""
+        pixels = self.predictor.threads.slicer.decoding * self.settings.max_megapixels * 10**6
+        reserved = sum(budget.small.held + budget.large.held for budget in self.budgets.values())
+        return reserved + self.predictor.models.size + BYTES_PER_PIXEL * pixels
+
     def add(self, contract: ServiceDescriptor, *handlers: object, name: str = "") -> None:
         """Each of the contract's methods is served by the handler of its name. A replica lacks those that write."""
         for method in contract.methods:
-            added = self.operations[method.name] = Method(self, method, self._handler(method.name, handlers))
-            self.methods[f"/{name or contract.full_name}/{method.name}"] = added
+            self.add_operations({method.name: method.name}, *handlers)
+            self.methods[f"/{name or contract.full_name}/{method.name}"] = (method, self.operations[method.name])
 
     def add_operations(self, names: Mapping[str, str], *handlers: object) -> None:
-        """Whose requests are no messages. `names` has the method that each counts as in the metrics."""
+        """`names` has the method that each counts as in the metrics."""
         for name, counted_as in names.items():
             self.operations[name] = Operation(self, counted_as, self._handler(name, handlers))
 
@@ -88,7 +96,7 @@ class Operation:
         self.name = name
         self.handler = handler
         self.least_role = least_role(handler)
-        self.budget = service.budgets[self.least_role]
+        self.budget, self.workspaces = service.budgets[self.least_role], service.workspaces[self.least_role]
         self.metrics = service.metrics and service.metrics.of_method(name)
 
     def _deny(self, role: Role) -> NoReturn:
@@ -151,42 +159,5 @@ class Operation:
         return told
 
 
-class Method(Operation):
-    """One of a contract's."""
-
-    def __init__(self, service: Service, contract: MethodDescriptor, handler: Callable[..., Any]) -> None:
-        super().__init__(service, contract.name, handler)
-        self.contract = contract
-        self._from_string = GetMessageClass(contract.input_type).FromString
-
-    async def parse(self, content: bytes, lease: Lease) -> Message:
-        """A request in protobuf, once there is room for what it will become."""
-        try:
-            if len(content) > TINY_BYTES:
-                if self.least_role is Role.ANYONE:
-                    raise LimitExceeded(f"a request for {self.contract.name} has at most {TINY_BYTES:,} bytes")
-                lease.hold(len(content))
-                await reserve(await weigh(content, self.contract.input_type))
-            return self._from_string(content)
-        except DecodeError:
-            raise InvalidInput(f"the request is not a valid {self.contract.input_type.name} message") from None
-
-
 async def _refuse_to_write(request: object, role: Role) -> NoReturn:
     raise ReadOnly("this server is a read-only replica, with no jobs: use the server that writes its registry")
-
-
-def page(size: int, token: str) -> tuple[int, str]:
-    """How many to list, and after which."""
-    if size < 0:
-        raise InvalidInput("page_size cannot be negative")
-    return min(size or DEFAULT_PAGE, LARGEST_PAGE), token and check_name(token, "page token")
-
-
-def page_of_numbers(numbers: Iterable[int], size: int, token: str) -> tuple[list[int], str]:
-    """The highest first, and the next page's token."""
-    size, _ = page(size, token)
-    if token and not VERSION.fullmatch(token):
-        raise InvalidInput("page_token is not one that this call gave")
-    left = sorted((number for number in numbers if not token or number < int(token)), reverse=True)
-    return left[:size], str(left[size - 1]) if len(left) > size else ""

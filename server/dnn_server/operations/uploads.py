@@ -1,38 +1,90 @@
-"""Receiving a file in pieces, against its declared size and hash."""
+"""A caller's data, as any transport receives it. It goes to the disk as it comes."""
 
-import asyncio
 import hashlib
-import secrets
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Generic, TypeVar
 
-from dnn._system.files import sync
+from dnn.data.reading import GUESS, Reading
 from dnn.errors import DamagedFile, InvalidInput
-from dnn_api.errors import TimedOut
-from dnn_api.names import check_sha256
-from dnn_api.v1 import dnn_pb2 as pb
-from dnn_server.storage.folder import PRIVATE_FILE, make_folder, restrict
+from dnn.options import Spelling, spell
+from dnn_api.errors import as_field
+from dnn_server.execution.tasks import Source
+from dnn_server.execution.workspace import Workspace
 
-STALL_SECONDS = 300
-
-Piece = pb.UploadDatasetRequest | pb.ImportModelRequest
-
-
-async def next_piece(pieces: AsyncIterator[Piece]) -> Piece | None:
-    try:
-        async with asyncio.timeout(STALL_SECONDS):
-            return await anext(pieces, None)
-    except TimeoutError:
-        raise TimedOut(f"the upload sent nothing for {STALL_SECONDS} seconds: send it again") from None
+UNNAMED = "the file"
+NO_FILE = "there is no file: send it as the request's body"
+T = TypeVar("T")
 
 
-async def first_piece(pieces: AsyncIterator[Piece]) -> Piece:
-    first = await next_piece(pieces)
-    if first is None or first.header.size <= 0:
-        raise InvalidInput("an upload starts with a header that has the file's size and SHA-256")
-    check_sha256(first.header.sha256)
-    return first
+@dataclass(kw_only=True, slots=True)
+class Upload:
+    """None of it need have come yet."""
+
+    chunks: AsyncIterator[bytes]
+    workspace: Workspace
+    size: int = 0  # as declared, or 0
+    sha256: str = ""  # as declared. If there is one, the content must match it and the size.
+    received: Callable[[], int] | None = None  # the bytes so far, if they are unpacked on the way
+    name: str = UNNAMED  # for messages
+    reading: Reading = GUESS
+    spelling: Spelling = as_field  # of the options in notices
+    holds_messages: bool = False  # as in `Source`
+    rows: float = 0  # in those messages, once they have come. Infinite for pictures, which may unpack to any size.
+
+    @property
+    def notices(self) -> list[str]:
+        """Of reading it."""
+        return [spell(notice, self.spelling) for notice in self.workspace.notices]
+
+    @property
+    def limited_reading(self) -> Reading:
+        limits = self.workspace.settings
+        return replace(self.reading, max_expansion=limits.max_expansion, max_megapixels=limits.max_megapixels)
+
+    async def on_disk(self, limit: str = "max_dataset_mib", start: bytes = b"") -> Path:
+        """`start` is what has already been taken from the chunks."""
+
+        def keep(chunk: bytes) -> None:
+            if self.sha256:
+                digest.update(chunk)
+            file.write(chunk)
+
+        workspace, digest, size, what = self.workspace, hashlib.sha256(), len(start), "the upload's size"
+        workspace.settings.check(limit, self.size, what)
+        path = await workspace.new_file()
+        file = await workspace.enter(lambda: path.open("wb"))
+        await workspace.io(partial(keep, start))
+        async for chunk in self.chunks:
+            size += len(chunk)
+            if self.sha256 and size > self.size:
+                raise InvalidInput(f"the upload is longer than the {self.size:,} bytes declared")
+            workspace.count(path, size, what, limit)
+            await workspace.io(partial(keep, chunk))
+        await workspace.io(file.close)
+        # gRPC ends a cancelled upload as it ends a complete one. Only the size tells them apart.
+        if self.sha256 and size < self.size:
+            raise InvalidInput(f"the upload ended after {size:,} of {self.size:,} bytes: send it again")
+        if self.sha256 and digest.hexdigest() != self.sha256:
+            raise InvalidInput("the upload does not match its declared SHA-256: send it again")
+        if not size:
+            raise InvalidInput("give the labelled rows as `data`" if self.holds_messages else NO_FILE)
+        self.size = size
+        return path
+
+    async def source(self, start: bytes = b"") -> Source:
+        path = await self.on_disk(start=start)
+        expansion = max(1, self.size / self.received()) if self.received else 1
+        return Source(str(path), self.name, self.limited_reading, expansion, self.holds_messages)
+
+
+@dataclass(frozen=True)
+class WithUpload(Generic[T]):
+    request: T
+    upload: Upload
 
 
 @contextmanager
@@ -42,35 +94,3 @@ def blaming_the_caller() -> Iterator[None]:
         yield
     except DamagedFile as error:
         raise InvalidInput(error.template) from None
-
-
-@asynccontextmanager
-async def received(first: Piece, pieces: AsyncIterator[Piece], folder: Path) -> AsyncIterator[Path]:
-    """The whole file, on the disk. It is removed afterwards, unless it has been moved."""
-    path, digest, size = make_folder(folder) / f"{secrets.token_hex(8)}.upload", hashlib.sha256(), 0
-    try:
-        with path.open("xb") as file:
-            restrict(path, PRIVATE_FILE)
-
-            def keep(chunk: bytes) -> None:
-                digest.update(chunk)
-                file.write(chunk)
-
-            piece: Piece | None = first
-            while piece is not None:
-                chunk = piece.chunk
-                size += len(chunk)
-                if size > first.header.size:
-                    raise InvalidInput(f"the upload is longer than the {first.header.size:,} bytes declared")
-                await asyncio.to_thread(keep, chunk)
-                piece = await next_piece(pieces)
-        # gRPC ends a cancelled upload as it ends a complete one. Only the size tells them apart.
-        if size < first.header.size:
-            raise InvalidInput(f"the upload ended after {size:,} of {first.header.size:,} bytes: send it again")
-        if digest.hexdigest() != first.header.sha256:
-            raise InvalidInput("the upload does not match its declared SHA-256: send it again")
-        await asyncio.to_thread(sync, path)
-        with blaming_the_caller():
-            yield path
-    finally:
-        path.unlink(missing_ok=True)

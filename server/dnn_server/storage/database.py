@@ -1,5 +1,6 @@
 """The job log's file: opening and upgrading it, and replacing one that is damaged or gone."""
 
+import json
 import os
 import shutil
 import sqlite3
@@ -15,7 +16,6 @@ from dnn._system.files import sync
 from dnn.errors import check_format
 from dnn_api.errors import MissingFile
 from dnn_server.faults import log
-from dnn_server.jobs.spec import upgrade_spec_1
 from dnn_server.settings import MIB, CannotStart
 from dnn_server.storage.folder import PRIVATE_FILE, restrict
 from dnn_server.storage.salvage import salvage
@@ -94,9 +94,8 @@ class Database:
             db.executescript(TABLES)
         else:
             check_format(str(self.path), found, FORMAT)
-            if self.path.stat().st_size < CHECKED_AT_START and db.execute("PRAGMA quick_check(1)").fetchone() != (
-                "ok",
-            ):
+            is_small = self.path.stat().st_size < CHECKED_AT_START
+            if is_small and db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
                 raise sqlite3.DatabaseError("a page is malformed")
         db.create_function("upgrade_spec_1", 1, upgrade_spec_1)
         for older in range(found or FORMAT, FORMAT):
@@ -140,3 +139,12 @@ class Database:
 def _is_damage(error: Exception) -> bool:
     """sqlite3 has a subclass for every other cause, such as a full disk."""
     return type(error) is sqlite3.DatabaseError or isinstance(error, DecodeError)
+
+
+def upgrade_spec_1(text: str) -> str:
+    """Format 1 had a `signature`, which is part of a schema."""
+    spec = json.loads(text)
+    schema = spec.pop("signature")
+    shape, white = schema["image"], schema.pop("white")
+    schema |= {"columns": dict(schema["columns"]), "image": {"shape": shape, "white": white} if shape else None}
+    return json.dumps(spec | {"schema": schema})

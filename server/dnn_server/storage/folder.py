@@ -1,7 +1,6 @@
 """The data folder, which one writing server holds at a time."""
 
 import fcntl
-import re
 import shutil
 import stat
 from collections.abc import Iterator
@@ -28,11 +27,6 @@ def restrict(path: Path, mode: int) -> None:
     with suppress(OSError):  # it is absent or another user's, or the file system has no modes
         if (now := stat.S_IMODE(path.stat().st_mode)) & 0o777 & ~mode:
             path.chmod(now & (mode | ~0o777))
-
-
-def named(folder: Path, pattern: str) -> list[Path]:
-    """The entries with names that the server gives. A user may keep files of their own in the data folder."""
-    return [path for path in folder.iterdir() if re.fullmatch(pattern, path.name)]
 
 
 def remove(path: Path) -> None:

@@ -8,8 +8,8 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from dnn_api.v1 import dnn_pb2 as pb
+from dnn_server.storage.job_queue import ENDINGS
 
-ENDINGS = ("succeeded", "failed", "cancelled")
 LONGEST_GAP = 1000  # unreadable rows in a row, after which there are taken to be no more
 UNREADABLE = (sqlite3.DatabaseError, DecodeError, TypeError, ValueError)
 

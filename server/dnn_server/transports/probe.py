@@ -1,7 +1,7 @@
 """Health on a Unix socket, for a container's own check, which then needs no address, token or certificate."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -9,9 +9,9 @@ from dnn_server.settings import CannotStart
 
 
 @asynccontextmanager
-async def health_socket(path: Path, is_serving: Callable[[], bool]) -> AsyncIterator[None]:
-    def answer(_: asyncio.StreamReader, caller: asyncio.StreamWriter) -> None:
-        caller.write(b"SERVING" if is_serving() else b"NOT_SERVING")
+async def health_socket(path: Path, is_serving: Callable[[], Awaitable[bool]]) -> AsyncIterator[None]:
+    async def answer(_: asyncio.StreamReader, caller: asyncio.StreamWriter) -> None:
+        caller.write(b"SERVING" if await is_serving() else b"NOT_SERVING")
         caller.close()
 
     try:

@@ -19,7 +19,7 @@ from dnn._system.files import write_atomically
 from dnn_server.execution.cluster.messages import Died, Heartbeat, Lost, News, Order, Relayed
 from dnn_server.execution.cluster.task import train_on_node
 from dnn_server.execution.training.reports import failure, to_line
-from dnn_server.execution.training.work import CHECKPOINT, PARENT, Work
+from dnn_server.execution.training.work import Work
 
 HEARTBEAT_SECONDS = 1
 
@@ -56,7 +56,7 @@ class Driver:
     def relay(self, run: int, work: Work) -> None:
         folder = Path(work.folder)
         try:
-            task = self.submit(work, folder)
+            task = self.submit(work)
             self.tasks.update({run: task} if run in self.tasks else {})
             if run not in self.tasks:
                 ray.cancel(task)
@@ -71,10 +71,11 @@ class Driver:
         except Exception as error:
             self.send(Relayed(run, failure(error)))
 
-    def submit(self, work: Work, folder: Path) -> Any:
+    def submit(self, work: Work) -> Any:
         with self.putting:
             datasets = [_put(path) if path else None for path in (work.dataset, work.validation)]
-        files = {name: (folder / name).read_bytes() for name in (CHECKPOINT, PARENT) if (folder / name).exists()}
+        paths = {"checkpoint": Path(work.checkpoint), "parent": Path(work.parent)}
+        files = {name: path.read_bytes() for name, path in paths.items() if path.is_file()}
         # A sweep fills the cluster with trials, which is more efficient than threads.
         cpus = 1 if work.origin.trial and work.config.members > 1 else min(work.config.threads, self.largest_node or 1)
         # No retries by Ray: the server retries, from the newest checkpoint.

@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from dnn._system.arrays import Array
 from dnn_server.execution.training.reports import Checkpointed, Report, Trained
@@ -21,9 +22,9 @@ def train_on_node(
         dataset.tofile(folder / "dataset")
         if validation is not None:
             validation.tofile(folder / "validation")
-        here = replace(
-            work, folder=name, dataset=f"{name}/dataset", validation=work.validation and f"{name}/validation"
-        )
+        used = [field for field in ("checkpoint", "parent", "dataset", "validation") if getattr(work, field)]
+        paths: dict[str, Any] = {field: str(folder / field) for field in used}
+        here = replace(work, folder=name, **paths)
         for report in perform(here, Orders(cpus)):
             if isinstance(report, Checkpointed | Trained):
                 yield report, (folder / report.file).read_bytes()

@@ -1,1 +1,1 @@
-"""Where training runs: processes on this machine, or tasks on a Ray cluster."""
+"""Training runs, and the worker processes that do them on this machine."""

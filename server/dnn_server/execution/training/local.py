@@ -11,18 +11,16 @@ import msgspec
 from dnn._system.resources import usable_cpus
 from dnn_api.errors import WorkerDied
 from dnn_server.execution.processes import ONE_THREAD, lower_priority, spawn, stalled
-from dnn_server.execution.training.reports import HAS_CALLERS, LONGEST_LINE, STOP, Report, to_line
+from dnn_server.execution.training.reports import LONGEST_LINE, STOP, Report, to_line
 from dnn_server.execution.training.runner import CpuAllocator, Slots
 from dnn_server.execution.training.work import Work
-from dnn_server.execution.training.yielding import LINGER_SECONDS
 from dnn_server.settings import ServerSettings
 
 REPORTS: msgspec.json.Decoder[Report] = msgspec.json.Decoder(Report)
 
 
 class LocalRunner:
-    def __init__(self, settings: ServerSettings, was_called: asyncio.Event) -> None:
-        self.was_called = was_called
+    def __init__(self, settings: ServerSettings) -> None:
         self.settings = settings
         self.parallel = settings.job_slots or usable_cpus()
         self.slots = Slots(self.parallel, settings.training_memory)
@@ -37,7 +35,7 @@ class LocalRunner:
             watchdog = asyncio.create_task(stalled(process.pid, self.settings.stall_seconds))
             watchdog.add_done_callback(lambda _: process.kill())
             try:
-                async with aclosing(_converse(ours, work, stopping, self.was_called, self.cpu_allocator)) as reports:
+                async with aclosing(_converse(ours, work, stopping, self.cpu_allocator)) as reports:
                     async for report in reports:
                         yield report
             finally:
@@ -53,11 +51,7 @@ class LocalRunner:
 
 
 async def _converse(
-    connection: socket.socket,
-    work: Work,
-    stopping: asyncio.Event,
-    was_called: asyncio.Event,
-    cpu_allocator: CpuAllocator,
+    connection: socket.socket, work: Work, stopping: asyncio.Event, cpu_allocator: CpuAllocator
 ) -> AsyncGenerator[Report]:
     reader, writer = await asyncio.open_unix_connection(sock=connection.dup(), limit=LONGEST_LINE)
 
@@ -69,19 +63,12 @@ async def _converse(
         await stopping.wait()
         tell(STOP)
 
-    async def relay_calls() -> None:
-        while await was_called.wait() and not writer.is_closing():
-            writer.write(HAS_CALLERS)
-            await asyncio.sleep(LINGER_SECONDS / 3)
-            was_called.clear()
-
     writer.write(to_line(work))
-    relays = [asyncio.create_task(relay_stop()), asyncio.create_task(relay_calls())]
+    relay = asyncio.create_task(relay_stop())
     try:
         with suppress(ConnectionError), cpu_allocator.joined(work.config.threads, lambda cpus: tell(to_line(cpus))):
             while (line := await reader.readline()).endswith(b"\n"):
                 yield REPORTS.decode(line)
     finally:
-        for relay in relays:
-            relay.cancel()
+        relay.cancel()
         writer.close()

@@ -8,7 +8,7 @@ from dnn.training.progress import Epoch
 from dnn_api.errors import REASONS, expected
 
 LONGEST_LINE = 2**26
-STOP, HAS_CALLERS = b"stop\n", b"callers\n"  # what the server may tell a worker, beside how many CPUs it has
+STOP = b"stop\n"  # what the server may tell a worker, beside how many CPUs it has
 
 
 class _Tagged(msgspec.Struct, frozen=True, tag=True):

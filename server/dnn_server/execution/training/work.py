@@ -16,15 +16,17 @@ from dnn.training.progress import Epoch
 from dnn.training.trainer import Trainer
 from dnn_server.execution.training.reports import Checkpointed, Epochs, Report, Started, Trained, failure
 
-CHECKPOINT = "checkpoint.safetensors"
-PARENT = "parent.safetensors"
 REPORT_SECONDS = 0.05  # epochs that end closer together than this share one report, and one disk sync
 CHECKPOINT_SHARE = 0.01  # of the time, at most
 
 
 @dataclass(frozen=True, kw_only=True)
 class Work:
-    folder: str  # may hold CHECKPOINT and PARENT
+    """Its paths are on the machine that it runs on."""
+
+    folder: str  # for the files that it writes
+    checkpoint: str  # which need not exist yet
+    parent: str  # the model to continue from, or ""
     dataset: str
     validation: str  # "" for none
     validation_id: str
@@ -54,7 +56,7 @@ def perform(work: Work, orders: Orders) -> Iterator[Report]:
 def _train(work: Work, datasets: "_Datasets", orders: Orders) -> Iterator[Report]:
     folder = Path(work.folder)
     datasets.check()
-    trainer = _resume(work, folder)
+    trainer = _resume(work)
     config = trainer.config
     layers = [trainer.encoder.width, *config.hidden, trainer.target.width]
     rows, done = trainer.batches.rows, trainer.position.epoch
@@ -117,14 +119,14 @@ class _Datasets:
         return [os.fstat(file.fileno()).st_ctime_ns for file in self.files.values()]
 
 
-def _resume(work: Work, folder: Path) -> Trainer:
+def _resume(work: Work) -> Trainer:
     trainer = Trainer(
         dataset_file.load(Path(work.dataset)),
         work.config,
         dataset_file.load(Path(work.validation)) if work.validation else None,
-        model_file.load(folder / PARENT, "the model to continue from") if work.origin.parent else None,
+        model_file.load(work.parent, "the model to continue from") if work.parent else None,
     )
     # Without a usable checkpoint, starting over ends at the same weights.
     with suppress(FileNotFoundError, DamagedFile, NewerFormat):
-        checkpoint.restore(trainer, folder / CHECKPOINT)
+        checkpoint.restore(trainer, Path(work.checkpoint))
     return trainer

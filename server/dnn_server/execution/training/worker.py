@@ -14,20 +14,16 @@ with importing():
     import msgspec
 
     from dnn_server.execution.orphans import die_with_parent
-    from dnn_server.execution.training.reports import HAS_CALLERS, STOP, to_line
+    from dnn_server.execution.training.reports import STOP, to_line
     from dnn_server.execution.training.work import Orders, Work, perform
-    from dnn_server.execution.training.yielding import Yielding
 
 
 def listen(lines: BinaryIO, orders: Orders) -> None:
     """The end of input means that the server is gone."""
-    yielding = Yielding()
     with suppress(OSError):
         for line in lines:
             if line == STOP:
                 orders.should_stop = True
-            elif line == HAS_CALLERS:
-                yielding.go_on()
             else:
                 orders.cpus = int(line)
     os._exit(1)

@@ -11,20 +11,16 @@ from dnn._system.lazy import extra
 from dnn.config import parse_settings
 from dnn_api.settings import read_settings
 from dnn_api.v1 import dnn_pb2 as pb
+from dnn_server.jobs.sweeps.ranking import cost
 from dnn_server.jobs.sweeps.space import Space
 
-CURVE_POINTS = 10  # trials differ in their epochs, so they are compared at each tenth of their course
+CURVE_POINTS = 10  # trials differ in their epochs, so they are compared at each tenth of their length
 SPARED_POINTS = 3  # under a cosine schedule, a good trial can look poor early
 RANDOM_TRIALS = 8
 
 
-def cost(trial: pb.Trial) -> float:
-    """By which finished trials are ranked: the sweep's metric, negated, or else the validation loss."""
-    return -trial.score if trial.HasField("score") else trial.validation_loss
-
-
 class OptunaSearch:
-    """Of one trial."""
+    """Of one trial: TPE sampling (Bergstra et al. 2011), and median pruning."""
 
     def __init__(self, space: Space, history: Iterable[pb.Trial], seed: int) -> None:
         self.optuna = optuna = extra("optuna", "sweep", "a sweep")

@@ -3,13 +3,12 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from dnn._system.files import sync
 from dnn.errors import Diverged, InvalidInput, InvalidSetting, LimitExceeded
 from dnn.formats import model_file
 from dnn.training.planning import Plan
@@ -20,10 +19,10 @@ from dnn_server.execution.training.runner import Runner
 from dnn_server.execution.training.work import Work
 from dnn_server.jobs.attempts import Interrupted, Record, train
 from dnn_server.jobs.spec import SweepSpec
-from dnn_server.jobs.sweeps.search import CURVE_POINTS, OptunaSearch, cost
-from dnn_server.storage.folder import make_folder, remove
+from dnn_server.jobs.sweeps.ranking import DEFAULTS, Leaderboard
+from dnn_server.jobs.sweeps.search import CURVE_POINTS, OptunaSearch
+from dnn_server.storage.job_files import CHECKPOINT, JobFiles
 
-DEFAULTS = 1  # the number of the trial that has the default settings
 RECOUNT_SECONDS = 2  # a cluster may have grown
 
 
@@ -31,22 +30,11 @@ class _Stop(Exception):
     """The trial is not worth finishing."""
 
 
-def winner(trials: Iterable[pb.Trial]) -> pb.Trial | None:
-    """The defaults, unless the best trial beats them by more than their standard error."""
-    finished = {trial.number: trial for trial in trials if trial.state == "finished"}
-    best = min(finished.values(), key=lambda trial: (cost(trial), trial.number), default=None)
-    if best and (defaults := finished.get(DEFAULTS)):
-        margin = (
-            defaults.score_standard_error if defaults.HasField("score") else defaults.validation_loss_standard_error
-        )
-        return defaults if cost(defaults) - cost(best) <= margin else best
-    return best
-
-
 @dataclass
 class Sweep:
     spec: SweepSpec
-    work: Work  # of the defaults; its folder is the job's
+    work: Work  # of the defaults
+    files: JobFiles
     plan: Callable[[dict[str, Any]], Plan]
     runner: Runner
     record: Record
@@ -82,9 +70,9 @@ class Sweep:
             await asyncio.gather(*running, return_exceptions=True)
         if self.stopping.is_set():
             raise Interrupted
-        if not (won := winner(self.trials.values())):
+        if not (ranking := Leaderboard(self.trials.values()).ranking()):
             raise Diverged(f"no trial finished. With the default settings: {self.trials[DEFAULTS].message}")
-        return self._model(won.number)
+        return await asyncio.to_thread(self.files.local_path, ranking[0])
 
     def _may_start(self, number: int) -> bool:
         unfinished = number == DEFAULTS or any(started >= number for started in self.trials)
@@ -101,14 +89,14 @@ class Sweep:
         self._note(event.trial, time.time())
 
     async def _run_trial(self, number: int) -> None:
-        folder = Path(self.work.folder) / str(number)
+        files = self.files.of_trial(number)
         seed = self.work.config.seed * 100_003 + number
         search = await asyncio.to_thread(OptunaSearch, self.spec.space, list(self.trials.values()), seed)
         if number in self.trials:  # it was interrupted, and resumes from its checkpoint
             varied = read_settings(self.trials[number].settings)
         else:
             varied = {} if number == DEFAULTS else search.suggestion()
-            remove(folder)
+            await asyncio.to_thread(files.delete_all)
         trial = pb.Trial(number=number, state="running", settings=write_settings(varied))
         began = time.monotonic()
 
@@ -131,12 +119,13 @@ class Sweep:
             planned = await asyncio.to_thread(self.plan, varied) if varied else self.work
             work = replace(
                 self.work,
-                folder=str(make_folder(folder)),
+                folder=str(await asyncio.to_thread(files.make_scratch_folder)),
+                checkpoint=str(await asyncio.to_thread(files.local_path, CHECKPOINT)),
                 config=planned.config,
                 memory=planned.memory,
                 origin=replace(self.work.origin, trial=number),
             )
-            file = await train(work, self.runner, observe, self.stopping)
+            file = await train(work, files, self.runner, observe, self.stopping)
             await asyncio.to_thread(self._keep, trial, file)
         except _Stop as reason:
             trial.state, trial.message = "stopped", str(reason)
@@ -146,7 +135,7 @@ class Sweep:
             trial.state, trial.message = "diverged" if isinstance(error, Diverged) else "failed", describe(error)[0]
         trial.seconds = time.monotonic() - began
         await self._log(trial)
-        await asyncio.to_thread(self._tidy, folder, list(self.trials.values()))
+        await asyncio.to_thread(self._tidy, files, list(self.trials.values()))
 
     def _judge(self, trial: pb.Trial, epoch: pb.Epoch, most_epochs: int, search: OptunaSearch) -> None:
         trial.epochs = epoch.number
@@ -170,15 +159,11 @@ class Sweep:
         if metric := self.work.config.metric:
             trial.score = metrics[f"validation_{metric}"]
             trial.score_standard_error = metrics[f"validation_{metric}_standard_error"]
-        sync(file.replace(self._model(trial.number)).parent)
+        self.files.put(trial.number, file)
 
-    def _tidy(self, folder: Path, trials: list[pb.Trial]) -> None:
-        """Only the defaults and the best so far can still win."""
-        remove(folder)
-        finished = sorted((cost(trial), trial.number) for trial in trials if trial.state == "finished")
-        for _, number in finished[1:]:
-            if number != DEFAULTS:
-                remove(self._model(number))
-
-    def _model(self, number: int) -> Path:
-        return Path(self.work.folder) / f"{number}.safetensors"
+    def _tidy(self, of_trial: JobFiles, trials: list[pb.Trial]) -> None:
+        """Only the defaults and the best of the others can still win."""
+        of_trial.delete_all()
+        others = [number for number in Leaderboard(trials).ranking() if number != DEFAULTS]
+        for number in others[1:]:
+            self.files.delete(number)

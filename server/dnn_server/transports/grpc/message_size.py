@@ -1,4 +1,4 @@
-"""What a protobuf message will take in memory, judged from its bytes. Parsing can expand it 25 times."""
+"""Parses a request once there is memory for it. Parsing can expand it 25 times, so that is estimated from its bytes."""
 
 import asyncio
 from collections import Counter
@@ -8,12 +8,16 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-from google.protobuf.descriptor import FieldDescriptor
-from google.protobuf.message import DecodeError
+from google.protobuf.descriptor import FieldDescriptor, MethodDescriptor
+from google.protobuf.message import DecodeError, Message
+from google.protobuf.message_factory import GetMessageClass
 
 from dnn._system.arrays import blocks
+from dnn.errors import InvalidInput, LimitExceeded
 from dnn_api.data import check_counts
+from dnn_server.execution.budget import Lease, reserve
 
+TINY_BYTES = 8192  # of a request that needs no estimate; one with no token may be no larger
 UNWEIGHED_BYTES, USUAL_EXPANSION = 2**18, 16  # a message up to that size is just taken to grow so many times
 BYTES_PER_FIELD, BYTES_PER_NUMBER = 80, 48  # in protobuf, and then as Python objects
 FIELDS_PER_CELL = 5  # in a record: its entry, key, Value and content, and a share of the record
@@ -37,7 +41,26 @@ class Part:
 UNKNOWN = Part()
 
 
-async def weigh(content: bytes, message: Any) -> int:
+class Parser:
+    """Of one method's requests."""
+
+    def __init__(self, method: MethodDescriptor, needs_token: bool) -> None:
+        self.method, self.needs_token = method, needs_token
+        self._from_string = GetMessageClass(method.input_type).FromString
+
+    async def parse(self, content: bytes, lease: Lease) -> Message:
+        try:
+            if len(content) > TINY_BYTES:
+                if not self.needs_token:
+                    raise LimitExceeded(f"a request for {self.method.name} has at most {TINY_BYTES:,} bytes")
+                lease.hold(len(content))
+                await reserve(await _parsed_size(content, self.method.input_type))
+            return self._from_string(content)
+        except DecodeError:
+            raise InvalidInput(f"the request is not a valid {self.method.input_type.name} message") from None
+
+
+async def _parsed_size(content: bytes, message: Any) -> int:
     """In bytes, beside `content`. It refuses a message with too many cells as soon as it has counted them."""
     if len(content) <= UNWEIGHED_BYTES:
         return USUAL_EXPANSION * len(content)

@@ -7,9 +7,11 @@ from collections.abc import Awaitable, Callable
 from google.protobuf.message import Message
 
 from dnn_server.execution.budget import Lease
-from dnn_server.operations.service import TINY_BYTES, Method, Requests
+from dnn_server.operations.service import Requests
+from dnn_server.transports.grpc.message_size import TINY_BYTES, Parser
 
 MOST_WAITING = 16
+LARGE_BYTES = 2**21  # our own clients send less at a time
 
 
 class Messages(Requests[Message]):
@@ -18,19 +20,19 @@ class Messages(Requests[Message]):
     def __init__(
         self,
         *,
-        read: Callable[[], Awaitable[bytes | None]],
-        method: Method,
+        read: Callable[[bool], Awaitable[bytes | None]],
+        parser: Parser,
         lease: Lease,
         end_if_stalled: Callable[[], None],
     ) -> None:
-        self.read, self.method, self.lease = read, method, lease
+        self._read, self.parser, self.lease = read, parser, lease
         self.end_if_stalled = end_if_stalled
         self.waiting = deque()
         self._reader: asyncio.Task[None] | None = None
-        self._last: bytes | None = None  # that the reader stopped at. It waits for its turn as bytes.
+        self._last: bytes | None = None  # that the reader stopped at. It waits as bytes.
         self._last_lease: Lease | None = None
         self._changed = asyncio.Event()
-        self._is_closed = False
+        self._is_closed = self._may_idle = False
 
     async def __anext__(self) -> Message:
         self.lease.release()
@@ -46,7 +48,13 @@ class Messages(Requests[Message]):
             content = await self.read()
         if content is None:
             raise StopAsyncIteration
-        return await self.method.parse(content, self.lease)
+        return await self.parser.parse(content, self.lease)
+
+    async def read(self) -> bytes | None:
+        """After a large message another is likely, so its read takes a slot, as the first does."""
+        content = await self._read(self._may_idle)
+        self._may_idle = content is not None and len(content) <= LARGE_BYTES
+        return content
 
     def read_ahead(self, is_light: Callable[[Message], bool]) -> None:
         if not self._reader and not self.lease.held:
@@ -68,11 +76,11 @@ class Messages(Requests[Message]):
             if self._last is None or self._is_closed:
                 return
             if (size := len(self._last)) > TINY_BYTES:
-                self._last_lease = Lease(self.method.budget)
+                self._last_lease = Lease(self.lease.budget)
                 self._last_lease.hold(size)
                 self._last_lease.send(size, self.end_if_stalled)
                 return
-            if not is_light(message := await self.method.parse(self._last, self.lease)):
+            if not is_light(message := await self.parser.parse(self._last, self.lease)):
                 return
             self.waiting.append(message)
             self._changed.set()

@@ -1,12 +1,14 @@
 """Reads a request body, and rejects callers below the minimum rate."""
 
 import asyncio
+import time
 import zlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import suppress
 from dataclasses import replace
+from typing import TypeVar
 
-from aiohttp import HttpVersion11, web
+from aiohttp import BodyPartReader, HttpVersion11, web
 from aiohttp.http import HttpProcessingError
 
 from dnn.data.reading import GUESS
@@ -18,10 +20,18 @@ PATIENCE_SECONDS = 15  # for a request's headers, and for each next piece of its
 DISCARD_SECONDS, UNASKED_SECONDS = 300, 2
 LEAST_RATE = 4096  # bytes a second
 GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
+FORM_CHUNK_BYTES = 2**18
+# aiohttp's reader of forms raises the built-in ones.
+MALFORMED = (web.RequestPayloadError, HttpProcessingError, ConnectionError, ValueError, AssertionError, RuntimeError)
+T = TypeVar("T")
+
+
+def is_form(request: web.BaseRequest) -> bool:
+    return request.headers.get("Content-Type", "").lower().startswith("multipart/")
 
 
 def chunks_of(request: web.BaseRequest, settings: ServerSettings) -> AsyncIterator[bytes]:
-    if request.headers.get("Content-Type", "").lower().startswith("multipart/"):
+    if is_form(request):
         raise InvalidInput("send the file itself as the body, and not a form: with curl, use --data-binary @FILE")
     encoding = request.headers.get("Content-Encoding", "identity").lower()
     if encoding not in ("identity", "gzip", "deflate"):
@@ -45,26 +55,60 @@ async def discard(request: web.BaseRequest) -> None:
                 await asyncio.sleep(0)
 
 
+async def form_files(request: web.BaseRequest) -> AsyncIterator[tuple[str, str | None, AsyncIterator[bytes]]]:
+    """Of a multipart/form-data body: each field's name, any file name, and its content."""
+
+    async def chunks(part: BodyPartReader) -> AsyncIterator[bytes]:
+        while not part.at_eof():
+            yield await pace.wait_for(part.read_chunk(FORM_CHUNK_BYTES))
+
+    if "Content-Encoding" in request.headers:
+        raise InvalidInput("a form takes no Content-Encoding: compress its files instead")
+    pace = _Pace(request)
+    await pace.wait_for(_ask_for_body(request))
+    form = await pace.wait_for(request.multipart())
+    while part := await pace.wait_for(form.next()):
+        if not isinstance(part, BodyPartReader):
+            raise InvalidInput("a form's fields are files, and not further forms")
+        yield part.name or "", part.filename, chunks(part)
+
+
+class _Pace:
+    """A caller's allowance of time, which only waiting uses up and each byte earns back."""
+
+    def __init__(self, request: web.BaseRequest) -> None:
+        self.content, self.seconds, self.counted = request.content, float(PATIENCE_SECONDS), 0
+
+    async def wait_for(self, reading: Awaitable[T]) -> T:
+        began = time.monotonic()
+        try:
+            async with asyncio.timeout(self.seconds):
+                result = await reading
+        except TimeoutError:
+            raise TimedOut(f"the request's body came at under {LEAST_RATE:,} bytes a second: send it again") from None
+        except MALFORMED:
+            raise InvalidInput("the request's body is malformed or cut short: send it again") from None
+        earned, self.counted = (self.content.total_bytes - self.counted) / LEAST_RATE, self.content.total_bytes
+        self.seconds = min(PATIENCE_SECONDS, self.seconds - (time.monotonic() - began) + earned)
+        return result
+
+
+async def _ask_for_body(request: web.BaseRequest) -> None:
+    if awaits_continue(request):
+        await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        request.writer.output_size = 0  # or aiohttp takes the answer to have begun
+
+
 async def _as_sent(request: web.BaseRequest) -> AsyncIterator[bytes]:
-    content, loop = request.content, asyncio.get_running_loop()
-    patience = float(PATIENCE_SECONDS)  # used up only by waiting, and earned again by what comes
-    try:
-        if awaits_continue(request):
-            await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-            request.writer.output_size = 0  # or aiohttp takes the answer to have begun
-        while not content.is_eof():
-            began = loop.time()
-            async with asyncio.timeout(patience):
-                chunk = await content.readany()
-            patience = min(PATIENCE_SECONDS, patience - (loop.time() - began) + len(chunk) / LEAST_RATE)
-            if chunk:
-                yield chunk
+    content = request.content
+    if content.is_eof() and not content.exception():  # the commonest call, which needs no timer
         if chunk := content.read_nowait():
             yield chunk
-    except TimeoutError:
-        raise TimedOut(f"the request's body came at under {LEAST_RATE:,} bytes a second: send it again") from None
-    except (web.RequestPayloadError, HttpProcessingError, ConnectionError):
-        raise InvalidInput("the request's body is malformed or cut short: send it again") from None
+        return
+    pace = _Pace(request)
+    await pace.wait_for(_ask_for_body(request))
+    while chunk := await pace.wait_for(content.readany()):
+        yield chunk
 
 
 async def _unpacked(chunks: AsyncIterator[bytes], settings: ServerSettings) -> AsyncIterator[bytes]:

@@ -8,6 +8,7 @@ from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
 from dnn_api.v1 import dnn_pb2 as pb
+from dnn_server.operations.uploads import WithUpload
 from dnn_server.transports.http.call import BINARY, CSV, JSON, Call, Response
 from dnn_server.transports.http.messages import to_plain
 from dnn_server.transports.http.parameters import Parameters, fill, of_fields
@@ -49,7 +50,19 @@ def object_of(optional: Mapping[str, Any] | None = None, /, **required: Any) -> 
 
 def request_for(method: str, call: Call) -> Any:
     """A path's `model` is also a request's `name`."""
-    return fill(GetMessageClass(METHODS[method].input_type)(), {"name": call.options.get("model"), **call.options})
+    options = call.options
+    request = fill(GetMessageClass(METHODS[method].input_type)(), {"name": options.get("model"), **options})
+    if hasattr(request, "data") and options.keys() & {"target", "weight"}:  # of a labelled file
+        request.data.MergeFrom(pb.LabelledData(target_columns=options.get("target"), weight=options.get("weight")))
+    return request
+
+
+def reader_of(method: str, with_upload: bool = False) -> Callable[[Call], Awaitable[Any]]:
+    async def read(call: Call) -> Any:
+        request = request_for(method, call)
+        return WithUpload(request, call.upload()) if with_upload else request
+
+    return read
 
 
 async def write_message(call: Call, message: Message) -> Response:
@@ -58,9 +71,6 @@ async def write_message(call: Call, message: Message) -> Response:
 
 def of_method(verb: str, path: str, method: str, summary: str, *fields: str, unwrap: str = "") -> Route:
     """Its path and the `fields` in its query make the request. `unwrap` is a response's only field, if it has one."""
-
-    async def read(call: Call) -> Any:
-        return request_for(method, call)
 
     async def write(call: Call, response: Message) -> Response:
         return await write_message(call, getattr(response, unwrap) if unwrap else response)
@@ -71,7 +81,7 @@ def of_method(verb: str, path: str, method: str, summary: str, *fields: str, unw
         path=path,
         summary=summary,
         operation=method,
-        read=read,
+        read=reader_of(method),
         write=write,
         parameters=of_fields(GetMessageClass(request), *fields),
         gives={200: {JSON: response.fields_by_name[unwrap].message_type if unwrap else response}},

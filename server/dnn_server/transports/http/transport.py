@@ -3,32 +3,31 @@
 import asyncio
 import re
 from collections.abc import Mapping
-from contextlib import aclosing, suppress
+from contextlib import aclosing, closing, suppress
 from functools import partial
 from http import HTTPStatus
 from typing import Any
 
 from aiohttp import web
 
-from dnn.errors import DnnError, InvalidInput, InvalidSetting, quoted
+from dnn.errors import InvalidInput, InvalidSetting, quoted
 from dnn_api.errors import NotFound
 from dnn_server.execution.budget import Lease
-from dnn_server.execution.predictor import Predictor
+from dnn_server.execution.workspace import Workspace
 from dnn_server.faults import public
 from dnn_server.operations.access import Role
 from dnn_server.operations.service import Service
 from dnn_server.transports.http import parameters
 from dnn_server.transports.http.body import awaits_continue, discard
-from dnn_server.transports.http.call import JSON, Call, Response
+from dnn_server.transports.http.call import Call, Response
 from dnn_server.transports.http.guard import Guard
-from dnn_server.transports.http.problems import HEADERS, error_media, problem, status_of
 from dnn_server.transports.http.route import Route
 from dnn_server.transports.http.routes import ROUTES
 
 
 class HttpTransport:
-    def __init__(self, service: Service, predictor: Predictor) -> None:
-        self.service, self.predictor, self.guard = service, predictor, Guard(service.settings)
+    def __init__(self, service: Service) -> None:
+        self.service, self.guard = service, Guard(service.settings)
         by_path: dict[str, dict[str, Route]] = {}
         for route in ROUTES:
             by_path.setdefault(route.path, {})[route.verb] = route
@@ -54,15 +53,14 @@ class HttpTransport:
 
     async def _respond(self, request: web.BaseRequest) -> Response:
         role = self.service.tokens.role(request.headers.items())
-        call = Call(request, self.service, self.predictor, role)
+        call = Call(request, self.service, role)
         call.lease = Lease(self.service.budgets[Role.ANYONE])
         call.headers |= self.guard.cors_headers(request)
         try:
-            with call.stack:
-                return await self._answer(call)
+            return await self._answer(call)
         except Exception as error:
             if not call.begun:
-                return await _refuse(call, public(error, quoted(request.path)))
+                return await call.refuse(public(error, quoted(request.path)))
             if not isinstance(error, ConnectionError | TimeoutError):
                 public(error, quoted(request.path))
             call.cut()
@@ -79,15 +77,16 @@ class HttpTransport:
         if not (route := routes.get("GET" if request.method == "HEAD" else request.method)):
             call.headers["Allow"] = allowed = ", ".join([*routes, *(["HEAD"] if "GET" in routes else [])])
             error = InvalidInput(f"this path takes {allowed}, and not {request.method}")
-            return await _refuse(call, error, HTTPStatus.METHOD_NOT_ALLOWED)
+            return await call.refuse(error, HTTPStatus.METHOD_NOT_ALLOWED)
         if route.operation is None:
             return await route.write(call, await route.read(call))
         operation, receive = self.service.operations[route.operation], partial(_receive, call, route)
-        call.lease, call.least_role = Lease(operation.budget), operation.least_role
-        if not route.streams:
-            return await route.write(call, await operation.answer(receive, call.role))
-        async with aclosing(operation.stream(receive, call.role)) as results:
-            return await route.write(call, results)
+        call.lease, call.workspace = Lease(operation.budget), Workspace(operation.workspaces)
+        with closing(call.workspace):
+            if not route.streams:
+                return await route.write(call, await operation.answer(receive, call.role))
+            async with aclosing(operation.stream(receive, call.role)) as results:
+                return await route.write(call, results)
 
     def _find(self, call: Call) -> Mapping[str, Route]:
         path = call.request.path
@@ -119,15 +118,6 @@ async def _answer_early(request: web.BaseRequest, response: Response) -> None:
         await response.prepare(request)
         await response.write_eof()
         await discard(request)
-
-
-async def _refuse(call: Call, error: DnnError, status: HTTPStatus | None = None) -> Response:
-    content = problem(error, status := status or status_of(error))
-    if (media := error_media(call.request.path)) == JSON:
-        content["error"] = content["detail"]
-    call.headers.pop("Content-Disposition", None)
-    call.headers |= HEADERS.get(status, {})
-    return await call.json(content, status, media)
 
 
 def _pattern(path: str) -> re.Pattern[str]:

@@ -8,6 +8,8 @@ export class Course {
   epochs = [];
   /** @type {Map<number, Trial>} */
   trials = new Map();
+  /** @type {number[]} The finished ones, as the server ranks them. */
+  ranking = [];
   /** @type {string[]} */
   notices = [];
   /** @type {Started | undefined} */
@@ -35,6 +37,7 @@ export class Course {
   add(event) {
     if (event.epoch) this.epochs.push({ ...event.epoch, time: Date.parse(event.time ?? "") });
     if (event.trial) this.trials.set(event.trial.number, event.trial);
+    if (event.ranking.length) this.ranking = event.ranking;
     if (event.queued) this.notices.push(...event.queued.notices);
     if (event.started) [this.started, this.#resumedAt] = [event.started, this.epochs.length];
     if (event.sequence <= this.job.sequence) return;

@@ -1,4 +1,4 @@
-// A sweep's trials, best first.
+// A sweep's trials, as the server ranks them.
 
 import { h } from "../lib/dom.js";
 import { counted, label, number, setting } from "../lib/format.js";
@@ -6,13 +6,15 @@ import { card, chip, table } from "./figures.js";
 
 const MOST_ROWS = 50;
 
-/** @param {Trial[]} trials @param {number | undefined} winner */
-export function leaderboard(trials, winner, metric = "") {
-  const places = ["finished", "running"];
-  const group = (/** @type {Trial} */ trial) => (places.indexOf(trial.state) + 3) % 3;
-  const cost = (/** @type {Trial} */ trial) => (trial.score === undefined ? trial.validation_loss : -trial.score);
+/** @param {Map<number, Trial>} byNumber @param {number[]} ranking @param {number | undefined} winner */
+export function leaderboard(byNumber, ranking, winner, metric = "") {
+  const trials = [...byNumber.values()];
   const hasScores = trials.some((trial) => trial.score !== undefined);
-  const ranked = trials.toSorted((a, b) => group(a) - group(b) || cost(a) - cost(b));
+  const ranked = [
+    ...ranking.flatMap((number) => byNumber.get(number) ?? []),
+    ...trials.filter(({ state }) => state === "running"),
+    ...trials.filter(({ state }) => state !== "running" && state !== "finished"),
+  ];
   const shown = ranked.filter(
     (trial, rank) => rank < MOST_ROWS || [1, winner].includes(trial.number) || trial.state === "running",
   );

@@ -42,7 +42,7 @@ export async function jobView({ id, signal }) {
     fill(said, notices(course.notices));
     fill(
       trials,
-      course.trials.size > 0 && leaderboard([...course.trials.values()], course.succeeded?.trial, job.settings?.metric),
+      course.trials.size > 0 && leaderboard(course.trials, course.ranking, course.succeeded?.trial, job.settings?.metric),
     );
     const last = course.epochs.at(-1);
     if (last && !curves.childElementCount) {

@@ -6,12 +6,11 @@ from typing import Any
 from google.protobuf.message import Message
 
 from dnn.errors import InvalidSetting, listed
-from dnn_server.operations.evaluate import add_rows
+from dnn_server.operations.samples import add_sample
 from dnn_server.transports.http.call import JSON, Call, Response
 from dnn_server.transports.http.messages import to_plain
 from dnn_server.transports.http.parameters import OF_FILE, OF_LABELLED_FILE, Parameters
 from dnn_server.transports.http.route import ANY_FILE, TEXT, Route, list_of, object_of, of_method
-from dnn_server.transports.http.routes.scoring import labels_in
 
 RULE = ("at", "recall", "precision", "metric", "positive", "only")
 
@@ -20,7 +19,7 @@ def _with_file(plain: Route, summary: str, of_file: Parameters, needs_body: bool
     async def read(call: Call) -> Any:
         request = await plain.read(call)
         if needs_body or call.request.body_exists:
-            await add_rows(request, call.upload(), labels_in(call), call.predictor.models)
+            await add_sample(request, call.upload(), call.service.predictor.models)
         elif given := of_file.keys() & call.options:
             raise InvalidSetting(f"there is no file for {listed(given)} to apply to")
         return request

@@ -8,7 +8,6 @@ from typing import Any
 import msgspec
 from aiohttp import web
 
-from dnn.errors import InvalidSetting, quoted
 from dnn_api.errors import Unavailable
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_server.transports.http.call import EVENTS, JSON, Call, Response
@@ -18,14 +17,11 @@ from dnn_server.transports.http.route import TEXT, Route, object_of, of_method, 
 
 HEARTBEAT_SECONDS = 10  # a proxy ends a quiet stream, and a page must be able to tell a dead one
 FIRST_SECONDS = 1
-LONGEST_ID = 18
 
 
 async def _read_watch(call: Call) -> Any:
-    if last := call.request.headers.get("Last-Event-ID", ""):
-        if not (last.isascii() and last.isdecimal() and len(last) <= LONGEST_ID):
-            raise InvalidSetting(f"Last-Event-ID is the number of an event, got {quoted(last)}")
-        call.options["after_sequence"] = int(last)
+    if (last := call.whole_number("Last-Event-ID", "the number of an event")) is not None:
+        call.options["after_sequence"] = last
     return request_for("WatchJob", call)
 
 

@@ -1,8 +1,6 @@
 """Models, their aliases and their files."""
 
 from collections.abc import AsyncIterator
-from pathlib import Path
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -11,7 +9,7 @@ from dnn.errors import quoted
 from dnn_api.errors import NotFound
 from dnn_api.names import Reference
 from dnn_api.v1 import dnn_pb2 as pb
-from dnn_server.operations.files import WithFile
+from dnn_server.execution.workspace import Content
 from dnn_server.transports.http.call import BINARY, JSON, Call, Response
 from dnn_server.transports.http.parameters import Parameter, of_fields
 from dnn_server.transports.http.route import (
@@ -22,15 +20,11 @@ from dnn_server.transports.http.route import (
     map_of,
     object_of,
     of_method,
-    request_for,
+    reader_of,
     write_message,
 )
 
 MODEL, PAGE = "/v1/models/{model}", ("page_size", "page_token")
-
-
-async def _read_weights(call: Call) -> Any:
-    return request_for("GetWeights", call)
 
 
 async def _write_weights(call: Call, chunks: AsyncIterator[pb.GetWeightsResponse]) -> Response:
@@ -53,10 +47,6 @@ async def _write_weights(call: Call, chunks: AsyncIterator[pb.GetWeightsResponse
     return await call.stream(pieces(first), JSON)
 
 
-async def _read_export(call: Call) -> Any:
-    return request_for("ExportModel", call)
-
-
 async def _write_export(call: Call, chunks: AsyncIterator[pb.ExportModelResponse]) -> Response:
     first = await anext(chunks)
 
@@ -69,17 +59,9 @@ async def _write_export(call: Call, chunks: AsyncIterator[pb.ExportModelResponse
     return await call.stream(pieces(), BINARY)
 
 
-async def _read_onnx(call: Call) -> WithFile[str]:
-    return WithFile(call.options["model"], call.upload())
-
-
-async def _write_onnx(call: Call, file: Path) -> Response:
+async def _write_onnx(call: Call, file: Content) -> Response:
     call.offer_as_file(f"{Reference.parse(call.options['model']).name}.onnx")
     return await call.send([file], BINARY)
-
-
-async def _read_import(call: Call) -> WithFile[pb.ImportModelRequest]:
-    return WithFile(request_for("ImportModel", call), call.upload())
 
 
 ROUTES = [
@@ -96,7 +78,7 @@ ROUTES = [
         path=f"{MODEL}/weights",
         summary="The weights by name, row after row.",
         operation="GetWeights",
-        read=_read_weights,
+        read=reader_of("GetWeights"),
         write=_write_weights,
         streams=True,
         parameters={"array": Parameter(str, "Only this one, such as layers.0.weight.")},
@@ -107,7 +89,7 @@ ROUTES = [
         path=f"{MODEL}/export",
         summary="The model's own file.",
         operation="ExportModel",
-        read=_read_export,
+        read=reader_of("ExportModel"),
         write=_write_export,
         streams=True,
         gives={200: {BINARY: BYTES}},
@@ -117,7 +99,7 @@ ROUTES = [
         path=f"{MODEL}/onnx",
         summary="The model in ONNX.",
         operation="ExportOnnx",
-        read=_read_onnx,
+        read=reader_of("ExportModel", with_upload=True),
         write=_write_onnx,
         gives={200: {BINARY: BYTES}},
     ),
@@ -125,8 +107,8 @@ ROUTES = [
         verb="POST",
         path=f"{MODEL}/import",
         summary="Publish an exported file as the next version of a name.",
-        operation="ImportFile",
-        read=_read_import,
+        operation="ImportModel",
+        read=reader_of("ImportModel", with_upload=True),
         write=write_message,
         parameters=of_fields(pb.ImportModelRequest, "new_schema"),
         takes={BINARY: BYTES},

@@ -2,14 +2,13 @@
 
 import asyncio
 import sys
-from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
-from dnn.errors import InvalidInput, quoted
+from dnn.errors import InvalidInput
 from dnn_api.errors import NotFound, Unavailable
 from dnn_api.oip import open_inference_pb2 as oip
 from dnn_api.oip.rest import InferRequest, InferResponse, count_listed, read_request, write_response
@@ -22,24 +21,18 @@ from dnn_server.transports.http.route import BYTES, Route, write_message
 JSON_LENGTH = "Inference-Header-Content-Length"
 BYTES_PER_NUMBER, INLINE_VALUES = 24, 4096  # in JSON
 
-T = TypeVar("T")
-
-
-async def _inline_if(is_small: bool, call: Call, work: Callable[[], T]) -> T:
-    return work() if is_small else await call.predictor.on_thread(lambda _: work(), decodes=False)
-
 
 async def _read_infer(call: Call) -> oip.ModelInferRequest:
-    declared = call.request.headers.get(JSON_LENGTH)
-    if declared is not None and not (declared.isascii() and declared.isdecimal() and len(declared) < 19):
-        raise InvalidInput(f"{JSON_LENGTH} is a number of bytes, got {quoted(declared)}")
+    declared = call.whole_number(JSON_LENGTH, "a number of bytes")
     await asyncio.sleep(0)  # as in predicting.py
-    content = await in_memory(call.upload(), json_bytes=(length := int(declared or sys.maxsize)))
+    content = await in_memory(call.upload(), json_bytes=(length := sys.maxsize if declared is None else declared))
     if declared and length > len(content):
         raise InvalidInput(f"{JSON_LENGTH} is more than the {len(content):,} bytes that came")
     await reserve(len(content))  # as a message
     read = partial(read_request, binary=memoryview(content)[length:])
-    request = await _inline_if(len(content) <= INLINE_BYTES, call, lambda: read_json(content[:length], read))
+    request = await call.service.predictor.threads.unless_light(
+        len(content) <= INLINE_BYTES, lambda: read_json(content[:length], read)
+    )
     request.model_name, request.model_version = _name_and_version(call)
     call.options["request"] = oip.ModelInferRequest(outputs=request.outputs, parameters=request.parameters)
     return request
@@ -50,7 +43,8 @@ async def _write_infer(call: Call, response: oip.ModelInferResponse) -> Response
     values = count_listed(asked, response)
     call.service.settings.check("max_message_mib", BYTES_PER_NUMBER * values, "the size of the answer in JSON")
     await reserve(2 * BYTES_PER_NUMBER * values)
-    parts, binary = await _inline_if(values < INLINE_VALUES, call, partial(write_response, asked, response))
+    encode = partial(write_response, asked, response)
+    parts, binary = await call.service.predictor.threads.unless_light(values < INLINE_VALUES, encode)
     if binary:
         call.headers[JSON_LENGTH] = str(sum(map(len, parts)))
     return await call.send([*parts, *binary], BINARY if binary else JSON)

@@ -1,5 +1,6 @@
 """The page's own files. They hold no data, so anyone may have them."""
 
+import asyncio
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -25,10 +26,10 @@ def _files() -> dict[str, Path]:
 
 
 async def _write(call: Call, _: None) -> Response:
-    if not (path := _files().get(call.request.path)):
+    if not (path := (await asyncio.to_thread(_files)).get(call.request.path)):
         raise NotFound(f"the page has no file {quoted(call.request.path)}")
     call.headers |= {"Content-Security-Policy": POLICY, "Referrer-Policy": "no-referrer"}
-    return await call.send([path.read_bytes()], MEDIA[path.suffix])
+    return await call.send([await asyncio.to_thread(path.read_bytes)], MEDIA[path.suffix])
 
 
 ROUTES = [

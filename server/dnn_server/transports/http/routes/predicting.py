@@ -12,8 +12,7 @@ from dnn.answers import AnswerFormat
 from dnn.encoding.encoder import KINDS
 from dnn.prediction import NO_EXTRAS, Extras
 from dnn_api.v1 import dnn_pb2 as pb
-from dnn_server.execution.tasks import OutputOptions
-from dnn_server.operations.predict_documents import Answers, Form, Question
+from dnn_server.operations.predict_documents import DocumentRequest, DocumentResponse, Form, OutputOptions
 from dnn_server.transports.http.call import CSV, JSON, Call, Response
 from dnn_server.transports.http.parameters import OF_FILE, Parameter, of_fields
 from dnn_server.transports.http.route import (
@@ -37,7 +36,7 @@ LABEL = {"type": ["string", "number", "boolean", "null"]}
 Q_VALUE = re.compile(r";\s*q=([01](?:\.[0-9]*)?)")
 
 
-async def _read(call: Call) -> Question:
+async def _read(call: Call) -> DocumentRequest:
     options, media = call.options, call.request.headers.get("Content-Type", "").partition(";")[0].strip().lower()
     form: Form = "json" if media == JSON else "picture" if media.startswith("image/") else "file"
     interval, explain = options.get("interval"), options.get("explain", False)
@@ -48,11 +47,11 @@ async def _read(call: Call) -> Question:
         form=_answer_format(call),
     )
     await asyncio.sleep(0)  # so that the calls which came together have all begun, and can share a batch
-    return Question(
+    return DocumentRequest(
         model=options["model"],
         upload=call.upload(),
         form=form,
-        output_options=output_options,
+        options=output_options,
         is_test=options.get("is_test", False),
         wants_seen=options.get("seen", False),
     )
@@ -76,9 +75,9 @@ def _preference(accept: str, media: str) -> tuple[float, int, int]:
     return (quality, specificity, order) if quality else (0, 0, 0)
 
 
-async def _write(call: Call, answers: Answers) -> Response:
-    notices = call.spelled_notices()
-    if _answer_format(call) != "json":
+async def _write(call: Call, answers: DocumentResponse) -> Response:
+    notices = answers.notices
+    if answers.form != "json":
         call.headers |= {"Dnn-Model": f"{answers.name}:{answers.version}", "Dnn-Notices": _as_header(notices)}
         return await call.send(answers.parts, CSV)
     about = {"model": answers.name, "version": answers.version, "notices": notices}

@@ -1,45 +1,49 @@
 """Scores on a labelled file."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import AsyncIterator
 
+from dnn_api.errors import NotBetter
+from dnn_api.evaluation import Promotion, read_comparison, read_summary
 from dnn_api.v1 import dnn_pb2 as pb
-from dnn_server.execution.tasks import Labels
-from dnn_server.operations.evaluate import Scored
-from dnn_server.operations.files import WithFile
+from dnn_server.operations.uploads import WithUpload
 from dnn_server.transports.http.call import JSON, Call, Response
-from dnn_server.transports.http.parameters import OF_LABELLED_FILE, Parameter, Parameters, fill, of_fields
-from dnn_server.transports.http.route import ANY_FILE, NUMBER, TEXT, WHOLE, Route, list_of, map_of, object_of
+from dnn_server.transports.http.parameters import OF_LABELLED_FILE, Parameter, of_fields
+from dnn_server.transports.http.route import (
+    ANY_FILE,
+    NUMBER,
+    TEXT,
+    WHOLE,
+    Route,
+    list_of,
+    map_of,
+    object_of,
+    reader_of,
+    request_for,
+)
+
+MODEL = "/v1/models/{model}"
 
 
-def labels_in(call: Call) -> Labels:
-    return Labels(target=call.options.get("target", []), weight=call.options.get("weight", ""))
+async def _write_evaluation(call: Call, responses: AsyncIterator[pb.EvaluateResponse]) -> Response:
+    return await call.json(read_summary((await anext(responses)).evaluation).to_dict())
 
 
-async def _read(call: Call) -> WithFile[Scored]:
-    models = [call.options["model"], *call.options.get("with", ())]
-    move = fill(pb.SetAliasRequest(), call.options)
-    held = move.if_version if move.HasField("if_version") else None
-    scored = Scored(models, labels_in(call), move.alias, held, call.options.get("if_not_worse", False))
-    return WithFile(scored, call.upload())
+async def _read_compare(call: Call) -> WithUpload[pb.CompareRequest]:
+    request = request_for("Compare", call)
+    request.models.extend([call.options["model"], *call.options.get("with", ())])
+    return WithUpload(request, call.upload())
 
 
-async def _write(call: Call, result: dict[str, Any]) -> Response:
-    return await call.json(result | {"notices": call.spelled_notices()})
+async def _write_comparison(call: Call, response: pb.CompareResponse) -> Response:
+    return await call.json(read_comparison(response.comparison).to_dict())
 
 
-def _route(path: str, operation: str, summary: str, own: Parameters, result: Mapping[str, Any]) -> Route:
-    return Route(
-        verb="POST",
-        path=f"/v1/models/{{model}}/{path}",
-        summary=summary,
-        operation=operation,
-        read=_read,
-        write=_write,
-        parameters={**own, **OF_LABELLED_FILE},
-        takes=ANY_FILE,
-        gives={200: {JSON: {"allOf": [result, object_of(notices=list_of(TEXT))]}}},
-    )
+async def _write_promotion(call: Call, response: pb.PromoteResponse) -> Response:
+    """A refusal is an error here, so that `curl -f` fails as the command does. It has the same members too."""
+    result = Promotion.of(response).to_dict()
+    if response.refusal:
+        return await call.refuse(NotBetter(f"the alias was not moved: {response.refusal}"), **result)
+    return await call.json(result)
 
 
 SCORES = dict.fromkeys(
@@ -63,6 +67,7 @@ EVALUATION = object_of(
         "description": "The rows that it was trained on. Null if they are not known.",
     },
     baseline=map_of(NUMBER),
+    notices=list_of(TEXT),
 )
 AGAINST_FIRST = {
     **dict.fromkeys(("difference", "lower", "upper"), NUMBER),
@@ -70,27 +75,61 @@ AGAINST_FIRST = {
     **dict.fromkeys(("changed", "fixed", "broken"), WHOLE | {"type": ["integer", "null"]}),
 }
 COMPARISON = object_of(
-    rows=WHOLE, overlap=WHOLE, doubt=TEXT, metric=TEXT, models=list_of(object_of(SCORES | AGAINST_FIRST, model=TEXT))
+    rows=WHOLE,
+    overlap=WHOLE,
+    doubt=TEXT,
+    metric=TEXT,
+    models=list_of(object_of(SCORES | AGAINST_FIRST, model=TEXT)),
+    notices=list_of(TEXT),
+)
+PROMOTION = object_of(
+    name=TEXT,
+    alias=TEXT,
+    version=WHOLE,
+    previous=WHOLE,
+    comparison={"anyOf": [COMPARISON, {"type": "null"}]},
+    refusal=TEXT,
+    notices=list_of(TEXT),
+    moved={"type": "boolean"},
 )
 
 ROUTES = [
-    _route("evaluate", "EvaluateFile", "Score a model on a file with the true targets.", {}, EVALUATION),
-    _route(
-        "compare",
-        "CompareOnFile",
-        "Set other models against this one, row by row.",
-        {"with": Parameter(str, "Another model.", is_list=True, is_required=True)},
-        COMPARISON,
+    Route(
+        verb="POST",
+        path=f"{MODEL}/evaluate",
+        summary="Score a model on a file with the true targets.",
+        operation="Evaluate",
+        read=reader_of("Evaluate", with_upload=True),
+        write=_write_evaluation,
+        streams=True,
+        parameters=OF_LABELLED_FILE,
+        takes=ANY_FILE,
+        gives={200: {JSON: EVALUATION}},
     ),
-    _route(
-        "promote",
-        "PromoteOnFile",
-        "Point an alias at this version if a file shows it to be better. If it is not, the reason is NOT_BETTER.",
-        {
+    Route(
+        verb="POST",
+        path=f"{MODEL}/compare",
+        summary="Set other models against this one, by a paired t-test.",
+        operation="Compare",
+        read=_read_compare,
+        write=_write_comparison,
+        parameters={"with": Parameter(str, "Another model.", is_list=True, is_required=True), **OF_LABELLED_FILE},
+        takes=ANY_FILE,
+        gives={200: {JSON: COMPARISON}},
+    ),
+    Route(
+        verb="POST",
+        path=f"{MODEL}/promote",
+        summary="Point an alias at this version if a file shows it to be better. If not, the reason is NOT_BETTER.",
+        operation="Promote",
+        read=reader_of("Promote", with_upload=True),
+        write=_write_promotion,
+        parameters={
             "alias": Parameter(str, "Such as prod.", is_required=True),
-            "if_not_worse": Parameter(bool, "Also move it if the file rules out a material loss."),
-            **of_fields(pb.SetAliasRequest, "if_version"),
+            **of_fields(pb.PromoteRequest, "if_not_worse", "if_version"),
+            **OF_LABELLED_FILE,
         },
-        object_of(version=WHOLE, previous=WHOLE, comparison={"anyOf": [COMPARISON, {"type": "null"}]}),
+        takes=ANY_FILE,
+        gives={200: {JSON: PROMOTION}},
     ),
 ]

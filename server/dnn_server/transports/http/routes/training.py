@@ -1,57 +1,67 @@
 """Training on a file."""
 
+from collections.abc import AsyncIterator
 from dataclasses import asdict, replace
 from http import HTTPStatus
 
 from google.protobuf.json_format import Parse, ParseError
 
-from dnn.config import parse_settings
 from dnn.data.reporting import Summary
-from dnn.errors import InvalidSetting
+from dnn.errors import InvalidInput, InvalidSetting, quoted
 from dnn.options import spell
 from dnn.training.outlining import Outline
+from dnn_api.settings import write_settings
 from dnn_api.v1 import dnn_pb2 as pb
-from dnn_server.operations.files import Upload, WithFile
-from dnn_server.operations.train import SubmittedJob, Training
+from dnn_server.operations.train import TRAINING, VALIDATION, FileTraining, Submitted
+from dnn_server.operations.uploads import Upload
+from dnn_server.transports.http.body import is_form
 from dnn_server.transports.http.call import JSON, Call, Response
 from dnn_server.transports.http.messages import to_plain
 from dnn_server.transports.http.parameters import OF_COLUMNS, OF_FILE, SETTINGS, TARGET, Parameter, fill, of_fields
 from dnn_server.transports.http.problems import as_parameter
-from dnn_server.transports.http.route import ANY_FILE, TEXT, Route, list_of, object_of, request_for
+from dnn_server.transports.http.route import ANY_FILE, BYTES, TEXT, Route, list_of, object_of, request_for
 
 
-async def _read_training(call: Call, sweep: pb.SweepRequest | None = None) -> WithFile[Training]:
-    options = call.options
-    asked = Training(
-        train=request_for("Train", call),
-        sweep=sweep,
-        target=options.get("target", []),
-        settings=parse_settings({name: options[name] for name in SETTINGS if name in options}),
-        spelling=as_parameter,
-        dry_run=options.get("dry_run", False),
-    )
-    return WithFile(asked, call.upload())
+async def _read_training(call: Call) -> FileTraining:
+    options, request = call.options, request_for("Train", call)
+    request.settings.CopyFrom(write_settings({name: options[name] for name in SETTINGS if name in options}))
+    target, dry_run = options.get("target", []), options.get("dry_run", False)
+    return FileTraining(train=request, sweep=None, target=target, dry_run=dry_run, uploads=_uploads(call))
 
 
-async def _read_sweep(call: Call) -> WithFile[Training]:
+async def _read_sweep(call: Call) -> FileTraining:
     sweep = fill(pb.SweepRequest(), call.options)
     try:
         Parse(call.options.get("space", "{}"), sweep.space)
     except ParseError:
         raise InvalidSetting('`space` must be a JSON object, such as {"hidden": [[64], [128, 128]]}') from None
-    return await _read_training(call, sweep)
+    return replace(await _read_training(call), sweep=sweep)
 
 
-async def _write_started(call: Call, started: SubmittedJob) -> Response:
-    summary = started.understood
+async def _uploads(call: Call) -> AsyncIterator[tuple[str, Upload]]:
+    if not is_form(call.request):
+        yield TRAINING, call.upload()
+        return
+    expected, usage = {TRAINING, VALIDATION}, f"a form has the field `{TRAINING}`, and may have `{VALIDATION}`"
+    async for field, upload in call.form_uploads():
+        if field not in expected:
+            raise InvalidInput(f"{usage}, each once, but got {quoted(field)}: options go in the query")
+        expected.remove(field)
+        yield field, upload
+    if TRAINING in expected:
+        raise InvalidInput(f"{usage}: with curl, give -F {TRAINING}=@FILE")
+
+
+async def _write_submitted(call: Call, result: tuple[Submitted, Summary]) -> Response:
+    (job, queued), summary = result
     left_out = {name: spell(why, as_parameter) for name, why in summary.left_out.items()}
     validation, task_reason = (spell(text, as_parameter) for text in (summary.validation, summary.task_reason))
     understood = replace(summary, left_out=left_out, validation=validation, task_reason=task_reason)
-    about = {"settings": to_plain(started.settings), "notices": call.spelled_notices(), "understood": understood}
-    if not started.job:
+    about = {"settings": to_plain(queued.settings), "notices": queued.notices[:], "understood": understood}
+    if not job:
         return await call.json(about)
-    call.headers["Location"] = path = f"{call.service.settings.http_root}/v1/jobs/{started.job}"
-    return await call.json({"job": started.job, "events": f"{path}/events", **about}, HTTPStatus.ACCEPTED)
+    call.headers["Location"] = path = f"{call.service.settings.http_root}/v1/jobs/{job}"
+    return await call.json({"job": job, "events": f"{path}/events", **about}, HTTPStatus.ACCEPTED)
 
 
 async def _read_upload(call: Call) -> Upload:
@@ -70,7 +80,7 @@ TRAIN = Route(
     summary="Start a job on a table's file, or on a ZIP with a folder of pictures for each label.",
     operation="TrainFile",
     read=_read_training,
-    write=_write_started,
+    write=_write_submitted,
     parameters={
         **TARGET,
         "dry_run": Parameter(bool, "Only say what was understood, and which settings would be used."),
@@ -78,7 +88,7 @@ TRAIN = Route(
         **SETTINGS,
         **OF_DATA,
     },
-    takes=ANY_FILE,
+    takes={**ANY_FILE, "multipart/form-data": object_of({VALIDATION: BYTES}, **{TRAINING: BYTES})},
     gives={
         200: {JSON: object_of(understood=Summary, **PLANNED)},
         202: {JSON: object_of(understood=Summary, job=TEXT, events=TEXT, **PLANNED)},

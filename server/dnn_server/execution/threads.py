@@ -1,15 +1,46 @@
-"""Shares the CPUs among long predictions, a few blocks of work at a time."""
+"""A thread pool with time slicing, so that a short call does not wait for long ones to end."""
 
+import asyncio
 import threading
 import time
 from collections import deque
-from concurrent.futures import CancelledError
+from collections.abc import Callable
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from typing import TypeVar
 
+from dnn._system.resources import usable_cpus
 from dnn.data.reporting import Reporter
 
 SLICE_SECONDS = 0.02
 STUCK_SECONDS = 0.1  # a slice this long is in a step that cannot pause, such as reading a million records
 MOST_PER_CPU = 4  # running at once, when all the others are stuck
+MOST_THREADS = 128  # all but a few wait for a time slice
+T = TypeVar("T")
+
+
+class Threads:
+    """A pool of its own, or large predictions could hold up checkpoints and publishing."""
+
+    def __init__(self) -> None:
+        self.slicer = TimeSlicer(max(2, usable_cpus()))
+        self.pool = ThreadPoolExecutor(MOST_THREADS, "dnn-predict")
+
+    async def run(self, work: Callable[[Reporter], T], decodes: bool = False) -> T:
+        """`work` may be paused or ended whenever it reports progress. `decodes` says that it decodes pictures."""
+        task = SlicedTask(self.slicer, decodes)
+
+        def in_slices() -> T:
+            with task:
+                return work(task)
+
+        try:
+            return await asyncio.wrap_future(self.pool.submit(in_slices))
+        finally:
+            task.is_abandoned = True
+
+    async def unless_light(self, is_light: bool, work: Callable[[], T]) -> T:
+        """Light work runs on the event loop."""
+        return work() if is_light else await self.run(lambda _: work())
 
 
 class TimeSlicer:
@@ -36,9 +67,14 @@ class TimeSlicer:
             self._began.pop(task, None)
             self._changed.notify_all()
 
+    @property
+    def decoding(self) -> int:
+        """How many tasks are decoding pictures."""
+        return sum(task.decodes for task in list(self._began))
+
     def _may_start(self, task: "SlicedTask") -> bool:
         lately = time.monotonic() - STUCK_SECONDS
-        if task.decodes and sum(other.decodes for other in self._began) >= self.cpus:  # each may take much memory
+        if task.decodes and self.decoding >= self.cpus:  # each may take much memory
             return False
         moving = sum(began > lately for began in self._began.values())
         return moving < self.cpus and len(self._began) < MOST_PER_CPU * self.cpus

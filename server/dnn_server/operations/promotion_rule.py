@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from dnn.data.words import loosely
-from dnn.evaluation.comparison import BETTER, NO_NEW_ROWS, WORSE, Comparison, compare, loss_name, new_rows, on_new_rows
+from dnn.evaluation.comparison import BETTER, NO_NEW_ROWS, WORSE, Comparison, compare_on, loss_name, new_rows
 from dnn.evaluation.curves import effective_rows
 from dnn.evaluation.metrics import Evaluation
 from dnn.evaluation.thresholds import USUAL
@@ -25,30 +25,31 @@ class Decision:
 
 def decide(data: str, candidate: Evaluation, current: Evaluation | None, allows_tie: bool) -> Decision:
     """`current` is None for a new alias. With `allows_tie`, a candidate that is surely not materially worse will do."""
-    if not new_rows([candidate, current] if current else [candidate]).any():
+    rows = new_rows([current, candidate] if current else [candidate])
+    if not rows.evaluations:
         return Decision(None, None, NO_NEW_ROWS)
-    comparison = compare([current, candidate]) if current else None
-    scored = comparison.evaluations[1] if comparison else on_new_rows([candidate])[0]
+    scored = rows.evaluations[-1]
     metric = loss_name(scored)
     evidence = Evidence(
         data=data[:LONGEST_TEXT],
         rows=scored.rows,
-        overlap=comparison.overlap if comparison else candidate.overlap or 0,
+        overlap=rows.overlap,
         metric=metric,
         loss=scored.metrics[metric],
     )
-    if not comparison:
+    if not current:
         return Decision(evidence, None)
-    if refusal := _lost_threshold(comparison) or _lack_of_proof(comparison, allows_tie):
+    comparison, current = compare_on(rows), rows.evaluations[0]
+    if refusal := _lost_threshold(comparison, current, scored) or _lack_of_proof(comparison, current, allows_tie):
         return Decision(None, comparison, refusal)
-    (found,), previous = comparison.differences, comparison.evaluations[0].metrics[metric]
+    (found,), previous = comparison.differences, current.metrics[metric]
     evidence = replace(evidence, previous_loss=previous, lower=found.lower, upper=found.upper, verdict=found.verdict)
     return Decision(evidence, comparison)
 
 
-def _lost_threshold(comparison: Comparison) -> str:
+def _lost_threshold(comparison: Comparison, current: Evaluation, candidate: Evaluation) -> str:
     """The loss knows nothing of thresholds, and callers get other labels without one."""
-    (current, candidate), (old, new) = comparison.evaluations, comparison.models
+    old, new = comparison.models
     is_comparable = candidate.thresholds and loosely(candidate.positive) == loosely(current.positive)
     kept = candidate.thresholds if is_comparable else [USUAL] * len(current.thresholds)
     if not any(after == USUAL != before for before, after in zip(current.thresholds, kept, strict=False)):
@@ -56,8 +57,8 @@ def _lost_threshold(comparison: Comparison) -> str:
     return f"{old} has a threshold that {new} lacks: give it one with `dnn models threshold {new}`"
 
 
-def _lack_of_proof(comparison: Comparison, allows_tie: bool) -> str:
-    (found,), current, (old, new) = comparison.differences, comparison.evaluations[0], comparison.models
+def _lack_of_proof(comparison: Comparison, current: Evaluation, allows_tie: bool) -> str:
+    (found,), (old, new) = comparison.differences, comparison.models
     if old == new:
         return f"it already points at {new}"
     if found.verdict == BETTER:
