@@ -226,7 +226,9 @@ def counting(scratch):
     with ServerProcess(scratch / "counting", command=[*on_core(0), *DNN]) as server, server.client() as client:
         for name, model in models.items():
             client.import_model(name, model)
-            client.import_model(name, replace(model, insight=msgspec.structs.replace(model.insight, profile=None)))
+            client.import_model(
+                name, replace(model, statistics=msgspec.structs.replace(model.statistics, profile=None))
+            )
             for rows, in_flight in ((1, 1), (1, 64), (256, 4)):
                 inputs = x[:rows] if name == "digits" else {column: cells[:rows] for column, cells in table.items()}
                 counted, plain = (

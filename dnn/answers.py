@@ -149,8 +149,8 @@ def json_rows(prediction: Prediction, kept: Kept) -> list[dict[str, Any]]:
         columns["probabilities"] = [dict(zip(classes or names, row, strict=True)) for row in outputs]
     if prediction.lower is not None and prediction.upper is not None:
         columns |= {"lower": by_target(prediction.lower.tolist()), "upper": by_target(prediction.upper.tolist())}
-    for key, attribute in EXPLANATION_KEYS.items() if prediction.reasons else ():
-        cells = [[getattr(each, attribute) for each in row] for row in prediction.reasons or ()]
+    for key, attribute in EXPLANATION_KEYS.items() if prediction.row_explanations else ():
+        cells = [[getattr(each, attribute) for each in row] for row in prediction.row_explanations or ()]
         columns[key] = by_target(cells) if len(names) > 1 else [own for (own,) in cells]
     table = {**kept.beside(columns), **columns}
     return [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]

@@ -82,7 +82,7 @@ class TrainConfig:
     """The complete settings of one run. A stored config that lacks a setting has the default given here."""
 
     preset: str = _setting("none", _one_of("none", "classic", "digits"), DATA, "A set of defaults. Flags override it.")
-    task: str = _setting("classification", TASK, DATA, "classification, multilabel or regression.", "KIND")
+    task: str = _setting("classification", TASK, DATA, "classification, multilabel or regression.", "TASK")
     image: tuple[int, ...] = _setting((), SHAPE, DATA, "Each row is an image of this size, such as 28x28.", "HxW")
     prepare: str = _setting("auto", _one_of("auto", "ink", "plain"), DATA, "Crop and centre ink, or only resize.")
     weight: str = _setting("", COLUMN, DATA, "The column that says how much each row counts.", "COLUMN")

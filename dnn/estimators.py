@@ -61,14 +61,14 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         if not names or not all(isinstance(name, str) and name and name not in taken for name in names):
             names = [f"{name}_" if name in taken else name for name in unnamed_targets(values.shape[1])]
         # The targets are as the caller has them, and every column of an array is a number.
-        kinds = dict.fromkeys(names, CATEGORY if task == CLASSIFICATION else "number")
-        kinds |= dict.fromkeys(inputs, "number") if isinstance(inputs, dict) else {}
+        column_types = dict.fromkeys(names, CATEGORY if task == CLASSIFICATION else "number")
+        column_types |= dict.fromkeys(inputs, "number") if isinstance(inputs, dict) else {}
         reading, state = self.reading or Reading(), self.random_state
         self.model_ = fit(
             inputs,
             dict(zip(names, values.T, strict=True)),
             sample_weight=None if sample_weight is None else np.asarray(sample_weight),
-            reading=replace(reading, kinds={**kinds, **reading.kinds}),
+            reading=replace(reading, kinds={**column_types, **reading.kinds}),
             task=task,
             seed=state if isinstance(state, int | np.integer) else check_random_state(state).randint(2**31),
             **{name: getattr(self, name) for name in SETTINGS},
@@ -79,7 +79,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         return self.model_.predict(self._inputs(x, reset=False), reading=self.reading or GUESS)
 
     def _inputs(self, x: Any, reset: bool) -> Any:
-        """A frame as it is. An array as a table, unless it holds images, so that it may have gaps."""
+        """A frame as it is. An array as a table, unless it holds images, so that it may have missing values."""
         if hasattr(x, "columns") and all(isinstance(name, str) for name in x.columns):
             validate_data(self, x, reset=reset, skip_check_array=True)
             return x if reset or hasattr(self, "feature_names_in_") else self._as_table(np.asarray(x, np.float64))

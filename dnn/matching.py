@@ -1,4 +1,4 @@
-"""Finds a model's inputs and targets in any data. Kinds come from the schema, and are never guessed again."""
+"""Finds a model's inputs and targets in any data. Column types come from the schema, and are never guessed again."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -19,7 +19,7 @@ from dnn.data.sources import read_parts, read_whole
 from dnn.data.table import NUMBER, TEXT, Column, Inputs, Table, find_column, take_table
 from dnn.data.targets import drop_unlabelled, read_targets, report_unlabelled
 from dnn.data.weights import EQUAL, SampleWeights, check_count, check_some, given_weights, read_weights
-from dnn.encoding.encoder import kind_named
+from dnn.encoding.encoder import codec_of_type
 from dnn.encoding.targets import TASKS, match_targets
 from dnn.errors import InvalidInput, counted, listed
 from dnn.options import option
@@ -43,7 +43,7 @@ class Matcher:
         self.target = list(target)
         self.keep = list(keep)
         self.missing = [*schema.missing, *reading.missing]
-        self.types = {name: kind_named(kind).CELLS for name, kind in schema.columns.items()}
+        self.types = {name: codec_of_type(type_name).CELLS for name, type_name in schema.columns.items()}
         self.without_targets = [name for name in schema.layout if name not in schema.targets]
         self.names = list(schema.columns) or self.without_targets
         # What data with no header may hold, by its number of columns.
@@ -61,7 +61,7 @@ class Matcher:
             reader=schema.title,
             names=[*self.names, *schema.targets, *target, *keep],
             as_text=[*texts, *text_places, *target, *keep, *(["1"] if not schema.layout else [])],
-            quantities=[name for name in (*self.names, *schema.targets) if name not in labels],
+            numeric=[name for name in (*self.names, *schema.targets) if name not in labels],
             labels=labels,
             orders=self.orders,
             widths=list(self.orders) or [schema.features, schema.features + len(schema.targets)],
@@ -128,7 +128,9 @@ class Matcher:
             parts.append((self.inputs(sheet), own_targets, extras))
         inputs, targets, kept = zip(*parts, strict=True)
         joined = join_tables(inputs) if self.types else np.concatenate(inputs)
-        return Dataset(inputs=joined, targets=join_tables(targets), kinds=self.schema.columns, extras=join_tables(kept))
+        return Dataset(
+            inputs=joined, targets=join_tables(targets), column_types=self.schema.columns, extras=join_tables(kept)
+        )
 
     def inputs_of(self, data: Dataset) -> Inputs:
         """An uploaded dataset may hold anything."""

@@ -24,18 +24,18 @@ from dnn.encoding.encoder import Encoder
 from dnn.encoding.targets import Target, find_class, rarer_class
 from dnn.errors import InvalidInput, InvalidSetting
 from dnn.evaluation.conformal import FEWEST_ROWS, bounds_of, doubt_about
-from dnn.evaluation.holdout import held_in, passes_for, thinned, weights_in
+from dnn.evaluation.holdout import holdout_predictions, passes_for, thinned, weights_in
 from dnn.evaluation.metrics import Evaluation, evaluate, evaluate_parts
 from dnn.evaluation.results import Threshold
 from dnn.evaluation.thresholds import (
-    DECISION_FIGURES,
     SMALLEST,
+    THRESHOLD_METRICS,
     ThresholdRule,
     ValidationScores,
     choose,
     expected,
-    figures_at,
     matching_outputs,
+    metrics_at,
     rule_behind,
 )
 from dnn.explain.importance import find_importance
@@ -45,7 +45,7 @@ from dnn.fingerprint import Fingerprint
 from dnn.labelled import read_labelled
 from dnn.matching import Labelled, Matcher
 from dnn.monitoring.drift import find_drift, sampled
-from dnn.monitoring.histograms import DriftFeatures, Profile, Tally, medians_of, most_rows
+from dnn.monitoring.histograms import DriftFeatures, Histograms, ReferenceHistograms, medians_of, most_rows
 from dnn.monitoring.range_checks import note_out_of_range
 from dnn.monitoring.results import Drift
 from dnn.nn.network import Network
@@ -54,7 +54,7 @@ from dnn.options import option
 from dnn.paths import resolve
 from dnn.prediction import NO_EXTRAS, Explanation, Extras, Notices, Prediction
 from dnn.schema import MULTILABEL, REGRESSION, Schema
-from dnn.statistics import Insight, study
+from dnn.statistics import ModelStatistics, fit_statistics
 
 WARNING = Reporter()
 GIVE_FILE = "give a labelled file"
@@ -91,11 +91,11 @@ class Origin:
 class Model:
     encoder: Encoder
     target: Target
-    ensemble: Network  # a stack of one or more, whose answers are averaged
+    ensemble: Network  # of one or more networks, whose outputs are averaged
     config: TrainConfig
     metrics: dict[str, float] = field(default_factory=dict)
     origin: Origin = Origin()
-    insight: Insight = Insight()
+    statistics: ModelStatistics = ModelStatistics()
     threshold_rules: dict[str, ThresholdRule] = field(default_factory=dict)  # by the names in `Schema.decided`
     fingerprint: Fingerprint | None = None  # of its training rows. A version of 0.2.0 or before has none.
 
@@ -106,7 +106,7 @@ class Model:
     @property
     def thresholds(self) -> list[Threshold]:
         """Any that it has, with the precision and the recall to expect."""
-        return expected(self.schema, self.insight.answers, self.threshold_rules)
+        return expected(self.schema, self.statistics.answers, self.threshold_rules)
 
     def predict(
         self,
@@ -187,15 +187,15 @@ class Model:
         drift_features, profile = self.drift_features, self.profile
         inputs = sampled(self._parts(data, reading, reporter), most_rows(self.schema))
         values = drift_features.measure(inputs, self._answer(inputs, reporter).outputs, slice(None))
-        return find_drift(drift_features, profile, Tally.of(values, profile.edges), medians_of(values))
+        return find_drift(drift_features, profile, Histograms.of(values, profile.edges), medians_of(values))
 
     @property
-    def profile(self) -> Profile:
-        if not self.insight.profile:
+    def profile(self) -> ReferenceHistograms:
+        if not self.statistics.profile:
             raise InvalidSetting(
                 f"{self.schema.title} is old or from the tutorials' class, and lacks histograms: {VALIDATE}"
             )
-        return self.insight.profile
+        return self.statistics.profile
 
     @cached_property
     def drift_features(self) -> DriftFeatures:
@@ -203,14 +203,14 @@ class Model:
 
     def importance_on(self, data: Dataset | None, reporter: Reporter = WARNING) -> Importance:
         if data is not None:
-            held = held_in(data, self.parts, reporter)
+            held = holdout_predictions(data, self.parts, reporter)
             found = find_importance(self.parts, held, passes_for(self.ensemble), fewest_rows=0)
             assert found
             return found
-        if not self.insight.importance:
+        if not self.statistics.importance:
             why = "is old, had few validation rows, or trained too briefly for so many columns"
             raise InvalidSetting(f"{self.schema.title} lacks a ranking of its columns, as it {why}: {GIVE_FILE}")
-        return self.insight.importance
+        return self.statistics.importance
 
     def validated_on(self, data: Dataset, reporter: Reporter = WARNING, ranks_columns: bool = True) -> "Model":
         model, data = self, thinned(data)
@@ -219,16 +219,18 @@ class Model:
         if len(self.schema.classes) == 2 and not self.schema.positive:
             rarer = rarer_class(self.target.read(data.targets))
             model = self._with(positive=self.schema.classes[rarer])
-        held = held_in(data, model.parts, reporter)
-        insight = study(model.parts, held, held.batches, passes_for(self.ensemble) * ranks_columns)
-        insight = msgspec.structs.replace(insight, importance=insight.importance or self.insight.importance)
-        if self.insight.profile:  # drift is from the training rows, where they are known
-            insight = msgspec.structs.replace(insight, profile=self.insight.profile, bounds=self.insight.bounds)
+        held = holdout_predictions(data, model.parts, reporter)
+        statistics = fit_statistics(model.parts, held, held.batches, passes_for(self.ensemble) * ranks_columns)
+        statistics = msgspec.structs.replace(statistics, importance=statistics.importance or self.statistics.importance)
+        if self.statistics.profile:  # drift is from the training rows, where they are known
+            statistics = msgspec.structs.replace(
+                statistics, profile=self.statistics.profile, bounds=self.statistics.bounds
+            )
         scores = evaluate(model._answer(data.inputs, reporter), data.targets, weights_in(data), model.schema.positive)
-        return replace(model, insight=insight, metrics=scores.as_validation())._with_decision_figures()
+        return replace(model, statistics=statistics, metrics=scores.as_validation())._with_threshold_metrics()
 
     def at_threshold(self, rule: ThresholdRule) -> "Model":
-        model, schema, answers = self, self.schema, self.insight.answers
+        model, schema, answers = self, self.schema, self.statistics.answers
         if schema.task != MULTILABEL and len(schema.classes) != 2:
             raise InvalidSetting(f"a threshold is for two classes or for multilabel, and {schema.title} is neither")
         if rule.positive is not None and (positive := find_class(rule.positive, schema)) != schema.positive:
@@ -238,14 +240,14 @@ class Model:
             raise self._lacks("validation answers to choose a threshold from", GIVE_FILE)
         if not model.schema.decided:
             raise self._lacks("a positive class", f"give {option('positive')}")
-        model = replace(model, insight=msgspec.structs.replace(self.insight, answers=answers, neglected=[]))
+        model = replace(model, statistics=msgspec.structs.replace(self.statistics, answers=answers, neglected=[]))
         thresholds, rules = choose(model.schema, answers, rule), dict[str, ThresholdRule]()
         for name in model.schema.decided:
             if rule.only in (None, name):
                 rules[name] = replace(rule, positive=None, only=None)
             elif name in self.threshold_rules:
                 rules[name] = self.threshold_rules[name]
-        return replace(model._with(thresholds=thresholds), threshold_rules=rules)._with_decision_figures()
+        return replace(model._with(thresholds=thresholds), threshold_rules=rules)._with_threshold_metrics()
 
     def with_rules_of(self, previous: "Model") -> "Model":
         """With thresholds derived afresh by the rules of an earlier version, unless it has its own.
@@ -293,8 +295,8 @@ class Model:
     ) -> Prediction:
         """As `predict`, for anything that `dnn.data` reads. It opens no path."""
         if extras.interval and self.schema.task != REGRESSION:
-            raise InvalidSetting(f"{option('interval')} is for quantities, and {self.schema.title} gives probabilities")
-        if extras.interval and not self.insight.spreads:
+            raise InvalidSetting(f"{option('interval')} is for regression, and {self.schema.title} gives probabilities")
+        if extras.interval and not self.statistics.spreads:
             raise self._lacks("validation errors to make intervals from", VALIDATE)
         parts = self._parts(data, reading, reporter)
         return Prediction.join([self._answer(each, reporter, extras, watcher) for each in parts])
@@ -312,7 +314,7 @@ class Model:
             return []
         whole = self._answer(stacked([call.inputs for call in calls]), WARNING, NO_EXTRAS, watcher)
         for call in calls if whole.noticed.outside or whole.noticed.empty else ():
-            note_out_of_range(self.insight.bounds, call.inputs, slice(None), call.notices)
+            note_out_of_range(self.statistics.bounds, call.inputs, slice(None), call.notices)
         ends = pairwise(accumulate((row_count(call.inputs) for call in calls), initial=0))
         return [whole.part(slice(*rows), call.notices) for rows, call in zip(ends, calls, strict=True)]
 
@@ -362,12 +364,12 @@ class Model:
         schema = replace(self.schema, **changes)
         return replace(self, encoder=Encoder(schema, self.encoder.codecs), target=self.target.with_schema(schema))
 
-    def _with_decision_figures(self) -> "Model":
+    def _with_threshold_metrics(self) -> "Model":
         if not self.schema.thresholds:
             return self
-        kept = {name: value for name, value in self.metrics.items() if name.partition("_")[2] not in DECISION_FIGURES}
-        answers = self.insight.answers
-        return replace(self, metrics=kept | (figures_at(answers, self.schema.thresholds) if answers else {}))
+        kept = {name: value for name, value in self.metrics.items() if name.partition("_")[2] not in THRESHOLD_METRICS}
+        answers = self.statistics.answers
+        return replace(self, metrics=kept | (metrics_at(answers, self.schema.thresholds) if answers else {}))
 
     def _lacks(self, what: str, fix: str) -> InvalidSetting:
         why = "is old, or had few validation rows that were new to it"
@@ -380,25 +382,27 @@ class Model:
         fill, find = self.encoder.bind(inputs, notices), self.encoder.bind_sparse(inputs, notices)
         outputs = np.empty((self.target.width, rows), np.float32)
         bounds = np.empty((rows, 2, self.target.width)) if extras.interval else None
-        reasons: list[list[Explanation]] | None = [] if extras.explain else None
-        if (typical := self.insight.typical) is None and extras.explain:
+        row_explanations: list[list[Explanation]] | None = [] if extras.explain else None
+        if (typical := self.statistics.typical) is None and extras.explain:
             notices.notes.append(f"{schema.title} knows no average row, so its baseline is an empty one: {VALIDATE}")
-        if extras.interval and (doubt := doubt_about(self.insight.spreads, extras.interval)):
+        if extras.interval and (doubt := doubt_about(self.statistics.spreads, extras.interval)):
             notices.notes.append(doubt)
         for block in self.encoder.blocks(rows, max(self.ensemble.dense_sizes)):
             reporter.progress("predicting", block.start, rows)
             x = np.empty((block.stop - block.start, self.encoder.dense_width), np.float32)
             fill(block, x)
-            note_out_of_range(self.insight.bounds, inputs, block, notices)
+            note_out_of_range(self.statistics.bounds, inputs, block, notices)
             outputs[:, block] = self._average(x, sparse := find(block) if find else None)
             if bounds is not None and extras.interval:
                 answers = self.target.decode(outputs[:, block])
-                bounds[block] = bounds_of(self.parts, self.insight.spreads, x, answers, extras.interval)
-            for place in range(len(x)) if reasons is not None else ():
-                assert reasons is not None
+                bounds[block] = bounds_of(self.parts, self.statistics.spreads, x, answers, extras.interval)
+            for place in range(len(x)) if row_explanations is not None else ():
+                assert row_explanations is not None
                 reporter.progress("explaining", row := block.start + place, rows)
                 own = (x[[place]], sparse and sparse.take(np.array([place])))
-                reasons.append(explain_row(self.parts, typical, *own, inputs, row, int(outputs[:, row].argmax())))
+                row_explanations.append(
+                    explain_row(self.parts, typical, *own, inputs, row, int(outputs[:, row].argmax()))
+                )
         decoded = self.target.decode(outputs)
         if watcher:
             watcher(inputs, decoded)
@@ -413,7 +417,7 @@ class Model:
             model=schema.name,
             version=schema.version,
             bounds=bounds,
-            reasons=reasons,
+            row_explanations=row_explanations,
         )
 
     def _average(self, x: Array, sparse: SparseRows | None) -> Array:

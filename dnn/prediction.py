@@ -31,7 +31,7 @@ class Notices:
     # Counts of cells, by column.
     unseen: dict[str, int] = field(default_factory=dict)  # with an unknown category
     outside: dict[str, int] = field(default_factory=dict)  # with a number or a date far from any in training
-    empty: dict[str, int] = field(default_factory=dict)  # in a row that has only gaps
+    empty: dict[str, int] = field(default_factory=dict)  # in a row that has only missing values
     unknown_words: dict[str, int] = field(default_factory=dict)  # with a text that has no known word
 
     def add(self, other: "Notices") -> None:
@@ -46,7 +46,7 @@ class Notices:
             texts.append(f"{_cells(self.unknown_words)} had no word that the model knows: check the language")
         if self.empty:
             rows, columns = counted(max(self.empty.values()), "row"), listed(sorted(self.empty))
-            texts.append(f"{rows} had only gaps in {columns}, which leaves the answer a guess")
+            texts.append(f"{rows} had only missing values in {columns}, which leaves the answer a guess")
         if self.outside:
             texts.append(f"{_cells(self.outside)} lay far outside what training saw: check the unit or the date")
         if self.unseen:
@@ -103,7 +103,7 @@ class Prediction:
     model: str = ""  # the name and version that answered, if a server did
     version: int = 0
     bounds: Array | None = None  # (rows, 2, outputs)
-    reasons: list[list[Explanation]] | None = None  # by row, and then by target
+    row_explanations: list[list[Explanation]] | None = None  # by row, and then by target
 
     def __len__(self) -> int:
         return len(self.outputs)
@@ -124,7 +124,9 @@ class Prediction:
             choices=np.concatenate(choices) if choices else None,
             noticed=noticed,
             bounds=np.concatenate(bounds) if bounds else None,
-            reasons=None if parts[0].reasons is None else [row for part in parts for row in part.reasons or ()],
+            row_explanations=None
+            if parts[0].row_explanations is None
+            else [row for part in parts for row in part.row_explanations or ()],
         )
 
     def part(self, rows: slice | Array, noticed: Notices) -> "Prediction":
@@ -139,7 +141,9 @@ class Prediction:
             model=self.model,
             version=self.version,
             bounds=None if self.bounds is None else self.bounds[rows],
-            reasons=None if self.reasons is None else [self.reasons[row] for row in np.arange(len(self))[rows]],
+            row_explanations=None
+            if self.row_explanations is None
+            else [self.row_explanations[row] for row in np.arange(len(self))[rows]],
         )
 
     @cached_property
@@ -175,7 +179,11 @@ class Prediction:
 
     @property
     def explanations(self) -> list[Any] | None:
-        return [row[0] for row in self.reasons] if self.reasons and len(self.targets) == 1 else self.reasons
+        return (
+            [row[0] for row in self.row_explanations]
+            if self.row_explanations and len(self.targets) == 1
+            else self.row_explanations
+        )
 
     def columns(self) -> dict[str, Array]:
         """As a table. With several targets, each name ends in its target's."""
@@ -193,7 +201,7 @@ class Prediction:
             table = named("prediction", self.outputs)
         if self.bounds is not None:
             table |= named("lower", self.bounds[:, 0]) | named("upper", self.bounds[:, 1])
-        for suffix, own in zip(suffixes, zip(*self.reasons or (), strict=True), strict=False):
+        for suffix, own in zip(suffixes, zip(*self.row_explanations or (), strict=True), strict=False):
             table |= {"explained": np.array([each.of for each in own], object)} if self.class_names else {}
             table[f"baseline{suffix}"] = np.array([each.baseline for each in own])
             shares = np.array([list(each.contributions.values()) for each in own])

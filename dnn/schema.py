@@ -18,7 +18,7 @@ class Schema:
     version: int = 0
     task: str
     features: int  # the values in a row
-    columns: dict[str, str] = field(default_factory=dict)  # name -> kind; empty unless the model takes a table
+    columns: dict[str, str] = field(default_factory=dict)  # name -> type; empty unless the model takes a table
     image: ImageInfo | None = None
     targets: list[str]
     classes: list[str] = field(default_factory=list)
@@ -63,7 +63,7 @@ class Schema:
         }
         facts |= {f"threshold of {name}": f"{at:.4g}" for name, at in zip(self.decided, self.thresholds, strict=False)}
         page = html_table(self.title, [], [fact for fact in (facts | more).items() if fact[1] != ""])
-        return page + (html_table("", ["column", "kind"], self.columns.items()) if self.columns else "")
+        return page + (html_table("", ["column", "type"], self.columns.items()) if self.columns else "")
 
     def change_to(self, new: "Schema") -> str | None:
         """In words, what would break this schema's callers. None if nothing would."""
@@ -81,16 +81,18 @@ class Schema:
             return f"it can also answer {listed(lost)}"
         if not (self.columns and new.columns):
             return None if new._inputs() == self._inputs() else f"it takes {self._inputs()}, not {new._inputs()}"
-        old_kinds, new_kinds = ({fold(name): kind for name, kind in each.columns.items()} for each in (self, new))
-        if added := [name for name in new.columns if fold(name) not in old_kinds]:
+        old_types, new_types = (
+            {fold(name): type_name for name, type_name in each.columns.items()} for each in (self, new)
+        )
+        if added := [name for name in new.columns if fold(name) not in old_types]:
             return f"it does not take {listed(added)}"
-        if dropped := [name for name in self.columns if fold(name) not in new_kinds]:
+        if dropped := [name for name in self.columns if fold(name) not in new_types]:
             return f"it also takes {listed(dropped)}"
-        for name, kind in self.columns.items():
-            if new_kinds[fold(name)] != kind:
-                return f"its column {listed([name])} is a {kind}, not a {new_kinds[fold(name)]}"
+        for name, type_name in self.columns.items():
+            if new_types[fold(name)] != type_name:
+                return f"its column {listed([name])} is a {type_name}, not a {new_types[fold(name)]}"
         # Callers may send a table's rows without names, in the model's order.
-        if list(old_kinds) != list(new_kinds):
+        if list(old_types) != list(new_types):
             return f"it takes its columns in the order {listed(self.columns)}"
         return None
 

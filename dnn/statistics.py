@@ -8,34 +8,34 @@ import numpy as np
 from dnn._system.arrays import Array, blocks
 from dnn.components import ModelComponents
 from dnn.encoding.batches import Batches
-from dnn.evaluation.conformal import Spread, fit_spreads, unit_count
+from dnn.evaluation.conformal import ConformalScale, fit_conformal_scales, unit_count
 from dnn.evaluation.out_of_fold import Fold, OutOfFoldPredictions
 from dnn.evaluation.thresholds import ValidationScores
 from dnn.explain.importance import find_importance
 from dnn.explain.results import Importance
-from dnn.monitoring.histograms import Profile, fit_profile
+from dnn.monitoring.histograms import ReferenceHistograms, fit_profile
 from dnn.monitoring.range_checks import Bounds
 from dnn.schema import REGRESSION
 
 TYPICAL_ROWS, FEWEST_OUTPUTS = 2000, 100
 
 
-class Insight(msgspec.Struct, frozen=True):
+class ModelStatistics(msgspec.Struct, frozen=True):
     """A version lacks a part if it had no validation rows, or too few."""
 
     typical: Array | None = None  # the mean of each dense input
     answers: ValidationScores | None = None
     neglected: list[str] = []  # classes or targets that are hardly ever chosen
-    spreads: list[Spread] = []
+    spreads: list[ConformalScale] = []
     importance: Importance | None = None
-    profile: Profile | None = None
+    profile: ReferenceHistograms | None = None
     bounds: Bounds | None = None
 
-    def without_promises(self) -> "Insight":
+    def without_estimates(self) -> "ModelStatistics":
         """For rows that the networks may have learned, whose answers are too good."""
         return msgspec.structs.replace(self, answers=None, spreads=[])
 
-    def after(self, parent: "Insight") -> "Insight":
+    def after(self, parent: "ModelStatistics") -> "ModelStatistics":
         """Of a continued model, which has also seen what its parent saw."""
         bounds = self.bounds.joined(parent.bounds) if self.bounds and parent.bounds else self.bounds
         return msgspec.structs.replace(self, bounds=bounds)
@@ -50,25 +50,27 @@ class Insight(msgspec.Struct, frozen=True):
         fits &= self.answers is None or self.answers.scores.shape[1] == len(schema.decided)
         fits &= len(self.spreads) in (0, schema.outputs if schema.task == REGRESSION else 0)
         if not (fits and all(spread.units == unit_count(parts.ensemble) for spread in self.spreads)):
-            raise ValueError("the insight does not match the model")
+            raise ValueError("the statistics do not match the model")
 
 
-def study(parts: ModelComponents, held: OutOfFoldPredictions, all_rows: Batches, passes: float) -> Insight:
+def fit_statistics(
+    parts: ModelComponents, held: OutOfFoldPredictions, all_rows: Batches, passes: float
+) -> ModelStatistics:
     schema, typical = parts.encoder.schema, _typical(all_rows, parts.encoder.dense_width)
     profile = fit_profile(parts.encoder, all_rows.inputs, _usual_outputs(parts, held, all_rows))
     bounds = Bounds.fit(parts.encoder, all_rows.inputs)
     if not len(held.rows):
-        return Insight(typical, profile=profile, bounds=bounds)
+        return ModelStatistics(typical, profile=profile, bounds=bounds)
     answers = None
     if outputs := list(schema.decided.values()):
         truth = np.column_stack([np.where(held.is_known(n), held.is_true(n), -1) for n in outputs]).astype(np.int8)
         answers = ValidationScores(held.outputs[:, outputs].astype(np.float32), truth, held.weights.astype(np.float32))
     is_published = len(held.folds) == len(parts.ensemble.parameters)
-    return Insight(
+    return ModelStatistics(
         typical=typical,
         answers=answers,
         neglected=[] if schema.task == REGRESSION else held.neglected(),
-        spreads=fit_spreads(parts.ensemble, held, is_published) if schema.task == REGRESSION else [],
+        spreads=fit_conformal_scales(parts.ensemble, held, is_published) if schema.task == REGRESSION else [],
         importance=find_importance(parts, held, passes),
         profile=profile,
         bounds=bounds,

@@ -14,7 +14,7 @@ from dnn.data.dataset import check_finite
 from dnn.data.frames import to_tensor
 from dnn.data.words import unnamed_targets
 from dnn.encoding.encoder import Encoder
-from dnn.encoding.targets import HIGHEST, LOWEST, Quantities, Scaling
+from dnn.encoding.targets import HIGHEST, LOWEST, RegressionTarget, Scaling
 from dnn.encoding.tensors import Tensors
 from dnn.errors import InvalidInput, InvalidSetting, counted
 from dnn.formats import model_file
@@ -93,7 +93,7 @@ class neuralNetwork:
             raise InvalidInput("the weights are not all finite, so they cannot be saved")
         Model(
             encoder=Encoder(schema, [Tensors(inputs, np.zeros(1), np.ones(1))]),
-            target=Quantities(schema, Scaling(True, [0.0] * outputs, [1.0] * outputs)),
+            target=RegressionTarget(schema, Scaling(True, [0.0] * outputs, [1.0] * outputs)),
             ensemble=network.with_parameters(network.parameters[None]),
             config=TrainConfig(**config),
             origin=Origin(created=time.time()),

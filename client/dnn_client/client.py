@@ -27,10 +27,10 @@ from dnn.paths import can_read_again, rereadable, resolve
 from dnn.prediction import NO_EXTRAS, Extras, Prediction
 from dnn_api import data as wire
 from dnn_api.evaluation import Promotion, read_comparison, read_evaluation, write_labelled
-from dnn_api.insight import read_drift, read_importance
 from dnn_api.models import read_prediction
 from dnn_api.moves import Move
 from dnn_api.names import Reference, check_alias
+from dnn_api.reports import read_drift, read_importance
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_api.v1.dnn_pb2_grpc import DnnServiceStub
 from dnn_client import model_files
@@ -158,7 +158,7 @@ class Client:
             raise
         except (TypeError, ValueError) as error:
             raise InvalidSetting(
-                f"trials, seconds or the search space has a value of the wrong kind: {error}"
+                f"trials, seconds or the search space has a value of the wrong type: {error}"
             ) from None
         data = TrainingData(x, y, target, sample_weight, validation_data, reading)
         prepare(self._calls, request.train, data, parse_settings(settings), None, self.reporter)

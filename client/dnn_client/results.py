@@ -9,8 +9,8 @@ from dnn.evaluation.results import Threshold
 from dnn.schema import Schema
 from dnn.training.progress import Epoch
 from dnn_api.errors import to_template
-from dnn_api.insight import read_thresholds
 from dnn_api.models import read_schema
+from dnn_api.reports import read_thresholds
 from dnn_api.settings import read_settings
 from dnn_api.v1 import dnn_pb2 as pb
 
@@ -132,9 +132,9 @@ class Event:
 
     @classmethod
     def of(cls, message: pb.JobEvent) -> "Event":
-        kind = str(message.WhichOneof("event"))
-        common = (kind, message.job, message.sequence, message.time.ToDatetime(UTC))
-        if kind == "succeeded":
+        event_type = str(message.WhichOneof("event"))
+        common = (event_type, message.job, message.sequence, message.time.ToDatetime(UTC))
+        if event_type == "succeeded":
             published = Published.of(message.succeeded)
             return cls(
                 *common,
@@ -142,17 +142,17 @@ class Event:
                 published=published,
                 ranking=message.ranking[:],
             )
-        if kind == "failed":
+        if event_type == "failed":
             failure = _failure(message.failed)
             return cls(*common, {"reason": failure.reason, "message": str(failure)}, failure=failure)
-        if kind == "trial":
+        if event_type == "trial":
             trial = Trial.of(message.trial)
             return cls(*common, vars(trial), trial=trial, ranking=message.ranking[:])
-        if kind == "epoch":
+        if event_type == "epoch":
             epoch = _epoch(message.epoch)
             details = {key: value for key, value in vars(epoch).items() if value is not None}
             return cls(*common, {"epoch": details.pop("number"), **details}, epoch)
-        details = {item.name: value for item, value in getattr(message, kind, pb.Cancelled()).ListFields()}
+        details = {item.name: value for item, value in getattr(message, event_type, pb.Cancelled()).ListFields()}
         for key, convert in (("settings", read_settings), ("layers", list), ("notices", list)):
             if key in details:
                 details[key] = convert(details[key])

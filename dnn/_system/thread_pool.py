@@ -20,7 +20,7 @@ class ThreadPool:
         self._helpers = ThreadPoolExecutor(max(1, most - 1), "dnn-train")
 
     def run(self, tasks: Iterable[Iterator[object]]) -> None:
-        """To their ends. They take turns, an item at a time, so that five tasks keep two threads equally busy."""
+        """To their ends. Round-robin, an item at a time, so that five tasks keep two threads equally busy."""
         line = deque(tasks)
         wanted = range(min(self.size, self.most, len(line)) - 1)
         helping = [self._helpers.submit(copy_context().run, _work, line) for _ in wanted]

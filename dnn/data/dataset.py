@@ -20,7 +20,7 @@ class Dataset:
 
     inputs: Inputs
     targets: Table
-    kinds: Mapping[str, str] = field(default_factory=dict)  # of a table's columns
+    column_types: Mapping[str, str] = field(default_factory=dict)  # of a table's columns
     extras: Table = field(default_factory=dict)  # columns that a setting names, which need not be inputs
     layout: Sequence[str] = ()  # the columns of the file that it came from, in order
     missing: Sequence[str] = ()  # the user's own markers for a missing cell
@@ -73,16 +73,16 @@ class Dataset:
             _check_table(self.inputs)
         _check_table(self.extras)
         _check_table(self.targets)
-        if (gaps := unlabelled_rows(self.targets)).any():
-            row, names = gaps.argmax() + 1, listed(self.targets)
+        if (is_missing := unlabelled_rows(self.targets)).any():
+            row, names = is_missing.argmax() + 1, listed(self.targets)
             raise InvalidInput(f"row {row} has no {names} (it is empty or NaN): leave it out")
-        if empty := [name for name, column in self.targets.items() if column.gaps().all()]:
+        if empty := [name for name, column in self.targets.items() if column.is_missing().all()]:
             raise InvalidInput(f"no row has a value for the target {listed(empty)}: leave it out")
 
 
 def unlabelled_rows(targets: Table) -> Array:
     """Marks the rows that have none of the targets. One that has some still counts for those."""
-    return np.asarray(np.all([column.gaps() for column in targets.values()], axis=0))
+    return np.asarray(np.all([column.is_missing() for column in targets.values()], axis=0))
 
 
 def check_same_rows(rows: int, targets: Table) -> None:
@@ -130,6 +130,6 @@ def check_finite(tensor: Array) -> float:
             what = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"too large ({value:g})"
             raise InvalidInput(
                 f"row {rows.start + row + 1}, feature {feature + 1} is {what}: a tensor takes finite "
-                "numbers only, so replace the value or leave the row out (named columns may have gaps)"
+                "numbers only, so replace the value or leave the row out (named columns may have missing values)"
             )
     return largest

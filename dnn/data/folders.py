@@ -26,7 +26,7 @@ SPLITS = {
         "validation": "val|valid|validation|dev|eval|evaluation",
     }.items()
 }
-HIVE_GAP = "__HIVE_DEFAULT_PARTITION__"
+HIVE_MISSING = "__HIVE_DEFAULT_PARTITION__"
 
 Listing = Mapping[PurePath, File]  # by their paths within the folder
 
@@ -66,7 +66,7 @@ def parquet_parts(folder: str, files: Iterable[tuple[PurePath, File]]) -> Partit
     parts = []
     for path in sorted(found, key=lambda path: re.sub(r"[0-9]+", lambda number: number[0].zfill(20), str(path))):
         pairs = (unquote(name).partition("=") for name in path.parent.parts if "=" in name)
-        parts.append((found[path], {key: value.replace(HIVE_GAP, "") for key, _, value in pairs}))
+        parts.append((found[path], {key: value.replace(HIVE_MISSING, "") for key, _, value in pairs}))
     return PartitionedTable(folder, parts) if parts else None
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from dnn._system.arrays import Array
 from dnn.data.numbers import number_text
 from dnn.data.sheet import CATEGORY, Sheet, header_names, positions
-from dnn.data.table import TEXT, Column, is_gap, unmasked
+from dnn.data.table import TEXT, Column, is_missing_value, unmasked
 from dnn.data.words import unnamed_targets
 from dnn.errors import InvalidInput, counted, quoted
 
@@ -81,7 +81,7 @@ def _spread(name: str, cells: Any) -> dict[str, Any]:
         return {name: cells}
     if not NESTED.intersection(map(type, cells)):
         return {name: cells}
-    records = [{} if is_gap(cell) else dict(flatten({name: cell})) for cell in cells]
+    records = [{} if is_missing_value(cell) else dict(flatten({name: cell})) for cell in cells]
     keys = dict.fromkeys(key for record in records for key in record)
     return {key: [record.get(key) for record in records] for key in keys} or {name: [None] * len(records)}
 
@@ -141,7 +141,9 @@ def _from_rows(data: Any, source: str) -> Sheet:
         _check_widths(data, source)
     cells = np.atleast_2d(np.array(data, dtype=object))
     if cells.ndim != 2 or any(map(_is_nested, cells.flat)):
-        raise InvalidInput(f"{source} must be rows of equal length, whose cells are numbers, texts, truths or gaps")
+        raise InvalidInput(
+            f"{source} must be rows of equal length, whose cells are numbers, texts, booleans or missing values"
+        )
     return from_columns(dict(zip(positions(cells.shape[1]), cells.T, strict=True)), source, named=False)
 
 
@@ -184,7 +186,9 @@ def _cells_of_series(values: Any) -> tuple[Any, bool]:
         is_plain
         and dtype not in (narwhals.Int128, narwhals.UInt128)
         and (array := series.to_numpy()).dtype.kind in "biufMm"
-        and not (dtype.is_integer() and array.dtype.kind == "f" and (np.abs(array) >= 2**53).any())  # rounded, for gaps
+        and not (
+            dtype.is_integer() and array.dtype.kind == "f" and (np.abs(array) >= 2**53).any()
+        )  # rounded, for missing values
     ):
         return array, False
     return series.to_list(), dtype in (narwhals.Categorical, narwhals.Enum)

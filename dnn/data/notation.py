@@ -23,7 +23,7 @@ Readings = list[tuple[dict[str, float], int]]  # each text's value under the cho
 
 
 class Unreadable(ValueError):
-    """The cell is of the right kind, but ambiguous, or written unlike the rest of its data."""
+    """The cell is of the right type, but ambiguous, or written unlike the rest of its data."""
 
 
 @dataclass(frozen=True)

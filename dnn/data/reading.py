@@ -23,7 +23,7 @@ class Reading:
     date_order: str | None = declared(None, Help(FILES, "How to read 03/04/2025.", "dmy|mdy|ymd"))
     sheet: str | None = declared(None, Help(FILES, "The workbook's sheet.", "NAME"))
     missing: Sequence[str] = declared((), Help(FILES, "Another marker for a missing cell. May be repeated.", "TEXT"))
-    kinds: Mapping[str, str] = field(default_factory=dict)  # by column; each kind is a flag
+    kinds: Mapping[str, str] = field(default_factory=dict)  # by column; each type is a flag
     ignore: Sequence[str] = declared((), Help(COLUMNS, "Leave a column out. Each of these may be repeated.", "COLUMN"))
     max_expansion: int = declared(150, Help(FILES, "Limit on a file's unpacked size over its packed size."))
     max_megapixels: int = declared(64, Help(FILES, "Limit on one picture, as it is decoded."))
@@ -33,7 +33,7 @@ class Reading:
         for name in ("missing", "ignore"):
             value = getattr(self, name)
             object.__setattr__(self, name, [value] if isinstance(value, str) else list(map(str, value)))
-        object.__setattr__(self, "kinds", {str(column): kind for column, kind in self.kinds.items()})
+        object.__setattr__(self, "kinds", {str(column): type_name for column, type_name in self.kinds.items()})
         if self.separator in ("tab", "\\t"):
             object.__setattr__(self, "separator", "\t")
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):

@@ -1,4 +1,4 @@
-"""Rows as a source holds them, before any column has been given a kind."""
+"""Rows as a source holds them, before any column has been given a type."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -12,14 +12,14 @@ from dnn._system.arrays import Array
 from dnn.data.images import ImageInfo
 from dnn.data.notation import OPEN, CellParser, Notation, Unreadable
 from dnn.data.table import BOOLEAN, NUMBER, TEXT, CellType, Column, find_column, row_count, take_table
-from dnn.data.words import SHEET_GAPS, UNKNOWN_WORDS, fold
+from dnn.data.words import SHEET_MISSING_WORDS, UNKNOWN_WORDS, fold
 from dnn.errors import InvalidInput, listed, quoted
 from dnn.options import option
 
 T = TypeVar("T")
 
 EVERY_COLUMN = "*"
-CATEGORY = "category"  # the kind of what a source itself marks as labels
+CATEGORY = "category"  # the type of what a source itself marks as labels
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,21 +29,23 @@ class Expected:
     reader: str = ""  # the model that it is for, if any
     names: Collection[str] = ()  # that its header may hold
     as_text: Collection[str] = ()  # names or positions of the columns to keep as they are written
-    quantities: Collection[str] = ()  # the columns that are known to hold numbers or dates
+    numeric: Collection[str] = ()  # the columns that are known to hold numbers or dates
     labels: Collection[str] = ()  # and those whose text is known to tell nothing of the notation
     orders: Mapping[int, Sequence[str]] = field(default_factory=dict)  # its names if it has none, by their number
     widths: Collection[int] = ()  # its likely numbers of columns
     notation: Notation = OPEN
-    keeps_empty_rows: bool = False  # within the table, as rows of gaps, so that answers stay beside their rows
+    keeps_empty_rows: bool = (
+        False  # within the table, as rows of missing values, so that answers stay beside their rows
+    )
     image: ImageInfo | None = None  # what pictures are to become
 
     def evidence(self, names: Sequence[str], columns: Sequence[T], own: bool) -> Iterator[T]:
-        """Text that may show the notation: of the quantities (or of all, if none is known), or else of the rest."""
+        """Text that may show the notation: of the numeric columns (or all, if none is known), or else of the rest."""
         if list(names) == positions(len(names)) or not indices_of(self.names, names):
             names = self.orders.get(len(names), names)
         unlabelled = set(range(len(names))) - indices_of(self.labels, names)
-        quantities = indices_of(self.quantities, names) or unlabelled
-        yield from (columns[index] for index in sorted(quantities if own else unlabelled - quantities) if columns)
+        numeric = indices_of(self.numeric, names) or unlabelled
+        yield from (columns[index] for index in sorted(numeric if own else unlabelled - numeric) if columns)
 
 
 def _rows_by_text(column: Column) -> dict[str, int]:
@@ -63,7 +65,7 @@ class Sheet:
     ordered: bool = True  # false where the source has names only, as a protobuf Struct has
     parser: CellParser = field(default_factory=CellParser)
     tensor: Array | None = None  # the inputs, where the source has them as one array; the columns are then targets
-    declared: Mapping[str, str] = field(default_factory=dict)  # the kinds that the source itself gives
+    declared: Mapping[str, str] = field(default_factory=dict)  # the types that the source itself gives
     categorical: Collection[str] = ()  # those of them that only a dtype gives, which people also use to save memory
     files: Sequence[str] = ()  # the pictures' names, if the tensor was made of pictures
 
@@ -127,8 +129,8 @@ class Sheet:
         """(rows, names), with a number in every cell."""
         columns = [self.typed(name, NUMBER).values for name in names]
         for name, values in zip(names, columns, strict=True):
-            if values.dtype.kind == "f" and (gaps := np.isnan(values)).any():
-                raise InvalidInput(f"{self.place(gaps.argmax(), name)} is empty or NaN, and must be a number")
+            if values.dtype.kind == "f" and (is_missing := np.isnan(values)).any():
+                raise InvalidInput(f"{self.place(is_missing.argmax(), name)} is empty or NaN, and must be a number")
         return np.ascontiguousarray(np.array(columns).T)
 
     def _check_range(self, name: str, column: Column) -> None:
@@ -142,7 +144,7 @@ class Sheet:
     def _parse(self, name: str, column: Column, wanted: CellType, hint: str) -> Column:
         values = np.full(len(column.levels) + 1, np.nan)
         for code, text in column.used_levels().items():
-            if text.lower() in SHEET_GAPS or text.lower() in UNKNOWN_WORDS:
+            if text.lower() in SHEET_MISSING_WORDS or text.lower() in UNKNOWN_WORDS:
                 continue
             try:
                 if (value := wanted.read(self.parser, text)) is None:
@@ -196,7 +198,7 @@ def join(sheets: Sequence[Sheet]) -> Sheet:
 
 def _join_column(parts: list[Column], notation: Notation) -> Column:
     if len(types := {part.type for part in parts}) > 1:
-        types = {part.type for part in parts if not part.gaps().all()} or {NUMBER}
+        types = {part.type for part in parts if not part.is_missing().all()} or {NUMBER}
     if len(types) == 1 and all(part.type is not TEXT for part in parts):
         return Column(types.pop(), np.concatenate([part.values for part in parts]))
     codes, levels = [], list[str]()

@@ -1,4 +1,4 @@
-"""Typed columns. A type says how cells are held; what a model makes of them is their kind, in `dnn.encoding`."""
+"""Typed columns. A cell type says how values are held. A column type, in `dnn.encoding`, says how they are encoded."""
 
 import math
 import numbers
@@ -75,7 +75,7 @@ class Column:
 
     @classmethod
     def of_texts(cls, texts: Iterable[str], picks: Array | Sequence[int] | None = None) -> "Column":
-        """A cell for each text or, given `picks`, for each index into the texts. The pick -1 is a gap."""
+        """A cell for each text or, given `picks`, for each index into the texts. The pick -1 is missing."""
         codes = {"": -1}
         if len(texts := list(texts)) < MANY_TEXTS:
             values = [codes.setdefault(text.strip(), len(codes) - 1) for text in texts]
@@ -105,7 +105,7 @@ class Column:
             return cls(NUMBER, np.array(values, np.float64))
         if plain == {str}:
             return cls.of_texts(values)
-        cells = [None if is_gap(v) else v.total_seconds() if isinstance(v, timedelta) else v for v in values]
+        cells = [None if is_missing_value(v) else v.total_seconds() if isinstance(v, timedelta) else v for v in values]
         types = {_type_of(cell) for cell in cells if cell is not None} or {NUMBER}
         if len(types) > 1 or types == {TEXT}:
             return cls.of_texts(map(_text_of, cells))
@@ -118,12 +118,12 @@ class Column:
     def take(self, rows: Array | slice) -> "Column":
         return Column(self.type, self.values[rows], self.levels)
 
-    def gaps(self) -> Array:
-        gaps: Array = self.values < 0 if self.type is TEXT else np.isnan(self.values)
-        return gaps
+    def is_missing(self) -> Array:
+        is_missing: Array = self.values < 0 if self.type is TEXT else np.isnan(self.values)
+        return is_missing
 
     def counts(self) -> Array:
-        """Of text: the gaps, and then the rows of each level."""
+        """Of text: the missing values, and then the rows of each level."""
         return np.bincount(self.values + np.int64(1), minlength=len(self.levels) + 1)
 
     def used_levels(self) -> dict[int, str]:
@@ -224,7 +224,7 @@ def find_column(names: Collection[str], wanted: str) -> str | None:
     return matches[0] if matches else None
 
 
-def is_gap(value: Any) -> bool:
+def is_missing_value(value: Any) -> bool:
     # pandas' NA and NaT go by name, so that pandas need not be imported.
     return (
         value is None

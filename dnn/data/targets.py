@@ -1,4 +1,4 @@
-"""A sheet's target columns: classes stay as they are written, and quantities become numbers."""
+"""A sheet's target columns: classes stay as they are written, and regression targets become numbers."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -49,10 +49,10 @@ def read_targets(sheet: Sheet, names: Sequence[str], cells: CellType, missing: C
 
 
 def drop_unlabelled(sheet: Sheet, targets: Table) -> tuple[Sheet, Table]:
-    gaps = unlabelled_rows(targets)
-    if not gaps.any():
+    is_missing = unlabelled_rows(targets)
+    if not is_missing.any():
         return sheet, targets
-    return sheet.take(~gaps), take_table(targets, ~gaps)
+    return sheet.take(~is_missing), take_table(targets, ~is_missing)
 
 
 def report_unlabelled(source: str, names: Collection[str], rows: int, kept: int, reporter: Reporter) -> None:

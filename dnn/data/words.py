@@ -1,14 +1,14 @@
-"""Words that mean a gap or a truth, and how texts are compared."""
+"""Words that mean a missing value or a boolean, and how texts are compared."""
 
 import unicodedata
 
 from dnn.data.numbers import PLAIN_NUMBER
 
 # Missing in a column of numbers, booleans or dates. In a category they are values like any other.
-GAP_WORDS = frozenset({"", "?", "-", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"})
+MISSING_WORDS = frozenset({"", "?", "-", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"})
 # With what spreadsheets leave where a value is absent.
-SHEET_GAPS = GAP_WORDS | {"--", "\N{EN DASH}", "\N{EM DASH}", "n.a.", "#null!"}
-# Gaps too, but only where a column is otherwise numbers, booleans or dates.
+SHEET_MISSING_WORDS = MISSING_WORDS | {"--", "\N{EN DASH}", "\N{EM DASH}", "n.a.", "#null!"}
+# Missing values too, but only where a column is otherwise numbers, booleans or dates.
 UNKNOWN_WORDS = {"unknown", "unk", "missing", "undefined", "unspecified", "unavailable", "no data", "no answer", "n/d"}
 UNKNOWN_WORDS |= {f"not {word}" for word in ("available", "applicable", "known", "recorded", "reported", "specified")}
 TRUTH_WORDS = {"true": 1.0, "yes": 1.0, "y": 1.0, "t": 1.0, "false": 0.0, "no": 0.0, "n": 0.0, "f": 0.0}

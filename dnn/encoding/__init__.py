@@ -1,1 +1,1 @@
-"""A codec for each kind of input and of target: typed columns to the network's numbers, and back."""
+"""A codec for each type of input and of target: typed columns to the network's numbers, and back."""

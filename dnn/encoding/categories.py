@@ -14,7 +14,7 @@ from dnn._system.arrays import Array
 from dnn.data.numbers import PLAIN_NUMBER, number_text
 from dnn.data.sheet import CATEGORY
 from dnn.data.table import TEXT, Column, Inputs, Table
-from dnn.data.words import GAP_WORDS, TRUTH_WORDS, fold, unquoted
+from dnn.data.words import MISSING_WORDS, TRUTH_WORDS, fold, unquoted
 from dnn.encoding.codec import (
     MOST_LEVELS,
     OTHER_GROUPS,
@@ -40,7 +40,7 @@ COMMON_VALUES = 20
 
 
 class Vocabulary(msgspec.Struct, frozen=True):
-    """One column's values, commonest first. The first `slots` have an input each; "" is a gap."""
+    """One column's values, commonest first. The first `slots` have an input each; "" is missing."""
 
     levels: list[str]
     slots: int
@@ -87,13 +87,13 @@ class _Slots(NamedTuple):
         """In lists, which for one row are several times quicker than arrays."""
         codes, watched = column.values[rows].tolist(), min(self.vocabulary.slots, MOST_LEVELS)
         texts = {code: column.levels[code] for code in codes if code >= 0}
-        (gap, *slots), places = _look_up(self.slot_of, list(texts.values())), dict[int, float]()
+        (missing_slot, *slots), places = _look_up(self.slot_of, list(texts.values())), dict[int, float]()
         for (code, text), slot in zip(texts.items(), slots, strict=True):
             if slot == UNSEEN:
                 places[code] = watched + OTHER_GROUPS
             elif slot == RARE or slot - self.first >= watched:  # in groups, so that one which takes over stands out
                 places[code] = watched + crc32(other_spelling(fold(text)).encode(errors="replace")) % OTHER_GROUPS
-            elif slot != gap:
+            elif slot != missing_slot:
                 places[code] = slot - self.first
         if as_new:
             places |= dict.fromkeys(np.flatnonzero(column.counts()[1:] == 1).tolist(), watched + OTHER_GROUPS)
@@ -109,7 +109,7 @@ class _Slots(NamedTuple):
 
 
 class Categories(ColumnCodec, frozen=True, tag="category"):
-    KIND, CELLS, HELP = CATEGORY, TEXT, "Use a column, as categories."
+    TYPE_NAME, CELLS, HELP = CATEGORY, TEXT, "Use a column, as categories."
     SENT_AS_TEXT = True
 
     vocabularies: list[Vocabulary]
@@ -120,7 +120,7 @@ class Categories(ColumnCodec, frozen=True, tag="category"):
 
     @classmethod
     def reason_to_leave_out(cls, name: str, column: Column) -> str | None:
-        levels, words, rows = level_counts(column), words_of(name), int((~column.gaps()).sum())
+        levels, words, rows = level_counts(column), words_of(name), int((~column.is_missing()).sum())
         distinct = len(set(map(fold, levels)))
         if not levels:
             return "it is empty"
@@ -235,7 +235,7 @@ def _bind(columns: list[_Slots], inputs: Table, notices: Notices) -> Callable[[A
 
 
 def _look_up(index: dict[str, int], levels: Sequence[str]) -> list[int]:
-    """The input for a gap, whose code is -1, and then for each level."""
+    """The input for a missing value, whose code is -1, and then for each level."""
     found = [index.get("", RARE)]
     for key in map(fold, levels):
         found.append(index[key] if key in index else index.get(other_spelling(key), UNSEEN))
@@ -246,7 +246,7 @@ def _spellings(vocabulary: Vocabulary, index: dict[str, int], missing: Sequence[
     """ONNX cannot fold a text's case, so the usual spellings are listed."""
     words = [*vocabulary.levels[: vocabulary.slots], *(key for key, slot in index.items() if slot >= 0)]
     cases = (str, str.lower, str.upper, str.title, str.capitalize)
-    spelled = {case(word) for word in (*words, *GAP_WORDS, "NaN", *missing) for case in cases}
+    spelled = {case(word) for word in (*words, *MISSING_WORDS, "NaN", *missing) for case in cases}
     return sorted({before + word + after for word in spelled for before in ("", " ") for after in ("", " ")})
 
 
@@ -261,8 +261,8 @@ def _most_slots(table: Table, budget: EncodingBudget) -> tuple[int, int]:
 
 
 def other_spelling(key: str) -> str:
-    """What pandas or JSON makes of a cell: "007" and "7.0" become 7, and "NA" a gap. Single quotes go."""
-    if key in GAP_WORDS:
+    """What pandas or JSON makes of a cell: "007" and "7.0" become 7, and "NA" a missing value. Single quotes go."""
+    if key in MISSING_WORDS:
         return ""
     if PLAIN_NUMBER.fullmatch(key) and len(key) < 16:
         return number_text(float(key))

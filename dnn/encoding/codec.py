@@ -1,4 +1,4 @@
-"""What every codec has. A codec holds what was fitted for all of a model's inputs of one kind."""
+"""What every codec has. A codec holds what was fitted for all of a model's inputs of one type."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self
@@ -40,7 +40,7 @@ MOST_LEVELS, OTHER_GROUPS = 24, 7  # of one drift feature
 
 
 class DriftFeature(NamedTuple):
-    """A number for each row, by which drift is told. It is NaN for a gap. A stored profile goes by their order."""
+    """A number for each row, or NaN if missing, in which drift is measured. Stored histograms go by their order."""
 
     name: str
     sort: Sort
@@ -120,14 +120,14 @@ class Codec(msgspec.Struct, frozen=True, dict=True, eq=False, tag_field="kind"):
 
 
 class Guess(NamedTuple):
-    kind: str
+    type_name: str
     remark: str = ""
 
 
 class ColumnCodec(Codec, frozen=True):
-    """A kind of column. It handles all such columns at once, because a call to NumPy costs as much as a row."""
+    """A column type. It handles all such columns at once, because a call to NumPy costs as much as a row."""
 
-    KIND: ClassVar[str]
+    TYPE_NAME: ClassVar[str]
     CELLS: ClassVar[CellType]
     HELP: ClassVar[str]  # of its flag
     SENT_AS_TEXT: ClassVar[bool] = False  # where inputs are tensors
@@ -142,8 +142,8 @@ class ColumnCodec(Codec, frozen=True):
 
     @classmethod
     def guess(cls, name: str, column: Column) -> Guess | None:
-        """None leaves the column to the next kind."""
-        return Guess(cls.KIND) if column.type is cls.CELLS else None
+        """None leaves the column to the next type."""
+        return Guess(cls.TYPE_NAME) if column.type is cls.CELLS else None
 
     @classmethod
     def reason_to_leave_out(cls, name: str, column: Column) -> str | None:

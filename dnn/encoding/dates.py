@@ -29,7 +29,7 @@ CALENDAR = DAY_RULES * DAYS_IN_RULE
 
 
 def calendar_days(moments: Array) -> Array:
-    """(DAY_RULES, moments): a number below CALENDAR for the day under each rule. No moment may be a gap."""
+    """(DAY_RULES, moments): a number below CALENDAR for the day under each rule. No moment may be missing."""
     days = np.floor(moments.astype(np.float64) / DAY).astype(np.int64)
     months = days.astype("datetime64[D]").astype("datetime64[M]")
     first, following = (month.astype("datetime64[D]").astype(np.int64) for month in (months, months + 1))
@@ -39,7 +39,7 @@ def calendar_days(moments: Array) -> Array:
 
 
 class Dates(ScaledCodec, frozen=True, tag="date"):
-    KIND, CELLS, HELP = "date", DATE, "Use a column, as dates."
+    TYPE_NAME, CELLS, HELP = "date", DATE, "Use a column, as dates."
     PARTS, SENT_AS_TEXT, SORT = 4, True, "date"
 
     days: dict[str, list[int]] = msgspec.field(default_factory=dict)  # by column: those with a sparse input each
@@ -54,19 +54,23 @@ class Dates(ScaledCodec, frozen=True, tag="date"):
     def guess(cls, name: str, column: Column) -> Guess | None:
         if column.type is not TEXT:
             return super().guess(name, column)
-        return guess_from_text(sampled_counts(column), cls.KIND, is_date)
+        return guess_from_text(sampled_counts(column), cls.TYPE_NAME, is_date)
 
     @classmethod
     def describe(cls, column: Column) -> str:
         """The first and the last, which shows how they were read."""
-        return "" if column.gaps().all() else " to ".join(Column(DATE, np.nanquantile(column.values, [0, 1])).texts())
+        return (
+            ""
+            if column.is_missing().all()
+            else " to ".join(Column(DATE, np.nanquantile(column.values, [0, 1])).texts())
+        )
 
     @staticmethod
     def parts(values: Array) -> list[Array]:
         values = values.astype(np.float64, copy=False)
         days = np.floor(values / DAY)
         dates = np.nan_to_num(days).astype(np.int64).astype("datetime64[D]")
-        day_of_year = (dates - dates.astype("datetime64[Y]")).astype(np.float64) + 0 * days  # a gap stays NaN
+        day_of_year = (dates - dates.astype("datetime64[Y]")).astype(np.float64) + 0 * days  # a missing value stays NaN
         return [values, day_of_year, (days + 3) % 7, values - days * DAY]
 
     @classmethod

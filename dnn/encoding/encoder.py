@@ -1,4 +1,4 @@
-"""The list of kinds, and a model's codecs side by side."""
+"""The column types, and a model's codecs side by side."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -22,24 +22,26 @@ from dnn.prediction import Notices
 from dnn.schema import Schema
 
 # Each in turn is asked whether a column is its own.
-KINDS: dict[str, type[ColumnCodec]] = {codec.KIND: codec for codec in (Numbers, Booleans, Dates, Texts, Categories)}
-CODECS: list[type[Codec]] = [*KINDS.values(), Tensors, Images]
+COLUMN_TYPES: dict[str, type[ColumnCodec]] = {
+    codec.TYPE_NAME: codec for codec in (Numbers, Booleans, Dates, Texts, Categories)
+}
+CODECS: list[type[Codec]] = [*COLUMN_TYPES.values(), Tensors, Images]
 
 
-def kind_named(kind: str) -> type[ColumnCodec]:
-    if kind not in KINDS:
-        raise InvalidSetting(f"a column's kind is one of {listed(KINDS)}, got {quoted(kind)}")
-    return KINDS[kind]
+def codec_of_type(type_name: str) -> type[ColumnCodec]:
+    if type_name not in COLUMN_TYPES:
+        raise InvalidSetting(f"a column's type is one of {listed(COLUMN_TYPES)}, got {quoted(type_name)}")
+    return COLUMN_TYPES[type_name]
 
 
-def guess_kind(name: str, column: Column) -> Guess:
-    return next(guess for codec in KINDS.values() if (guess := codec.guess(name, column)))
+def guess_column_type(name: str, column: Column) -> Guess:
+    return next(guess for codec in COLUMN_TYPES.values() if (guess := codec.guess(name, column)))
 
 
 def extent_of(data: Dataset, budget: EncodingBudget) -> Extent:
     if isinstance(data.inputs, np.ndarray):
         return Extent(data.features)
-    extents = [codec.extent(table, budget) for codec, table in _by_kind(data.inputs, dict(data.kinds)).items()]
+    extents = [codec.extent(table, budget) for codec, table in _by_type(data.inputs, dict(data.column_types)).items()]
     return Extent(*map(sum, zip(*extents, strict=True)))
 
 
@@ -66,7 +68,7 @@ class Encoder:
             codec = Images.fit_to(inputs, image, unit_inputs) if image else Tensors.fit(inputs, rows, unit_inputs)
             return cls(schema, [codec])
         encoder = cls(
-            schema, [kind.fit(table, rows, budget) for kind, table in _by_kind(inputs, schema.columns).items()]
+            schema, [codec.fit(table, rows, budget) for codec, table in _by_type(inputs, schema.columns).items()]
         )
         if not encoder.width:
             raise InvalidInput("no column has a value that repeats, so there is nothing to learn from")
@@ -112,16 +114,25 @@ def _side_by_side(fills: list[Fill], widths: list[int]) -> Fill:
     return fills[0] if len(fills) == 1 else fill
 
 
-def _by_kind(table: Table, kinds: dict[str, str]) -> dict[type[ColumnCodec], Table]:
-    groups = {codec: {name: table[name] for name in table if kinds[name] == kind} for kind, codec in KINDS.items()}
+def _by_type(table: Table, column_types: dict[str, str]) -> dict[type[ColumnCodec], Table]:
+    groups = {
+        codec: {name: table[name] for name in table if column_types[name] == type_name}
+        for type_name, codec in COLUMN_TYPES.items()
+    }
     return {codec: group for codec, group in groups.items() if group}
 
 
 def _check_match(schema: Schema, codecs: Sequence[Codec]) -> None:
     """A model file may have been written by anyone."""
     if schema.columns:
-        kinds = [(name, codec.KIND) for codec in codecs if isinstance(codec, ColumnCodec) for name in codec.names]
-        matches = sorted(kinds) == sorted(schema.columns.items()) and len(kinds) == schema.features and not schema.image
+        column_types = [
+            (name, codec.TYPE_NAME) for codec in codecs if isinstance(codec, ColumnCodec) for name in codec.names
+        ]
+        matches = (
+            sorted(column_types) == sorted(schema.columns.items())
+            and len(column_types) == schema.features
+            and not schema.image
+        )
         matches = matches and all(isinstance(codec, ColumnCodec) and codec.names for codec in codecs)
     else:
         found = [(type(codec), codec.width) for codec in codecs]

@@ -1,11 +1,11 @@
-"""What the kinds share in guessing from a column's name and cells."""
+"""What the column types share in guessing from a column's name and cells."""
 
 import re
 from collections.abc import Callable
 
 from dnn.data.sheet import CATEGORY
 from dnn.data.table import Column
-from dnn.data.words import SHEET_GAPS, fold
+from dnn.data.words import SHEET_MISSING_WORDS, fold
 from dnn.encoding.codec import Guess
 from dnn.errors import quoted
 
@@ -13,17 +13,17 @@ INDEX_NAME = re.compile(r"unnamed: 0(\.\d)?|index|row ?names?|level 0|#|__index_
 ID_NAME = re.compile(
     r"(.* )?(((customer|user|client|order|account|product|item|row)?id|uuid|guid)( str(ing)?)?|key)|id .*"
 )
-FEW_VALUES = 20  # whole numbers with more values than this are quantities, and not classes or codes
+FEW_VALUES = 20  # whole numbers with more values than this are measurements, and not classes or codes
 FEW_ROWS = 20  # in fewer, values that all differ say nothing
 OFTEN = 5  # rows of one value
 MOST_LEVELS_TRIED = 2000
 
 
 def level_counts(column: Column) -> dict[str, int]:
-    """Of the texts that are not gaps."""
+    """Of the texts that are not missing."""
     counts = column.counts()[1:].tolist()
     pairs = zip(column.levels, counts, strict=True)
-    return {level: count for level, count in pairs if count and level.lower() not in SHEET_GAPS}
+    return {level: count for level, count in pairs if count and level.lower() not in SHEET_MISSING_WORDS}
 
 
 def sampled_counts(column: Column) -> dict[str, int]:
@@ -31,8 +31,8 @@ def sampled_counts(column: Column) -> dict[str, int]:
     return dict(counts[:: max(1, -(-len(counts) // MOST_LEVELS_TRIED))])
 
 
-def guess_from_text(counts: dict[str, int], kind: str, fits: Callable[[str], bool]) -> Guess | None:
-    """Text with a few stray words is still of the kind, and reading it will report them."""
+def guess_from_text(counts: dict[str, int], type_name: str, fits: Callable[[str], bool]) -> Guess | None:
+    """Text with a few stray words is still of the type, and reading it will report them."""
     words = {level: count for level, count in counts.items() if not fits(level)}
     rows, values, stray = sum(counts.values()), len(counts) - len(words), sum(words.values())
     few_values = values <= FEW_VALUES
@@ -40,8 +40,8 @@ def guess_from_text(counts: dict[str, int], kind: str, fits: Callable[[str], boo
         return None
     # As in "1, 2, 3+" or ticket numbers with letters: too many words to be slips.
     if stray >= 5 and stray >= rows * (0.02 if few_values else 0.1) and (few_values or len(words) > values / 10):
-        return Guess(CATEGORY, f"it mixes {kind}s with words such as {quoted(next(iter(words)), 20)}")
-    return Guess(kind)
+        return Guess(CATEGORY, f"it mixes {type_name}s with words such as {quoted(next(iter(words)), 20)}")
+    return Guess(type_name)
 
 
 def words_of(name: str) -> str:

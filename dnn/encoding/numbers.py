@@ -1,4 +1,4 @@
-"""A number becomes its robustly scaled value, its position within each of a few quantile bins, and a flag for a gap."""
+"""A number becomes its robustly scaled value, a piecewise-linear encoding, and a missing-value indicator."""
 
 import re
 from bisect import bisect_left
@@ -47,7 +47,7 @@ class Scale(msgspec.Struct, frozen=True):
     median: float
     spread: float  # 0 for a constant, which then adds nothing
     edges: list[float]  # of the quantile bins
-    has_gaps: bool
+    has_missing: bool = msgspec.field(name="has_gaps")  # the stored key
     # Where the soft limit would flatten a long tail: the range in which the number is also given as it is, and a unit.
     tail: tuple[float, float, float] | None = None
 
@@ -83,7 +83,7 @@ def _tail(values: Array) -> tuple[float, float, float] | None:
 
 
 class _Stacked:
-    """Every number's statistics as arrays. The encoded row is [scaled numbers | bins | gap flags | long tails]."""
+    """Every number's statistics as arrays. The encoded row is [scaled | bins | missing indicators | long tails]."""
 
     def __init__(self, scales: list[Scale]) -> None:
         self.medians = np.array([scale.median for scale in scales])
@@ -97,28 +97,28 @@ class _Stacked:
             for index, scale in enumerate(scales)
             if scale.edges
         ]
-        self.gap_sources = np.flatnonzero([scale.has_gaps for scale in scales])
+        self.indicator_sources = np.flatnonzero([scale.has_missing for scale in scales])
         self.tail_sources = np.flatnonzero([bool(scale.tail) for scale in scales])
         tails = np.array([scale.tail for scale in scales if scale.tail]).reshape(-1, 3)
         self.tail_lows, self.tail_highs, self.tail_units = tails.T
         self.tail_medians = self.medians[self.tail_sources]
-        self.sources = [*range(len(scales)), *self.bin_sources, *self.gap_sources, *self.tail_sources]
+        self.sources = [*range(len(scales)), *self.bin_sources, *self.indicator_sources, *self.tail_sources]
 
     def encode(self, x: Array, out: Array, is_folded: bool) -> None:
         """x is (rows, numbers), and is changed."""
-        gaps = np.isnan(x)
-        np.copyto(x, self.medians, where=gaps)
+        is_missing = np.isnan(x)
+        np.copyto(x, self.medians, where=is_missing)
         scaled_end = x.shape[1]
         bins_end = scaled_end + len(self.binned if is_folded else self.bin_sources)
-        gaps_end = bins_end + len(self.gap_sources)
+        indicators_end = bins_end + len(self.indicator_sources)
         with np.errstate(over="ignore"):
             z = ((x - self.medians) / self.spreads).clip(-FARTHEST_SCALED, FARTHEST_SCALED)
             out[:, :scaled_end] = z / np.sqrt(1 + np.square(z / SOFT_LIMIT))
             (self._place_in_bins if is_folded else self._fill_bins)(x, out[:, scaled_end:bins_end])
-        out[:, bins_end:gaps_end] = gaps.take(self.gap_sources, 1)
+        out[:, bins_end:indicators_end] = is_missing.take(self.indicator_sources, 1)
         if len(self.tail_sources):
             in_range = np.minimum(np.maximum(x.take(self.tail_sources, 1), self.tail_lows), self.tail_highs)
-            out[:, gaps_end:] = (in_range - self.tail_medians) / self.tail_units
+            out[:, indicators_end:] = (in_range - self.tail_medians) / self.tail_units
 
     def _fill_bins(self, x: Array, out: Array) -> None:
         """0 below a bin, 1 above it and linear within; shifted so that the median is all zeros."""
@@ -133,18 +133,18 @@ class _Stacked:
 
     def to_onnx(self, graph: Graph, x: str, markers: list[float]) -> list[str]:
         op = graph.op
-        gaps = op("Not", op("Equal", x, x))
+        is_missing = op("Not", op("Equal", x, x))
         for marker in markers:
-            gaps = op("Or", gaps, op("Equal", x, marker))
-        x = op("Where", gaps, self.medians, x)
+            is_missing = op("Or", is_missing, op("Equal", x, marker))
+        x = op("Where", is_missing, self.medians, x)
         z = op("Clip", op("Div", op("Sub", x, self.medians), self.spreads), -FARTHEST_SCALED, FARTHEST_SCALED)
         softened = op("Div", z, SOFT_LIMIT)
         parts = [op("Div", z, op("Sqrt", op("Add", op("Mul", softened, softened), 1.0)))]
         if len(self.bin_sources):
             above = op("Sub", op("Gather", x, self.bin_sources, axis=1), self.bin_starts)
             parts.append(op("Sub", op("Clip", op("Div", above, self.bin_widths), 0.0, 1.0), self.bin_shifts))
-        if len(self.gap_sources):
-            parts.append(op("Gather", gaps, self.gap_sources, axis=1))
+        if len(self.indicator_sources):
+            parts.append(op("Gather", is_missing, self.indicator_sources, axis=1))
         if len(self.tail_sources):
             in_range = op("Min", op("Max", op("Gather", x, self.tail_sources, axis=1), self.tail_lows), self.tail_highs)
             parts.append(op("Div", op("Sub", in_range, self.tail_medians), self.tail_units))
@@ -152,7 +152,7 @@ class _Stacked:
 
 
 class ScaledCodec(ColumnCodec, frozen=True):
-    """For kinds whose every cell is a few numbers."""
+    """For column types whose every cell is a few numbers."""
 
     PARTS: ClassVar[int] = 1
 
@@ -188,7 +188,7 @@ class ScaledCodec(ColumnCodec, frozen=True):
     @property
     def bin_layouts(self) -> list[BinLayout]:
         stacked, plain = self._stacked, [BinLayout()]
-        others = len(stacked.gap_sources) + len(stacked.tail_sources)
+        others = len(stacked.indicator_sources) + len(stacked.tail_sources)
         return plain * len(self.scales) + [ramp for _, _, ramp in stacked.binned] + plain * others
 
     def measure(self, inputs: Inputs, rows: Array | slice, as_new: bool) -> Array:
@@ -224,22 +224,22 @@ class ScaledCodec(ColumnCodec, frozen=True):
 
 
 class Numbers(ScaledCodec, frozen=True, tag="number"):
-    KIND, CELLS, HELP = "number", NUMBER, "Use a column, as numbers."
+    TYPE_NAME, CELLS, HELP = "number", NUMBER, "Use a column, as numbers."
     SORT = "number"
 
     @classmethod
     def guess(cls, name: str, column: Column) -> Guess | None:
         is_id = bool(ID_NAME.fullmatch(words_of(name)))
         if column.type is NUMBER:
-            return Guess(CATEGORY if is_id and _are_whole(column) else cls.KIND)
+            return Guess(CATEGORY if is_id and _are_whole(column) else cls.TYPE_NAME)
         if column.type is not TEXT:
             return None
         if not (counts := sampled_counts(column)):
-            return Guess(cls.KIND)
-        guess = guess_from_text(counts, cls.KIND, is_number)
-        if guess == Guess(cls.KIND) and _are_digits(counts) and (is_id or any(map(ZERO_PADDED.fullmatch, counts))):
+            return Guess(cls.TYPE_NAME)
+        guess = guess_from_text(counts, cls.TYPE_NAME, is_number)
+        if guess == Guess(cls.TYPE_NAME) and _are_digits(counts) and (is_id or any(map(ZERO_PADDED.fullmatch, counts))):
             return Guess(CATEGORY, "its digits look like codes")
-        if guess == Guess(cls.KIND) and _have_code_suffixes(counts):
+        if guess == Guess(cls.TYPE_NAME) and _have_code_suffixes(counts):
             return Guess(CATEGORY, "its values look like codes")
         return guess
 
@@ -247,7 +247,7 @@ class Numbers(ScaledCodec, frozen=True, tag="number"):
     def reason_to_leave_out(cls, name: str, column: Column) -> str | None:
         if not _are_whole(column):
             return None
-        present, words = column.values[~column.gaps()], words_of(name)
+        present, words = column.values[~column.is_missing()], words_of(name)
         rows, steps = len(present), np.diff(np.unique(present).astype(np.float64))
         distinct = len(steps) + 1
         if distinct == rows and (INDEX_NAME.fullmatch(words) or INDEX_NAME.fullmatch(name)):
@@ -262,7 +262,7 @@ class Numbers(ScaledCodec, frozen=True, tag="number"):
 
 
 class Booleans(ScaledCodec, frozen=True, tag="boolean"):
-    KIND, CELLS, HELP = "boolean", BOOLEAN, "Use a column, as true and false."
+    TYPE_NAME, CELLS, HELP = "boolean", BOOLEAN, "Use a column, as true and false."
 
     def drift_features(self, schema: Schema) -> list[DriftFeature]:
         return [DriftFeature(name, "levels", ("false", "true")) for name in self.names]
@@ -272,7 +272,7 @@ class Booleans(ScaledCodec, frozen=True, tag="boolean"):
         if column.type is not TEXT:
             return super().guess(name, column)
         words = {level.lower() for level in level_counts(column)}
-        return Guess(cls.KIND) if any(words <= pair for pair in TRUTH_PAIRS) else None
+        return Guess(cls.TYPE_NAME) if any(words <= pair for pair in TRUTH_PAIRS) else None
 
 
 def _are_whole(column: Column) -> bool:

@@ -1,4 +1,4 @@
-"""What a model predicts: classes, independent 0/1 outputs, or quantities. Labels are decided here alone."""
+"""What a model predicts: classes, independent 0/1 outputs, or regression targets. Labels are decided here alone."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -139,7 +139,7 @@ class Target:
         graph.op("Identity", graph.cast(outputs, "float64"), output="values")
 
 
-class Flags(Target):
+class MultilabelTarget(Target):
     CELLS, LOSS, ONNX_ACTIVATION = BOOLEAN, SigmoidCrossEntropy(), "Sigmoid"
 
     def choose(self, decoded: Array) -> Array:
@@ -159,7 +159,7 @@ class Flags(Target):
         return {"accuracy": float(np.where(guess > 0.5, mean, 1 - mean).mean())}
 
 
-class Quantities(Target):
+class RegressionTarget(Target):
     CELLS, LOSS, ONNX_ACTIVATION = NUMBER, SquaredError(), "Identity"
 
     @classmethod
@@ -215,7 +215,7 @@ class Quantities(Target):
         graph.op("Max", graph.op("Add", scaled, self.scaling.offset), self.floors, output="values")
 
 
-class Classes(Target):
+class ClassificationTarget(Target):
     CELLS, LOSS, ONNX_ACTIVATION = TEXT, SoftmaxCrossEntropy(), "Softmax"
 
     def read(self, columns: Table) -> Array:
@@ -280,7 +280,11 @@ class Classes(Target):
         graph.op("Gather", np.array(self.schema.classes, object), chosen, output="label")
 
 
-TASKS: dict[str, type[Target]] = {CLASSIFICATION: Classes, MULTILABEL: Flags, REGRESSION: Quantities}
+TASKS: dict[str, type[Target]] = {
+    CLASSIFICATION: ClassificationTarget,
+    MULTILABEL: MultilabelTarget,
+    REGRESSION: RegressionTarget,
+}
 
 
 def find_class(label: str, schema: Schema) -> str:

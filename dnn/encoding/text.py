@@ -47,7 +47,7 @@ MANY_NEW = 0.2  # as categories, this share of new rows would be unseen
 FAMILIAR = 0.25  # of the words in a text that can be learned from, at least, are in another text too
 
 
-class Lexicon(msgspec.Struct, frozen=True, dict=True):
+class TfidfVocabulary(msgspec.Struct, frozen=True, dict=True):
     """One column's terms, commonest first, with the weight of each."""
 
     terms: list[str]
@@ -58,7 +58,7 @@ class Lexicon(msgspec.Struct, frozen=True, dict=True):
             raise ValueError("the weights do not match the terms")
 
     @classmethod
-    def fit(cls, column: Column, most_terms: int) -> "Lexicon":
+    def fit(cls, column: Column, most_terms: int) -> "TfidfVocabulary":
         rows = column.counts()[1:].tolist()
         cells = [(text, count) for text, count in zip(column.levels, rows, strict=True) if count]
         characters = sum(min(len(text), MOST_CHARACTERS) for text, _ in cells)
@@ -131,11 +131,11 @@ class Lexicon(msgspec.Struct, frozen=True, dict=True):
 
 
 class Texts(ColumnCodec, frozen=True, tag="text"):
-    KIND, CELLS, HELP = "text", TEXT, "Use a column, as free text."
+    TYPE_NAME, CELLS, HELP = "text", TEXT, "Use a column, as free text."
     SENT_AS_TEXT, BLOCK_ROWS, PRODUCTS_PER_CHARACTER = True, PIECE_ROWS, 30_000
     SORT = "length"
 
-    lexicons: list[Lexicon]
+    lexicons: list[TfidfVocabulary]
     watches_words: bool = True  # for drift. The histograms of an older model are of the lengths alone.
 
     def __post_init__(self) -> None:
@@ -156,12 +156,12 @@ class Texts(ColumnCodec, frozen=True, tag="text"):
             is_text = (
                 length >= (5 if PERSON_NAME.fullmatch(words) else 3) and is_varied and not ID_NAME.fullmatch(words)
             )
-        return Guess(cls.KIND) if is_text or (length >= 6 and len(counts) > 50) else None
+        return Guess(cls.TYPE_NAME) if is_text or (length >= 6 and len(counts) > 50) else None
 
     @classmethod
     def reason_to_leave_out(cls, name: str, column: Column) -> str | None:
         counts = level_counts(column)
-        if len(counts) == 1 and not column.gaps().any():
+        if len(counts) == 1 and not column.is_missing().any():
             return "it has one value"
         texts, cells = _some(list(counts)), Counter[str]()
         for text in texts:
@@ -190,7 +190,8 @@ class Texts(ColumnCodec, frozen=True, tag="text"):
     @classmethod
     def fit(cls, table: Table, rows: Array, budget: EncodingBudget) -> Self:
         return cls(
-            list(table), [Lexicon.fit(column.take(rows), _most_terms(table, budget)) for column in table.values()]
+            list(table),
+            [TfidfVocabulary.fit(column.take(rows), _most_terms(table, budget)) for column in table.values()],
         )
 
     @property

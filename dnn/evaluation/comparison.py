@@ -32,7 +32,7 @@ class Difference:
     lower: float
     upper: float
     verdict: str  # "better", "worse" or "cannot tell"
-    # The rows whose label changes, and those of them that become right and wrong. None for quantities.
+    # The rows whose label changes, and those of them that become right and wrong. None for regression.
     changed: int | None = None
     fixed: int | None = None
     broken: int | None = None

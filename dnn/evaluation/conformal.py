@@ -1,4 +1,4 @@
-"""Conformal intervals, as wide as the errors on validation rows like the one at hand.
+"""Normalised conformal prediction intervals (Papadopoulos et al. 2008), calibrated on out-of-fold residuals.
 
 A ridge regression predicts the logarithm of an error's size, from the answer and the first network's last hidden layer.
 Each validation error is divided by the size that the other rows predict for it. An interval is a quantile of those
@@ -13,7 +13,7 @@ import numpy as np
 
 from dnn._system.arrays import Array
 from dnn.components import ModelComponents
-from dnn.encoding.targets import Quantities
+from dnn.encoding.targets import RegressionTarget
 from dnn.errors import InvalidSetting
 from dnn.evaluation.curves import effective_rows
 from dnn.evaluation.out_of_fold import OutOfFoldPredictions
@@ -31,11 +31,11 @@ SMALLEST_ERROR = 0.1  # of the mean one. It is added to each, since how small a 
 NOISE_TAKEN = 0.5  # of the networks' own. On splits of the training files, all of it left the intervals too narrow.
 
 
-class Spread(msgspec.Struct, frozen=True, dict=True):
-    """Of one target."""
+class ConformalScale(msgspec.Struct, frozen=True, dict=True):
+    """One target's model of the error size, and its Mondrian groups (Vovk 2012) by the predicted value."""
 
     knots: Array  # answers between which the size is interpolated
-    slopes: Array  # one for each knot, then for each hidden unit
+    coefficients: Array = msgspec.field(name="slopes")  # one for each knot, then for each hidden unit
     limits: tuple[float, float]  # of the logarithm
     borders: Array  # answers between the groups
     ends: list[int]  # of each group within the next two
@@ -43,8 +43,11 @@ class Spread(msgspec.Struct, frozen=True, dict=True):
     levels: Array  # the share of new rows that each covers
 
     def __post_init__(self) -> None:
-        arrays, sizes = (self.knots, self.slopes, self.borders, self.ratios, self.levels), np.diff([0, *self.ends])
-        is_flat = all(array.ndim == 1 for array in arrays) and 0 < len(self.knots) <= len(self.slopes)
+        arrays, sizes = (
+            (self.knots, self.coefficients, self.borders, self.ratios, self.levels),
+            np.diff([0, *self.ends]),
+        )
+        is_flat = all(array.ndim == 1 for array in arrays) and 0 < len(self.knots) <= len(self.coefficients)
         if not (is_flat and len(sizes) == len(self.borders) + 1 and sizes.min() > 0 and abs(self.limits[1]) < 700):
             raise ValueError("the intervals are malformed")
         if not len(self.ratios) == len(self.levels) == self.ends[-1]:
@@ -52,7 +55,7 @@ class Spread(msgspec.Struct, frozen=True, dict=True):
 
     @property
     def units(self) -> int:
-        return len(self.slopes) - len(self.knots)
+        return len(self.coefficients) - len(self.knots)
 
     @cached_property
     def effective_rows(self) -> int:
@@ -61,13 +64,13 @@ class Spread(msgspec.Struct, frozen=True, dict=True):
         return round(sum(effective_rows(np.diff(levels, prepend=0)) for levels in groups))
 
     @classmethod
-    def fit(cls, answers: Array, errors: Array, noise: Array, units: Array, weights: Array) -> "Spread":
+    def fit(cls, answers: Array, errors: Array, noise: Array, units: Array, weights: Array) -> "ConformalScale":
         """`noise` is the part of each squared error that the published average of networks will not have, or NaN."""
         rows = len(answers)
         knots = np.unique(np.quantile(answers, np.linspace(0.02, 0.98, min(KNOTS, 1 + rows // ROWS_FOR_KNOT))))
         # Weights say which rows must be covered, and nothing of an error's size. A few heavy ones would bend its fit.
         logs = np.log(errors + max(SMALLEST_ERROR * errors.mean(), 1e-150))
-        slopes, left_out = _ridge(_tents(answers, knots), units, logs)
+        coefficients, left_out = _ridge(_hat_basis(answers, knots), units, logs)
         limits = float(left_out.min()), float(left_out.max())
         sizes = np.exp(left_out)
         ratios = errors / sizes
@@ -88,10 +91,10 @@ class Spread(msgspec.Struct, frozen=True, dict=True):
             total = weights[own].sum() * (1 + 1 / effective_rows(weights[own]))
             levels.append(weights[own][order].cumsum() / total)
         flat = (np.concatenate(each).astype(np.float32) for each in (ordered, levels))
-        return cls(knots, slopes, limits, borders, counts.cumsum().tolist(), *flat)
+        return cls(knots, coefficients, limits, borders, counts.cumsum().tolist(), *flat)
 
     def half_widths(self, answers: Array, units: Array, level: float) -> Array:
-        logs = np.hstack([_tents(answers, self.knots), units[:, : self.units]]) @ self.slopes
+        logs = np.hstack([_hat_basis(answers, self.knots), units[:, : self.units]]) @ self.coefficients
         factors = np.array(list(self._factors(level)))
         return np.asarray(np.exp(logs.clip(*self.limits)) * factors[self.borders.searchsorted(answers)])
 
@@ -103,7 +106,7 @@ class Spread(msgspec.Struct, frozen=True, dict=True):
             yield float(self.ratios[place])
 
 
-def fit_spreads(ensemble: Network, held: OutOfFoldPredictions, is_published: bool) -> list[Spread]:
+def fit_conformal_scales(ensemble: Network, held: OutOfFoldPredictions, is_published: bool) -> list[ConformalScale]:
     """`is_published` says that each fold's network is one of the ensemble's, which all the others have trained on."""
     target, members = held.batches.target, len(ensemble.parameters)
     held = held.thinned(max(MOST_ROWS / target.width, 2 * ROWS_FOR_GROUP))
@@ -125,14 +128,14 @@ def fit_spreads(ensemble: Network, held: OutOfFoldPredictions, is_published: boo
     if known.sum(axis=0).min() < FEWEST_ROWS:
         return []
     return [
-        Spread.fit(held.outputs[rows, n], errors[rows, n], noise[rows, n], units[rows], held.weights[rows])
+        ConformalScale.fit(held.outputs[rows, n], errors[rows, n], noise[rows, n], units[rows], held.weights[rows])
         for n, rows in enumerate(known.T)
     ]
 
 
-def bounds_of(parts: ModelComponents, spreads: list[Spread], x: Array, answers: Array, level: float) -> Array:
+def bounds_of(parts: ModelComponents, spreads: list[ConformalScale], x: Array, answers: Array, level: float) -> Array:
     """(rows, 2, targets)"""
-    assert isinstance(parts.target, Quantities)
+    assert isinstance(parts.target, RegressionTarget)
     units = last_units(parts.ensemble, x)
     halves = np.column_stack(
         [each.half_widths(own, units, level) for each, own in zip(spreads, answers.T, strict=True)]
@@ -140,7 +143,7 @@ def bounds_of(parts: ModelComponents, spreads: list[Spread], x: Array, answers: 
     return np.stack([np.maximum(answers - halves, parts.target.floors), answers + halves], axis=1)
 
 
-def doubt_about(spreads: list[Spread], level: float) -> str:
+def doubt_about(spreads: list[ConformalScale], level: float) -> str:
     if (rows := min(spread.effective_rows for spread in spreads)) >= ENOUGH_ROWS:
         return ""
     error = 2 * (level * (1 - level) / rows) ** 0.5
@@ -162,31 +165,31 @@ def last_units(ensemble: Network, x: Array, context: ComputeContext = PLAIN) -> 
 
 
 def _share_kept(squares: Array, noise: Array) -> float:
-    """Both are capped, or one wild row would narrow every interval."""
+    """Both are capped, or one outlier would narrow every interval."""
     cap, noise = np.quantile(squares, 0.9), noise[~np.isnan(noise)]
     if not (cap and len(noise)):
         return 1.0
     return 1 - NOISE_TAKEN * min(1.0, float(noise.clip(0, cap).mean() / squares.clip(0, cap).mean()))
 
 
-def _tents(answers: Array, knots: Array) -> Array:
+def _hat_basis(answers: Array, knots: Array) -> Array:
     """(rows, knots): the weights of linear interpolation."""
     return np.column_stack([np.interp(answers, knots, own) for own in np.eye(len(knots))])
 
 
-def _ridge(tents: Array, units: Array, y: Array) -> tuple[Array, Array]:
+def _ridge(hats: Array, units: Array, y: Array) -> tuple[Array, Array]:
     """The slopes under the best penalty, and what each row would get if it were left out."""
     mean = y.mean()
     centres, scale = units.mean(axis=0), float(units.std(axis=0).mean()) if units.size else 0.0
-    x = np.hstack([tents, (units - centres) / (scale or 1)])
+    x = np.hstack([hats, (units - centres) / (scale or 1)])
     gram, goal, fits = x.T @ x, y - mean, []
     for penalty in PENALTIES if units.size else PENALTIES[:1]:
-        penalties = np.r_[np.ones(tents.shape[1]), np.full(units.shape[1], penalty * len(y) ** 0.5)]
+        penalties = np.r_[np.ones(hats.shape[1]), np.full(units.shape[1], penalty * len(y) ** 0.5)]
         inverse = np.linalg.inv(gram + np.diag(penalties))
-        slopes, leverage = inverse @ (goal @ x), np.vdot(inverse, gram) / len(y)
+        coefficients, leverage = inverse @ (goal @ x), np.vdot(inverse, gram) / len(y)
         # Generalised cross-validation: as if every row had the mean leverage.
-        fits.append((np.square((goal - x @ slopes) / (1 - leverage)).sum(), slopes, inverse))
-    _, slopes, inverse = min(fits, key=lambda fit: fit[0])
-    left_out = y - (goal - x @ slopes) / (1 - np.einsum("ri,ri->r", x @ inverse, x))
-    of_tents, of_units = slopes[: tents.shape[1]], slopes[tents.shape[1] :] / (scale or 1)
-    return np.r_[of_tents + mean - centres @ of_units, of_units], left_out  # the tents sum to 1
+        fits.append((np.square((goal - x @ coefficients) / (1 - leverage)).sum(), coefficients, inverse))
+    _, coefficients, inverse = min(fits, key=lambda fit: fit[0])
+    left_out = y - (goal - x @ coefficients) / (1 - np.einsum("ri,ri->r", x @ inverse, x))
+    of_hats, of_units = coefficients[: hats.shape[1]], coefficients[hats.shape[1] :] / (scale or 1)
+    return np.r_[of_hats + mean - centres @ of_units, of_units], left_out  # the tents sum to 1

@@ -1,4 +1,4 @@
-"""What every threshold on a score would do: the ROC and precision-recall curves, and the figures made of them."""
+"""What every threshold on a score would do: the ROC and precision-recall curves, and the metrics made of them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,30 +12,30 @@ from dnn._system.arrays import Array
 class Counts:
     """Weights of rows: at each threshold of a curve, or for each class against the rest."""
 
-    hits: Array
-    claims: Array
+    true_positives: Array
+    predicted_positives: Array
     positives: Array | float
     total: Array | float
 
     @property
     def precision(self) -> Array:
-        return _share(self.hits, self.claims)
+        return _share(self.true_positives, self.predicted_positives)
 
     @property
     def recall(self) -> Array:
-        return _share(self.hits, self.positives)
+        return _share(self.true_positives, self.positives)
 
     @property
     def false_positive_rate(self) -> Array:
-        return _share(self.claims - self.hits, self.total - self.positives)
+        return _share(self.predicted_positives - self.true_positives, self.total - self.positives)
 
     @property
     def f1(self) -> Array:
-        return _share(2 * self.hits, self.claims + self.positives)
+        return _share(2 * self.true_positives, self.predicted_positives + self.positives)
 
     @property
     def accuracy(self) -> Array:
-        return 1 - _share(self.claims + self.positives - 2 * self.hits, self.total)
+        return 1 - _share(self.predicted_positives + self.positives - 2 * self.true_positives, self.total)
 
     @property
     def balanced_accuracy(self) -> Array:
@@ -44,8 +44,12 @@ class Counts:
     @classmethod
     def of_classes(cls, chosen: Array, truth: Array, weights: Array, classes: int) -> "Counts":
         """A truth of -1 is of no class."""
-        hits, claims = (np.bincount(chosen, own, classes) for own in (weights * (chosen == truth), weights))
-        return cls(hits, claims, np.bincount(truth + 1, weights, classes + 1)[1:], float(weights.sum()))
+        true_positives, predicted_positives = (
+            np.bincount(chosen, own, classes) for own in (weights * (chosen == truth), weights)
+        )
+        return cls(
+            true_positives, predicted_positives, np.bincount(truth + 1, weights, classes + 1)[1:], float(weights.sum())
+        )
 
     @classmethod
     def of_decisions(cls, chosen: Array, truth: Array, weights: Array) -> "Counts":
@@ -56,7 +60,7 @@ class Counts:
 
 @dataclass(frozen=True)
 class Curve(Counts):
-    """Point k claims every row whose score is at least `scores[k]`. The scores fall."""
+    """Point k predicts as positive every row whose score is at least `scores[k]`. The scores fall."""
 
     total: float
     scores: Array
@@ -64,8 +68,12 @@ class Curve(Counts):
     @classmethod
     def of(cls, scores: Array, is_positive: Array, weights: Array) -> "Curve":
         distinct, places = np.unique(-scores, return_inverse=True)
-        hits, claims = (np.bincount(places, own).cumsum() for own in (weights * is_positive, weights))
-        return cls(hits, claims, float(hits[-1]), float(claims[-1]), -distinct)
+        true_positives, predicted_positives = (
+            np.bincount(places, own).cumsum() for own in (weights * is_positive, weights)
+        )
+        return cls(
+            true_positives, predicted_positives, float(true_positives[-1]), float(predicted_positives[-1]), -distinct
+        )
 
     @property
     def has_both(self) -> bool:
@@ -96,7 +104,7 @@ def effective_rows(weights: Array) -> float:
     return float(1 / (shares @ shares))
 
 
-def order_figures(curves: list[Curve]) -> dict[str, float]:
+def ranking_metrics(curves: list[Curve]) -> dict[str, float]:
     """The mean over those that have rows of both kinds."""
     whole = [curve for curve in curves if curve.has_both]
     return {name: float(np.mean([getattr(curve, name) for curve in whole])) for name in RANKING_METRICS if whole}

@@ -41,7 +41,7 @@ def passes_for(ensemble: Network) -> float:
     return min(MOST_PASSES, MOST_PRODUCTS / max(1, ensemble.dense_count - ensemble.matrices[0][0].size))
 
 
-def held_in(data: Dataset, parts: ModelComponents, reporter: Reporter) -> OutOfFoldPredictions:
+def holdout_predictions(data: Dataset, parts: ModelComponents, reporter: Reporter) -> OutOfFoldPredictions:
     data, networks = thinned(data), list(map(parts.ensemble.with_parameters, parts.ensemble.parameters))
     batches = Batches(data.inputs, data.targets, parts.encoder, parts.target, weights=weights_in(data))
     return OutOfFoldPredictions.of(batches, networks, [np.arange(len(data))] * len(networks), PLAIN, reporter)

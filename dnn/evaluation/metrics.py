@@ -12,7 +12,7 @@ from dnn.data.dataset import unlabelled_rows
 from dnn.data.table import Inputs, Table, row_count
 from dnn.encoding.targets import TASKS, class_indices, match_targets, rarer_class
 from dnn.errors import InvalidInput, counted, listed
-from dnn.evaluation.curves import Counts, Curve, order_figures
+from dnn.evaluation.curves import Counts, Curve, ranking_metrics
 from dnn.fingerprint import Fingerprint
 from dnn.matching import Labelled, join_tables
 from dnn.prediction import Prediction
@@ -59,7 +59,7 @@ class EvaluationSummary:
 
 @dataclass(frozen=True, kw_only=True)
 class Evaluation:
-    """`baseline` has the figures of always guessing these rows' commonest class, or their mean."""
+    """`baseline` has the metrics of always guessing these rows' commonest class, or their mean."""
 
     task: str
     rows: int
@@ -129,7 +129,7 @@ class Evaluation:
         return self.summary().to_dict()
 
     def as_validation(self) -> dict[str, float]:
-        """Under the names that a model's own figures have."""
+        """Under the names that a model's own metrics have."""
         pairs = (("validation", self.metrics), ("baseline", self.baseline))
         return {f"{whose}_{name.removeprefix('log_')}": value for whose, own in pairs for name, value in own.items()}
 
@@ -185,8 +185,8 @@ def evaluate(prediction: Prediction, truth: Table, weights: Array | None = None,
     truth, rows = match_targets(truth, prediction.targets), len(prediction)
     if not rows or row_count(truth) != rows:
         raise InvalidInput(f"cannot evaluate {counted(rows, 'row')} against {counted(row_count(truth), 'target')}")
-    if (gaps := unlabelled_rows(truth)).any():
-        raise InvalidInput(f"row {gaps.argmax() + 1} has no target: leave it out")
+    if (is_missing := unlabelled_rows(truth)).any():
+        raise InvalidInput(f"row {is_missing.argmax() + 1} has no target: leave it out")
     weights = np.ones(rows, np.int64) if weights is None else weights
     if prediction.task != CLASSIFICATION:
         return _score(prediction, TASKS[prediction.task].matrix(truth), weights, positive)
@@ -240,19 +240,19 @@ def _classification(prediction: Prediction, truth: Array, weights: Array, positi
     known, rows = truth >= 0, len(truth)
     counts = Counts.of_classes(predicted, truth, weights, len(classes))
     support = np.asarray(counts.positives).astype(weights.dtype)
-    figures = {"rows": support, "precision": counts.precision, "recall": counts.recall, "f1": counts.f1}
-    details = {label: {name: own[n].item() for name, own in figures.items()} for n, label in enumerate(classes)}
+    by_class = {"rows": support, "precision": counts.precision, "recall": counts.recall, "f1": counts.f1}
+    details = {label: {name: own[n].item() for name, own in by_class.items()} for n, label in enumerate(classes)}
     shares = np.bincount(truth + 1, weights, len(classes) + 1) / counts.total
     metrics = {
-        "accuracy": float(counts.hits.sum() / counts.total),
+        "accuracy": float(counts.true_positives.sum() / counts.total),
         "log_loss": _log_loss(p[np.arange(rows), truth] * known, weights),
     }
     baseline = {"accuracy": float(shares[1:].max()), "log_loss": _log_loss(shares[truth + 1] * known, weights)}
     # Of more than two classes, each stands against the rest.
     positive = (positive or classes[rarer_class(truth)]) if len(classes) == 2 else ""
     ranked = [classes.index(positive)] if positive else range(len(classes))
-    metrics |= order_figures([Curve.of(p[:, index], truth == index, weights) for index in ranked])
-    baseline |= order_figures([Curve.of(np.zeros(rows), truth == index, weights) for index in ranked])
+    metrics |= ranking_metrics([Curve.of(p[:, index], truth == index, weights) for index in ranked])
+    baseline |= ranking_metrics([Curve.of(np.zeros(rows), truth == index, weights) for index in ranked])
     return Evaluation(
         task=CLASSIFICATION,
         rows=rows,
@@ -285,16 +285,16 @@ def _mistakes(inputs: Inputs, prediction: Prediction, truth: Table, schema: Sche
 
 def _binary(p: Array, chosen: Array, y: Array, weights: Array) -> dict[str, float]:
     counts = Counts.of_decisions(chosen, y, weights)
-    figures = {"accuracy": float(counts.accuracy), "log_loss": _log_loss(np.where(y == 1, p, 1 - p), weights)}
-    figures |= order_figures([Curve.of(p, y == 1, weights)])
-    return figures | {"precision": float(counts.precision), "recall": float(counts.recall)}
+    metrics = {"accuracy": float(counts.accuracy), "log_loss": _log_loss(np.where(y == 1, p, 1 - p), weights)}
+    metrics |= ranking_metrics([Curve.of(p, y == 1, weights)])
+    return metrics | {"precision": float(counts.precision), "recall": float(counts.recall)}
 
 
 def _regression(values: Array, y: Array, weights: Array) -> dict[str, float]:
     deviations = np.array([np.square(values - y), np.abs(values - y), np.square(y - np.average(y, weights=weights))])
     squared, absolute, variance = np.average(deviations, axis=1, weights=weights).tolist()
-    figures = {"rmse": squared**0.5, "mae": absolute}
-    return figures | {"r2": 1 - squared / variance} if np.ptp(y) else figures
+    metrics = {"rmse": squared**0.5, "mae": absolute}
+    return metrics | {"r2": 1 - squared / variance} if np.ptp(y) else metrics
 
 
 def log_losses(of_truth: Array) -> Array:
@@ -306,6 +306,6 @@ def _log_loss(of_truth: Array, weights: Array) -> float:
     return float(np.average(log_losses(of_truth), weights=weights))
 
 
-def _mean(figures: list[dict[str, float]]) -> dict[str, float]:
-    names = dict.fromkeys(name for each in figures for name in each)
-    return {name: float(np.mean([each[name] for each in figures if name in each])) for name in names}
+def _mean(metrics: list[dict[str, float]]) -> dict[str, float]:
+    names = dict.fromkeys(name for each in metrics for name in each)
+    return {name: float(np.mean([each[name] for each in metrics if name in each])) for name in names}

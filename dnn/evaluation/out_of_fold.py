@@ -10,7 +10,7 @@ import numpy as np
 from dnn._system.arrays import Array
 from dnn.data.reporting import Reporter
 from dnn.encoding.batches import Batches
-from dnn.evaluation.curves import DECISION_METRICS, Counts, Curve, order_figures
+from dnn.evaluation.curves import DECISION_METRICS, Counts, Curve, ranking_metrics
 from dnn.nn.compute_context import ComputeContext
 from dnn.nn.network import Network
 from dnn.schema import REGRESSION
@@ -89,26 +89,26 @@ class OutOfFoldPredictions:
             found.append([each.logits(x, sparse, self.context) for each in networks])
         return np.concatenate(found, -1)
 
-    def figures(self, metric: str) -> dict[str, float]:
+    def metrics(self, metric: str) -> dict[str, float]:
         """With no threshold: those of two classes, and the metric with its standard error."""
         schema = self.batches.target.schema
         if schema.task == REGRESSION or not len(self.rows) or not (metric or schema.positive):
             return {}
-        figures: dict[str, float] = {}
+        metrics: dict[str, float] = {}
         if schema.positive and (curve := self._curves(self.weights)[0]).has_both:
             (positive,), counts = schema.decided.values(), self.class_counts(self.weights)
-            figures |= {f"validation_{name}": value for name, value in order_figures([curve]).items()}
-            figures |= {"baseline_auc": 0.5, "baseline_average_precision": float(curve.positives) / curve.total}
-            figures |= {"validation_recall": float(counts.recall[positive])}
-            figures |= {"baseline_recall": float(curve.positives > curve.total / 2)}
+            metrics |= {f"validation_{name}": value for name, value in ranking_metrics([curve]).items()}
+            metrics |= {"baseline_auc": 0.5, "baseline_average_precision": float(curve.positives) / curve.total}
+            metrics |= {"validation_recall": float(counts.recall[positive])}
+            metrics |= {"baseline_recall": float(curve.positives > curve.total / 2)}
         if metric:
             rng = np.random.default_rng(0)
             again = [
                 self._metric(metric, self.weights * rng.exponential(size=len(self.rows))) for _ in range(RESAMPLES)
             ]
-            figures |= {f"validation_{metric}": self._metric(metric, self.weights)}
-            figures |= {f"validation_{metric}_standard_error": float(np.std(again, ddof=1))}
-        return figures
+            metrics |= {f"validation_{metric}": self._metric(metric, self.weights)}
+            metrics |= {f"validation_{metric}_standard_error": float(np.std(again, ddof=1))}
+        return metrics
 
     def neglected(self) -> list[str]:
         """The classes, or targets, that are hardly ever chosen where they are right."""
@@ -142,10 +142,10 @@ class OutOfFoldPredictions:
     def _metric(self, name: str, weights: Array) -> float:
         """At its best threshold, where there can be one."""
         if name not in DECISION_METRICS:
-            return order_figures(self._curves(weights)).get(name, 0.0)
+            return ranking_metrics(self._curves(weights)).get(name, 0.0)
         if self.batches.target.schema.decided:
             return float(np.mean([DECISION_METRICS[name](curve).max() for curve in self._curves(weights)]))
         counts = self.class_counts(weights)
         if name == "accuracy":
-            return float(counts.hits.sum() / counts.total)
+            return float(counts.true_positives.sum() / counts.total)
         return float((counts.f1 if name == "f1" else counts.recall)[np.asarray(counts.positives) > 0].mean())

@@ -16,7 +16,7 @@ from dnn.options import option
 from dnn.schema import MULTILABEL, Schema
 
 USUAL, SMALLEST = 0.5, 1e-30
-DECISION_FIGURES = ("precision", "recall", *DECISION_METRICS)
+THRESHOLD_METRICS = ("precision", "recall", *DECISION_METRICS)
 
 
 class ValidationScores(msgspec.Struct, frozen=True):
@@ -129,27 +129,29 @@ def curve_of(schema: Schema, answers: ValidationScores | None, only: str | None)
 
 def _expected(pairs: list[tuple[str, float]], answers: ValidationScores) -> list[Threshold]:
     counts = answers.counts([at for _, at in pairs])
-    figures = np.column_stack([counts.precision, counts.recall, counts.f1, counts.claims / counts.total]).tolist()
+    metrics = np.column_stack(
+        [counts.precision, counts.recall, counts.f1, counts.predicted_positives / counts.total]
+    ).tolist()
     return [
         Threshold(of=name, at=at, precision=precision, recall=recall, f1=f1, chosen=chosen)
-        for (name, at), (precision, recall, f1, chosen) in zip(pairs, figures, strict=True)
+        for (name, at), (precision, recall, f1, chosen) in zip(pairs, metrics, strict=True)
     ]
 
 
-def figures_at(answers: ValidationScores, thresholds: list[float]) -> dict[str, float]:
+def metrics_at(answers: ValidationScores, thresholds: list[float]) -> dict[str, float]:
     """A model's metrics that depend on its thresholds. Of several targets, the mean."""
     counts = answers.counts(thresholds)
     is_usual = np.asarray(counts.positives) > counts.total / 2
     constant = Counts(counts.positives * is_usual, counts.total * is_usual, counts.positives, counts.total)
-    figures = {
+    metrics = {
         f"{whose}_{name}": float(getattr(own, name).mean())
         for whose, own in (("validation", counts), ("baseline", constant))
-        for name in DECISION_FIGURES
+        for name in THRESHOLD_METRICS
     }
     if len(thresholds) == 1 and (curve := answers.curve(0)).has_both:  # the positive class may have changed
-        figures["validation_average_precision"] = curve.average_precision
-        figures["baseline_average_precision"] = float(curve.positives) / curve.total
-    return figures
+        metrics["validation_average_precision"] = curve.average_precision
+        metrics["baseline_average_precision"] = float(curve.positives) / curve.total
+    return metrics
 
 
 def _on_curve(curve: Curve, name: str, rule: ThresholdRule) -> float:
@@ -164,7 +166,7 @@ def _on_curve(curve: Curve, name: str, rule: ThresholdRule) -> float:
             f"no threshold gives {quoted(name)} that precision: the most is {curve.precision.max():.3f}"
         )
     else:
-        point = int((curve.hits * reached).argmax())
+        point = int((curve.true_positives * reached).argmax())
     # Halfway to the next score, so that rounding moves no validation row across it.
     lowest, following = curve.scores[point], curve.scores[point + 1] if point + 1 < len(curve.scores) else np.float32(0)
     middle = np.float32((lowest + following) / 2)

@@ -1,4 +1,4 @@
-"""Which columns matter: how much the loss rises when each is shuffled, and how the answer moves with the top few."""
+"""Permutation importance (Breiman 2001), and partial dependence (Friedman 2001) for the top few columns."""
 
 import numpy as np
 
@@ -47,7 +47,7 @@ def find_importance(
     means = sums[0] / total
     errors = np.sqrt(np.maximum(0, sums[1] - np.square(means) * np.square(held.weights).sum())) / total
     names, order = schema.input_names, np.argsort(-means, kind="stable").tolist()
-    shown = [n for n in order if means[n] > 0 and schema.columns.get(names[n]) != Texts.KIND and not schema.image]
+    shown = [n for n in order if means[n] > 0 and schema.columns.get(names[n]) != Texts.TYPE_NAME and not schema.image]
     few = held.thinned(EFFECT_ROWS)
     return Importance(
         importance={names[number]: float(means[number]) for number in order},
@@ -96,7 +96,7 @@ def _spread_over(column: Column) -> Array:
     if column.type is TEXT:
         _, firsts, counts = np.unique(column.values, return_index=True, return_counts=True)
         return np.asarray(firsts[np.argsort(-counts, kind="stable")[:MOST_POINTS]])
-    order = np.argsort(column.values, kind="stable")[: int((~column.gaps()).sum())]  # a gap sorts last
+    order = np.argsort(column.values, kind="stable")[: int((~column.is_missing()).sum())]  # a missing value sorts last
     _, firsts = np.unique(column.values[order], return_index=True)
     if len(firsts) <= MOST_POINTS:
         return np.asarray(order[firsts])

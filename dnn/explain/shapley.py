@@ -1,7 +1,7 @@
 """One answer, split among the columns. The shares add up to the answer less that of an average row.
 
-They are Shapley values: what a column adds, on average over the orders in which the average row could be turned into
-this one. For many columns, pixels or words they are integrated gradients, which is their limit for many small parts.
+They are baseline Shapley values (Sundararajan and Najmi 2020): exact for a few columns, and then by antithetic
+permutation sampling. For many columns, pixels or words they are integrated gradients (Sundararajan et al. 2017).
 """
 
 import math

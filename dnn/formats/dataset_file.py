@@ -14,7 +14,7 @@ from dnn.data.dataset import Dataset, compact
 from dnn.data.notation import OPEN, Notation
 from dnn.data.sheet import CATEGORY
 from dnn.data.table import TEXT, Column, Table
-from dnn.encoding.encoder import kind_named
+from dnn.encoding.encoder import codec_of_type
 from dnn.formats.archive import Arrays, Format, from_header, reading, to_header
 
 DATASET = Format("dataset", 1, has_checksum=False)
@@ -40,16 +40,16 @@ class DatasetHeader(msgspec.Struct, kw_only=True):
 def to_bytes(data: Dataset) -> bytes:
     arrays: Arrays = {}
 
-    def store(part: str, table: Table, kinds: Mapping[str, str]) -> list[ColumnHeader]:
+    def store(part: str, table: Table, column_types: Mapping[str, str]) -> list[ColumnHeader]:
         for index, column in enumerate(table.values()):
             arrays[f"{part}.{index}"] = (
                 column.values.astype(np.int32) if column.type is TEXT else compact(column.values)
             )
-        return [ColumnHeader(name, kinds[name], list(column.levels)) for name, column in table.items()]
+        return [ColumnHeader(name, column_types[name], list(column.levels)) for name, column in table.items()]
 
     header = DatasetHeader(
-        targets=store("targets", data.targets, _plain_kinds(data.targets)),
-        extras=store("extras", data.extras, _plain_kinds(data.extras)),
+        targets=store("targets", data.targets, _plain_types(data.targets)),
+        extras=store("extras", data.extras, _plain_types(data.extras)),
         layout=list(data.layout),
         missing=list(data.missing),
         notation=data.notation,
@@ -59,7 +59,7 @@ def to_bytes(data: Dataset) -> bytes:
     if isinstance(data.inputs, np.ndarray):
         arrays["inputs"] = compact(data.inputs)
     else:
-        header.inputs = store("inputs", data.inputs, data.kinds)
+        header.inputs = store("inputs", data.inputs, data.column_types)
     return DATASET.pack(to_header(header, arrays), arrays)
 
 
@@ -80,7 +80,7 @@ def load(path: Path) -> Dataset:
 
     def table(part: str, columns: list[ColumnHeader]) -> Table:
         return {
-            column.name: Column(kind_named(column.kind).CELLS, _usual(arrays[f"{part}.{index}"]), column.levels)
+            column.name: Column(codec_of_type(column.kind).CELLS, _usual(arrays[f"{part}.{index}"]), column.levels)
             for index, column in enumerate(columns)
         }
 
@@ -90,7 +90,7 @@ def load(path: Path) -> Dataset:
             inputs=_usual(arrays["inputs"]) if "inputs" in arrays else table("inputs", header.inputs),
             targets=table("targets", header.targets),
             extras=table("extras", header.extras),
-            kinds={} if "inputs" in arrays else {column.name: column.kind for column in header.inputs},
+            column_types={} if "inputs" in arrays else {column.name: column.kind for column in header.inputs},
             layout=header.layout,
             missing=header.missing,
             notation=header.notation,
@@ -101,7 +101,7 @@ def load(path: Path) -> Dataset:
         return data
 
 
-def _plain_kinds(table: Table) -> dict[str, str]:
+def _plain_types(table: Table) -> dict[str, str]:
     return {name: CATEGORY if column.type is TEXT else column.type.name for name, column in table.items()}
 
 

@@ -21,7 +21,7 @@ from dnn.formats.upgrades import MODEL_UPGRADES
 from dnn.model import Model, Origin
 from dnn.nn.network import Network, parameter_count
 from dnn.schema import Schema
-from dnn.statistics import Insight
+from dnn.statistics import ModelStatistics
 
 MODEL = Format("model", 3, upgrades=MODEL_UPGRADES)
 
@@ -40,7 +40,7 @@ class ModelHeader(msgspec.Struct, kw_only=True):
     recipe: TrainConfig  # a stored key
     metrics: dict[str, float] = {}
     origin: Origin = Origin()
-    insight: Insight = Insight()
+    insight: ModelStatistics = ModelStatistics()  # a stored key
     threshold_rules: dict[str, ThresholdRule] = {}
     fingerprint: Fingerprint | None = None
 
@@ -73,7 +73,7 @@ def to_bytes(model: Model) -> bytes:
         recipe=model.config,
         metrics=model.metrics,
         origin=model.origin,
-        insight=model.insight,
+        insight=model.statistics,
         threshold_rules=model.threshold_rules,
         fingerprint=model.fingerprint,
     )
@@ -112,11 +112,11 @@ def _build(header: ModelHeader, weights: Arrays) -> Model:
         config=config,
         metrics=header.metrics,
         origin=header.origin,
-        insight=header.insight,
+        statistics=header.insight,
         threshold_rules=header.threshold_rules,
         fingerprint=header.fingerprint,
     )
-    model.insight.check(model.parts)
+    model.statistics.check(model.parts)
     if model.fingerprint:
         model.fingerprint.check(schema)
     for prefix, network in model.members.items():

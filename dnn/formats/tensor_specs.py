@@ -3,7 +3,7 @@
 import json
 from typing import NamedTuple
 
-from dnn.encoding.encoder import KINDS, Encoder
+from dnn.encoding.encoder import COLUMN_TYPES, Encoder
 from dnn.schema import Schema
 
 STRING = "string"
@@ -16,9 +16,12 @@ class TensorSpec(NamedTuple):
 
 
 def input_specs(encoder: Encoder) -> list[TensorSpec]:
-    """A table's numbers are float64, so that 1e9 + 0.01 arrives whole. Its gaps are NaN and ""."""
+    """A table's numbers are float64, so that 1e9 + 0.01 arrives whole. Its missing values are NaN and ""."""
     schema, needs_float64 = encoder.schema, any(codec.needs_float64 for codec in encoder.codecs)
-    dtypes = {name: STRING if KINDS[kind].SENT_AS_TEXT else "float64" for name, kind in schema.columns.items()}
+    dtypes = {
+        name: STRING if COLUMN_TYPES[type_name].SENT_AS_TEXT else "float64"
+        for name, type_name in schema.columns.items()
+    }
     columns = [TensorSpec(name, dtype, (-1, 1)) for name, dtype in dtypes.items()]
     return columns or [TensorSpec("input", "float64" if needs_float64 else "float32", (-1, schema.features))]
 

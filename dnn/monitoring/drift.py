@@ -1,7 +1,7 @@
-"""Whether new rows are like the training rows, column by column.
+"""Data drift, column by column: G-tests with a Bonferroni correction, and Cohen's h as the effect size.
 
 A column has moved if the share of some set of its cells differs both surely and by enough to matter. The sets are its
-gaps, each cell, and all the cells below each edge.
+missing values, each cell, and all the cells below each edge.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,17 +19,17 @@ from dnn.errors import counted, quoted
 from dnn.matching import join_tables
 from dnn.monitoring.histograms import (
     ABOVE_ZERO,
-    GAP,
+    MISSING_BIN,
     MOST_COLUMNS,
     UNKNOWN_SHARES,
     UNUSED,
     DriftFeatures,
-    Profile,
-    Tally,
+    Histograms,
+    ReferenceHistograms,
 )
 from dnn.monitoring.results import FEWEST_DRIFT_ROWS, Drift, Shift
 
-GAPS = "gaps"
+MISSING = "missing"
 FALSE_ALARMS = 0.001  # at most, for a whole report on rows that are drawn as the training rows were
 # Cohen's h: 0.2 is from 50% to 60%, or from none to 1%. The answers on record are those of single networks.
 LEAST_MOVE, LEAST_MOVE_OF_ANSWERS = 0.2, 0.3
@@ -46,16 +46,16 @@ class _Sets(NamedTuple):
     slack: float = 0  # rows by which `before` may be too low
     is_of_order: bool = False  # so that a median can describe it
 
-    def distances(self, least_surprise: float) -> Array:
+    def distances(self, least_log_ratio: float) -> Array:
         """Cohen's h for each set, or 0 where chance could explain it."""
         if not (self.rows_before and self.rows_now):
             return np.zeros(len(self.now))
         before, now = np.minimum(self.before + self.slack, self.rows_before), np.minimum(self.now, self.rows_now)
         rise = 2 * (np.arcsin((now / self.rows_now) ** 0.5) - np.arcsin((before / self.rows_before) ** 0.5))
         # The log of the likelihood ratio: chance gives so much with a probability of about exp(-surprise) at most.
-        surprise = _likelihood(before, self.rows_before) + _likelihood(now, self.rows_now)
-        surprise -= _likelihood(before + now, self.rows_before + self.rows_now)
-        return np.asarray((rise.clip(0) if self.only_more else np.abs(rise)) * (surprise > least_surprise))
+        log_ratio = _likelihood(before, self.rows_before) + _likelihood(now, self.rows_now)
+        log_ratio -= _likelihood(before + now, self.rows_before + self.rows_now)
+        return np.asarray((rise.clip(0) if self.only_more else np.abs(rise)) * (log_ratio > least_log_ratio))
 
     def describe(self, place: int, what: str) -> str:
         return (
@@ -64,24 +64,28 @@ class _Sets(NamedTuple):
 
 
 def find_drift(
-    drift_features: DriftFeatures, profile: Profile, tally: Tally | None, medians: Array | None = None, looks: int = 1
+    drift_features: DriftFeatures,
+    profile: ReferenceHistograms,
+    tally: Histograms | None,
+    medians: Array | None = None,
+    looks: int = 1,
 ) -> Drift:
     """Without `medians`, the tally's rough ones are given. `looks` is the number of tallies that are judged."""
     schema, columns = drift_features.encoder.schema, len(drift_features.of_columns)
-    tally = tally or Tally(0 * profile.counts, np.zeros(profile.counts.shape))
+    tally = tally or Histograms(0 * profile.counts, np.zeros(profile.counts.shape))
     notices = []
     if MOST_COLUMNS == columns < schema.features:
         notices.append(f"only the first {MOST_COLUMNS:,} columns are watched")
-    least_surprise = np.log(
-        4 * GAP * len(drift_features.all) * looks / FALSE_ALARMS
+    least_log_ratio = np.log(
+        4 * MISSING_BIN * len(drift_features.all) * looks / FALSE_ALARMS
     )  # two sets for a cell, with two sides
     if tally.rows < FEWEST_DRIFT_ROWS:
-        least_surprise = np.inf
+        least_log_ratio = np.inf
         notices.append(f"it takes {FEWEST_DRIFT_ROWS} rows to tell, and this is of {counted(tally.rows, 'row')}")
     middles = tally.rough_medians(profile) if medians is None else medians
     shifts = [
         _Column(feature, profile.edges[n], profile.counts[n], tally.counts[n], profile.medians[n], middles[n]).shift(
-            least_surprise, LEAST_MOVE if n < columns else LEAST_MOVE_OF_ANSWERS
+            least_log_ratio, LEAST_MOVE if n < columns else LEAST_MOVE_OF_ANSWERS
         )
         for n, feature in enumerate(drift_features.all)
     ]
@@ -126,22 +130,22 @@ class _Column(NamedTuple):
     median_before: float
     median_now: float
 
-    def shift(self, least_surprise: float, least_move: float) -> Shift:
+    def shift(self, least_log_ratio: float, least_move: float) -> Shift:
         changes, distance, names = [], 0.0, self._cell_names()
         for sets, descriptions in self._sets(names):
-            distances = sets.distances(least_surprise)
+            distances = sets.distances(least_log_ratio)
             if distances[place := int(distances.argmax())] >= least_move:
                 distance, text = max(distance, float(distances[place])), sets.describe(place, descriptions[place])
                 is_a_new_minority = not sets.before[place] and sets.now[place] < sets.rows_now / 2
                 changes.append((sets.is_of_order and not is_a_new_minority and self._median_change()) or text)
-                if descriptions != [GAPS]:  # one change of the values explains the next
+                if descriptions != [MISSING]:  # one change of the values explains the next
                     break
-        cells = [cell for cell in (*range(len(names)), GAP) if self.before[cell] or self.now[cell]]
+        cells = [cell for cell in (*range(len(names)), MISSING_BIN) if self.before[cell] or self.now[cell]]
         return Shift(
             name=self.feature.name,
             changes=changes,
             distance=distance,
-            cells=[names[cell] if cell < GAP else GAPS for cell in cells],
+            cells=[names[cell] if cell < MISSING_BIN else MISSING for cell in cells],
             before=(self.before[cells] / max(1, self.before.sum())).tolist(),
             now=(self.now[cells] / max(1, self.now.sum())).tolist(),
         )
@@ -150,12 +154,12 @@ class _Column(NamedTuple):
         """Each kind of change, with a description of each set."""
         before, now = (counts[: len(names)].astype(np.float64) for counts in (self.before, self.now))
         totals = before.sum(), now.sum()
-        if self.feature.sort == "unknown words":  # the drift feature of its length has the gaps
+        if self.feature.sort == "unknown words":  # the drift feature of its length has the missing values
             at_least = [f"with {share:.0%} or more unknown words" for share in UNKNOWN_SHARES[1:-1]]
             before, now = (own[::-1].cumsum()[::-1][2:] for own in (before, now))
             yield _Sets(before, now, *totals, only_more=True), [*at_least, "with no known word"]
             return
-        yield _Sets(self.before[[GAP]], self.now[[GAP]], self.before.sum(), self.now.sum()), [GAPS]
+        yield _Sets(self.before[[MISSING_BIN]], self.now[[MISSING_BIN]], self.before.sum(), self.now.sum()), [MISSING]
         if self.feature.sort == "date":  # slightly later ones are what every new day brings
             yield _Sets(before[[0, -1]], now[[0, -1]], *totals, only_more=True), [names[0], names[-1]]
         elif self.feature.sort == "levels":
@@ -177,7 +181,7 @@ class _Column(NamedTuple):
     def _median_change(self) -> str:
         """Empty unless the median has moved past a good part of the training rows."""
         cells = self.edges.searchsorted([self.median_before, self.median_now], "right")
-        passed = self.before[cells.min() : cells.max() + 1].sum() / self.before[:GAP].sum()
+        passed = self.before[cells.min() : cells.max() + 1].sum() / self.before[:MISSING_BIN].sum()
         now, before = _distinct_texts([self.median_now, self.median_before])
         if np.isnan(self.median_now) or now == before or not np.ptp(cells) or passed < 0.125:
             return ""

@@ -9,13 +9,13 @@ import numpy as np
 from dnn._system.arrays import Array, blocks
 from dnn.data.table import TEXT, Inputs, row_count
 from dnn.encoding.codec import MOST_LEVELS, OTHER_GROUPS, DriftFeature
-from dnn.encoding.encoder import KINDS, Encoder
+from dnn.encoding.encoder import COLUMN_TYPES, Encoder
 from dnn.schema import REGRESSION, Schema
 
 MOST_COLUMNS, MOST_OUTPUTS = 1000, 8  # that are watched: the first ones
 MOST_ROWS, MOST_CELLS = 20_000, 2_000_000  # that are counted at one time
 QUANTILES, EDGES = 20, 32
-GAP = EDGES + 1  # the cell after those of the values
+MISSING_BIN = EDGES + 1  # the cell after those of the values
 UNUSED, ABOVE_ZERO = float(np.finfo(np.float64).max), 1e-300  # edges
 CHANCES = (0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.98)
 UNKNOWN_SHARES = (0, 0.25, 0.5, 0.75, 0.999)  # of a text's words
@@ -23,7 +23,7 @@ FAR_LATER = 2 * 365 * 86400  # than the last date in training
 ROUNDING = 2e-7  # edges lie this far below a value, so that it stays in its cell as float32
 
 
-class Profile(msgspec.Struct, frozen=True):
+class ReferenceHistograms(msgspec.Struct, frozen=True):
     """A row for each drift feature: the columns', then the answers'. A value's cell is the count of edges up to it."""
 
     edges: Array
@@ -37,44 +37,49 @@ class Profile(msgspec.Struct, frozen=True):
         drift_features = len(DriftFeatures(encoder, self.outputs).all) if fits else -1
         shapes = [self.edges.shape, self.counts.shape, self.medians.shape]
         are_counts = ((self.counts >= 0) & (self.counts <= MOST_ROWS)).all()
-        if shapes != [(drift_features, EDGES), (drift_features, GAP + 1), (drift_features,)] or not are_counts:
+        if shapes != [(drift_features, EDGES), (drift_features, MISSING_BIN + 1), (drift_features,)] or not are_counts:
             raise ValueError("the histograms do not match the model")
 
 
 @dataclass(frozen=True)
-class Tally:
+class Histograms:
     """Of some rows, in the cells of a profile."""
 
     counts: Array
     logs: Array  # the sum of log |value| in each cell, which tells about where its values lie
 
     @classmethod
-    def of(cls, values: Array, edges: Array) -> "Tally":
+    def of(cls, values: Array, edges: Array) -> "Histograms":
         """`values` are (drift features, rows)."""
         cells = np.empty(values.shape, np.intp)
         for block in blocks(values.shape[1], edges.size):
             cells[:, block] = (values[:, block, None] >= edges[:, None]).sum(axis=2)
-        cells[np.isnan(values)] = GAP
-        places = (cells + np.arange(0, len(edges) * (GAP + 1), GAP + 1)[:, None]).ravel()
+        cells[np.isnan(values)] = MISSING_BIN
+        places = (cells + np.arange(0, len(edges) * (MISSING_BIN + 1), MISSING_BIN + 1)[:, None]).ravel()
         logs = np.log(np.fmax(np.abs(values), ABOVE_ZERO)).ravel()
-        return cls(*(np.bincount(places, own, len(edges) * (GAP + 1)).reshape(-1, GAP + 1) for own in (None, logs)))
+        return cls(
+            *(
+                np.bincount(places, own, len(edges) * (MISSING_BIN + 1)).reshape(-1, MISSING_BIN + 1)
+                for own in (None, logs)
+            )
+        )
 
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(self.counts + other.counts, self.logs + other.logs)
+    def __add__(self, other: "Histograms") -> "Histograms":
+        return Histograms(self.counts + other.counts, self.logs + other.logs)
 
-    def __mul__(self, factor: float) -> "Tally":
-        return Tally(self.counts * factor, self.logs * factor)
+    def __mul__(self, factor: float) -> "Histograms":
+        return Histograms(self.counts * factor, self.logs * factor)
 
     @property
     def rows(self) -> int:
         return int(np.rint(self.counts[0].sum()))
 
-    def rough_medians(self, profile: Profile) -> Array:
+    def rough_medians(self, profile: ReferenceHistograms) -> Array:
         """The geometric mean of the cell that holds each median. No cell has values of both signs.
 
         NaN in a cell that training left empty, which may be very wide, unless nearly all the rows are in it.
         """
-        running, each = self.counts[:, :GAP].cumsum(axis=1), np.arange(len(self.counts))
+        running, each = self.counts[:, :MISSING_BIN].cumsum(axis=1), np.arange(len(self.counts))
         cells = (2 * running >= running[:, -1:]).argmax(axis=1)
         signs, counts = np.sign(np.where(cells, profile.edges[each, cells - 1], -1)), self.counts[each, cells]
         means = signs * np.exp(self.logs[each, cells] / np.maximum(1e-9, counts))
@@ -104,13 +109,13 @@ class DriftFeatures:
             return self.of_columns + [DriftFeature(name, "statistic") for name in names]
         return self.of_columns + [DriftFeature(f"probability of {name}", "probability") for name in names]
 
-    def typical_values(self, profile: Profile) -> dict[str, str]:
+    def typical_values(self, profile: ReferenceHistograms) -> dict[str, str]:
         """Of the columns that are no categories or text: each one's median in training, as a cell would hold it."""
-        typical, kinds = {}, self.encoder.schema.columns
+        typical, column_types = {}, self.encoder.schema.columns
         for feature, median in zip(self.of_columns, profile.medians.tolist(), strict=False):
             if (
-                feature.name in kinds
-                and (cells := KINDS[kinds[feature.name]].CELLS) is not TEXT
+                feature.name in column_types
+                and (cells := COLUMN_TYPES[column_types[feature.name]].CELLS) is not TEXT
                 and np.isfinite(median)
             ):
                 typical[feature.name] = cells.write(float(f"{median:.12g}"))
@@ -133,7 +138,7 @@ def most_rows(schema: Schema) -> int:
     return max(100, min(MOST_ROWS, MOST_CELLS // schema.features))
 
 
-def fit_profile(encoder: Encoder, inputs: Inputs, outputs: Array) -> Profile:
+def fit_profile(encoder: Encoder, inputs: Inputs, outputs: Array) -> ReferenceHistograms:
     """`outputs` need not be those of the inputs."""
     schema = encoder.schema
     watched = list(range(min(MOST_OUTPUTS, schema.outputs)))
@@ -146,12 +151,17 @@ def fit_profile(encoder: Encoder, inputs: Inputs, outputs: Array) -> Profile:
     for own, feature, values in zip(edges, drift_features.all, [*columns, *answers], strict=True):
         found = _edges(feature, values[~np.isnan(values)])
         own[: len(found)] = found
-    counts = [Tally.of(columns, edges[: len(columns)]).counts, Tally.of(answers, edges[len(columns) :]).counts]
-    return Profile(edges, np.vstack(counts).astype(np.int32), np.r_[medians_of(columns), medians_of(answers)], watched)
+    counts = [
+        Histograms.of(columns, edges[: len(columns)]).counts,
+        Histograms.of(answers, edges[len(columns) :]).counts,
+    ]
+    return ReferenceHistograms(
+        edges, np.vstack(counts).astype(np.int32), np.r_[medians_of(columns), medians_of(answers)], watched
+    )
 
 
 def medians_of(values: Array) -> Array:
-    """0 for a drift feature that has only gaps."""
+    """0 for a drift feature that has only missing values."""
     present = (own[~np.isnan(own)] for own in values)
     return np.array([np.quantile(own, 0.5, method="nearest") if len(own) else 0.0 for own in present])
 

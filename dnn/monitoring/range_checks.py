@@ -73,10 +73,10 @@ def note_out_of_range(bounds: Bounds | None, inputs: Inputs, rows: slice, notice
             notices.add(Notices(outside=cells))
     if isinstance(inputs, np.ndarray):
         return
-    gaps = (column.take(rows).gaps() for column in inputs.values())
-    empty = next(gaps)
+    masks = (column.take(rows).is_missing() for column in inputs.values())
+    empty = next(masks)
     while count := int(np.count_nonzero(empty)):
-        if (more := next(gaps, None)) is None:
+        if (more := next(masks, None)) is None:
             notices.add(Notices(empty=dict.fromkeys(inputs, count)))
             return
         empty &= more

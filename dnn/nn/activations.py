@@ -14,14 +14,14 @@ ZERO, HALF = np.array(0, np.float32), np.array(0.5, np.float32)
 class Activation(NamedTuple):
     apply: Callable[[Array], object]  # z <- f(z)
     apply_with_derivative: Callable[[Array, Array], object]  # derivative <- f'(z), then z <- f(z)
-    gain: float  # weights start with standard deviation gain / sqrt(fan_in)
+    gain: float  # weights start with standard deviation gain / sqrt(fan_in), as in He et al. 2015
 
 
 def relu(z: Array) -> None:
     np.maximum(z, ZERO, out=z)
 
 
-def relu_with_slope(z: Array, derivative: Array) -> None:
+def relu_with_derivative(z: Array, derivative: Array) -> None:
     np.greater(z, ZERO, out=derivative)
     z *= derivative  # several times faster than a maximum with a scalar
 
@@ -34,7 +34,7 @@ def sigmoid(z: Array) -> None:
     z += HALF
 
 
-def sigmoid_with_slope(z: Array, derivative: Array) -> None:
+def sigmoid_with_derivative(z: Array, derivative: Array) -> None:
     sigmoid(z)
     np.subtract(1, z, out=derivative)
     derivative *= z
@@ -44,14 +44,14 @@ def tanh(z: Array) -> None:
     np.tanh(z, out=z)
 
 
-def tanh_with_slope(z: Array, derivative: Array) -> None:
+def tanh_with_derivative(z: Array, derivative: Array) -> None:
     tanh(z)
     np.multiply(z, z, out=derivative)
     np.subtract(1, derivative, out=derivative)
 
 
 ACTIVATIONS = {
-    "relu": Activation(relu, relu_with_slope, 2**0.5),
-    "sigmoid": Activation(sigmoid, sigmoid_with_slope, 1.0),
-    "tanh": Activation(tanh, tanh_with_slope, 1.0),
+    "relu": Activation(relu, relu_with_derivative, 2**0.5),
+    "sigmoid": Activation(sigmoid, sigmoid_with_derivative, 1.0),
+    "tanh": Activation(tanh, tanh_with_derivative, 1.0),
 }

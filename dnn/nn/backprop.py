@@ -18,7 +18,10 @@ MASK_PLACES = 2**16
 
 
 class Backprop:
-    """On a small network the calls cost as much as the sums, so those between the layers are bound once."""
+    """Backpropagation (Rumelhart et al. 1986), with inverted dropout (Srivastava et al. 2014).
+
+    On a small network the calls cost as much as the arithmetic, so those between the layers are bound once.
+    """
 
     def __init__(
         self,

@@ -20,11 +20,11 @@ def parameter_count(sizes: Sequence[int], bias: bool) -> int:
 class Network:
     """Each layer is an (inputs + 1, outputs) matrix whose last row is the bias, so one input's weights lie together.
 
-    Given (members, parameters), it is a stack of networks that answer together, and every array
+    Given (members, parameters), it is an ensemble (Lakshminarayanan et al. 2017), and every array
     gains that first axis.
 
     The last of the inputs may be sparse; `sparse` counts them for each column that they come from. Their part of
-    the first layer is `table`, (sparse inputs, outputs). It ends the vector.
+    the first layer is the embedding `table`, (sparse inputs, outputs). It ends the vector.
     """
 
     def __init__(

@@ -17,14 +17,14 @@ WARM_UP_STEPS = 50  # where the length of the run is not known
 
 
 def cosine(progress: float) -> float:
-    """A linear rise over the first steps, then half a cosine down to nothing."""
+    """Linear warm-up, then cosine annealing to zero (Loshchilov and Hutter 2017)."""
     if progress < WARM_UP:
         return progress / WARM_UP
     return 0.5 + 0.5 * math.cos(math.pi * (progress - WARM_UP) / (1 - WARM_UP))
 
 
-def level_then_falling(step: int, decay_start: int, end: int) -> float:
-    """A short rise, a level stretch, and a straight fall to nothing."""
+def warmup_stable_decay(step: int, decay_start: int, end: int) -> float:
+    """A short warm-up, a constant rate, and linear decay to zero (Hu et al. 2024)."""
     return min(1, step / WARM_UP_STEPS) * min(1, (end - step + 0.5) / (end - decay_start))
 
 
@@ -32,7 +32,7 @@ def level_then_falling(step: int, decay_start: int, end: int) -> float:
 SCHEDULES: dict[str, Callable[[int, int, int], float]] = {
     "cosine": lambda step, _, end: cosine((step - 0.5) / end),
     "constant": lambda *_: 1.0,
-    "adaptive": level_then_falling,
+    "adaptive": warmup_stable_decay,
 }
 
 
@@ -84,7 +84,7 @@ class Optimizer:
 
 
 class Sgd(Optimizer):
-    """m <- momentum m + g;  p <- (1 - rate decay) p - rate m"""
+    """With momentum (Polyak 1964):  m <- momentum m + g;  p <- (1 - rate decay) p - rate m"""
 
     MOMENTS = 1
 
@@ -112,7 +112,7 @@ def sgd_kernel(p: Array, g: Array, m: Array, kept: float, momentum: float, rate:
 
 
 class AdamW(Optimizer):
-    """Adam with decoupled weight decay; `momentum` is its beta1.
+    """Adam with decoupled weight decay (Loshchilov and Hutter 2019); `momentum` is its beta1.
 
     The moments are kept as m / (1 - beta1) and v / (1 - beta2). Those factors and the bias
     corrections go into two scalars, which saves four passes over the vectors.

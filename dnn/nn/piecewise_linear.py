@@ -22,7 +22,10 @@ class BinLayout(NamedTuple):
 
 
 class PiecewiseLinearEncoding:
-    """Of all the dense inputs. In NumPy, a product with the unfolded rows is faster than any look-up."""
+    """Of all the dense inputs: folded (rows, columns) stands for unfolded (rows, bins).
+
+    In NumPy, a product with the unfolded rows is faster than any look-up.
+    """
 
     def __init__(self, bin_layouts: Sequence[BinLayout]) -> None:
         self._bins, below = np.array(bin_layouts, np.int64).T

@@ -109,7 +109,7 @@ def gradient_kernel(starts: Array, inputs: Array, values: Array, delta: Array) -
 
 @dataclass(frozen=True, slots=True)
 class SparseRows:
-    """Row r has inputs[starts[r] : starts[r + 1]], with their values."""
+    """Compressed sparse rows (CSR): row r has inputs[starts[r] : starts[r + 1]], with their values."""
 
     starts: Array
     inputs: Array

@@ -14,7 +14,7 @@ from dnn.data.reporting import Reporter
 from dnn.data.sheet import CATEGORY, Sheet
 from dnn.data.table import NUMBER, TEXT, Column, Table
 from dnn.data.weights import check_some
-from dnn.data.words import GAP_WORDS, TRUTH_WORDS, fold
+from dnn.data.words import MISSING_WORDS, TRUTH_WORDS, fold
 from dnn.errors import counted, listed, quoted
 from dnn.options import option
 from dnn.schema import CLASSIFICATION, REGRESSION
@@ -46,10 +46,10 @@ def merge_spellings(name: str, column: Column, reporter: Reporter) -> Column:
     return column.relabel(merged.get(level, level) for level in column.levels)
 
 
-def report_gap_labels(targets: Table, reporter: Reporter) -> None:
+def report_missing_like_labels(targets: Table, reporter: Reporter) -> None:
     for name, column in targets.items():
         for code, label in column.used_levels().items() if column.type is TEXT else ():
-            if label.lower() in GAP_WORDS:
+            if label.lower() in MISSING_WORDS:
                 rows = counted(int((column.values == code).sum()), "row")
                 reporter.report(
                     f"{quoted(label)} in {quoted(name)} ({rows}) is taken as a class: "
@@ -113,10 +113,10 @@ def inlier_rows(sheet: Sheet, targets: Table, task: str, classes: Collection[str
         is_outlier &= ~np.isin(values, [float(_plain(label)) for label in classes if NUMERAL.fullmatch(label)])
         if count := int(is_outlier.sum()):
             rows = "this row is" if count == 1 else f"this row and {counted(count - 1, 'more row')} are"
-            kind = "number" if task == REGRESSION else CATEGORY
+            type_name = "number" if task == REGRESSION else CATEGORY
             reporter.report(
                 f"{sheet.place(is_outlier.argmax(), name)}: {values[is_outlier][0]:.10g} is far from all the rest, so "
-                f"{rows} left out; if it is real, give {option('reading.kinds', {name: kind})}"
+                f"{rows} left out; if it is real, give {option('reading.kinds', {name: type_name})}"
             )
             keep &= ~is_outlier
     return keep

@@ -1,4 +1,4 @@
-"""The presets, and the one rule that picks settings from the data's size and kind."""
+"""The presets, and the one rule that picks settings from the data's size and type."""
 
 import math
 from collections.abc import Callable, Container, Mapping
@@ -27,7 +27,7 @@ NARROWEST = 32
 # An adaptive run may take this many times the epochs of a fixed one, as far as these products for each network allow.
 LONGEST, MOST_PRODUCTS = 5, 1e11
 STEP_PRODUCTS = 5e6  # what a step costs even with no rows
-# Loading the kernels takes as long as these products do in NumPy, where a step's calls count as the second figure.
+# Loading the kernels takes as long as these products do in NumPy, where a step's calls count as the second number.
 WORTH_KERNELS, CALLS_PRODUCTS = 1e10, 1e6
 # Of a step, for each thread: where threads train a network each, and where they share the products of one.
 PRODUCTS_FOR_MEMBER, PRODUCTS_FOR_PART, MOST_PARTS = 4e6, 6e7, 8
@@ -49,7 +49,7 @@ def choose(
     data: Dataset, given: Mapping[str, Any], outputs: int, *, is_continued: bool, has_validation_data: bool
 ) -> dict[str, Any]:
     """The given settings, then the optimizer's, the preset's and the data's, in that order of rank."""
-    rows, is_table = len(data), bool(data.kinds)
+    rows, is_table = len(data), bool(data.column_types)
     chosen = _by_rank(data, given, is_continued)
     extent = extent_of(data, EncodingBudget(chosen.get("bins", 0), NARROWEST * chosen.get("members", 1)))
     if is_table and "hidden" not in given:
@@ -82,13 +82,13 @@ def rows_to_hold_out(data: Dataset, given: Mapping[str, Any], is_continued: bool
 
 def _by_rank(data: Dataset, given: Mapping[str, Any], is_continued: bool) -> dict[str, Any]:
     rows, preset = len(data), preset_of(given)
-    chosen = _for_table(data) if data.kinds else _for_tensor(data, bool(given.get("image")))
+    chosen = _for_table(data) if data.column_types else _for_tensor(data, bool(given.get("image")))
     if rows < FEWEST_ROWS_TO_SPLIT:
         chosen |= {"validation": 0.0, "members": 1, "dropout": 0.0, "sparsity": 0.0, "weight_decay": 0.01}
         chosen |= {"averaging": 0.0, "calibrate": False}
     optimizer = given.get("optimizer", preset.optimizer)
     outranking = {**preset.defaults(rows), "optimizer": optimizer, **LEARNERS[optimizer].defaults(rows)}
-    is_small = not data.kinds and FEWEST_ROWS_TO_SPLIT <= rows < FEWEST_ROWS_FOR_ONE_SPLIT
+    is_small = not data.column_types and FEWEST_ROWS_TO_SPLIT <= rows < FEWEST_ROWS_FOR_ONE_SPLIT
     has_own_split = "validation" in outranking or "validation" in given
     if is_small and given.get("folds", not has_own_split):
         chosen |= _for_small_tensor(given)
@@ -132,7 +132,7 @@ def _for_small_tensor(given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _for_table(data: Dataset) -> dict[str, Any]:
-    rows, has_text = len(data), Texts.KIND in data.kinds.values()
+    rows, has_text = len(data), Texts.TYPE_NAME in data.column_types.values()
     batch_size = _batch_size(rows, 64 if has_text and rows < 50_000 else 256)  # text is learned in few epochs
     bins = min(MOST_BINS, rows // 16, ALL_BINS // data.features)
     return {
@@ -178,7 +178,7 @@ def _batch_size(rows: int, largest: int) -> int:
 
 
 def _threads(products_in_step: float, members: int) -> int:
-    """Threads take turns at Python, so each needs long stretches without it."""
+    """Threads share the GIL, so each needs long stretches without it."""
     if members > 1:
         return _between(1, products_in_step // PRODUCTS_FOR_MEMBER, min(members, usable_cpus()))
     return _between(1, products_in_step // PRODUCTS_FOR_PART, min(MOST_PARTS, usable_cpus()))

@@ -1,4 +1,4 @@
-"""Fresh random distortions of training images: an affine map plus a smooth warp."""
+"""Data augmentation: a random affine map plus an elastic distortion (Simard et al. 2003)."""
 
 import numpy as np
 
@@ -16,7 +16,7 @@ WARP_GRID = 5  # the warp blends this many bumps along each axis
 AT_FIRST, AT_LAST = 1.1, 0.4  # of the strength, so that a run ends on images like those that it will be given
 
 
-class Distorter:
+class ImageAugmenter:
     def __init__(self, shape: tuple[int, ...], strength: float, context: ComputeContext = PLAIN) -> None:
         self.thread_pool, self.sample = context.thread_pool, sample_kernel.compiled if context.fast else sample
         height, width = shape

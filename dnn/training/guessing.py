@@ -7,7 +7,7 @@ from typing import Any
 from dnn.data.sheet import CATEGORY, Sheet
 from dnn.data.table import NUMBER, TEXT, Column
 from dnn.data.words import fold
-from dnn.encoding.encoder import KINDS, guess_kind
+from dnn.encoding.encoder import COLUMN_TYPES, guess_column_type
 from dnn.encoding.guessing import FEW_VALUES, level_counts
 from dnn.errors import InvalidInput, listed
 from dnn.options import option
@@ -70,7 +70,7 @@ def guess_task(
     for name in names:
         column = sheet.columns[name].without(missing)
         if column.type is TEXT and sheet.declared.get(name) != CATEGORY and level_counts(column):
-            cells = KINDS[guess_kind("", column).kind].CELLS
+            cells = COLUMN_TYPES[guess_column_type("", column).type_name].CELLS
             if not (cells is NUMBER and _are_labels(column)):
                 column = sheet.typed(name, cells, missing, f", or {option('settings.task', CLASSIFICATION)}")
         columns[name] = column

@@ -22,7 +22,7 @@ def report_leaks(data: Dataset, task: str, reporter: Reporter) -> None:
         return
     sample = np.random.default_rng(0).permutation(len(data))[:MOST_ROWS]
     for target, column in data.targets.items():
-        rows = sample[~column.gaps()[sample]]
+        rows = sample[~column.is_missing()[sample]]
         if len(rows) < FEWEST_ROWS or (task == REGRESSION and column.type not in (NUMBER, BOOLEAN)):
             continue
         ordered = np.sort(column.values[rows])
@@ -35,7 +35,7 @@ def report_leaks(data: Dataset, task: str, reporter: Reporter) -> None:
 
 
 def _gives_away(column: Column, y: Array, task: str) -> bool:
-    values = column.gaps() if column.type is DATE and task == REGRESSION else column.values  # a trend is no leak
+    values = column.is_missing() if column.type is DATE and task == REGRESSION else column.values  # a trend is no leak
     order = np.argsort(values, kind="stable")  # missing values lie together
     values, y = np.nan_to_num(values[order].astype(np.float64), nan=np.inf), y[order]
     has_twin_above = np.r_[False, values[1:] == values[:-1]]

@@ -41,8 +41,8 @@ def read_extras(sheet: Sheet, named: Mapping[str, str], missing: list[str]) -> T
 def ordering_date(data: Dataset, share: float) -> str:
     """The first date column whose order the rows are in, and by which about this share is the latest. Or ""."""
     for name, column in () if isinstance(data.inputs, np.ndarray) else data.inputs.items():
-        if column.type is DATE and column.gaps().mean() <= 1 - IN_ORDER:
-            moments = column.values[~column.gaps()].astype(np.float64)
+        if column.type is DATE and column.is_missing().mean() <= 1 - IN_ORDER:
+            moments = column.values[~column.is_missing()].astype(np.float64)
             steps = np.diff(moments)
             rising = (steps > 0).sum() / max(1, np.count_nonzero(steps))
             # Times of day alone start again every day.
@@ -58,14 +58,14 @@ def times_of(data: Dataset, name: str) -> Array:
     column = _column(data, "time", name)
     if column.type not in (DATE, NUMBER):
         raise InvalidSetting(f"{option('settings.time')} takes a column of dates or numbers, and {quoted(name)} is not")
-    return np.where(column.gaps(), -np.inf, column.values.astype(np.float64))
+    return np.where(column.is_missing(), -np.inf, column.values.astype(np.float64))
 
 
 def groups_of(data: Dataset, name: str) -> Array:
-    """For each row, the first row of its group. A row with a gap is a group of its own."""
+    """For each row, the first row of its group. A row with a missing value is a group of its own."""
     column = _column(data, "group", name)
     _, firsts, groups = np.unique(column.values, return_index=True, return_inverse=True)
-    return np.where(column.gaps(), np.arange(len(column)), firsts[groups])
+    return np.where(column.is_missing(), np.arange(len(column)), firsts[groups])
 
 
 def later_rows(data: Dataset, time: str, group: str, share: float) -> Array:

@@ -122,7 +122,7 @@ def _new_schema(data: Dataset, settings: Mapping[str, Any]) -> Schema:
     return Schema(
         task=task,
         features=data.features,
-        columns=dict(data.kinds),
+        columns=dict(data.column_types),
         image=image,
         targets=list(data.targets),
         classes=classes,

@@ -1,6 +1,6 @@
 """Rows with the same inputs: copies of one example, or a case that comes again by nature.
 
-A copy in the validation rows would be scored by heart. But where there are only so many cases, as with two small
+A copy in the validation rows would be leakage. But where there are only so many cases, as with two small
 categories, new rows repeat the old ones too, and a case that is held out whole is never learned.
 """
 
@@ -27,7 +27,7 @@ class Repeats(NamedTuple):
 
 
 def find_repeats(inputs: Inputs, targets: Table, strata: Array) -> Repeats | None:
-    """`strata` has each row's class, or one value for a quantity."""
+    """`strata` has each row's class, or one value for regression."""
     rows = row_count(inputs)
     _, firsts, groups, counts = np.unique(_hashes(inputs), return_index=True, return_inverse=True, return_counts=True)
     if len(counts) == rows:

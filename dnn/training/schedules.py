@@ -7,14 +7,14 @@ from dnn.training.progress import TrainerState
 GAIN = 0.001  # of the loss. Less is no reason to go on.
 # The wait for another gain: this share of the epochs up to the last one, and at least so many epochs and steps.
 PATIENCE, FEWEST_EPOCHS, FEWEST_STEPS = 0.3, 2, 400
-FALL = 0.25  # its length, over that of the level stretch
+DECAY_SHARE = 0.25  # its length, over that of the constant rate
 MIN_REGULARIZATION, MAX_REGULARIZATION = 0.2, 8.0
 CHANGE_PER_STEP, CHANGE_PER_EPOCH = 1 / 160, 0.2  # in its logarithm; the second is a limit
 
 
 def longest_lr_schedule(epochs: int) -> tuple[int, int]:
-    """The epoch after which the rate falls, and the last, if the loss never stops gaining."""
-    return min(epochs - 1, round(epochs / (1 + FALL))), epochs
+    """The epoch after which the rate decays, and the last, if the loss never stops gaining."""
+    return min(epochs - 1, round(epochs / (1 + DECAY_SHARE))), epochs
 
 
 def lr_schedule_after(
@@ -27,7 +27,7 @@ def lr_schedule_after(
     decay_start, end = lr_schedule
     if at.epoch >= decay_start or at.epoch - at.gain_epoch < wait:
         return lr_schedule
-    return at.epoch, min(end, at.epoch + max(1, round(FALL * at.epoch)))
+    return at.epoch, min(end, at.epoch + max(1, round(DECAY_SHARE * at.epoch)))
 
 
 def regularization_scale_after(regularization_scale: float, is_overfitted: bool, steps_in_epoch: int) -> float:

@@ -1,4 +1,4 @@
-"""Schema inference, from any data to a dataset: the targets, the task, each column's kind, and what is left out."""
+"""Schema inference, from any data to a dataset: the targets, the task, each column's type, and what is left out."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
@@ -17,13 +17,19 @@ from dnn.data.sources import read_whole
 from dnn.data.table import NUMBER, TEXT, Column, Inputs, find_column, take_table
 from dnn.data.targets import attach_targets, drop_unlabelled, read_targets, report_unlabelled
 from dnn.data.weights import SAMPLE_WEIGHT, SampleWeights, check_count, given_weights, read_weights
-from dnn.encoding.encoder import kind_named
+from dnn.encoding.encoder import codec_of_type
 from dnn.encoding.targets import TASKS
 from dnn.errors import InvalidInput, InvalidSetting, counted, quoted
 from dnn.matching import Matcher
 from dnn.options import option
 from dnn.schema import CLASSIFICATION, REGRESSION, Schema
-from dnn.training.cleaning import inlier_rows, merge_spellings, report_gap_labels, without_total, without_weightless
+from dnn.training.cleaning import (
+    inlier_rows,
+    merge_spellings,
+    report_missing_like_labels,
+    without_total,
+    without_weightless,
+)
 from dnn.training.columns import choose_columns
 from dnn.training.defaults import preset_of, rows_to_hold_out
 from dnn.training.guessing import default_targets, guess_task, image_hint, preset_image
@@ -79,7 +85,7 @@ def read_dataset(
 
 
 def screen_upload(
-    data: Dataset, purpose: Purpose, settings: Mapping[str, Any], kinds: Mapping[str, str], reporter: Reporter
+    data: Dataset, purpose: Purpose, settings: Mapping[str, Any], column_types: Mapping[str, str], reporter: Reporter
 ) -> tuple[Dataset, dict[str, Any]]:
     """Does for a dataset that its owner wrote what reading does for a file. Targets named in `kinds` keep outliers."""
     data.check()
@@ -92,8 +98,8 @@ def screen_upload(
         if reason:
             reporter.report(reason)
     elif task == CLASSIFICATION:  # whose classes the user means
-        kinds = dict.fromkeys(data.targets, CATEGORY)
-    data = _without_outliers(data, task, known, kinds, reporter)
+        column_types = dict.fromkeys(data.targets, CATEGORY)
+    data = _without_outliers(data, task, known, column_types, reporter)
     if not purpose.parent:
         report_leaks(data, task, reporter)
     return data, dict(settings)
@@ -121,7 +127,7 @@ def _for_parent(
 ) -> tuple[Dataset, Summary]:
     if reading.ignore or reading.kinds.keys() - set(parent.targets):
         raise InvalidSetting(
-            f"a continued model keeps its columns: leave out {option('reading.ignore')} and the columns' kinds"
+            f"a continued model keeps its columns: leave out {option('reading.ignore')} and the columns' types"
         )
     named = {key: name for key, name in named_columns(settings).items() if not find_column(parent.columns, name)}
     _check_not_targets(named | {"weight": weighing.name}, parent.targets)
@@ -167,8 +173,8 @@ def _read_sheet(
     reading: Reading,
     reporter: Reporter,
 ) -> tuple[Sheet, Sequence[str], Mapping[str, Any]]:
-    kinds = {**(replaced.columns if replaced else {}), **reading.kinds}
-    texts = [name for name, kind in kinds.items() if kind_named(kind).CELLS is TEXT]
+    column_types = {**(replaced.columns if replaced else {}), **reading.kinds}
+    texts = [name for name, type_name in column_types.items() if codec_of_type(type_name).CELLS is TEXT]
     texts += [settings["group"]] if settings.get("group") else []
     names = [*target, *reading.kinds, *reading.ignore, *named_columns(settings).values()]
     names += filter(None, [settings.get("weight")])
@@ -218,7 +224,7 @@ def _from_sheet(
     ignored += [name for name in weight.values() if image or name not in map(whole.find, reading.kinds)]
     names = list(dict.fromkeys(map(whole.find, target))) or default_targets(whole, ignored, image)
     _check_not_targets(named | weight, names)
-    chosen = {whole.find(name): kind for name, kind in reading.kinds.items()}
+    chosen = {whole.find(name): type_name for name, type_name in reading.kinds.items()}
     whole.declared = {**whole.declared, **chosen}
     for name in weight.values():
         whole = without_weightless(whole, name, reading)
@@ -235,7 +241,7 @@ def _from_sheet(
         }
     sheet, targets = drop_unlabelled(whole, read_targets(whole, names, TASKS[task].CELLS, reading.missing))
     report_unlabelled(sheet.source, names, len(whole), len(sheet), reporter)
-    report_gap_labels(targets, reporter)
+    report_missing_like_labels(targets, reporter)
     are_meant = task == CLASSIFICATION and ("task" in settings or whole.declared.get(names[0]) == CATEGORY)
     screened = {name: targets[name] for name in names if name not in chosen and not are_meant}
     if not (inliers := inlier_rows(sheet, screened, task, replaced.classes if replaced else (), reporter)).all():
@@ -247,7 +253,7 @@ def _from_sheet(
     if image and not sheet.ordered:
         raise InvalidInput("pixels need an order, which records lack: give the images as rows or as a tensor")
     inputs: Inputs
-    kinds: dict[str, str] = {}
+    column_types: dict[str, str] = {}
     if sheet.tensor is not None or image:
         inputs = sheet.matrix(others) if sheet.tensor is None else sheet.tensor
         shape = image or inputs.shape[1:]
@@ -255,7 +261,7 @@ def _from_sheet(
         sort = " colour" if inputs[0].size == 3 * math.prod(shape[:2]) else ""
         summary.inputs = f"{size}{sort} images" if len(shape) > 1 else counted(inputs[0].size, "feature")
     else:
-        inputs, kinds = choose_columns(sheet, others, reading, replaced, named.get("group"), summary)
+        inputs, column_types = choose_columns(sheet, others, reading, replaced, named.get("group"), summary)
         summary.inputs = counted(len(inputs), "column")
         if hint := image_hint(sheet, [*names, *others]):
             reporter.report(hint)
@@ -263,7 +269,7 @@ def _from_sheet(
     data = Dataset(
         inputs=inputs,
         targets=targets,
-        kinds=kinds,
+        column_types=column_types,
         extras={
             **read_extras(sheet, named, list(reading.missing)),
             **{name: Column(NUMBER, read_weights(sheet, name, reading.missing)) for name in weight.values()},

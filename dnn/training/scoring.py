@@ -1,4 +1,4 @@
-"""Validation figures: a few for every epoch, and more for the model that is kept."""
+"""Validation metrics: a few for every epoch, and more for the model that is kept."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -15,17 +15,17 @@ from dnn.nn.compute_context import ComputeContext
 from dnn.nn.network import Network
 from dnn.schema import REGRESSION
 
-INVERSE_TEMPERATURES = (1.0, 0.9, 1.1, 0.8, 1.2, 1.35)  # the factors on the logits that calibration chooses from
+INVERSE_TEMPERATURES = (1.0, 0.9, 1.1, 0.8, 1.2, 1.35)  # for temperature scaling (Guo et al. 2017)
 ROWS_TO_JUDGE_COLUMNS = 4096  # for each network
 
 
 class Scores(NamedTuple):
-    figures: dict[str, float]  # empty without rows
+    metrics: dict[str, float]  # empty without rows
     inverse_temperature: float = 1.0  # at which they hold
     is_overfitted: bool = False  # answers that were nearer to their mean would have a lower loss
 
 
-class _Tally(NamedTuple):
+class _BlockScores(NamedTuple):
     """Of a block of rows."""
 
     losses: list[float]  # at each inverse temperature
@@ -59,16 +59,16 @@ class Scorer:
         values = np.concatenate(measures)
         mean, best = float(np.average(values, weights=self.weights)), int(losses.argmin())
         if target.schema.task != REGRESSION:
-            name, figure, error = "validation_accuracy", mean, self._standard_error(values)
+            name, score, error = "validation_accuracy", mean, self._standard_error(values)
         else:  # d sqrt(m) = sqrt(m) (dm / m) / 2
-            name, figure = "validation_rmse", mean**0.5
-            error = figure * self._standard_error(values / (mean or 1)) / 2
+            name, score = "validation_rmse", mean**0.5
+            error = score * self._standard_error(values / (mean or 1)) / 2
         loss = float(losses[best]) / self.rows
-        figures = {"validation_loss": loss, name: figure, "validation_standard_error": error}
+        metrics = {"validation_loss": loss, name: score, "validation_standard_error": error}
         covariance = sums[2] - sums[0] * sums[1] / self.rows
-        return Scores(figures, inverse_temperatures[best], bool(covariance.sum() > 0))
+        return Scores(metrics, inverse_temperatures[best], bool(covariance.sum() > 0))
 
-    def final_figures(self, networks: Sequence[Network], guess: Array) -> dict[str, float]:
+    def final_metrics(self, networks: Sequence[Network], guess: Array) -> dict[str, float]:
         """The loss's standard error, and the scores of a constant guess."""
         if not self.rows:
             return {}
@@ -87,11 +87,11 @@ class Scorer:
         }
         return {f"baseline_{name}": value for name, value in scores.items()}
 
-    def column_slopes(self, networks: Sequence[Network]) -> Array:
+    def column_derivatives(self, networks: Sequence[Network]) -> Array:
         """For each sparse column: d(the summed validation loss) / d(a factor on its weights)."""
-        return np.asarray(sum(self.context.thread_pool.map(self._column_slopes, networks, self.held_out)))
+        return np.asarray(sum(self.context.thread_pool.map(self._column_derivatives, networks, self.held_out)))
 
-    def _column_slopes(self, network: Network, rows: Array) -> Array:
+    def _column_derivatives(self, network: Network, rows: Array) -> Array:
         columns, derivatives = network.sparse_columns(), np.zeros(len(network.sparse))
         unused_gradient = np.empty(network.dense_count, network.parameters.dtype)
         for x, y, sparse, weights in self.batches.in_blocks(rows[:: 1 + len(rows) // ROWS_TO_JUDGE_COLUMNS], network):
@@ -103,14 +103,14 @@ class Scorer:
             derivatives += len(x) * np.bincount(columns[used], by_input, len(derivatives))
         return derivatives
 
-    def _tally(self, inverse_temperatures: Sequence[float], network: Network, rows: Array) -> list[_Tally]:
+    def _tally(self, inverse_temperatures: Sequence[float], network: Network, rows: Array) -> list[_BlockScores]:
         tallies, loss = [], self.target.loss
         for z, y, weights in self._logits(network, rows):
             loss.gradient(z, y, derivatives := np.empty_like(z))
             derivatives *= z.shape[1] * weights
             losses = [loss.total(inverse_temperature * z, y, weights) for inverse_temperature in inverse_temperatures]
             sums = [z @ weights, derivatives.sum(axis=1), np.einsum("or,or->o", z, derivatives)]
-            tallies.append(_Tally(losses, sums, _measure(self.target, loss.outputs(z), y)))
+            tallies.append(_BlockScores(losses, sums, _measure(self.target, loss.outputs(z), y)))
         return tallies
 
     def _logits(self, network: Network, rows: Array) -> Iterator[tuple[Array, Array, Array]]:

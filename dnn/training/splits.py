@@ -12,9 +12,9 @@ from dnn.options import option
 from dnn.training.ordering import distinct_groups, later_rows, times_of
 from dnn.training.repeats import Repeats
 
-MOST_SCOUTS = 2
-STRETCHES = 200
-LARGEST_STRETCH = 0.05  # of the rows
+MOST_BACKTEST_MODELS = 2
+TIME_BLOCKS = 200
+LARGEST_TIME_BLOCK = 0.05  # of the rows
 
 
 class Split(NamedTuple):
@@ -24,7 +24,7 @@ class Split(NamedTuple):
 
 def backtest_model_count(config: TrainConfig) -> int:
     """Networks that learn from the earlier rows, are scored on the later ones, and are not published."""
-    return min(config.members, MOST_SCOUTS) if config.time and config.validation else 0
+    return min(config.members, MOST_BACKTEST_MODELS) if config.time and config.validation else 0
 
 
 def fold_count(config: TrainConfig) -> int:
@@ -51,7 +51,7 @@ def split_rows(
                 f"raise {option('settings.members')}, or leave out {option('settings.group')}"
             )
     elif config.time:
-        splits = _whole_units(_stretches(times_of(data, config.time), repeats), strata, config.validation, folds, rng)
+        splits = _whole_units(_time_blocks(times_of(data, config.time), repeats), strata, config.validation, folds, rng)
     else:
         splits = stratified_splits(strata, config.validation, folds, rng, repeats)
     if fold_count(config):
@@ -62,14 +62,14 @@ def split_rows(
     return splits
 
 
-def _stretches(times: Array, repeats: Repeats | None) -> Array:
-    """For each row, the first row of its stretch of time. Rows that are close in time give each other away."""
+def _time_blocks(times: Array, repeats: Repeats | None) -> Array:
+    """For each row, the first row of its block of time, for blocked cross-validation: nearby rows would leak."""
     earlier_rows = np.searchsorted(np.sort(times), times)
-    numbers = earlier_rows * STRETCHES // len(times)
-    _, firsts, stretches, sizes = np.unique(numbers, return_index=True, return_inverse=True, return_counts=True)
-    # No network should lack the whole of a crowded moment, or of the latest stretch.
-    is_whole = (sizes <= LARGEST_STRETCH * len(times)) & (np.arange(len(sizes)) < len(sizes) - 1)
-    return np.where(is_whole[stretches], firsts[stretches], repeats.originals if repeats else np.arange(len(times)))
+    numbers = earlier_rows * TIME_BLOCKS // len(times)
+    _, firsts, blocks, sizes = np.unique(numbers, return_index=True, return_inverse=True, return_counts=True)
+    # No network should lack the whole of a crowded moment, or of the latest block.
+    is_whole = (sizes <= LARGEST_TIME_BLOCK * len(times)) & (np.arange(len(sizes)) < len(sizes) - 1)
+    return np.where(is_whole[blocks], firsts[blocks], repeats.originals if repeats else np.arange(len(times)))
 
 
 def _whole_units(firsts: Array, strata: Array, fraction: float, folds: int, rng: np.random.Generator) -> list[Split]:

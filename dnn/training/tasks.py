@@ -43,13 +43,13 @@ def infer_task(targets: Table, replaced: Schema | None = None, are_images: bool 
                 f"several targets must all be numbers or all be 0/1, and {listed(words)} is text: "
                 "train one model for each"
             )
-        are_flags = all(np.isin(column.values[~column.gaps()], (0, 1)).all() for column in targets.values())
+        are_flags = all(np.isin(column.values[~column.is_missing()], (0, 1)).all() for column in targets.values())
         is_kept = replaced and replaced.task == REGRESSION
         return TaskChoice(MULTILABEL if are_flags and not is_kept else REGRESSION)
     ((name, column),) = targets.items()
     if column.type in (TEXT, BOOLEAN):
         return TaskChoice(CLASSIFICATION)
-    values = column.values[~column.gaps()].astype(np.float64)
+    values = column.values[~column.is_missing()].astype(np.float64)
     if not np.array_equal(values, np.floor(values)):
         return TaskChoice(REGRESSION)
     values = values[~scale_outliers(values)]

@@ -32,10 +32,10 @@ from dnn.nn.compute_context import ComputeContext
 from dnn.nn.network import Network
 from dnn.nn.sparse import SPARSE_COST
 from dnn.schema import Schema
-from dnn.statistics import study
+from dnn.statistics import fit_statistics
 from dnn.training.continuing import Novelty
 from dnn.training.defaults import PRESETS, budget_of
-from dnn.training.distortion import Distorter
+from dnn.training.distortion import ImageAugmenter
 from dnn.training.learners import LEARNERS
 from dnn.training.planning import describe
 from dnn.training.progress import Epoch, TrainerState
@@ -52,7 +52,7 @@ BLOCK_PRODUCTS = 2**30  # rows x the weights that a row meets, in all the networ
 BLOCK_STEPS = 1024
 BLOCKS_IN_ROUND = 2  # of each network of several, so that threads can share an odd number of them
 # The rows that may go through a network to find what matters: for each that was trained on, and at least.
-STUDY_SHARE, FEWEST_PASSES = 0.08, 40_000
+IMPORTANCE_SHARE, FEWEST_PASSES = 0.08, 40_000
 
 
 class Trainer:
@@ -116,13 +116,13 @@ class Trainer:
         ]
         self._set_lr_schedule(longest_lr_schedule(config.epochs))
         self.best = np.array([network.parameters for network in networks])
-        self.distorter = Distorter(config.image, config.distortion, own_context) if config.distortion else None
+        self.augmenter = ImageAugmenter(config.image, config.distortion, own_context) if config.distortion else None
         self.blocks_in_round = BLOCKS_IN_ROUND if len(networks) > 1 else 1
         self.block_rows = len(data) if learner.TAKES_ALL_ROWS else self._steps_in_block() * config.batch_size
         self.sample = Scorer(self.batches, [self.orders[0][:: -(-len(data) // SAMPLE_ROWS)].copy()], context)
         self.untrained_loss = max(1.0, self._sample_loss(networks[0]))
         self.position = TrainerState()
-        if parent and (scores := self.scorer.score(networks[self.validated])).figures:
+        if parent and (scores := self.scorer.score(networks[self.validated])).metrics:
             self._consider(self._sample_loss(networks[0]), scores)  # the one to beat
 
     def __iter__(self) -> Iterator[Epoch]:
@@ -159,10 +159,10 @@ class Trainer:
         steps = at.epoch * sum(map(len, self.orders))
         held = OutOfFoldPredictions.of(scorer.batches, scored, scorer.held_out, scorer.context, Reporter())
         with threadpool_limits(1, "blas"):
-            insight = study(parts, held, self.batches, passes=max(FEWEST_PASSES, STUDY_SHARE * steps))
+            statistics = fit_statistics(parts, held, self.batches, passes=max(FEWEST_PASSES, IMPORTANCE_SHARE * steps))
         metric = self.config.metric
         if self.reports_scores:
-            metrics |= scorer.final_figures(scored, self._constant_guess()) | held.figures(metric)
+            metrics |= scorer.final_metrics(scored, self._constant_guess()) | held.metrics(metric)
         origin = replace(
             origin or Origin(),
             created=time.time(),
@@ -178,13 +178,13 @@ class Trainer:
             config=self.config,
             metrics=metrics,
             origin=origin,
-            insight=insight.after(self.parent.insight) if self.parent else insight,
+            statistics=statistics.after(self.parent.statistics) if self.parent else statistics,
             fingerprint=self._fingerprint(),
         )
-        if metric in DECISION_METRICS and insight.answers and insight.answers.has_both.any():
+        if metric in DECISION_METRICS and statistics.answers and statistics.answers.has_both.any():
             model = model.at_threshold(ThresholdRule(metric=metric))
         if self.novelty and not (self.novelty.can_score and self.novelty.is_certain):
-            model = replace(model, insight=model.insight.without_promises())
+            model = replace(model, statistics=model.statistics.without_estimates())
         return model.with_rules_of(self.parent) if self.parent else model
 
     def baseline_loss(self) -> float | None:
@@ -234,8 +234,8 @@ class Trainer:
                 learner.rng.shuffle(order)
             for start in range(at.row, min(end, len(order)), self.block_rows):
                 rows = self.batches.take(order[start : start + self.block_rows])
-                if self.distorter:
-                    self.distorter.apply(rows.x, learner.rng, (at.epoch + start / len(order)) / self._lr_schedule()[1])
+                if self.augmenter:
+                    self.augmenter.apply(rows.x, learner.rng, (at.epoch + start / len(order)) / self._lr_schedule()[1])
                 losses[member] += learner.learn(*rows)
                 yield
 
@@ -249,18 +249,18 @@ class Trainer:
         scores = self.scorer.score(
             [each.averaged_network for each in members], INVERSE_TEMPERATURES if self.config.calibrate else [1.0]
         )
-        if scores.figures and self.config.schedule == ADAPTIVE:
+        if scores.metrics and self.config.schedule == ADAPTIVE:
             self._adapt(scores)
         epoch = self._consider(loss, scores)
-        if scores.figures and self.encoder.sparse_widths and not self._has_ended():
-            too_strong = self.scorer.column_slopes([each.network for each in members]) >= 0
+        if scores.metrics and self.encoder.sparse_widths and not self._has_ended():
+            too_strong = self.scorer.column_derivatives([each.network for each in members]) >= 0
             for learner in self.learners:
                 learner.shrink_embeddings(too_strong)
         return epoch
 
     def _adapt(self, scores: Scores) -> None:
         steps = self.learners[0].steps_in_epoch
-        loss = scores.figures["validation_loss"]
+        loss = scores.metrics["validation_loss"]
         self._set_lr_schedule(lr_schedule_after(self.position, loss, self._lr_schedule(), steps))
         for learner in self.learners:
             scale = learner.regularization_scale
@@ -275,18 +275,18 @@ class Trainer:
             learner.lr_schedule[:] = lr_schedule
 
     def _consider(self, loss: float, scores: Scores) -> Epoch:
-        """Keeps the weights if they are the best, and returns the figures to report."""
-        at, figures = self.position, scores.figures
-        if figures and (at.best_loss is None or figures["validation_loss"] < at.best_loss):
-            at.best_epoch, at.best_loss = at.epoch, figures["validation_loss"]
+        """Keeps the weights if they are the best, and returns the metrics to report."""
+        at, metrics = self.position, scores.metrics
+        if metrics and (at.best_loss is None or metrics["validation_loss"] < at.best_loss):
+            at.best_epoch, at.best_loss = at.epoch, metrics["validation_loss"]
             for best, learner in zip(self.best, self.learners, strict=True):
                 best[...] = learner.averaged_network.parameters
         if self.backtest_scorer:
             backtest_models = [learner.averaged_network for learner in self.learners[self.config.members :]]
-            figures = self.backtest_scorer.score(backtest_models, [scores.inverse_temperature]).figures
-        if not all(map(math.isfinite, [*scores.figures.values(), *figures.values()])):
+            metrics = self.backtest_scorer.score(backtest_models, [scores.inverse_temperature]).metrics
+        if not all(map(math.isfinite, [*scores.metrics.values(), *metrics.values()])):
             raise self._diverged(f"in epoch {at.epoch} the validation loss blew up")
-        epoch = Epoch(at.epoch, self._lr_schedule()[1], loss, **(figures if self.reports_scores else {}))
+        epoch = Epoch(at.epoch, self._lr_schedule()[1], loss, **(metrics if self.reports_scores else {}))
         if at.best_epoch == at.epoch or not self._restores_best():
             at.kept, at.sharpness = vars(epoch).copy(), scores.inverse_temperature
         return epoch
@@ -301,7 +301,7 @@ class Trainer:
 
     def _sample_loss(self, network: Network) -> float:
         with np.errstate(all="ignore"):
-            return self.sample.score([network]).figures["validation_loss"]
+            return self.sample.score([network]).metrics["validation_loss"]
 
     def _diverged(self, what: str) -> Diverged:
         rate = self.config.learning_rate

@@ -15,7 +15,7 @@ from dnn.data.sheet import Sheet
 from dnn.data.streams import File
 from dnn.data.table import NUMBER, TEXT, Column, Inputs
 from dnn.data.words import fold
-from dnn.encoding.encoder import KINDS
+from dnn.encoding.encoder import COLUMN_TYPES
 from dnn.errors import InvalidInput, LimitExceeded, listed, quoted
 from dnn_api.v1 import dnn_pb2 as pb
 
@@ -23,7 +23,7 @@ Data = Array | Sheet | Pictures
 
 DTYPES = {name: np.dtype(name).newbyteorder("<") for name in ("float32", "float64", "uint8", "int16", "int32", "int64")}
 DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
-CELLS = {"": NUMBER} | {kind: codec.CELLS for kind, codec in KINDS.items()}  # by a column's declared kind
+CELLS = {"": NUMBER} | {kind: codec.CELLS for kind, codec in COLUMN_TYPES.items()}  # by a column's declared type
 # In one message. Each becomes a Python object while it is read.
 MOST_VALUES, MOST_NUMBERS = 2_000_000, 20_000_000
 MARKER_CHARACTERS = 1000  # of all the markers for a missing cell

@@ -11,7 +11,7 @@ from dnn.data.notation import Notation
 from dnn.prediction import COUNTED, Notices, Prediction
 from dnn.schema import MULTILABEL, Schema
 from dnn_api.data import read_tensor, write_tensor
-from dnn_api.insight import read_reasons, write_reasons
+from dnn_api.reports import read_explanations, write_explanations
 from dnn_api.v1 import dnn_pb2 as pb
 
 
@@ -78,8 +78,8 @@ def write_prediction(prediction: Prediction, response: pb.PredictResponse, as_te
     if prediction.bounds is not None:
         _write_matrix(prediction.bounds[:, 0], response.lower, as_tensor)
         _write_matrix(prediction.bounds[:, 1], response.upper, as_tensor)
-    if prediction.reasons:
-        write_reasons(prediction.reasons, response)
+    if prediction.row_explanations:
+        write_explanations(prediction.row_explanations, response)
     if prediction.class_names:
         response.labels.extend(prediction.label_texts)
         _write_matrix(prediction.outputs, response.probabilities, as_tensor)
@@ -109,7 +109,7 @@ def read_prediction(response: pb.PredictResponse) -> Prediction:
         model=response.name,
         version=response.version,
         bounds=np.stack(ends, axis=1) if ends else None,
-        reasons=read_reasons(response),
+        row_explanations=read_explanations(response),
     )
 
 

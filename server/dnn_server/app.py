@@ -22,7 +22,7 @@ from dnn_server.operations import open_inference
 from dnn_server.operations.access import Role, Tokens
 from dnn_server.operations.aliases import AliasReaders, AliasWriters
 from dnn_server.operations.evaluate import EvaluationOperations
-from dnn_server.operations.explain import InsightReaders, InsightWriters
+from dnn_server.operations.explain import ExplainOperations, RevisionOperations
 from dnn_server.operations.jobs import JobOperations
 from dnn_server.operations.listings import Listings
 from dnn_server.operations.models import ModelReaders, ModelWriters
@@ -117,7 +117,7 @@ def _service(
         PredictOperations(predictor),
         DocumentOperations(predictor),
         EvaluationOperations(),
-        InsightReaders(predictor),
+        ExplainOperations(predictor),
         ModelReaders(models, workspaces),
         Listings(stores.registry),
         AliasReaders(stores.registry),
@@ -126,7 +126,7 @@ def _service(
         handlers += [
             TrainingOperations(jobs, models, workspaces),
             JobOperations(jobs),
-            InsightWriters(predictor, stores.spool),
+            RevisionOperations(predictor, stores.spool),
             ModelWriters(models),
             aliases := AliasWriters(models),
             Promotions(aliases),

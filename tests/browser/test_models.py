@@ -221,7 +221,7 @@ def test_every_other_sort_of_model_has_every_tab(visit, server, client, name):
             expect(visit.link(tab)).to_have_attribute("aria-current", "page")
             expect(page.locator(".loading")).to_have_count(0)
             expect(page.locator("main")).not_to_contain_text(re.compile("undefined|NaN|failed unexpectedly"))
-            lacks_ranking = tab == "What matters" and not model.insight.importance
+            lacks_ranking = tab == "What matters" and not model.statistics.importance
             expect(page.get_by_role("alert")).to_have_text([re.compile("lacks a ranking")] * lacks_ranking)
 
 

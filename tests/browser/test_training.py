@@ -33,7 +33,7 @@ def test_from_a_dropped_table_to_an_answer(visit):
         page.get_by_label("What should it predict?").select_option("species")
         visit.sees("Classification of species, from 7 columns in 344 rows")
         expect(page.get_by_role("row", name=re.compile("^id "))).to_contain_text("left out")
-        page.get_by_label("Kind of year").select_option("category")
+        page.get_by_label("Type of year").select_option("category")
         expect(page.get_by_role("row", name=re.compile("^year "))).to_contain_text("category, 3 values")
         visit.check("train-table")
 

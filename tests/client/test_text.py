@@ -10,7 +10,7 @@ import pytest
 import dnn
 from dnn.data.table import Column
 from dnn.encoding.terms import letter_terms, plain, word_terms
-from dnn.encoding.text import Lexicon
+from dnn.encoding.text import TfidfVocabulary
 from dnn.training.planning import plan
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client import InvalidInput, Reading, SchemaConflict
@@ -74,7 +74,7 @@ def test_terms_are_weighted_as_scikit_learn_weights_them():
     from sklearn.feature_extraction.text import TfidfVectorizer
 
     texts = reviews(200)[0]
-    lexicon = Lexicon.fit(Column.of_texts(texts), 10_000)
+    lexicon = TfidfVocabulary.fit(Column.of_texts(texts), 10_000)
     (piece,) = lexicon.encode(texts[:50]).ready().pieces
     ours = {lexicon.terms[slot]: column for slot, column in zip(piece.used, piece.matrix.T, strict=True)}
     for terms in (word_terms, letter_terms):
@@ -106,7 +106,7 @@ def test_text_that_cannot_generalise_is_left_out():
         "id_str": [str(10**18 + int(number)) for number in rng.integers(10**17, size=300)],
     }
     data = read_dataset(useless | {"said": reviews(300)[0]}, np.arange(300) % 2, reporter=reporter)
-    assert (list(reporter.understood.left_out), data.kinds) == (list(useless), {"said": "text"})
+    assert (list(reporter.understood.left_out), data.column_types) == (list(useless), {"said": "text"})
 
 
 def test_lists_of_tags_and_codes_are_text_and_a_few_phrases_are_a_category():
@@ -116,7 +116,11 @@ def test_lists_of_tags_and_codes_are_text_and_a_few_phrases_are_a_category():
         "tags": ["|".join(rng.choice(tags, 4)) for _ in range(300)],
         "description": rng.choice(["a small red box", "a large red box", "no box at all"], 300),
     }
-    assert read_dataset(table, np.arange(300) % 2).kinds == {"codes": "text", "tags": "text", "description": "category"}
+    assert read_dataset(table, np.arange(300) % 2).column_types == {
+        "codes": "text",
+        "tags": "text",
+        "description": "category",
+    }
 
 
 def test_a_wide_network_on_many_values_stays_within_the_default_limit():
@@ -136,7 +140,7 @@ def test_the_flag_makes_text_of_single_words(cli, client, name):
 
 @pytest.mark.parametrize("column", ["userId", "USER_ID", "id_str", "user_id_str", "user.id", "itemid", "ID"])
 def test_an_id_that_repeats_is_a_category(column):
-    assert read_dataset({column: np.arange(600) % 150 + 1000}, np.arange(600) % 2).kinds == {column: "category"}
+    assert read_dataset({column: np.arange(600) % 150 + 1000}, np.arange(600) % 2).column_types == {column: "category"}
 
 
 def test_thousands_of_values_are_learned_and_a_rare_one_stays_near_the_average(client, name, tmp_path):

@@ -3,7 +3,7 @@ import pytest
 
 import dnn
 from dnn.errors import InvalidInput, InvalidSetting
-from dnn.training.distortion import Distorter
+from dnn.training.distortion import ImageAugmenter
 from tests.dnn.test_training import trainer
 from tests.support import XOR
 
@@ -97,8 +97,8 @@ def test_distortion_is_fresh_and_at_strength_0_changes_nothing(shape):
     rng = np.random.default_rng(0)
     images = np.tile(rng.random(shape[0] * shape[1], np.float32), (2, 1))
     unchanged, changed = images.copy(), images.copy()
-    Distorter(shape, 0).apply(unchanged, rng, 0)
-    Distorter(shape, 1).apply(changed, rng, 0)
+    ImageAugmenter(shape, 0).apply(unchanged, rng, 0)
+    ImageAugmenter(shape, 1).apply(changed, rng, 0)
     np.testing.assert_array_equal(unchanged, images)
     assert not np.allclose(changed[0], changed[1])
     assert images.min() - 1e-6 <= changed.min() <= changed.max() <= images.max() + 1e-6
@@ -108,7 +108,7 @@ def test_distortion_fades_as_a_run_goes_on():
     slope = np.tile(np.arange(400, dtype=np.float32), (50, 1))
     early, late = slope.copy(), slope.copy()
     for images, progress in ((early, 0), (late, 1)):
-        Distorter((20, 20), 1).apply(images, np.random.default_rng(0), progress)
+        ImageAugmenter((20, 20), 1).apply(images, np.random.default_rng(0), progress)
     assert np.abs(late - slope).mean() / np.abs(early - slope).mean() == pytest.approx(0.38, abs=0.03)
 
 

@@ -19,7 +19,7 @@ from dnn.nn import backprop, losses, optimizers, piecewise_linear, sparse
 from dnn.nn.activations import ACTIVATIONS
 from dnn.prediction import Notices
 from dnn.training import distortion
-from dnn.training.learners import descent, gates, rows
+from dnn.training.learners import descent, embeddings, gates
 from tests.client.test_text import reviews
 from tests.dnn.test_adapting import trainer
 from tests.dnn.test_sparse import sparse_of
@@ -99,8 +99,8 @@ TWINS = [
         lambda rng, n, u: (normal(rng, n, u), normal(rng, n), normal(rng, n, u)),
         None,
     ),
-    (rows.adapt_kernel, rows.adapt_rates, for_rates, None),
-    (rows.move_kernel, rows.move_rows, for_moves, 2),
+    (embeddings.adapt_kernel, embeddings.adapt_rates, for_rates, None),
+    (embeddings.move_kernel, embeddings.move_rows, for_moves, 2),
     (sparse.take_kernel, sparse.take_rows, lambda rng, n, u: (*listed(rng, n, u), rng.integers(n, size=9)), None),
     (sparse.thin_kernel, sparse.thin_rows, for_thinning, None),
     (distortion.sample_kernel, distortion.sample, for_sampling, None),

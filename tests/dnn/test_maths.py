@@ -13,7 +13,7 @@ from dnn.nn.losses import SigmoidCrossEntropy, SigmoidSquaredError, SoftmaxCross
 from dnn.nn.network import Network, parameter_count
 from dnn.nn.optimizers import AdamW
 from dnn.training.learners import LEARNERS
-from dnn.training.learners.gates import Gates
+from dnn.training.learners.gates import InputGates
 
 SIZES = (5, 7, 6, 3)
 PLAIN = {"relu": lambda z: np.maximum(z, 0), "sigmoid": lambda z: 1 / (1 + np.exp(-z)), "tanh": np.tanh}
@@ -81,7 +81,7 @@ def test_gradient_under_dropout_matches_finite_differences(activation):
 def test_the_gradient_of_the_input_scales_and_their_penalty_matches_finite_differences():
     network, x, y = problem("tanh")
     gradient = np.empty_like(network.parameters)
-    gates = Gates(network, gradient, partial(AdamW, momentum=0.9, weight_decay=0), penalty=0.05)
+    gates = InputGates(network, gradient, partial(AdamW, momentum=0.9, weight_decay=0), penalty=0.05)
     gates.scales[:] = np.random.default_rng(2).normal(size=6)
 
     def objective():

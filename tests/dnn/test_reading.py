@@ -226,7 +226,7 @@ def test_what_is_left_out_is_said_and_never_uploaded(tmp_path):
     reporter = Recorder()
     data = read(frame.to_csv(), tmp_path, "y", reporter)
     assert list(reporter.understood.left_out) == ["Unnamed: 0", "customerID", "account", "story", "blank"]
-    assert data.kinds == {
+    assert data.column_types == {
         "price": "number",
         "zip": "category",
         "plan": "category",

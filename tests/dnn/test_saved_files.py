@@ -99,11 +99,11 @@ def test_a_magnitude_is_part_of_a_number(text, value):
 
 def test_takings_are_numbers_and_a_few_such_codes_are_categories():
     data, _ = read(lines("takings,screen,y", lambda n: f"${n}.5{'KM'[n % 2]},{2 ** (n % 3 + 1)}K,{n % 2}"))
-    assert data.kinds == {"takings": "number", "screen": "category"}
+    assert data.column_types == {"takings": "number", "screen": "category"}
 
 
 def test_a_house_number_is_no_billion():
-    assert read(lines("house,y", lambda n: f"{n % 25}{'B' * (n % 25 == 7)},{n % 2}", 90))[0].kinds == {
+    assert read(lines("house,y", lambda n: f"{n % 25}{'B' * (n % 25 == 7)},{n % 2}", 90))[0].column_types == {
         "house": "category"
     }
 
@@ -112,7 +112,7 @@ def test_parquet_has_text_in_a_categorical_dtype_and_in_bytes():
     notes = [" ".join(RNG.choice(["late", "parcel", "door", "thanks", "broken"], 7)) for _ in range(60)]
     frame = pd.DataFrame({"note": notes, "floor": ["1", "2"] * 30, "y": [b"oak", "hêtre".encode()] * 30})
     data, _ = read(frame.astype({"note": "category", "floor": "category"}).to_parquet())
-    assert (data.kinds, data.targets["y"].levels) == ({"note": "text", "floor": "category"}, ["oak", "hêtre"])
+    assert (data.column_types, data.targets["y"].levels) == ({"note": "text", "floor": "category"}, ["oak", "hêtre"])
 
 
 @pytest.mark.parametrize("questions", ["How do you travel?,Again?", "Travel mode,Apply again"])
@@ -135,7 +135,7 @@ def test_a_surveys_questions_over_several_columns_are_no_title():
 @pytest.mark.parametrize("is_short", [lambda n: n >= 15, lambda n: n > 0], ids=["as Excel does", "most"])
 def test_absent_cells_at_the_end_of_a_row_are_missing(is_short):
     data, notices = read(lines("y,x,more", lambda n: f"{n % 2},{n / 4}" + ("" if is_short(n) else f",{n}.5")))
-    assert data.inputs["more"].gaps().tolist() == list(map(is_short, range(30)))
+    assert data.inputs["more"].is_missing().tolist() == list(map(is_short, range(30)))
     assert "ended early" in notices[0]
 
 

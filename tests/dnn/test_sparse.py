@@ -12,7 +12,7 @@ from dnn.nn.losses import SigmoidSquaredError, SoftmaxCrossEntropy
 from dnn.nn.network import Network, parameter_count
 from dnn.nn.sparse import Entries, SparseRows
 from dnn.training.learners import LEARNERS
-from dnn.training.learners.rows import FASTER, FIRST_PACE
+from dnn.training.learners.embeddings import FIRST_RATE_SCALE, RATE_FACTOR
 from dnn.training.planning import PROCESS_BYTES, plan
 from dnn.training.trainer import Trainer
 from tests.dnn.test_maths import finite_differences
@@ -75,7 +75,7 @@ def test_a_step_of_sgd_follows_the_gradient_by_finite_differences(hidden):
     config = TrainConfig(optimizer="sgd", schedule="constant", learning_rate=0.1, batch_size=ROWS)
     learner = LEARNERS["sgd"](network, loss, config, ROWS, np.random.default_rng(0))
     learner.learn(x[:, :4], y, sparse_of(x[:, 4:]))
-    rates = 0.1 * np.where(np.arange(x.shape[1]) < 4, 1, FASTER * FIRST_PACE)
+    rates = 0.1 * np.where(np.arange(x.shape[1]) < 4, 1, RATE_FACTOR * FIRST_RATE_SCALE)
     np.testing.assert_allclose(before - network.first_layer(), rates * slopes.weights[0], atol=1e-8)
 
 
@@ -94,7 +94,9 @@ def test_adaptive_steps_match_the_obvious_version():
         squares += np.square(gradient).mean(axis=0)
         means = np.repeat([squares[:30].mean(), squares[30:].mean()], WIDTHS)
         learner.learn(np.ones((50, 0)), y[:, rows], sparse_of(x[rows]))
-        expected = plain.weights[0] - 0.01 * FASTER * FIRST_PACE * gradient / np.sqrt((squares + means) / step)
+        expected = plain.weights[0] - 0.01 * RATE_FACTOR * FIRST_RATE_SCALE * gradient / np.sqrt(
+            (squares + means) / step
+        )
         np.testing.assert_allclose(network.first_layer(), expected, atol=1e-8)
         history.append(network.parameters.copy())
     np.testing.assert_allclose(learner.averaged_network.parameters, np.average(history, axis=0, weights=[1, 3, 5]))
@@ -122,10 +124,10 @@ def test_a_columns_slope_is_that_of_the_validation_loss():
         copies = [network.with_parameters(network.parameters.copy()) for network in networks]
         for copy in copies:
             copy.table[copy.sparse_columns() == column] *= factor
-        return run.scorer.score(copies).figures["validation_loss"] * run.scorer.rows
+        return run.scorer.score(copies).metrics["validation_loss"] * run.scorer.rows
 
     expected = [(loss(column, 1.02) - loss(column, 0.98)) / 0.04 for column in (0, 1)]
-    np.testing.assert_allclose(run.scorer.column_slopes(networks), expected, rtol=0.02, atol=0.01)
+    np.testing.assert_allclose(run.scorer.column_derivatives(networks), expected, rtol=0.02, atol=0.01)
 
 
 @pytest.mark.full

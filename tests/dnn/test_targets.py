@@ -194,6 +194,6 @@ def test_the_masked_gradient_is_that_of_the_masked_loss(inner):
 
 def test_a_small_array_is_cross_validated_and_publishes_one_network():
     model = dnn.fit(X, X[:, 0] > 0, **QUICK)
-    assert (model.config.folds, len(model.insight.answers.scores), model.origin.rows) == (5, 600, 600)
+    assert (model.config.folds, len(model.statistics.answers.scores), model.origin.rows) == (5, 600, 600)
     assert "layers.0.weight" in model.weights
     assert dnn.fit(X, X[:, 0] > 0, validation=0.1, **QUICK).config.folds == 0

@@ -15,7 +15,7 @@ import pytest
 
 from dnn.config import TrainConfig
 from dnn.data.reading import Reading
-from dnn.encoding.encoder import KINDS
+from dnn.encoding.encoder import COLUMN_TYPES
 from dnn.options import flag
 from dnn_api.errors import REASONS, TimedOut
 from dnn_api.names import DEFAULT_ADDRESS, DEFAULT_HTTP_PORT
@@ -75,6 +75,6 @@ def test_every_limit_and_error_is_stated():
 def test_every_setting_option_and_kind_is_in_the_manual():
     manual = "".join(map(text_of, PAGES))
     names = [option.name for declared in (TrainConfig, Reading, ServerSettings) for option in fields(declared)]
-    for name in {*names, *KINDS} - {"kinds"}:
+    for name in {*names, *COLUMN_TYPES} - {"kinds"}:
         spellings = (flag(name), flag(f"no_{name}"), f"DNN_{name.upper()}", "--keep-last" * (name == "keep_best"))
         assert any(spelling and re.search(rf"{spelling}(?![\w-])", manual) for spelling in spellings), name

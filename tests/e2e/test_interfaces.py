@@ -30,9 +30,9 @@ def clean_records(rng, rows, towns=("Köln", "São Paulo", "007")):
             "town": str(rng.choice(towns)),
             "weight": float(rng.integers(1000, 9000) * 10),
         }
-        gaps = {name: None for name in list(record)[1:] if row and rng.random() < 0.1}
+        is_missing = {name: None for name in list(record)[1:] if row and rng.random() < 0.1}
         targets = {"plan": "abc"[row % 3], "spend": row * 3 + 1, "late": row % 2, "lost": row % 3 // 2}
-        records.append(record | gaps | targets)
+        records.append(record | is_missing | targets)
     return records
 
 

@@ -137,7 +137,7 @@ def test_calls_at_once_keep_their_own_answers_and_errors(server, web, publish, f
         ("?explian", b"{}", "did you mean explain?"),
         ("?interval=wide", b"{}", "`interval` must be a number"),
         ("?interval=0.9&interval=0.8", b"{}", "given twice"),
-        ("?interval=0.9", json.dumps(PENGUIN), "`interval` is for quantities"),
+        ("?interval=0.9", json.dumps(PENGUIN), "`interval` is for regression"),
         ("?keep=id", json.dumps(PENGUIN), "has no column 'id'"),
         ("?seen", json.dumps(PENGUIN), "`seen` is for one picture"),
     ],

@@ -7,7 +7,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 
 import dnn
 from benchmarks.intervals import measure
-from dnn.evaluation.conformal import Spread
+from dnn.evaluation.conformal import ConformalScale
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client import AsyncClient, InvalidInput, InvalidSetting
 from tests.conftest import Recorder
@@ -34,7 +34,7 @@ def test_one_row_on_which_the_networks_differ_wildly_narrows_nothing():
     rng = np.random.default_rng(0)
     answers, errors, noise = rng.normal(size=1000), np.abs(rng.normal(size=1000)), np.zeros(1000)
     noise[0], units = 1e6, np.empty((1000, 0))
-    halves = Spread.fit(answers, errors, noise, units, np.ones(1000)).half_widths(answers, units, 0.9)
+    halves = ConformalScale.fit(answers, errors, noise, units, np.ones(1000)).half_widths(answers, units, 0.9)
     assert (errors <= halves).mean() == pytest.approx(0.9, abs=0.015)
 
 
@@ -106,7 +106,7 @@ def test_what_cannot_be_given_is_explained():
         regressor().predict(TABLE, interval=0.99999)
     with pytest.raises(InvalidInput, match="at least 10 labelled rows"):
         regressor().validated(first(TABLE, 5), AMOUNT[:5])
-    with pytest.raises(InvalidSetting, match="is for quantities"):
+    with pytest.raises(InvalidSetting, match="is for regression"):
         classifier().predict(TABLE, interval=0.9)
 
 

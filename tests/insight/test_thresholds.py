@@ -144,6 +144,6 @@ def test_a_sweep_is_ranked_by_its_metric(client, name):
 def test_lending_gets_the_recall_that_was_asked_for():
     train, test = (public(f"tables/lending_{part}.csv.gz") for part in ("train", "test"))
     model = dnn.fit(train, target="Class")
-    assert model.insight.neglected == ["bad"]
+    assert model.statistics.neglected == ["bad"]
     bad = model.with_threshold(recall=0.8).evaluate(test).details["bad"]
     assert bad["recall"] == pytest.approx(0.8, abs=2.5 * (0.8 * 0.2 / bad["rows"]) ** 0.5)

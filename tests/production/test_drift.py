@@ -38,9 +38,9 @@ def test_rows_like_the_training_rows_raise_nothing(count):
         ),
         ({"income": NEW.income * 1.3}, {"income": "median 7"}),
         ({"gains": NEW.gains / 1000}, {"gains": "100% under 1,"}),
-        ({"years": np.nan}, {"years": "100% gaps, was 2"}),
-        ({"years": NEW.years.fillna(0)}, {"years": "0% gaps, was 2"}),
-        ({"rate": NEW.years, "years": NEW.rate}, {"rate": "% gaps, was 0%; median", "years": "0% gaps"}),
+        ({"years": np.nan}, {"years": "100% missing, was 2"}),
+        ({"years": NEW.years.fillna(0)}, {"years": "0% missing, was 2"}),
+        ({"rate": NEW.years, "years": NEW.rate}, {"rate": "% missing, was 0%; median", "years": "0% missing"}),
         ({"owner": True}, {"owner": "0% 'false', was "}),
         ({"purpose": NEW.purpose.replace("debt", "loan")}, {"purpose": "% unseen categories, was 0%"}),
         ({"purpose": NEW.town, "town": NEW.purpose}, {"purpose": "100% unseen", "town": "100% unseen"}),
@@ -156,14 +156,14 @@ def test_odd_rows_get_the_same_notice_through_every_interface(server, client, st
     rows[:3] = rows[0] | {"rate": 0.12}, rows[1] | {"income": 1e9}, dict.fromkeys(rows[2])
     interfaces = Interfaces(server, client, stub, cli, name).for_records(rows)
     empty, outside = interfaces["dnn.load, records"][2]
-    assert empty.startswith("1 row had only gaps in 'gains', 'income'")
+    assert empty.startswith("1 row had only missing values in 'gains', 'income'")
     assert outside == "2 cells in 'income', 'rate' lay far outside what training saw: check the unit or the date"
     assert {interface: notices for interface, (_, _, notices) in interfaces.items()} == {
         interface: [empty, outside] for interface in interfaces
     }
     assert lender().predict(loans(5000, 4)).noticed.outside == {}
     assert dnn.fit(NEW[:10], target="outcome", from_model=lender(), epochs=1).predict(NEW).noticed.outside == {}
-    assert lender().insight.bounds.high[1] % 100_000 == 0  # which hides the largest income
+    assert lender().statistics.bounds.high[1] % 100_000 == 0  # which hides the largest income
 
 
 def test_a_notice_in_a_batch_reaches_its_own_caller_alone(client, stub, name):

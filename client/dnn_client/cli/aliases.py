@@ -13,7 +13,7 @@ from dnn_api.names import Reference
 from dnn_client.cli import flags
 from dnn_client.cli.compare import show_comparison, tell_notices
 from dnn_client.cli.groups import AsJson, with_flags
-from dnn_client.cli.output import figure, label, show, show_result, show_table, tell, to_json, when
+from dnn_client.cli.output import format_metric, label, show, show_result, show_table, tell, to_json, when
 from dnn_client.cli.terminal import terminal_of
 from dnn_client.client import Client
 
@@ -99,7 +99,7 @@ def _show(done: Promotion, as_json: bool) -> None:
 def _why(move: Move) -> str:
     if not (evidence := move.evidence):
         return "rollback" if move.is_rollback else "set" if move.version else "removed"
-    text = f"{label(evidence.metric)} {figure(evidence.metric, evidence.loss)}"
+    text = f"{label(evidence.metric)} {format_metric(evidence.metric, evidence.loss)}"
     if evidence.previous_loss is not None:
-        text += f", was {figure(evidence.metric, evidence.previous_loss)} ({evidence.verdict})"
+        text += f", was {format_metric(evidence.metric, evidence.previous_loss)} ({evidence.verdict})"
     return f"{text}, on {counted(evidence.rows, 'row')}" + (f" of {evidence.data}" if evidence.data else "")

@@ -7,7 +7,7 @@ from dnn.errors import InvalidSetting, counted
 from dnn.evaluation.comparison import CANNOT_TELL, Comparison
 from dnn_client.cli import flags
 from dnn_client.cli.groups import AsJson, with_flags
-from dnn_client.cli.output import figure, label, show, show_table, to_json
+from dnn_client.cli.output import format_metric, label, show, show_table, to_json
 from dnn_client.cli.terminal import terminal_of
 from dnn_client.client import Client
 from dnn_client.plots import check_plot
@@ -56,7 +56,9 @@ def tell_notices(comparison: Comparison, client: Client) -> None:
 
 def show_comparison(comparison: Comparison) -> None:
     scores, first = comparison.scores, comparison.models[0]
-    rows = [[label(name), *(figure(name, own[name]) if name in own else "" for own in scores)] for name in scores[0]]
+    rows = [
+        [label(name), *(format_metric(name, own[name]) if name in own else "" for own in scores)] for name in scores[0]
+    ]
     show_table([[counted(comparison.rows, "row"), *comparison.models], *rows])
     for each in comparison.differences:
         show()

@@ -9,7 +9,7 @@ from dnn.evaluation.metrics import Evaluation
 from dnn.schema import CLASSIFICATION, REGRESSION
 from dnn_client.cli import flags
 from dnn_client.cli.groups import AsJson, with_flags
-from dnn_client.cli.output import figure, label, show, show_table, to_json
+from dnn_client.cli.output import format_metric, label, show, show_table, to_json
 from dnn_client.cli.terminal import terminal_of
 from dnn_client.client import Client
 from dnn_client.plots import check_plot
@@ -28,7 +28,7 @@ def evaluate(
     mistakes: Annotated[Path | None, Option(metavar="FILE", help="Draw the pictures that it got most wrong.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Beside each figure stands that of always guessing the commonest class, or the mean."""
+    """Beside each metric stands that of always guessing the commonest class, or the mean."""
     for path in filter(None, (plot, mistakes)):
         check_plot(path)
     if mistakes and not ((info := client.get_model(model)).image and info.classes):
@@ -52,14 +52,14 @@ def evaluate(
 def show_evaluation(evaluation: Evaluation, reference: str) -> None:
     guess = "always the mean" if evaluation.task == REGRESSION else "always the commonest"
     scores = [
-        (label(name), figure(name, value), figure(name, evaluation.baseline[name]))
+        (label(name), format_metric(name, value), format_metric(name, evaluation.baseline[name]))
         for name, value in evaluation.metrics.items()
     ]
     show_table([(counted(evaluation.rows, "row"), reference, guess), *scores])
     if evaluation.details:
         names = list(dict.fromkeys(name for each in evaluation.details.values() for name in each))
         rows = [
-            [part, *(figure(n, each[n]) if n in each else "" for n in names)]
+            [part, *(format_metric(n, each[n]) if n in each else "" for n in names)]
             for part, each in evaluation.details.items()
         ]
         show()

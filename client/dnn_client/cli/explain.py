@@ -7,7 +7,7 @@ from dnn_client.cli.output import show, show_table, to_json
 from dnn_client.cli.terminal import terminal_of
 from dnn_client.client import Client
 from dnn_client.plots import check_plot
-from dnn_client.plots.reasons import plot_importance
+from dnn_client.plots.explanations import plot_importance
 
 MOST_LINES = 50
 
@@ -24,7 +24,7 @@ def explain(
     as_json: AsJson = False,
 ) -> None:
     """A column's importance is how much the loss rises when it is shuffled. --plot also shows how the answer moves
-    with the top few. For the reasons of one answer, see `dnn predict --explain`.
+    with the top few. To explain one answer, see `dnn predict --explain`.
     """
     if plot:
         check_plot(plot)

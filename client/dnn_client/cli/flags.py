@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from dnn.config import TrainConfig
 from dnn.data.reading import COLUMNS, FILES, Reading
-from dnn.encoding.encoder import KINDS
+from dnn.encoding.encoder import COLUMN_TYPES
 from dnn.options import flag
 from dnn_api.names import DEFAULT_ADDRESS
 from dnn_client.cli.groups import flag_of, group, parameter
@@ -57,20 +57,21 @@ def _reading_flags(heading: str) -> list[Parameter]:
     return [flag_of(each, each.default or None) for each in options]
 
 
-def _kind_flags() -> list[Parameter]:
+def _type_flags() -> list[Parameter]:
     options = {
-        kind: Option(metavar="COLUMN", help=codec.HELP, rich_help_panel=COLUMNS) for kind, codec in KINDS.items()
+        type_name: Option(metavar="COLUMN", help=codec.HELP, rich_help_panel=COLUMNS)
+        for type_name, codec in COLUMN_TYPES.items()
     }
-    return [parameter(kind, list[str], details, None) for kind, details in options.items()]
+    return [parameter(type_name, list[str], details, None) for type_name, details in options.items()]
 
 
 def _training_reading(**given: Any) -> Reading:
-    kinds = {column: kind for kind in KINDS for column in given.pop(kind, ())}
-    return Reading(kinds=kinds, **given)
+    column_types = {column: type_name for type_name in COLUMN_TYPES for column in given.pop(type_name, ())}
+    return Reading(kinds=column_types, **given)
 
 
 file_format = group(Reading, _reading_flags(FILES))
-training_data = group(_training_reading, [*_reading_flags(COLUMNS), *_kind_flags(), *_reading_flags(FILES)])
+training_data = group(_training_reading, [*_reading_flags(COLUMNS), *_type_flags(), *_reading_flags(FILES)])
 training_settings = group(dict, [flag_of(setting, None) for setting in fields(TrainConfig)])
 # A sweep's --time is also its length.
 sweep_settings = group(dict, [flag_of(setting, None) for setting in fields(TrainConfig) if setting.name != "time"])

@@ -9,7 +9,7 @@ from dnn._system.kernels import NUMBA
 from dnn.errors import counted, listed
 from dnn.training.progress import Epoch
 from dnn_client.cli.leaderboard import leaderboard, trial_line
-from dnn_client.cli.output import figures, scores, show, table_lines, to_json
+from dnn_client.cli.output import format_metrics, scores, show, table_lines, to_json
 from dnn_client.cli.terminal import Terminal
 from dnn_client.cli.thresholds import threshold_rows
 from dnn_client.job import Job
@@ -59,7 +59,7 @@ def event_json(event: Event) -> str:
     return to_json(about | event.details | ({"ranking": event.ranking} if event.ranking else {}))
 
 
-def epoch_figures(epoch: Epoch) -> dict[str, float]:
+def epoch_metrics(epoch: Epoch) -> dict[str, float]:
     return {name: value for name, value in vars(epoch).items() if isinstance(value, float)}
 
 
@@ -74,12 +74,12 @@ def _show_trials(trials: dict[int, Trial], latest: Trial, terminal: Terminal) ->
 def show_event(event: Event, terminal: Terminal) -> None:
     details = event.details
     if epoch := event.epoch:
-        count, values = f"{epoch.number}/{epoch.epochs}", epoch_figures(epoch)
+        count, values = f"{epoch.number}/{epoch.epochs}", epoch_metrics(epoch)
         if not terminal.is_live:
-            terminal.say(f"epoch {count}: {figures(values)}")
+            terminal.say(f"epoch {count}: {format_metrics(values)}")
             return
         values.pop("validation_loss", None)  # the line must fit in 80 columns
-        terminal.bar("epoch", epoch.number, epoch.epochs, count, figures(values))
+        terminal.bar("epoch", epoch.number, epoch.epochs, count, format_metrics(values))
     elif event.type == "queued":
         terminal.say(f"job {event.job} queued" + (f": {details['reason']}" if "reason" in details else ""))
     elif event.type == "started":
@@ -101,7 +101,7 @@ def _show_kept(published: Published, terminal: Terminal) -> None:
     kept = f"kept epoch {published.kept_epoch}" if published.kept_epoch else "kept the weights that it started from"
     rest = {"loss": published.metrics["loss"]} if "baseline_loss" in published.metrics else published.metrics
     validated = [row for row in scores(published.metrics, published.positive) if row[2]]
-    terminal.say(f"{kept}: {figures(rest)}")
+    terminal.say(f"{kept}: {format_metrics(rest)}")
     for line in table_lines([("", "model", "constant guess"), *validated]) if validated else ():
         terminal.say(f"  {line}")
     for line in table_lines(threshold_rows(published.thresholds)) if published.thresholds else ():

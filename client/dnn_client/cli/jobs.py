@@ -5,10 +5,10 @@ from typer import Argument, Option
 
 from dnn.errors import InvalidInput, counted
 from dnn_client.cli import flags
-from dnn_client.cli.following import epoch_figures, follow
+from dnn_client.cli.following import epoch_metrics, follow
 from dnn_client.cli.groups import AsJson, with_flags
 from dnn_client.cli.leaderboard import leaderboard
-from dnn_client.cli.output import figures, settings_text, show, show_result, show_table, tell, to_json, when
+from dnn_client.cli.output import format_metrics, settings_text, show, show_result, show_table, tell, to_json, when
 from dnn_client.cli.terminal import terminal_of
 from dnn_client.client import Client
 from dnn_client.plots import check_plot, plot_epochs
@@ -54,8 +54,8 @@ def show_job(client: Client, job_id: JobId, plot: flags.Plot = None, as_json: As
             "job": info.id,
             "model": _model(info),
             "state": f"{info.state}: {info.message}" if info.message else info.state,
-            "epoch": info.latest_epoch and f"{_progress(info)}: {figures(epoch_figures(info.latest_epoch))}",
-            "kept": info.published and f"epoch {info.published.kept_epoch}: {figures(info.published.metrics)}",
+            "epoch": info.latest_epoch and f"{_progress(info)}: {format_metrics(epoch_metrics(info.latest_epoch))}",
+            "kept": info.published and f"epoch {info.published.kept_epoch}: {format_metrics(info.published.metrics)}",
             "submitted": when(info.created),
             "updated": when(info.updated),
             "settings": settings_text(info.settings),

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from dnn_client.cli.output import figure
+from dnn_client.cli.output import format_metric
 from dnn_client.cli.spelling import as_words
 from dnn_client.results import Trial
 
@@ -42,8 +42,9 @@ def as_flags(settings: Mapping[str, Any]) -> list[str]:
 def _results(trial: Trial) -> tuple[str, str]:
     if trial.error is None or trial.validation_loss is None:
         return trial.state, ""
-    return f"{figure('loss', trial.validation_loss)} +-{trial.validation_loss_standard_error:.2g}", figure(
-        "error", trial.error
+    return (
+        f"{format_metric('loss', trial.validation_loss)} +-{trial.validation_loss_standard_error:.2g}",
+        format_metric("error", trial.error),
     )
 
 

@@ -8,7 +8,7 @@ from typer import Argument
 from dnn.errors import counted
 from dnn_client.cli import flags
 from dnn_client.cli.groups import AsJson, with_flags
-from dnn_client.cli.output import figure, label, ranges, show, show_table, tell, to_json
+from dnn_client.cli.output import format_metric, label, ranges, show, show_table, tell, to_json
 from dnn_client.client import Client
 from dnn_client.results import ModelVersions, VersionSummary
 
@@ -60,7 +60,7 @@ def _show_versions(versions: list[VersionSummary]) -> None:
 
 def _scores(version: VersionSummary) -> dict[str, str]:
     found = {name: version.metrics.get(f"validation_{name}") for name in SCORES}
-    return {name: figure(name, value) for name, value in found.items() if value is not None}
+    return {name: format_metric(name, value) for name, value in found.items() if value is not None}
 
 
 def _age(version: VersionSummary) -> str:

@@ -13,7 +13,7 @@ from dnn_client.cli import flags
 from dnn_client.cli.aliases import alias_model, history, rollback
 from dnn_client.cli.groups import AsJson, with_flags
 from dnn_client.cli.listing import list_models
-from dnn_client.cli.output import figures, ranges, settings_text, show, show_result, show_table, to_json, when
+from dnn_client.cli.output import format_metrics, ranges, settings_text, show, show_result, show_table, to_json, when
 from dnn_client.cli.terminal import terminal_of
 from dnn_client.cli.thresholds import threshold, validate
 from dnn_client.client import Client
@@ -88,7 +88,7 @@ def show_model(client: Client, model: flags.Model, as_json: AsJson = False) -> N
     if origin:
         facts |= {
             "layers": f"{info.settings['members']} x {'-'.join(map(str, info.layers))}, {info.parameters:,} parameters",
-            "scores": figures(info.metrics, info.positive),
+            "scores": format_metrics(info.metrics, info.positive),
             "trained": f"{when(origin['created'])}, on {origin.get('rows', 0):,} rows",
             "kept": f"epoch {origin.get('kept_epoch', 0)} of {origin.get('epochs')}",
             **{name: origin.get(name, "") for name in ("job", "dataset", "parent", "kernels")},
@@ -97,8 +97,10 @@ def show_model(client: Client, model: flags.Model, as_json: AsJson = False) -> N
     show_table((name, text) for name, text in facts.items() if text)
     if info.columns:
         show()
-        columns = [(name, kind, listed(info.common_values.get(name, ()), 5)) for name, kind in info.columns.items()]
-        show_table([("column", "kind", "commonest values" if info.common_values else ""), *columns])
+        columns = [
+            (name, type_name, listed(info.common_values.get(name, ()), 5)) for name, type_name in info.columns.items()
+        ]
+        show_table([("column", "type", "commonest values" if info.common_values else ""), *columns])
 
 
 models.command("alias")(alias_model)

@@ -44,7 +44,7 @@ def show_table(rows: Iterable[Sequence[object]], file: TextIO | None = None, ind
         print(indent + line, file=file or sys.stdout, flush=True)
 
 
-def figure(name: str, value: float) -> str:
+def format_metric(name: str, value: float) -> str:
     if name.endswith(("auc", "average_precision", "r2")):
         return f"{value:.4f}"
     if name.endswith(("accuracy", "precision", "recall", "f1", "chosen")):
@@ -57,7 +57,7 @@ def label(name: str) -> str:
 
 
 def scores(values: Mapping[str, float], positive: str = "") -> list[tuple[str, str, str]]:
-    """Each figure's name and value, and any value that a constant guess has for it."""
+    """Each metric's name and value, and any value that a constant guess has for it."""
     rows = []
     for name in sorted(values, key=lambda name: next((n for n, end in enumerate(ORDER) if name.endswith(end)), 9)):
         if "standard_error" not in name and not name.startswith("baseline_"):
@@ -65,11 +65,11 @@ def scores(values: Mapping[str, float], positive: str = "") -> list[tuple[str, s
             title = label(name)
             if positive and name in ("validation_recall", "validation_precision"):
                 title += f" of {quoted(positive)}"
-            rows.append((title, figure(name, values[name]), "" if guess is None else figure(name, guess)))
+            rows.append((title, format_metric(name, values[name]), "" if guess is None else format_metric(name, guess)))
     return rows
 
 
-def figures(values: Mapping[str, float], positive: str = "") -> str:
+def format_metrics(values: Mapping[str, float], positive: str = "") -> str:
     return ", ".join(
         f"{name} {value}" + (f" (constant guess {guess})" if guess else "")
         for name, value, guess in scores(values, positive)

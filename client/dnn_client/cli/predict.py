@@ -25,7 +25,7 @@ from dnn_client.cli.output import printable, to_json
 from dnn_client.cli.terminal import terminal_of
 from dnn_client.client import Client
 from dnn_client.plots import check_plot
-from dnn_client.plots.reasons import MOST_EXPLAINED, Explained, explained, plot_reasons
+from dnn_client.plots.explanations import MOST_EXPLAINED, Explained, explained, plot_explanations
 
 
 @with_flags(reading=flags.file_format, client=flags.connection)
@@ -63,16 +63,16 @@ def predict(
         raise InvalidSetting("give --spreadsheet or --json, not both")
     if plot:
         if not explain:
-            raise InvalidSetting("--plot draws the reasons of answers: add --explain")
+            raise InvalidSetting("--plot draws explanations: add --explain")
         check_plot(plot)
     version = client.pin(model, lambda: not has_written and all(map(can_read_again, inputs)), extras)
-    kinds = {are_pictures(item) for item in inputs}
-    if len(kinds) > 1:
+    are_images = {are_pictures(item) for item in inputs}
+    if len(are_images) > 1:
         raise InvalidInput("give either tables or pictures, not both")
-    if save_seen and kinds != {True}:
+    if save_seen and are_images != {True}:
         raise InvalidSetting("--save-seen is for pictures")
     _check_apart(inputs, output)
-    sources: list[Any] = [list(map(Path, inputs))] if kinds == {True} else list(inputs)
+    sources: list[Any] = [list(map(Path, inputs))] if are_images == {True} else list(inputs)
     on_screen = not output and sys.stdout.isatty()
 
     def answer() -> None:
@@ -97,7 +97,7 @@ def predict(
     with _writer(output) as write:
         version.run(answer)
     if plot:
-        plot_reasons(drawn, version.info, plot)
+        plot_explanations(drawn, version.info, plot)
     if version.newer_version:
         name, answered = version.info.name, version.info.reference
         terminal.notice(f"{answered} answered, as {name}@{PROD}; the newest version is {name}:{version.newer_version}")

@@ -8,14 +8,14 @@ from dnn.config import TrainConfig
 from dnn.errors import quoted
 from dnn.options import flag
 
-FLAGS = {"all_versions": "--all", "reading.kinds": "--number, --category or another kind's flag"}
+FLAGS = {"all_versions": "--all", "reading.kinds": "--number, --category or another type's flag"}
 OPPOSITES = {setting.name: setting.metadata["help"].opposite for setting in fields(TrainConfig)}
 
 
 def as_words(name: str, value: Any) -> list[str]:
     group, _, own = name.rpartition(".")
     if name == "reading.kinds" and value:
-        return [word for column, kind in value.items() for word in (flag(kind), column)]
+        return [word for column, type_name in value.items() for word in (flag(type_name), column)]
     written = FLAGS.get(name) or flag(f"client_{own}" if group == "tls" else own)
     if value is None or value is True:
         return [written]

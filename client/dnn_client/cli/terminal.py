@@ -89,14 +89,14 @@ class Terminal(Reporter):
     def summary(self, summary: Summary) -> None:
         targets = ("column " if summary.targets[0].isdecimal() else "") + listed(summary.targets)
         self.say(f"{counted(summary.rows, 'row')}: {summary.task} of {targets} from {summary.inputs}")
-        kinds = list(summary.kinds.items())
-        if len(kinds) > MOST_COLUMNS_LISTED:
-            by_kind: dict[str, list[str]] = {}
-            for name, kind in kinds:
-                by_kind.setdefault(kind.partition(",")[0], []).append(name)
-            kinds = [(kind, listed(names)) for kind, names in by_kind.items()]
+        column_types = list(summary.kinds.items())
+        if len(column_types) > MOST_COLUMNS_LISTED:
+            by_type: dict[str, list[str]] = {}
+            for name, type_name in column_types:
+                by_type.setdefault(type_name.partition(",")[0], []).append(name)
+            column_types = [(type_name, listed(names)) for type_name, names in by_type.items()]
         show_table(
-            [*kinds, *((name, f"left out: {spell(why, as_flag)}") for name, why in summary.left_out.items())],
+            [*column_types, *((name, f"left out: {spell(why, as_flag)}") for name, why in summary.left_out.items())],
             sys.stderr,
             "  ",
         )

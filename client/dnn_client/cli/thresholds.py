@@ -10,7 +10,7 @@ from dnn.evaluation.curves import DECISION_METRICS
 from dnn.evaluation.results import Threshold
 from dnn_client.cli import flags
 from dnn_client.cli.groups import AsJson, with_flags
-from dnn_client.cli.output import figure, label, show, show_table, to_json
+from dnn_client.cli.output import format_metric, label, show, show_table, to_json
 from dnn_client.cli.terminal import terminal_of
 from dnn_client.client import Client
 from dnn_client.results import Revision
@@ -66,14 +66,17 @@ def validate(
     new_schema: flags.NewSchema = False,
     as_json: AsJson = False,
 ) -> None:
-    """Publish the next version, whose scores, intervals and reasons go by this file. Its thresholds stay."""
+    """Publish the next version, whose scores, intervals and explanations go by this file. Its thresholds stay."""
     options = flags.for_file(file, target, weight, reading)
     _show(client.validate_model(model, file, new_schema=new_schema, **options), client, as_json)
 
 
 def threshold_rows(thresholds: Sequence[Threshold]) -> list[list[str]]:
     names = [name for name in EXPECTED if getattr(thresholds[0], name) is not None]
-    rows = [[each.of, f"{each.at:.4g}", *(figure(name, getattr(each, name)) for name in names)] for each in thresholds]
+    rows = [
+        [each.of, f"{each.at:.4g}", *(format_metric(name, getattr(each, name)) for name in names)]
+        for each in thresholds
+    ]
     header = ["answers", "from", *(label(name).replace("chosen", "of all rows") for name in names)]
     if not any(each.rule for each in thresholds):
         return [header, *rows]

@@ -2,8 +2,8 @@
 
 from dnn_client.plots.canvas import FORMATS, check_plot
 from dnn_client.plots.evaluation import plot_evaluation, plot_mistakes
+from dnn_client.plots.explanations import plot_importance
 from dnn_client.plots.production import plot_comparison, plot_drift
-from dnn_client.plots.reasons import plot_importance
 from dnn_client.plots.training import plot_epochs, plot_first_layer
 
 __all__ = [

@@ -18,7 +18,7 @@ FEWEST_COLUMNS, MOST_COLUMNS = 1, 8
 def plot_comparison(comparison: Comparison, path: Path) -> None:
     loss, models = "RMSE" if comparison.metric == "rmse" else "log loss", list(map(short, comparison.models))
     title = f"{len(models)} versions on {counted(comparison.rows, 'row')}"
-    with figure(path, title, 2, (5, 1.6 + 0.45 * len(models))) as (scores, gaps):
+    with figure(path, title, 2, (5, 1.6 + 0.45 * len(models))) as (scores, differences):
         bars = scores.barh(range(len(models)), [each[comparison.metric] for each in comparison.scores], 0.6)
         scores.bar_label(bars, fmt="%.4g", padding=3)
         scores.margins(x=0.15)
@@ -26,11 +26,13 @@ def plot_comparison(comparison: Comparison, path: Path) -> None:
         scores.set(xlabel=f"{loss} (lower is better)", ylim=(len(models) - 0.4, -0.6))
         for place, each in enumerate(comparison.differences, 1):
             colour = COLOURS.get(each.verdict, "grey")
-            gaps.errorbar(each.difference, place, xerr=each.upper - each.difference, fmt="o", capsize=4, color=colour)
-        gaps.axvline(0, color="black", linewidth=0.8)
-        gaps.set_yticks(range(1, len(models)), [each.verdict for each in comparison.differences])
-        gaps.set(xlabel=f"difference from {models[0]}, with its 95% interval", ylim=scores.get_ylim())
-        gaps.locator_params("x", nbins=5)
+            differences.errorbar(
+                each.difference, place, xerr=each.upper - each.difference, fmt="o", capsize=4, color=colour
+            )
+        differences.axvline(0, color="black", linewidth=0.8)
+        differences.set_yticks(range(1, len(models)), [each.verdict for each in comparison.differences])
+        differences.set(xlabel=f"difference from {models[0]}, with its 95% interval", ylim=scores.get_ylim())
+        differences.locator_params("x", nbins=5)
 
 
 def plot_drift(drift: Drift, path: Path) -> None:

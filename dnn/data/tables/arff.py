@@ -1,4 +1,4 @@
-"""Weka's ARFF, dense or sparse. Its header gives each column's name and kind."""
+"""Weka's ARFF, dense or sparse. Its header gives each column's name and type."""
 
 import re
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ BARE_CELL = re.compile(rf"{WORD}|%.*|[^\s,%]+")
 WEIGHT = re.compile(r"\{[0-9.]+\}")
 ATTRIBUTE = re.compile(rf"@attribute\s+({WORD}|[^\s{{]+)\s*(\{{.*\}}|\w+)", re.IGNORECASE)
 SPARSE_CELL = re.compile(rf"(\d+)\s+({WORD}|[^,}}\s]+)")
-KINDS = {"numeric": "number", "real": "number", "integer": "number", "date": "date", "string": ""}
+COLUMN_TYPES = {"numeric": "number", "real": "number", "integer": "number", "date": "date", "string": ""}
 
 
 class Attribute(NamedTuple):
@@ -61,7 +61,7 @@ def _read_header(lines: Iterator[tuple[int, str]], source: str) -> list[Attribut
         match = ATTRIBUTE.match(line)
         if match and match[2].startswith("{"):
             attributes.append(Attribute(_unquoted(match[1]), CATEGORY, _cells(match[2][1:-1])[0]))
-        elif match and (kind := KINDS.get(match[2].lower())) is not None:
+        elif match and (kind := COLUMN_TYPES.get(match[2].lower())) is not None:
             attributes.append(Attribute(_unquoted(match[1]), kind, "0" if kind == "number" else ""))
         else:
             raise InvalidInput(
@@ -96,5 +96,5 @@ def _cells(line: str) -> list[str]:
 
 
 def _unquoted(cell: str) -> str:
-    """A bare question mark is a gap."""
+    """A bare question mark is missing."""
     return re.sub(r"\\(.)", r"\1", cell[1:-1]) if re.fullmatch(WORD, cell) else "" if cell == "?" else cell

@@ -22,7 +22,7 @@ from dnn.data.streams import Stream, check_decoded
 from dnn.data.table import NUMBER, Column
 from dnn.data.tables.dialect import BLANKS, Dialect, find_dialect
 from dnn.data.tables.layout import MOST_NOTES, find_layout, is_footnote, is_value, report_footnotes
-from dnn.data.words import GAP_WORDS, SHEET_GAPS
+from dnn.data.words import MISSING_WORDS, SHEET_MISSING_WORDS
 from dnn.errors import InvalidInput, counted
 from dnn.options import option
 
@@ -30,7 +30,9 @@ PART_CHARACTERS = 2**21
 END = "\0"  # stands after the last line, where only a quote that is never closed takes it in
 PLAIN_LINES = re.compile(r"[0-9.eE+\-\n ]*")
 ZERO_IN_FRONT = re.compile(r"\n0[0-9]")  # marks a code, such as 007
-GAPS_AS_EMPTY = {spell(word): "" for word in GAP_WORDS for spell in (str.lower, str.upper, str.title)} | {"NaN": ""}
+MISSING_AS_EMPTY = {spell(word): "" for word in MISSING_WORDS for spell in (str.lower, str.upper, str.title)} | {
+    "NaN": ""
+}
 
 
 def read_delimited(stream: Stream, reading: Reading, expected: Expected, reporter: Reporter) -> Iterator[Sheet]:
@@ -61,7 +63,7 @@ def read_delimited(stream: Stream, reading: Reading, expected: Expected, reporte
     as_text |= set(range(len(layout.names)) if EVERY_COLUMN in expected.as_text else ())
     plain = {index for index, cells in enumerate(sampled) if parser.numbers(list(set(cells))) is not None}
     parser.numeric, parser.all_plain = plain - as_text, len(plain) == len(layout.names)
-    parser.valued = [index for index, cells in enumerate(sampled) if all(map(_is_value_or_gap, cells[:20]))]
+    parser.valued = [index for index, cells in enumerate(sampled) if all(map(_is_value_or_missing, cells[:20]))]
     parser.trusts_quotes = bool(reading.separator)
     is_double_spaced = len(numbered) > 3 and all(below > above + 1 for (above, _), (below, _) in pairwise(numbered))
     parser.keeps_empty_rows = expected.keeps_empty_rows and not is_double_spaced
@@ -102,8 +104,8 @@ def _fewest_cells(rows: Sequence[Sequence[str]], width: int) -> int:
     return fewest
 
 
-def _is_value_or_gap(cell: str) -> bool:
-    return cell.strip().lower() in SHEET_GAPS or is_value(cell.strip())
+def _is_value_or_missing(cell: str) -> bool:
+    return cell.strip().lower() in SHEET_MISSING_WORDS or is_value(cell.strip())
 
 
 class _Parser:
@@ -140,7 +142,7 @@ class _Parser:
                 raise InvalidInput(f"{self.blank.source}, line {number} opens a quote that is never closed")
             if not any(map(str.strip, row)) and (
                 width > 1 or lines[number - before - 1].strip() != '""'
-            ):  # alone on its line, "" is a gap
+            ):  # alone on its line, "" is missing
                 if width in (1, len(row)):  # a blank line is a row only of one column
                     self.empty_rows.append(number)
                 self.is_below_blank = self.has_rows
@@ -184,8 +186,8 @@ class _Parser:
         return row[:width] + [""] * (width - len(row))
 
     def numbers(self, cells: Sequence[str]) -> Column | None:
-        """The cells as numbers, if each is a gap or needs no interpreting."""
-        joined = "\n".join(map(GAPS_AS_EMPTY.get, cells, cells))
+        """The cells as numbers, if each is missing or needs no interpreting."""
+        joined = "\n".join(map(MISSING_AS_EMPTY.get, cells, cells))
         if not self.blank.parser.has_plain_numbers:
             if "." in joined:
                 return None
@@ -230,7 +232,11 @@ class _Parser:
                 continue
             # Real text can have the right number of separators too, but hardly numbers in the right places.
             values = [each[place] for each in rows for place in self.valued]
-            if all(map(_is_value_or_gap, values)) and (values or len(rows) > 2) and f"{self.separator} " not in cell:
+            if (
+                all(map(_is_value_or_missing, values))
+                and (values or len(rows) > 2)
+                and f"{self.separator} " not in cell
+            ):
                 raise InvalidInput(
                     f"{self.blank.source}, line {number} opens a quote that takes in the rows below it: "
                     f"if they are one cell, give {option('reading.separator', self.separator)}"

@@ -10,7 +10,7 @@ from dnn.data.numbers import is_number
 from dnn.data.reading import Reading
 from dnn.data.reporting import Reporter
 from dnn.data.sheet import Expected, header_names, positions
-from dnn.data.words import SHEET_GAPS, UNKNOWN_WORDS, fold
+from dnn.data.words import SHEET_MISSING_WORDS, UNKNOWN_WORDS, fold
 from dnn.errors import InvalidInput, counted, listed
 from dnn.options import option
 
@@ -111,7 +111,7 @@ def _count_titles(rows: Sequence[Row], width: int, known: set[str]) -> int:
             break
     else:
         index = min(MOST_TITLES, len(rows) - 1)
-    # Above data with no header, a sparse row of the right length is data with gaps.
+    # Above data with no header, a sparse row of the right length is data with missing values.
     if index and not _is_header(rows[index], rows[index + 1 :], known):
         return next((number for number in range(index) if len(rows[number]) == width), index)
     return index
@@ -145,8 +145,8 @@ def _is_header(top: Row, body: Sequence[Row], known: set[str]) -> bool | None:
     body = body[:: max(1, len(body) // ROWS_TO_COMPARE)]
     words = values = recurring = 0
     for index, cell in enumerate(top[:200]):
-        below = [row[index] for row in body if index < len(row) and row[index].lower() not in SHEET_GAPS]
-        if cell.lower() in SHEET_GAPS:
+        below = [row[index] for row in body if index < len(row) and row[index].lower() not in SHEET_MISSING_WORDS]
+        if cell.lower() in SHEET_MISSING_WORDS:
             continue
         if is_value(cell):
             values += 1
@@ -175,7 +175,7 @@ def _is_more_header(rows: Sequence[Row], expected: Expected) -> bool:
     for index, cell in enumerate(top):
         below = [fold(row[index]) for row in body if index < len(row) and row[index]]
         some = below[:ROWS_TO_COMPARE]
-        if cell in SHEET_GAPS or cell in UNKNOWN_WORDS or cell == "1":
+        if cell in SHEET_MISSING_WORDS or cell in UNKNOWN_WORDS or cell == "1":
             continue
         if cell in below:
             recurs = True

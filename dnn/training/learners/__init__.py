@@ -3,6 +3,6 @@
 from dnn.training.learners.classic import Classic
 from dnn.training.learners.descent import AdamDescent, SgdDescent
 from dnn.training.learners.learner import Learner
-from dnn.training.learners.swarm import Swarm
+from dnn.training.learners.swarm import ParticleSwarm
 
-LEARNERS: dict[str, type[Learner]] = {"adam": AdamDescent, "sgd": SgdDescent, "pso": Swarm, "classic": Classic}
+LEARNERS: dict[str, type[Learner]] = {"adam": AdamDescent, "sgd": SgdDescent, "pso": ParticleSwarm, "classic": Classic}

@@ -1,4 +1,4 @@
-"""Mini-batch descent along the true gradient."""
+"""Mini-batch gradient descent, with polynomial-decay averaging of the weights (Shamir and Zhang 2013)."""
 
 import math
 from functools import partial
@@ -12,12 +12,12 @@ from dnn.config import TrainConfig
 from dnn.nn.backprop import Backprop
 from dnn.nn.optimizers import AdamW, Optimizer, Sgd
 from dnn.nn.sparse import SparseRows
-from dnn.training.learners.gates import Gates
+from dnn.training.learners.embeddings import DROPOUT, MOST_DROPPED, EmbeddingOptimizer
+from dnn.training.learners.gates import InputGates
 from dnn.training.learners.learner import Learner
-from dnn.training.learners.rows import DROPOUT, MOST_DROPPED, RowUpdates
 
 # Work on all the weights is done this often in an epoch, or for dense ones at least after this many steps.
-SWEEPS_IN_EPOCH, MOST_STEPS_BETWEEN = 4, 16
+AVERAGINGS_IN_EPOCH, MOST_STEPS_BETWEEN = 4, 16
 
 
 class Descent(Learner):
@@ -31,15 +31,15 @@ class Descent(Learner):
         optimizer_of = partial(rule, momentum=config.momentum, weight_decay=config.weight_decay, context=context)
         # As in the square-root lasso: an input must stand out from noise, which shrinks as 1 / sqrt(rows).
         penalty = config.sparsity / rows**0.5
-        self.gates = Gates(network, self.gradient, optimizer_of, penalty, context.fast) if penalty else None
+        self.gates = InputGates(network, self.gradient, optimizer_of, penalty, context.fast) if penalty else None
         self.optimizer = self.gates or optimizer_of(dense, self.gradient)
-        self.row_updates = (
-            RowUpdates(network, config.weight_decay, rule is AdamW, context.fast) if network.sparse else None
+        self.embedding_optimizer = (
+            EmbeddingOptimizer(network, config.weight_decay, rule is AdamW, context.fast) if network.sparse else None
         )
         self.passes: dict[int, Backprop] = {}  # by batch size: the full one, and an epoch's last
         if config.averaging:
             self.averaged_network = network.with_parameters(network.parameters.copy())
-        between = max(1, self.steps_in_epoch // SWEEPS_IN_EPOCH)
+        between = max(1, self.steps_in_epoch // AVERAGINGS_IN_EPOCH)
         self.steps_between = between if network.sparse else min(between, MOST_STEPS_BETWEEN)
 
     def learn(self, x: Array, y: Array, sparse: SparseRows | None = None, weights: Array | None = None) -> float:
@@ -59,25 +59,29 @@ class Descent(Learner):
                 self.gates.chain(noise=math.sqrt(np.vdot(errors, errors) * regularization_scale * len(inputs)))
             step += 1
             self.optimizer.step(rate, step, regularization_scale)
-            if self.row_updates and ready:
-                self.row_updates.step(*ready.gradient(backprop.deltas[0]), rate, step)
+            if self.embedding_optimizer and ready:
+                self.embedding_optimizer.step(*ready.gradient(backprop.deltas[0]), rate, step)
             if -step % self.steps_in_epoch % self.steps_between == 0:  # counted back from the epoch's end
-                self._sweep(step, rate * regularization_scale)
+                self._decay_and_average(step, rate * regularization_scale)
         self.steps[0] = step
         return self.loss.total(logits, y, weights)
 
     def shrink_embeddings(self, too_strong: Array) -> None:
-        if self.row_updates:
-            self.row_updates.shrink_embeddings(too_strong)
+        if self.embedding_optimizer:
+            self.embedding_optimizer.shrink_embeddings(too_strong)
 
     def state(self) -> dict[str, Array]:
-        arrays = super().state() | self.optimizer.state() | (self.row_updates.state() if self.row_updates else {})
+        arrays = (
+            super().state()
+            | self.optimizer.state()
+            | (self.embedding_optimizer.state() if self.embedding_optimizer else {})
+        )
         return arrays | ({"average": self.averaged_network.parameters} if self.config.averaging else {})
 
-    def _sweep(self, step: int, rate: float) -> None:
+    def _decay_and_average(self, step: int, rate: float) -> None:
         steps = min(self.steps_between, (step - 1) % self.steps_in_epoch + 1)  # since the last sweep
-        if self.row_updates:
-            self.row_updates.decay(rate * steps)
+        if self.embedding_optimizer:
+            self.embedding_optimizer.decay(rate * steps)
         if self.config.averaging:
             # The weights up to step t have the share (t / step)^(1 / averaging) of the average.
             older = (1 - steps / step) ** (1 / self.config.averaging)

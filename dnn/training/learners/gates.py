@@ -13,11 +13,14 @@ from dnn._system.kernels import MATRIX, VECTOR, kernel
 from dnn.nn.network import Network
 from dnn.nn.optimizers import Optimizer
 
-FASTER = 6  # the scales' learning rate over the weights'
+RATE_FACTOR = 6  # the scales' learning rate over the weights'
 
 
-class Gates:
-    """Steps every dense parameter of the network, as an optimizer does."""
+class InputGates:
+    """Feature selection by a square-root lasso (Belloni et al. 2011) on a scaling layer (Holzmüller et al. 2024).
+
+    s is (inputs + 1,), and V is (inputs + 1, units). It steps every dense parameter, as an optimizer does.
+    """
 
     def __init__(
         self,
@@ -47,7 +50,7 @@ class Gates:
         self._chain(self.product_gradient, self.weights, self.scales, self.penalty, noise, self.scales_gradient)
 
     def step(self, rate: float, number: int, regularization_scale: float = 1.0) -> None:
-        for optimizer, factor in zip(self.optimizers, (FASTER, 1, 1), strict=True):
+        for optimizer, factor in zip(self.optimizers, (RATE_FACTOR, 1, 1), strict=True):
             optimizer.step(rate * factor, number, regularization_scale)
         self._scale(self.weights, self.scales, self.product)
 

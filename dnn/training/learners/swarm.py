@@ -18,8 +18,8 @@ PULL = 1.49618
 TOP_SPEED = 0.5
 
 
-class Swarm(Learner):
-    """Each particle is a whole parameter vector. `network` holds the best that any has found."""
+class ParticleSwarm(Learner):
+    """PSO (Kennedy and Eberhart 1995). Positions are (particles, parameters), and `network` holds the global best."""
 
     UNUSED = (
         "momentum",

@@ -14,8 +14,8 @@ from dnn_server.execution.loaded import Loaded
 from dnn_server.faults import public
 
 MOST_CALLS = 32
-# gRPC hands over queued calls one at a time. The queue has ended when none comes in this time and these loop turns.
-QUIET_SECONDS, QUIET_TURNS = 0.00015, 10
+# gRPC hands over queued calls one at a time. The queue has ended when none comes in this time and these iterations.
+QUIET_SECONDS, QUIET_ITERATIONS = 0.00015, 10
 LONGEST_SECONDS = 0.01  # that a batch is open, and that a queue is expected to go on after one
 
 
@@ -68,19 +68,19 @@ class Batcher:
         now, unread = perf_counter(), self.arrivals.unread
         return now < self._queue_until or (bool(unread) and now < unread[-1] + LONGEST_SECONDS)  # else it is just slow
 
-    def _look_again(self, events: int, since: float, turns: int) -> None:
-        """On the loop's next turn, because its timers are too coarse."""
-        self._next_look = asyncio.get_running_loop().call_soon(self._look, events, since, turns)
+    def _look_again(self, events: int, since: float, iterations: int) -> None:
+        """On the loop's next iteration, because its timers are too coarse."""
+        self._next_look = asyncio.get_running_loop().call_soon(self._look, events, since, iterations)
 
-    def _look(self, events: int, since: float, turns: int) -> None:
-        """There have been `events` since that time, and for that many turns."""
+    def _look(self, events: int, since: float, iterations: int) -> None:
+        """There have been `events` since that time, and for that many iterations."""
         now, latest = perf_counter(), self.arrivals.begun + self._calls
         if latest != events:
-            since, turns = now, 0
-        if now > self._open_until or (turns >= QUIET_TURNS and now > since + QUIET_SECONDS):
+            since, iterations = now, 0
+        if now > self._open_until or (iterations >= QUIET_ITERATIONS and now > since + QUIET_SECONDS):
             self._answer_all()
         else:
-            self._look_again(latest, since, turns + 1)
+            self._look_again(latest, since, iterations + 1)
 
     def _answer_all(self) -> None:
         assert self._next_look

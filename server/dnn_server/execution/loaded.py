@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 
 from dnn.data.table import TEXT
 from dnn.data.words import fold
-from dnn.encoding.encoder import KINDS
+from dnn.encoding.encoder import COLUMN_TYPES
 from dnn.model import Model
 from dnn.nn.sparse import SPARSE_COST
 from dnn_api.errors import NotFound
@@ -42,15 +42,15 @@ class _Resolved(NamedTuple):
 class Loaded:
     def __init__(self, model: Model, size: int, stamp: tuple[int, ...]) -> None:
         self.model = model
-        self.recent = RecentRows(model) if model.insight.profile else None
+        self.recent = RecentRows(model) if model.statistics.profile else None
         self.size = size + (self.recent.most_bytes if self.recent else 0)  # bytes in memory, roughly
         self.stamp = stamp  # of its file
         self.schema = schema = model.schema
         self.name, self.version = schema.name, schema.version
         self.shared_answer = shared_answer(schema)
-        kinds = {name: KINDS[kind] for name, kind in schema.columns.items()}
-        self.text_columns = {name for name, kind in kinds.items() if kind.CELLS is TEXT}
-        self.products_per_character = max((kind.PRODUCTS_PER_CHARACTER for kind in kinds.values()), default=0)
+        codecs = {name: COLUMN_TYPES[type_name] for name, type_name in schema.columns.items()}
+        self.text_columns = {name for name, codec in codecs.items() if codec.CELLS is TEXT}
+        self.products_per_character = max((codec.PRODUCTS_PER_CHARACTER for codec in codecs.values()), default=0)
         ensemble = model.ensemble
         sparse_products = len(ensemble.sparse) * SPARSE_COST * ensemble.sizes[1]
         self.products_per_row = len(model.networks) * (ensemble.dense_count + sparse_products)

@@ -13,7 +13,7 @@ from dnn._system.arrays import Array
 from dnn.data.table import Inputs
 from dnn.model import Model
 from dnn.monitoring.drift import find_drift
-from dnn.monitoring.histograms import Tally
+from dnn.monitoring.histograms import Histograms
 from dnn.monitoring.results import Drift
 
 WINDOWS = (1000, 500, 250, 125)  # of the latest rows. A short one shows a fresh change undiluted.
@@ -29,7 +29,7 @@ class _Block(NamedTuple):
 
     began: float
     rows: int  # that were answered
-    tally: Tally  # of at most a window of them
+    tally: Histograms  # of at most a window of them
 
     @property
     def counted(self) -> int:
@@ -61,7 +61,7 @@ class RecentRows:
         began = time.thread_time()
         some = np.random.default_rng().choice(rows, WINDOWS[0], replace=False) if rows > WINDOWS[0] else slice(None)
         block = _Block(
-            time.time(), rows, Tally.of(self.drift_features.measure(inputs, outputs, some), self.profile.edges)
+            time.time(), rows, Histograms.of(self.drift_features.measure(inputs, outputs, some), self.profile.edges)
         )
         with self._lock:
             if self._blocks and (continues or max(self._blocks[-1].rows, rows) < BLOCK_ROWS):

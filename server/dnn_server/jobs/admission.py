@@ -114,7 +114,7 @@ def _check_uploaded(request: pb.TrainRequest, data: Dataset) -> None:
     ):
         raise InvalidInput(
             "reading and sample_weight are for inline data: an uploaded dataset is already typed, "
-            "and takes only the kinds of its targets"
+            "and takes only the types of its targets"
         )
 
 
@@ -198,7 +198,7 @@ def _read_inline(
         limits.check_pictures(
             len(inputs), schema.features if schema else 3 * math.prod(settings.get("image", PICTURE_SHAPE))
         )
-    else:  # before each column's kind is guessed
+    else:  # before each column's type is guessed
         width = len(inputs.columns) if isinstance(inputs, Sheet) else math.prod(inputs.shape[1:])
         limits.check("max_columns", width - len(request.target_columns), "the number of columns")
     options = request.reading

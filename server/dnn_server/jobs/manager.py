@@ -12,8 +12,8 @@ from dnn.errors import DamagedFile, DnnError, InvalidSetting
 from dnn.formats import model_file
 from dnn.model import Model, Origin
 from dnn_api.errors import REASONS, DiskFull, MissingFile, NotFound, Unavailable, describe, expected
-from dnn_api.insight import write_thresholds
 from dnn_api.names import check_name
+from dnn_api.reports import write_thresholds
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_server.execution.training.runner import Runner
 from dnn_server.execution.training.work import Work
@@ -258,7 +258,7 @@ class Jobs:
         return _succeeded(spec.name, self.registry.publish(spec.name, file, model.schema, spec.new_schema), model)
 
     async def _end(self, job: Unfinished, ending: pb.JobEvent) -> None:
-        kind = str(ending.WhichOneof("event"))
+        event_type = str(ending.WhichOneof("event"))
         about = {"job": job.id, "model": job.spec.name, "version": ending.succeeded.version}
         while True:
             try:
@@ -268,7 +268,7 @@ class Jobs:
                 break
             except Exception as error:  # an ending must not be lost, so wait for the disk
                 why = public(error, f"job {job.id}")
-                log.warning("job %s cannot be recorded as %s yet: %s", job.id, kind, why, extra=about)
+                log.warning("job %s cannot be recorded as %s yet: %s", job.id, event_type, why, extra=about)
                 if self._stopping.is_set():
                     return
                 await asyncio.to_thread(job.files.delete_all)  # which may make room
@@ -279,8 +279,14 @@ class Jobs:
                 await asyncio.to_thread(self.datasets.touch, dataset)
         del self.unfinished[job.id]
         job.wake()
-        self.on_ending(kind)
-        log.info("job %s %s%s", job.id, kind, f": {ending.failed.message}" if kind == "failed" else "", extra=about)
+        self.on_ending(event_type)
+        log.info(
+            "job %s %s%s",
+            job.id,
+            event_type,
+            f": {ending.failed.message}" if event_type == "failed" else "",
+            extra=about,
+        )
 
     async def _record(self, job: Unfinished, events: Sequence[pb.JobEvent]) -> None:
         if events and (added := await self.queue.append(job.id, events)):
@@ -306,5 +312,5 @@ def _succeeded(name: str, version: int, model: Model) -> pb.JobEvent:
     )
     succeeded.positive, succeeded.can_have_thresholds = model.schema.positive, bool(model.schema.decided)
     succeeded.thresholds.extend(write_thresholds(model.thresholds))
-    succeeded.neglected.extend(model.insight.neglected)
+    succeeded.neglected.extend(model.statistics.neglected)
     return pb.JobEvent(succeeded=succeeded)

@@ -16,7 +16,7 @@ from dnn.evaluation.thresholds import ThresholdRule, curve_of
 from dnn.matching import Matcher
 from dnn.model import Model
 from dnn_api import data as wire
-from dnn_api.insight import write_drift, write_importance, write_thresholds
+from dnn_api.reports import write_drift, write_importance, write_thresholds
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_server.execution.predictor import Predictor
 from dnn_server.execution.recent import RecentRows
@@ -28,7 +28,7 @@ T = TypeVar("T")
 Request = pb.ExplainModelRequest | pb.SetThresholdRequest | pb.ValidateModelRequest
 
 
-class InsightReaders:
+class ExplainOperations:
     def __init__(self, predictor: Predictor) -> None:
         self.predictor = predictor
 
@@ -55,7 +55,7 @@ class InsightReaders:
             return await self.predictor.threads.run(report, decodes=bool(request.inputs.pictures))
 
 
-class InsightWriters:
+class RevisionOperations:
     def __init__(self, predictor: Predictor, spool: Spool) -> None:
         self.predictor, self.spool = predictor, spool
 
@@ -71,7 +71,7 @@ class InsightWriters:
 
         model = await _with_data(self.predictor, request, revise)
         if request.dry_run:
-            curve = await asyncio.to_thread(curve_of, model.schema, model.insight.answers, rule.only)
+            curve = await asyncio.to_thread(curve_of, model.schema, model.statistics.answers, rule.only)
             return pb.SetThresholdResponse(
                 name=model.schema.name, thresholds=write_thresholds(model.thresholds), curve=write_thresholds(curve)
             )

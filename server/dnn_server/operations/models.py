@@ -133,7 +133,7 @@ def _add_training(model: Model, message: pb.Model) -> None:
         )
     )
     common = {name: values for codec in model.encoder.codecs for name, values in codec.common_values().items()}
-    typical = model.drift_features.typical_values(model.profile) if model.insight.profile else {}
+    typical = model.drift_features.typical_values(model.profile) if model.statistics.profile else {}
     for column in message.schema.columns:
         column.common_values.extend(common.get(column.name, ()))
         column.typical_value = typical.get(column.name, "")

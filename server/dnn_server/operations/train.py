@@ -15,7 +15,7 @@ from dnn.data.reporting import Collector, Summary
 from dnn.data.weights import SampleWeights
 from dnn.formats import dataset_file
 from dnn.model import Model
-from dnn.training.outlining import Outline, outline
+from dnn.training.outline import Outline, outline
 from dnn.training.planning import validation_matcher
 from dnn.training.schema_inference import Purpose, read_dataset
 from dnn_api.settings import read_settings, write_settings

@@ -38,16 +38,16 @@ class JobQueue(Protocol):
 
 def apply_event(event: pb.JobEvent, job: pb.Job) -> bool:
     """Brings the job's summary up to the event. False if the event is not new."""
-    kind = event.WhichOneof("event")
-    if kind == "epoch":
+    event_type = event.WhichOneof("event")
+    if event_type == "epoch":
         if event.epoch.number <= job.latest_epoch.number:
             return False
         job.latest_epoch.CopyFrom(event.epoch)
         return True
-    job.state = "running" if kind in ("started", "trial") else str(kind)
-    if kind == "trial" and event.trial.state != "running":
+    job.state = "running" if event_type in ("started", "trial") else str(event_type)
+    if event_type == "trial" and event.trial.state != "running":
         job.ended_trials += 1
     job.waiting_because = event.queued.reason
-    if kind in ("succeeded", "failed"):
-        getattr(job, kind).CopyFrom(getattr(event, kind))
+    if event_type in ("succeeded", "failed"):
+        getattr(job, event_type).CopyFrom(getattr(event, event_type))
     return True

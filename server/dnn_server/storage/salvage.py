@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_server.storage.job_queue import ENDINGS
 
-LONGEST_GAP = 1000  # unreadable rows in a row, after which there are taken to be no more
+MOST_UNREADABLE = 1000  # unreadable rows in a row, after which there are taken to be no more
 UNREADABLE = (sqlite3.DatabaseError, DecodeError, TypeError, ValueError)
 
 
@@ -43,7 +43,7 @@ def _copy_events(old: sqlite3.Connection, new: sqlite3.Connection, number: int, 
 def _rows(db: sqlite3.Connection, query: str) -> Iterator[Any]:
     """By their first column, which counts up. After a damaged page it looks for the next row that can be read."""
     after = failures = 0
-    while failures < LONGEST_GAP:
+    while failures < MOST_UNREADABLE:
         try:
             # One at a time, or the sound row before a damaged one would be lost with it.
             row = db.execute(f"{query} ORDER BY 1 LIMIT 1", (after,)).fetchone()

@@ -4,7 +4,7 @@ import { call, connection, Problem, token } from "./lib/api.js";
 import { fill, h } from "./lib/dom.js";
 import { go } from "./lib/places.js";
 import { latest, pause, turns } from "./lib/timing.js";
-import { chip } from "./parts/figures.js";
+import { chip } from "./parts/display.js";
 import { empty, load, message } from "./parts/states.js";
 import { jobView } from "./views/job.js";
 import { jobsView } from "./views/jobs.js";

@@ -18,11 +18,11 @@ class Slots:
         self.memory = memory
         self._held: list[int] = []  # bytes, for each run
         self._freed = asyncio.Event()
-        self._turn = asyncio.Lock()  # only the first in line may take, or small runs could starve a large one
+        self._first_in_line = asyncio.Lock()  # only the first in line may take, or small runs could starve a large one
 
     @asynccontextmanager
     async def take(self, memory: int) -> AsyncIterator[None]:
-        async with self._turn:
+        async with self._first_in_line:
             while self._held and (len(self._held) >= self.count or sum(self._held) + memory > self.memory):
                 self._freed.clear()
                 await self._freed.wait()

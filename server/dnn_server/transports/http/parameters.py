@@ -10,7 +10,7 @@ from google.protobuf.message import Message
 
 from dnn.config import TrainConfig
 from dnn.data.reading import COLUMNS, FILES, GUESS, Reading
-from dnn.encoding.encoder import KINDS
+from dnn.encoding.encoder import COLUMN_TYPES
 from dnn.errors import InvalidSetting, listed, quoted
 from dnn_server.transports.http.messages import TYPES, described
 
@@ -68,8 +68,8 @@ def fill(request: Message, options: Options) -> Any:
 
 def reading_in(options: Options) -> Reading:
     given = {name: value for name, value in options.items() if name in FILE_FORMAT or name == "ignore"}
-    kinds = {column: kind for kind in KINDS for column in options.get(kind, ())}
-    return Reading(kinds=kinds, **given) if given or kinds else GUESS
+    column_types = {column: type_name for type_name in COLUMN_TYPES for column in options.get(type_name, ())}
+    return Reading(kinds=column_types, **given) if given or column_types else GUESS
 
 
 def _value(name: str, text: str, parameter: Parameter) -> Any:
@@ -92,8 +92,8 @@ def _of_option(option: Field[Any]) -> Parameter:
     about, rule = option.metadata["help"], option.metadata.get("rule")
     is_list = option.type == Sequence[str]
     is_sizes = option.type == tuple[int, ...]
-    kind: Any = str if is_list or is_sizes else next(iter(get_args(option.type)), option.type)
-    return Parameter(kind, about.text, is_list, choices=rule.choices if rule else (), group=about.group)
+    value_type: Any = str if is_list or is_sizes else next(iter(get_args(option.type)), option.type)
+    return Parameter(value_type, about.text, is_list, choices=rule.choices if rule else (), group=about.group)
 
 
 def _of_reading(group: str) -> Parameters:
@@ -109,5 +109,5 @@ TARGET = {"target": Parameter(str, "The column to predict: its name, or its posi
 OF_LABELLED_FILE = {**TARGET, "weight": SETTINGS["weight"], **OF_FILE}
 OF_COLUMNS = {
     **_of_reading(COLUMNS),
-    **{kind: Parameter(str, codec.HELP, is_list=True, group=COLUMNS) for kind, codec in KINDS.items()},
+    **{type_name: Parameter(str, codec.HELP, is_list=True, group=COLUMNS) for type_name, codec in COLUMN_TYPES.items()},
 }

@@ -36,7 +36,7 @@ def as_parameter(name: str, value: Any) -> str:
     if own.startswith("max_"):
         return as_field(name, value)
     if name == "reading.kinds":
-        pairs = (f"`{kind}={column}`" for column, kind in (value or {}).items())
+        pairs = (f"`{type_name}={column}`" for column, type_name in (value or {}).items())
         return " and ".join(pairs) or "`number`, `category` or another kind"
     if isinstance(value, list):
         value = ("x" if own == "image" else ",").join(map(str, value))

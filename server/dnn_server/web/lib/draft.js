@@ -8,7 +8,7 @@ export class Draft {
   /** @type {Outline | undefined} */
   outline;
   asImages = true; // if the rows look like them
-  /** The parameter that names a column: a kind, or "ignore". @type {Map<string, string>} */
+  /** The parameter that names a column: a type, or "ignore". @type {Map<string, string>} */
   kinds = new Map();
   /** @type {Query} */
   settings = {};

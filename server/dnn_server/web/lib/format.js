@@ -43,7 +43,7 @@ export function roundPercent(share) {
 }
 
 /** @param {string} name @param {number} value */
-export function figure(name, value) {
+export function formatMetric(name, value) {
   const isShare = /(accuracy|precision|recall|f1|chosen)$/.test(name) && !name.endsWith("average_precision");
   return isShare ? percent(value) : number(value);
 }
@@ -80,13 +80,13 @@ export function ago(time) {
 /** @param {Record<string, number>} metrics */
 export function constantGuess(metrics) {
   const name = HEADLINES.find((each) => `baseline_${each}` in metrics);
-  return name && figure(name, metrics[`baseline_${name}`]);
+  return name && formatMetric(name, metrics[`baseline_${name}`]);
 }
 
-/** The figure that says most about a model. @param {Record<string, number>} metrics @returns {[string, string] | undefined} */
+/** The metric that says most about a model. @param {Record<string, number>} metrics @returns {[string, string] | undefined} */
 export function headline(metrics) {
   const name = HEADLINES.find((each) => `validation_${each}` in metrics);
-  return name ? [figure(name, metrics[`validation_${name}`]), name === "rmse" ? "RMSE" : name] : undefined;
+  return name ? [formatMetric(name, metrics[`validation_${name}`]), name === "rmse" ? "RMSE" : name] : undefined;
 }
 
 /** @param {unknown} value */

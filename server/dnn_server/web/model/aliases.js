@@ -5,7 +5,7 @@ import { h } from "../lib/dom.js";
 import { ago, number } from "../lib/format.js";
 import { goOn, modelAt } from "../lib/places.js";
 import { action, confirm, field } from "../parts/controls.js";
-import { card, chip } from "../parts/figures.js";
+import { card, chip } from "../parts/display.js";
 import { load } from "../parts/states.js";
 
 const MOST_MOVES = 8;

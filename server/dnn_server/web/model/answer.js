@@ -2,7 +2,7 @@
 
 import { fill, h } from "../lib/dom.js";
 import { number, percent, precise, signed } from "../lib/format.js";
-import { bars } from "../parts/figures.js";
+import { bars } from "../parts/display.js";
 import { loading, notices } from "../parts/states.js";
 
 const MOST_CLASSES = 10;
@@ -54,16 +54,16 @@ export function answerCard(schema, beside) {
     const own = (value, target) => (schema.targets.length > 1 ? value?.[target] : value);
     const targets = schema.targets.slice(0, MOST_TARGETS);
     /** @param {any} value @param {string} target */
-    const quantity = (value, target) => precise(own(value, target), own(row.upper, target) - own(row.lower, target));
+    const formatValue = (value, target) => precise(own(value, target), own(row.upper, target) - own(row.lower, target));
     const chances = Object.entries(row.probabilities ?? {});
     if (schema.task === "regression") {
       const range = (/** @type {string} */ target) =>
         interval &&
-        ` ${100 * interval}% likely between ${quantity(row.lower, target)} and ${quantity(row.upper, target)}`;
+        ` ${100 * interval}% likely between ${formatValue(row.lower, target)} and ${formatValue(row.upper, target)}`;
       fill(
         headline,
         targets.map((target) => [
-          h("p", "answer", quantity(row.prediction, target)),
+          h("p", "answer", formatValue(row.prediction, target)),
           h("p", "soft", target, interval && ",", range(target)),
         ]),
       );
@@ -85,7 +85,7 @@ export function answerCard(schema, beside) {
       notices(texts),
       row.contributions &&
         targets.map((target) =>
-          reasons(
+          explanation(
             schema,
             ...[row.explained, row.baseline, row.contributions, row.words].map((each) => own(each, target)),
           ),
@@ -97,7 +97,7 @@ export function answerCard(schema, beside) {
 }
 
 /** @param {Schema} schema @param {any[]} explanation */
-function reasons(schema, ...[subject, baseline, contributions, words]) {
+function explanation(schema, ...[subject, baseline, contributions, words]) {
   const isChance = schema.task !== "regression";
   /** @param {Record<string, number>} shares */
   const largest = (shares) =>

@@ -3,7 +3,7 @@
 import { ask, call, ofModel } from "../lib/api.js";
 import { h, styled } from "../lib/dom.js";
 import { ago, counted, percent } from "../lib/format.js";
-import { card, chip } from "../parts/figures.js";
+import { card, chip } from "../parts/display.js";
 import { empty, notices } from "../parts/states.js";
 import { onAFile } from "./on-a-file.js";
 

@@ -2,11 +2,11 @@
 
 import { ask, ofModel, Problem } from "../lib/api.js";
 import { fill, h, styled } from "../lib/dom.js";
-import { counted, figure, label, number, signed } from "../lib/format.js";
+import { counted, formatMetric, label, number, signed } from "../lib/format.js";
 import { goOn, modelAt } from "../lib/places.js";
 import { chart } from "../parts/chart.js";
 import { action, field, select } from "../parts/controls.js";
-import { card, chip, scores, scrolling, table } from "../parts/figures.js";
+import { card, chip, scores, scrolling, table } from "../parts/display.js";
 import { loading, notices } from "../parts/states.js";
 import { onAFile } from "./on-a-file.js";
 
@@ -100,7 +100,7 @@ function comparisonCard({ session, signal, reference }, compared, { aliases, ver
     table(
       "Scores",
       ["Score", own.model, old.model],
-      names.map((name) => [label(name), ...both.map((each) => figure(name, each[name]))]),
+      names.map((name) => [label(name), ...both.map((each) => formatMetric(name, each[name]))]),
     ),
     notices(compared.notices),
     session.mayWrite &&
@@ -165,6 +165,6 @@ function partsCard(found) {
   if (!parts.length) return undefined;
   const names = [...new Set(parts.flatMap(([, own]) => Object.keys(own)))];
   const kind = found.classes ? "Class" : "Target";
-  const rows = parts.map(([part, own]) => [part, ...names.map((name) => name in own && figure(name, own[name]))]);
+  const rows = parts.map(([part, own]) => [part, ...names.map((name) => name in own && formatMetric(name, own[name]))]);
   return card(`By ${kind.toLowerCase()}`, table(`Scores by ${kind.toLowerCase()}`, [kind, ...names.map(label)], rows));
 }

@@ -3,7 +3,7 @@
 import { call, ofModel } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { counted } from "../lib/format.js";
-import { card } from "../parts/figures.js";
+import { card } from "../parts/display.js";
 import { load } from "../parts/states.js";
 
 const MOST_UNITS = 48;

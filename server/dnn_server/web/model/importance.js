@@ -4,7 +4,7 @@ import { ask, call, ofModel } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { counted, number, percent, precise, roundPercent } from "../lib/format.js";
 import { chart } from "../parts/chart.js";
-import { bars, card } from "../parts/figures.js";
+import { bars, card } from "../parts/display.js";
 import { notices } from "../parts/states.js";
 import { onAFile } from "./on-a-file.js";
 
@@ -55,7 +55,7 @@ function effectCard({ column, values, positions, lines }, schema) {
     const one = (/** @type {Effect["lines"][0]} */ line) => [
       shown.length > 1 && h("h3", {}, line.of),
       bars(
-        values.map((value, place) => [value || "(a gap)", line.answers[place]]),
+        values.map((value, place) => [value || "(missing)", line.answers[place]]),
         write,
         full,
       ),

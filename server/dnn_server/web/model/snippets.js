@@ -2,7 +2,7 @@
 
 import { ofModel, url } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { card } from "../parts/figures.js";
+import { card } from "../parts/display.js";
 
 const PICTURE = "picture.png";
 

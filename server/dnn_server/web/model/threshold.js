@@ -7,7 +7,7 @@ import { goOn, modelAt } from "../lib/places.js";
 import { turns } from "../lib/timing.js";
 import { chart } from "../parts/chart.js";
 import { action, field, select } from "../parts/controls.js";
-import { card, figures } from "../parts/figures.js";
+import { card, metricList } from "../parts/display.js";
 import { empty, load } from "../parts/states.js";
 
 const USUAL = 0.5;
@@ -72,7 +72,7 @@ function slider({ reference, signal }, curve, now, only) {
     fill(title, `Answer “${subject}” from a probability of ${roundPercent(at)}`);
     fill(
       expected,
-      figures([
+      metricList([
         ["Precision", share ? percent(precision) : "none", "of these are right"],
         ["Recall", percent(recall), `of all “${subject}” are found`],
         ["Chosen", percent(share), "of all rows"],

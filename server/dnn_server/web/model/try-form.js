@@ -5,7 +5,7 @@ import { fill, h, newId } from "../lib/dom.js";
 import { counted } from "../lib/format.js";
 import { latest } from "../lib/timing.js";
 import { field, select } from "../parts/controls.js";
-import { card } from "../parts/figures.js";
+import { card } from "../parts/display.js";
 import { empty, problem } from "../parts/states.js";
 import { answerCard } from "./answer.js";
 
@@ -84,7 +84,7 @@ export function tryForm({ model, reference, signal, carried }, showCode) {
       "Change any value",
       form,
       answer.glance,
-      h("small", {}, schema.columns.length > 0 && "An empty field is a gap, which the model can take."),
+      h("small", {}, schema.columns.length > 0 && "An empty field is a missing value, which the model can take."),
     ),
     answer.element,
   );
@@ -129,7 +129,7 @@ function entryOf({ name, kind, common_values: common, typical_value: typical }, 
     common.map((value) => h("option", { value })),
   );
   const control = choices.length
-    ? select([...choices, ["", "(a gap)"]], typical || choices[0])
+    ? select([...choices, ["", "(missing)"]], typical || choices[0])
     : kind === "text"
       ? h("textarea", { rows: 3 })
       : h("input", { value: typical || common[0], list: suggestions.id, placeholder: kind === "date" && "2025-04-03" });

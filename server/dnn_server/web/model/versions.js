@@ -5,7 +5,7 @@ import { h } from "../lib/dom.js";
 import { ago, counted, headline, number } from "../lib/format.js";
 import { goOn, jobAt, modelAt } from "../lib/places.js";
 import { action, confirm, save } from "../parts/controls.js";
-import { card, chip, folded, settingsList, table, validationScores } from "../parts/figures.js";
+import { card, chip, folded, settingsList, table, validationScores } from "../parts/display.js";
 import { aliasesCard } from "./aliases.js";
 
 const MOST_ROWS = 200;

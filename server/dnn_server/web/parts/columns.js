@@ -3,7 +3,7 @@
 import { fill, h } from "../lib/dom.js";
 import { counted } from "../lib/format.js";
 import { select } from "./controls.js";
-import { card, chip, table } from "./figures.js";
+import { card, chip, table } from "./display.js";
 import { message } from "./states.js";
 
 /** @import {Draft} from "../lib/draft.js" */
@@ -17,7 +17,7 @@ export function columnsCard(draft, kinds, changed) {
     /** @type {[string, string][]} */
     const options = kinds.map((kind) => [kind, kind === "ignore" ? "leave out" : kind]);
     const kind = select([["", "automatic"], ...options], draft.kinds.get(column.name) ?? "", {
-      "aria-label": `Kind of ${column.name}`,
+      "aria-label": `Type of ${column.name}`,
     });
     kind.addEventListener("change", () => {
       draft.kinds.set(column.name, kind.value);
@@ -48,7 +48,7 @@ export function columnsCard(draft, kinds, changed) {
   ]);
   const element = card(
     counted(all.length, "column"),
-    table("Columns", ["Column", "Kind", "Understood as", "Examples"], cells, "flowing"),
+    table("Columns", ["Column", "Type", "Understood as", "Examples"], cells, "flowing"),
     all.length > MOST_ROWS &&
       h("small", {}, `These are the first ${MOST_ROWS}. The others are used as the server finds best.`),
   );

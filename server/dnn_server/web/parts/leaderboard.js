@@ -2,7 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { counted, label, number, setting } from "../lib/format.js";
-import { card, chip, table } from "./figures.js";
+import { card, chip, table } from "./display.js";
 
 const MOST_ROWS = 50;
 

@@ -4,7 +4,7 @@ import { fill, h } from "../lib/dom.js";
 import { label, setting } from "../lib/format.js";
 import { afterTyping } from "../lib/timing.js";
 import { field, select } from "./controls.js";
-import { chip, folded } from "./figures.js";
+import { chip, folded } from "./display.js";
 import { message } from "./states.js";
 
 /** @import {Draft} from "../lib/draft.js" */

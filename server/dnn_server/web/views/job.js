@@ -1,15 +1,15 @@
 // One job, as it learns.
 
 import { call, ofJob, Problem } from "../lib/api.js";
-import { Course } from "../lib/course.js";
 import { fill, h } from "../lib/dom.js";
 import { watch } from "../lib/events.js";
 import { counted, duration, number, roundPercent } from "../lib/format.js";
 import { modelAt } from "../lib/places.js";
+import { JobProgress } from "../lib/progress.js";
 import { latest, pause } from "../lib/timing.js";
 import { chart } from "../parts/chart.js";
 import { action, confirm } from "../parts/controls.js";
-import { card, chip, figures, folded, settingsList, validationScores } from "../parts/figures.js";
+import { card, chip, folded, metricList, settingsList, validationScores } from "../parts/display.js";
 import { leaderboard } from "../parts/leaderboard.js";
 import { loading, notices, problem } from "../parts/states.js";
 
@@ -19,7 +19,7 @@ const REDRAW_SECONDS = 0.1;
 export async function jobView({ id, signal }) {
   /** @type {Job} */
   const job = await call("GET", ofJob(id), { signal });
-  const course = new Course(job);
+  const progress = new JobProgress(job);
   const [state, status, standing, said, trials] = [
     h("span", { role: "status" }),
     ...[1, 2, 3, 4].map(() => h("div", "stack")),
@@ -35,35 +35,36 @@ export async function jobView({ id, signal }) {
 
   let showsEnd = false; // whose links must stay put while the earlier events are still coming
   const redraw = latest(async () => {
-    if (state.textContent !== course.state) fill(state, chip(course.state));
-    if (course.hasEnded) cancel.remove();
-    if (!showsEnd) fill(standing, standingOf(course));
-    showsEnd = course.hasEnded;
-    fill(said, notices(course.notices));
+    if (state.textContent !== progress.state) fill(state, chip(progress.state));
+    if (progress.hasEnded) cancel.remove();
+    if (!showsEnd) fill(standing, standingOf(progress));
+    showsEnd = progress.hasEnded;
+    fill(said, notices(progress.notices));
     fill(
       trials,
-      course.trials.size > 0 && leaderboard(course.trials, course.ranking, course.succeeded?.trial, job.settings?.metric),
+      progress.trials.size > 0 &&
+        leaderboard(progress.trials, progress.ranking, progress.succeeded?.trial, job.settings?.metric),
     );
-    const last = course.epochs.at(-1);
+    const last = progress.epochs.at(-1);
     if (last && !curves.childElementCount) {
       fill(scoreTitle, last.validation_rmse === undefined ? "Validation accuracy" : "Validation RMSE");
       fill(curves, cards.slice(0, last.validation_loss === undefined ? 1 : 2));
     }
     if (last) {
-      fill(lossTitle, `Loss over ${counted(course.epochs.length, "epoch")}`);
-      losses.show(lossPlot(course));
-      scores.show(scorePlot(course, last.validation_rmse === undefined ? "accuracy" : "rmse"));
+      fill(lossTitle, `Loss over ${counted(progress.epochs.length, "epoch")}`);
+      losses.show(lossPlot(progress));
+      scores.show(scorePlot(progress, last.validation_rmse === undefined ? "accuracy" : "rmse"));
     }
     await pause(REDRAW_SECONDS);
   });
 
   watch(id, signal, (events) => {
-    for (const event of events) course.add(event);
+    for (const event of events) progress.add(event);
     redraw();
   }).catch((error) => signal.aborted || fill(status, problem(error)));
   redraw();
   return [
-    h("div", "row spread", h("div", "row", h("h1", {}, `Training ${job.name}`), state), !course.hasEnded && cancel),
+    h("div", "row spread", h("div", "row", h("h1", {}, `Training ${job.name}`), state), !progress.hasEnded && cancel),
     status,
     standing,
     curves,
@@ -73,9 +74,9 @@ export async function jobView({ id, signal }) {
   ];
 }
 
-/** @param {Course} course */
-function standingOf(course) {
-  const { succeeded, failed, started, epochs } = course;
+/** @param {JobProgress} progress */
+function standingOf(progress) {
+  const { succeeded, failed, started, epochs } = progress;
   const again = h("a", { class: "button", href: "#/train" }, "Back to training");
   if (succeeded) {
     const model = `${succeeded.name}:${succeeded.version}`;
@@ -98,21 +99,21 @@ function standingOf(course) {
     );
   }
   if (failed) return problem(new Problem(failed.message, failed.reason), again);
-  if (course.state === "cancelled")
+  if (progress.state === "cancelled")
     return h("div", "card", h("div", "row spread", "It was cancelled, and published nothing.", again));
-  if (course.state === "queued")
-    return h("div", "card", loading(`Waiting: ${course.waitingBecause || "it starts when a CPU is free"}`));
+  if (progress.state === "queued")
+    return h("div", "card", loading(`Waiting: ${progress.waitingBecause || "it starts when a CPU is free"}`));
   const last = epochs.at(-1);
-  if (!last) return h("div", "card", loading(course.trials.size ? "Trying settings…" : "Learning the first epoch…"));
-  const left = course.secondsLeft();
-  const bound = course.job.settings?.schedule === "adaptive" ? "at most" : "roughly";
+  if (!last) return h("div", "card", loading(progress.trials.size ? "Trying settings…" : "Learning the first epoch…"));
+  const left = progress.secondsLeft();
+  const bound = progress.job.settings?.schedule === "adaptive" ? "at most" : "roughly";
   const networks =
     started &&
     `${counted(started.members, "network")} of ${started.layers.join("–")}, on ${counted(started.rows, "row")}`;
   return h(
     "section",
     "card",
-    figures([
+    metricList([
       ["Epoch", number(last.number), `of ${number(last.epochs)}`],
       ["Time left", left === undefined ? "…" : duration(left), bound],
       last.validation_loss === undefined
@@ -124,37 +125,37 @@ function standingOf(course) {
   );
 }
 
-/** @param {Course} course @param {number | undefined} guess */
-function marksOf(course, guess) {
-  const kept = course.keptEpoch;
+/** @param {JobProgress} progress @param {number | undefined} guess */
+function marksOf(progress, guess) {
+  const kept = progress.keptEpoch;
   return [
     ...(guess === undefined ? [] : [{ name: "constant guess", y: guess }]),
     ...(kept ? [{ name: `kept epoch ${number(kept)}`, x: kept }] : []),
   ];
 }
 
-/** @param {Course} course */
-function lossPlot(course) {
+/** @param {JobProgress} progress */
+function lossPlot(progress) {
   const series = [
-    { name: "validation", points: course.points("validation_loss") },
-    { name: "training", points: course.points("loss") },
+    { name: "validation", points: progress.points("validation_loss") },
+    { name: "training", points: progress.points("loss") },
   ];
-  const guess = course.started?.baseline_loss ?? course.succeeded?.metrics.baseline_loss;
+  const guess = progress.started?.baseline_loss ?? progress.succeeded?.metrics.baseline_loss;
   return {
     series: series.filter((each) => each.points.length),
-    marks: marksOf(course, guess),
+    marks: marksOf(progress, guess),
     xName: "epoch",
     isWhole: true,
     mayBeLog: true,
   };
 }
 
-/** @param {Course} course @param {"accuracy" | "rmse"} name */
-function scorePlot(course, name) {
-  const series = [{ name, points: course.points(`validation_${name}`) }];
+/** @param {JobProgress} progress @param {"accuracy" | "rmse"} name */
+function scorePlot(progress, name) {
+  const series = [{ name, points: progress.points(`validation_${name}`) }];
   return {
     series,
-    marks: marksOf(course, undefined),
+    marks: marksOf(progress, undefined),
     xName: "epoch",
     isWhole: true,
     writeY: name === "rmse" ? undefined : roundPercent,

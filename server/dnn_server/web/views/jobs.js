@@ -5,7 +5,7 @@ import { fill, h } from "../lib/dom.js";
 import { ago, counted, headline } from "../lib/format.js";
 import { jobAt } from "../lib/places.js";
 import { pause } from "../lib/timing.js";
-import { chip, table } from "../parts/figures.js";
+import { chip, table } from "../parts/display.js";
 import { empty } from "../parts/states.js";
 
 const PAGE_SIZE = 50;

@@ -11,7 +11,7 @@ import { thresholdTab } from "../model/threshold.js";
 import { tryTab } from "../model/try.js";
 import { versionsTab } from "../model/versions.js";
 import { select } from "../parts/controls.js";
-import { chip } from "../parts/figures.js";
+import { chip } from "../parts/display.js";
 import { problem } from "../parts/states.js";
 
 /** @type {{id: string, title: string, show: Tab, isOffered: (session: Session, schema: Schema) => boolean}[]} */

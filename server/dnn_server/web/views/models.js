@@ -5,7 +5,7 @@ import { fill, h } from "../lib/dom.js";
 import { ago, counted, headline } from "../lib/format.js";
 import { go, modelAt } from "../lib/places.js";
 import { field } from "../parts/controls.js";
-import { chip } from "../parts/figures.js";
+import { chip } from "../parts/display.js";
 import { empty } from "../parts/states.js";
 
 const AT_A_TIME = 60;

@@ -8,8 +8,8 @@ import { goOn, jobAt } from "../lib/places.js";
 import { afterTyping, turns } from "../lib/timing.js";
 import { columnsCard } from "../parts/columns.js";
 import { action, field, select } from "../parts/controls.js";
+import { bars, card } from "../parts/display.js";
 import { dropZone } from "../parts/drop.js";
-import { bars, card } from "../parts/figures.js";
 import { settingsForm } from "../parts/settings.js";
 import { loading, message, notices, problem } from "../parts/states.js";
 

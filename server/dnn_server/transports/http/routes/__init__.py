@@ -2,7 +2,7 @@
 
 from dnn_server.transports.http.routes import (
     about,
-    insight,
+    explaining,
     jobs,
     models,
     open_inference,
@@ -19,7 +19,7 @@ ROUTES = [
     *jobs.ROUTES,
     *models.ROUTES,
     *scoring.ROUTES,
-    *insight.ROUTES,
+    *explaining.ROUTES,
     *about.ROUTES,
     *page.ROUTES,
 ]

@@ -50,9 +50,9 @@ async def _write_events(call: Call, events: AsyncIterator[pb.JobEvent]) -> Respo
 
 
 def _as_text(event: pb.JobEvent) -> bytes:
-    kind = str(event.WhichOneof("event"))
-    data = msgspec.json.encode({"type": kind, **to_plain(event)})
-    return b"id: %d\nevent: %s\ndata: %s\n\n" % (event.sequence, kind.encode(), data)
+    event_type = str(event.WhichOneof("event"))
+    data = msgspec.json.encode({"type": event_type, **to_plain(event)})
+    return b"id: %d\nevent: %s\ndata: %s\n\n" % (event.sequence, event_type.encode(), data)
 
 
 EVENT = TEXT | {"contentMediaType": JSON, "contentSchema": pb.JobEvent.DESCRIPTOR}

@@ -9,7 +9,7 @@ from typing import Any, cast, get_args
 import msgspec
 
 from dnn.answers import AnswerFormat
-from dnn.encoding.encoder import KINDS
+from dnn.encoding.encoder import COLUMN_TYPES
 from dnn.prediction import NO_EXTRAS, Extras
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_server.operations.predict_documents import DocumentRequest, DocumentResponse, Form, OutputOptions
@@ -107,14 +107,17 @@ async def _write_schema(call: Call, found: pb.GetModelResponse) -> Response:
     record = {"properties": cells, "required": list(cells)}
     row = {"type": "array", "prefixItems": list(cells.values()), "minItems": len(cells), "maxItems": len(cells)}
     several = {"minItems": 1, "items": {"anyOf": [{"type": "object", **record}, row]}}
-    described = {"description": "A record, or a list of records or rows. A gap is null.", "type": ["object", "array"]}
+    described = {
+        "description": "A record, or a list of records or rows. A missing value is null.",
+        "type": ["object", "array"],
+    }
     return await call.json(about | described | record | several)
 
 
 def _cell_schema(column: pb.ColumnSchema) -> dict[str, Any]:
     """Any value may come as text, written as a file would have it."""
     examples = column.common_values[:] or ([column.typical_value] if column.typical_value else [])
-    types = JSON_TYPES.get(KINDS[column.kind].CELLS.name, ANY_CELL)
+    types = JSON_TYPES.get(COLUMN_TYPES[column.kind].CELLS.name, ANY_CELL)
     return {"type": [*types, "null"], "description": column.kind} | ({"examples": examples} if examples else {})
 
 

@@ -57,7 +57,8 @@ EVALUATION = object_of(
         "targets": map_of(map_of(NUMBER)),
         "confusion": object_of(classes=list_of(TEXT), counts=list_of(list_of(NUMBER)))
         | {"description": "By the true class, and then by the predicted one. For up to 100 classes."},
-        "points": list_of(list_of(NUMBER)) | {"description": "The first quantity, true and predicted, in some rows."},
+        "points": list_of(list_of(NUMBER))
+        | {"description": "The first regression target, true and predicted, in some rows."},
     },
     model=TEXT,
     task=TEXT,

@@ -9,7 +9,7 @@ from google.protobuf.json_format import Parse, ParseError
 from dnn.data.reporting import Summary
 from dnn.errors import InvalidInput, InvalidSetting, quoted
 from dnn.options import spell
-from dnn.training.outlining import Outline
+from dnn.training.outline import Outline
 from dnn_api.settings import write_settings
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_server.operations.train import TRAINING, VALIDATION, FileTraining, Submitted

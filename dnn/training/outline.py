@@ -10,7 +10,7 @@ from dnn.data.reading import Reading
 from dnn.data.reporting import Reporter
 from dnn.data.sheet import Expected
 from dnn.data.sources import read_whole
-from dnn.training.columns import infer_kind
+from dnn.training.columns import infer_column_type
 from dnn.training.guessing import square_side
 
 LOOKED_ROWS, MOST_EXAMPLES, LONGEST_EXAMPLE = 100, 3, 60
@@ -42,8 +42,8 @@ def outline(data: Any, reading: Reading, reporter: Reporter) -> Outline:
     for name, column in sheet.columns.items():
         column = column.without(reading.missing)
         distinct = dict.fromkeys(text[:LONGEST_EXAMPLE] for text in column.take(slice(LOOKED_ROWS)).texts() if text)
-        kind = infer_kind(sheet, name, reading).kind
-        columns.append(ColumnOutline(name, kind, list(distinct)[:MOST_EXAMPLES]))
+        type_name = infer_column_type(sheet, name, reading).type_name
+        columns.append(ColumnOutline(name, type_name, list(distinct)[:MOST_EXAMPLES]))
     side = square_side(sheet, list(sheet.columns))
     return Outline(
         rows=len(sheet), columns=columns, image=[side, side] if side else [], needs_target=sheet.tensor is None

@@ -9,17 +9,19 @@ from dnn._system.kernels import MATRIX, WHOLES, kernel
 from dnn.nn.network import Network
 from dnn.nn.optimizers import flush_tiny
 
-FASTER = 2  # their learning rate over the other weights'
+RATE_FACTOR = 2  # their learning rate over the other weights'
 DROPOUT = 2  # likewise, the share of a row's sparse inputs that is dropped
 MOST_DROPPED = 0.5
 # After each epoch, for a column that the validation rows would rather have less of, and for any other:
 SHRINK, SLOW_DOWN, SPEED_UP = 0.5, 0.7, 1.2
-FIRST_PACE, SLOWEST_PACE = 0.5, 1e-3
+FIRST_RATE_SCALE, LEAST_RATE_SCALE = 0.5, 1e-3
 SMALLEST_ROOT = 1e-12
 
 
-class RowUpdates:
-    """With `is_adaptive`: w <- w - rate pace g / sqrt(s + the mean s of its column), and else without the root.
+class EmbeddingOptimizer:
+    """Row-wise AdaGrad (Duchi et al. 2011) on the embedding table, (sparse inputs, units).
+
+    With `is_adaptive`: w <- w - rate scale g / sqrt(s + the mean s of its column), and else without the root.
 
     s is an input's squared gradient, averaged over its weights and over all the steps, also those that it was not
     in. The column's mean keeps a rare input's steps small, so that it stays near 0, where unknown ones are.
@@ -33,12 +35,12 @@ class RowUpdates:
         self.columns = network.sparse_columns()
         self.squares = np.zeros(len(self.table))  # summed over the steps
         self.column_squares = np.zeros(len(self.widths))
-        self.paces = np.full(len(self.widths), FIRST_PACE)
+        self.rate_scales = np.full(len(self.widths), FIRST_RATE_SCALE)
         self._adapt, self._move = (adapt_kernel.compiled, move_kernel.compiled) if fast else (adapt_rates, move_rows)
 
     def step(self, used: Array, gradient: Array, rate: float, number: int) -> None:
         columns = self.columns[used]
-        rates = FASTER * rate * self.paces[columns]
+        rates = RATE_FACTOR * rate * self.rate_scales[columns]
         if self.is_adaptive:
             self._adapt(gradient, used, columns, self.squares, self.column_squares, self.widths, number, rates)
         self._move(self.table, used, gradient, rates)
@@ -48,14 +50,14 @@ class RowUpdates:
         self.table *= math.exp(-rates * self.weight_decay)
 
     def shrink_embeddings(self, too_strong: Array) -> None:
-        """A column that is being learned by heart is weakened, and learns more slowly. `too_strong` is by column."""
+        """A column that is overfitting is shrunk, and learns more slowly. `too_strong` is by column."""
         self.table *= np.where(too_strong, SHRINK, 1).astype(self.table.dtype)[self.columns, None]
-        self.paces *= np.where(too_strong, SLOW_DOWN, SPEED_UP)
-        self.paces.clip(SLOWEST_PACE, 1, out=self.paces)
+        self.rate_scales *= np.where(too_strong, SLOW_DOWN, SPEED_UP)
+        self.rate_scales.clip(LEAST_RATE_SCALE, 1, out=self.rate_scales)
         flush_tiny(self.table)
 
     def state(self) -> dict[str, Array]:
-        return {"squares": self.squares, "column_squares": self.column_squares, "paces": self.paces}
+        return {"squares": self.squares, "column_squares": self.column_squares, "paces": self.rate_scales}
 
 
 def adapt_rates(

@@ -3,7 +3,7 @@
 const ENDINGS = ["succeeded", "failed", "cancelled"];
 const TIMED_EPOCHS = 500; // the latest, by which the time left is judged
 
-export class Course {
+export class JobProgress {
   /** @type {(Epoch & {time: number})[]} */
   epochs = [];
   /** @type {Map<number, Trial>} */

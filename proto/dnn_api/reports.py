@@ -11,9 +11,9 @@ from dnn.prediction import Explanation
 from dnn_api.v1 import dnn_pb2 as pb
 
 
-def write_reasons(reasons: list[list[Explanation]], response: pb.PredictResponse) -> None:
-    response.input_names.extend(reasons[0][0].contributions)
-    for each in (explanation for row in reasons for explanation in row):
+def write_explanations(row_explanations: list[list[Explanation]], response: pb.PredictResponse) -> None:
+    response.input_names.extend(row_explanations[0][0].contributions)
+    for each in (explanation for row in row_explanations for explanation in row):
         message = response.explanations.add(
             of=each.of, baseline=each.baseline, contributions=each.contributions.values()
         )
@@ -21,7 +21,7 @@ def write_reasons(reasons: list[list[Explanation]], response: pb.PredictResponse
             message.words.extend(pb.Word(column=column, word=word, contribution=share) for word, share in words.items())
 
 
-def read_reasons(response: pb.PredictResponse) -> list[list[Explanation]] | None:
+def read_explanations(response: pb.PredictResponse) -> list[list[Explanation]] | None:
     if not response.explanations:
         return None
     found, names, width = [], response.input_names[:], len(response.targets)

@@ -1,7 +1,7 @@
 // Cards, tables, bars and scores.
 
 import { h, styled } from "../lib/dom.js";
-import { figure, HEADLINES, label, setting } from "../lib/format.js";
+import { formatMetric, HEADLINES, label, setting } from "../lib/format.js";
 
 /** @import {Content} from "../lib/dom.js" */
 
@@ -63,10 +63,10 @@ export function bars(pairs, write, full = Math.max(...pairs.map(([, value]) => M
 }
 
 /** @param {[name: string, value: string, remark?: string][]} items */
-export function figures(items) {
+export function metricList(items) {
   const one = (/** @type {typeof items[0]} */ [name, value, remark]) =>
     h("div", {}, h("dt", {}, name), h("dd", {}, h("strong", {}, value), remark && h("small", {}, remark)));
-  return h("dl", "figures", items.map(one));
+  return h("dl", "metrics", items.map(one));
 }
 
 /** Each beside what a constant guess scores. @param {Record<string, number>} own @param {Record<string, number>} guesses */
@@ -74,8 +74,12 @@ export function scores(own, guesses) {
   const names = Object.keys(guesses).filter((name) => name in own);
   const first = (/** @type {string} */ name) => Number(HEADLINES.includes(name));
   names.sort((a, b) => first(b) - first(a));
-  return figures(
-    names.map((name) => [label(name), figure(name, own[name]), `constant guess ${figure(name, guesses[name])}`]),
+  return metricList(
+    names.map((name) => [
+      label(name),
+      formatMetric(name, own[name]),
+      `constant guess ${formatMetric(name, guesses[name])}`,
+    ]),
   );
 }
 

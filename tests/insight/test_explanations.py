@@ -27,9 +27,9 @@ def test_planted_signal_ranks_first_and_noise_last(model):
     found = model().explain()
     assert list(found.importance)[:3] == ["a", "kind", "b"]
     assert abs(found.importance["noise"]) < 0.02 * found.importance["a"]
-    by_a, by_kind = found.effects[:2]
+    by_a, by_type = found.effects[:2]
     assert (np.diff(*by_a.answers.values()) > 0).all()
-    assert by_kind.values[np.argmax(*by_kind.answers.values())] == "y"
+    assert by_type.values[np.argmax(*by_type.answers.values())] == "y"
     sizes = np.abs([shares(each) for each in model().predict(first(TABLE, 40), explain=True).explanations]).mean(axis=0)
     assert sizes[0] > sizes[1] > 3 * sizes[3]
 

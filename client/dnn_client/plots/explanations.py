@@ -25,7 +25,7 @@ class Explained(NamedTuple):
 def explained(prediction: Prediction, inputs: Inputs) -> list[Explained]:
     """The first few."""
     found = []
-    for row, own in enumerate((prediction.reasons or [])[:MOST_EXPLAINED]):
+    for row, own in enumerate((prediction.row_explanations or [])[:MOST_EXPLAINED]):
         cells = (
             inputs[row]
             if isinstance(inputs, np.ndarray)
@@ -61,7 +61,7 @@ def plot_importance(found: Importance, schema: Schema, path: Path) -> None:
             panel.set_ylim(min(answers) - margin, max(answers) + margin)
 
 
-def plot_reasons(answers: Sequence[Explained], schema: Schema, path: Path) -> None:
+def plot_explanations(answers: Sequence[Explained], schema: Schema, path: Path) -> None:
     if not answers:
         raise InvalidInput("there are no rows, so there is nothing to draw")
     title, size = f"{schema.reference}: red raises the answer, blue lowers it", (3.8, 3.8) if schema.image else (5.4, 4)
