@@ -7,7 +7,7 @@ from functools import partial
 from playwright.sync_api import sync_playwright
 
 from benchmarks.measuring import judge, show, take_turns, timed
-from tests.browser.conftest import QUIET
+from tests.browser.support import QUIET
 from tests.catalogue import stock
 from tests.support import XOR, ServerProcess
 

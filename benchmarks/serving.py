@@ -30,8 +30,7 @@ from dnn_api import data as wire
 from dnn_api.oip import open_inference_pb2 as oip
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client import Client
-from tests.e2e.test_replicas import free_port
-from tests.support import DNN, ROOT, XOR, ServerProcess, memory_mb, until
+from tests.support import DNN, ROOT, XOR, ServerProcess, free_port, memory_mb, until
 
 PEERS = ROOT / "benchmarks" / "peers"
 PREDICT, INFER = "/dnn.v1.DnnService/Predict", "/inference.GRPCInferenceService/ModelInfer"

@@ -10,7 +10,7 @@ import numpy as np
 import dnn
 from benchmarks.measuring import CORES, judge, show, take_turns, timed
 from benchmarks.serving import PREDICT, ours
-from tests.e2e.test_memory import channel
+from tests.heavy.support import channel
 from tests.support import PUBLIC_DATA, SAMPLES, ServerProcess, blobs
 
 JOBS = {

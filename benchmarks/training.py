@@ -24,7 +24,7 @@ from benchmarks.measuring import (
     take_turns,
     timed,
 )
-from tests.dnn.test_training import trainer
+from tests.dnn.support import trainer
 from tests.support import DNN, PUBLIC_DATA, ROOT, ServerProcess, environment
 
 PEERS = ("sklearn", "torch", "jax")

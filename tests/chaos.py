@@ -21,8 +21,7 @@ import numpy as np
 
 import dnn
 from dnn_client import JobFailed, NotFound, Unavailable
-from tests.conftest import Recorder
-from tests.support import ServerProcess, blobs, is_alive, same_weights, until
+from tests.support import Recorder, ServerProcess, blobs, is_alive, same_weights, until
 
 VARIANTS = 6
 X = blobs(features=12)[0][:4]

@@ -4,28 +4,14 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import dnn
-from dnn_client import Client, Reporter
+from dnn_client import Client
 from dnn_server import Server
-from tests.support import QUICK, Cli, blobs, stub_of, web_of
+from tests.support import QUICK, Cli, Recorder, blobs, stub_of, web_of
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
-
-
-class Recorder(Reporter):
-    def __init__(self):
-        self.notices, self.stages, self.understood = [], set(), None
-
-    def progress(self, stage, done, total):
-        self.stages.add(stage)
-
-    def notice(self, text):
-        self.notices.append(text)
-
-    def summary(self, summary):
-        self.understood = summary
 
 
 @pytest.fixture(autouse=True)

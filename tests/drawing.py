@@ -1,5 +1,8 @@
 """MNIST digits redrawn as people's own pictures come."""
 
+import struct
+import zlib
+
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
@@ -149,3 +152,11 @@ def ruling(kind, width, height, rng):
         if "squared" in kind:
             draw.line([(x + lean, 0), (x - lean, height)], 255, thickness)
     return lines
+
+
+def declaring(side):
+    def chunk(kind, content):
+        return struct.pack(">I", len(content)) + kind + content + struct.pack(">I", zlib.crc32(kind + content))
+
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", side, side, 8, 6, 0, 0, 0))
+    return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(bytes(99)))

@@ -5,10 +5,12 @@ import json
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 import threading
 import time
+import urllib.request
 import zipfile
 from pathlib import Path
 
@@ -16,10 +18,12 @@ import grpc
 import httpx
 import numpy as np
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 from dnn.data.dataset import Dataset
 from dnn.data.frames import to_targets
 from dnn.training.fitting import read_training_data
+from dnn_api.v1 import dnn_pb2 as pb
 from dnn_api.v1.dnn_pb2_grpc import DnnServiceStub
 from dnn_client import Client, Reading, Reporter
 
@@ -205,3 +209,34 @@ class ServerProcess:
     def stop(self):
         self.process.send_signal(signal.SIGTERM)
         return self.process.wait(10)
+
+
+class Recorder(Reporter):
+    def __init__(self):
+        self.notices, self.stages, self.understood = [], set(), None
+
+    def progress(self, stage, done, total):
+        self.stages.add(stage)
+
+    def notice(self, text):
+        self.notices.append(text)
+
+    def summary(self, summary):
+        self.understood = summary
+
+
+def tensor(array):
+    return pb.Data(tensor=pb.Tensor(dtype=array.dtype.name, shape=array.shape, data=array.tobytes()))
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def scrape(port):
+    text = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://127.0.0.1:{port}/metrics").read()
+    families = text_string_to_metric_families(text.decode())
+    return {
+        (sample.name, *sorted(sample.labels.values())): sample.value for family in families for sample in family.samples
+    }

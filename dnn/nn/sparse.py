@@ -17,6 +17,11 @@ Listed = tuple[Array, Array, Array]  # the fields of SparseRows, as kernels take
 LISTED = (WHOLES, "i4[::1]", VECTOR)
 
 
+def row_products(dense_weights: float, nonzeros: float, units: int) -> float:
+    """The multiplications that one row costs a network whose first layer has `units`."""
+    return dense_weights + nonzeros * SPARSE_COST * units
+
+
 class Entries(NamedTuple):
     """The values that are not zero, in any order."""
 

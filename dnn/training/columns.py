@@ -5,7 +5,7 @@ from contextlib import suppress
 from dnn.data.reading import Reading
 from dnn.data.reporting import Summary
 from dnn.data.sheet import CATEGORY, Sheet
-from dnn.data.table import TEXT, Table, find_column
+from dnn.data.table import TEXT, Column, Table, find_column
 from dnn.encoding.codec import Guess
 from dnn.encoding.encoder import codec_of_type, guess_column_type
 from dnn.encoding.guessing import ID_NAME, words_of
@@ -27,14 +27,17 @@ def choose_columns(
     for name in names:
         guess = Guess(sheet.declared[name]) if name in by_user else infer_column_type(sheet, name, reading)
         is_asked = name in by_user or (name in sheet.declared and name not in sheet.categorical)
-        kept = _kept_type(sheet, name, replaced, reading) if replaced and name not in by_user else None
+        kept, column = _kept_type(sheet, name, replaced, reading) if replaced and name not in by_user else (None, None)
         if replaced and kept and kept != guess.type_name:
             guess = Guess(kept, f"as in {replaced.title}")
         if name == group and name not in by_user and not kept:
             summary.left_out[name] = "it names the groups, and a new row's group will be new"
             continue
         codec = codec_of_type(guess.type_name)
-        column = sheet.typed(name, codec.CELLS, reading.missing, f", or {option('reading.kinds', {name: CATEGORY})}")
+        if column is None:
+            column = sheet.typed(
+                name, codec.CELLS, reading.missing, f", or {option('reading.kinds', {name: CATEGORY})}"
+            )
         missing_count = int(column.is_missing().sum())
         # A lone column of numbers is all that there is to learn from, whatever it looks like.
         if not is_asked and not kept and (len(names) > 1 or column.type is TEXT):
@@ -72,14 +75,15 @@ def infer_column_type(sheet: Sheet, name: str, reading: Reading) -> Guess:
     return text or Guess(sheet.declared[name])
 
 
-def _kept_type(sheet: Sheet, name: str, replaced: Schema, reading: Reading) -> str | None:
-    """The type that the column has had, if it can still be read so, and is still of use so."""
+def _kept_type(sheet: Sheet, name: str, replaced: Schema, reading: Reading) -> tuple[str | None, Column | None]:
+    """The type that the column has had and its cells in that type, if it can still be read so, and is of use."""
     if own := find_column(replaced.columns, name):
         with suppress(InvalidInput):
             codec = codec_of_type(replaced.columns[own])
             column = sheet.typed(name, codec.CELLS, reading.missing)
-            return None if column.is_missing().all() or codec.reason_to_leave_out(name, column) else codec.TYPE_NAME
-    return None
+            if not (column.is_missing().all() or codec.reason_to_leave_out(name, column)):
+                return codec.TYPE_NAME, column
+    return None, None
 
 
 def _was_passed_over(name: str, type_name: str, replaced: Schema) -> bool:

@@ -12,7 +12,7 @@ from dnn.encoding.codec import EncodingBudget, Extent
 from dnn.encoding.encoder import extent_of
 from dnn.encoding.text import Texts
 from dnn.nn.network import parameter_count
-from dnn.nn.sparse import SPARSE_COST
+from dnn.nn.sparse import row_products
 from dnn.schema import REGRESSION
 from dnn.training.learners import LEARNERS
 from dnn.training.ordering import ordering_date
@@ -59,7 +59,7 @@ def choose(
     is_left_open = not (given.keys() & {"epochs", "patience"}) and (has_validation_data or chosen.get("validation"))
     if chosen.get("schedule") == ADAPTIVE and not is_left_open and "schedule" not in given:
         chosen["schedule"] = TrainConfig.schedule
-    products = rows * (parameters + extent.nonzeros * SPARSE_COST * sizes[1])  # of one network's epoch
+    products = rows * row_products(parameters, extent.nonzeros, sizes[1])  # of one network's epoch
     steps, members = rows / batch, chosen.get("members", 1) + chosen.get("folds", 0)
     if chosen.get("schedule") == ADAPTIVE and "epochs" not in given:
         affordable = MOST_PRODUCTS / (products + steps * STEP_PRODUCTS)

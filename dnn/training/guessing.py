@@ -1,9 +1,12 @@
-"""What the user did not say: whether rows are images, which column is the target, and the task."""
+"""What the user did not say: whether rows are images, their preparation, the target column and the task."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from dnn.data.images import MNIST_BOX, ImageInfo, Pictures
+from dnn.data.reading import Reading
+from dnn.data.reporting import Reporter
 from dnn.data.sheet import CATEGORY, Sheet
 from dnn.data.table import NUMBER, TEXT, Column
 from dnn.data.words import fold
@@ -16,6 +19,7 @@ from dnn.training.defaults import preset_of
 from dnn.training.tasks import TaskChoice, infer_task
 
 LABEL_NAMES = ("label", "class", "target", "digit", "y")
+PICTURE_SHAPE = (28, 28)
 
 
 def preset_image(sheet: Sheet, settings: Mapping[str, Any]) -> tuple[int, ...]:
@@ -86,3 +90,24 @@ def _are_labels(column: Column) -> bool:
         and not any(level.isdecimal() and len(level) > 2 for level in levels)
         and any(level.isalpha() and count > 1 for level, count in levels.items())
     )
+
+
+def guess_preparation(
+    pictures: Pictures, settings: Mapping[str, Any], reading: Reading, reporter: Reporter
+) -> ImageInfo:
+    from dnn.data.images.decoding import find_full_scale
+    from dnn.data.images.preparing import are_writing
+
+    prepare = settings.get("prepare", "auto")
+    if prepare == "auto":
+        prepare = preset_of(settings).defaults(len(pictures)).get("prepare", "auto")
+    if prepare == "auto" and are_writing(pictures, reading):
+        prepare = "ink"
+        reporter.report(
+            "the pictures look like writing, so their ink is cropped and centred; "
+            f"{option('settings.prepare', 'plain')} only resizes"
+        )
+    shape = settings.get("image") or PICTURE_SHAPE
+    if prepare == "ink":  # which is found by its contrast, on any scale
+        return ImageInfo(shape, ink_box=MNIST_BOX)
+    return ImageInfo(shape, channels=3, full_scale=find_full_scale(pictures.items, reading.max_megapixels))

@@ -5,11 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from dnn.data.archives import unzipped
 from dnn.data.dataset import Dataset
-from dnn.data.images import MNIST_BOX, ImageInfo, Pictures
+from dnn.data.images import ImageInfo, Pictures
 from dnn.data.reading import Reading
 from dnn.data.reporting import AS_ASKED, AS_WEIGHTS, Reporter, Summary
 from dnn.data.sheet import CATEGORY, Expected, Sheet
@@ -31,13 +29,11 @@ from dnn.training.cleaning import (
     without_weightless,
 )
 from dnn.training.columns import choose_columns
-from dnn.training.defaults import preset_of, rows_to_hold_out
-from dnn.training.guessing import default_targets, guess_task, image_hint, preset_image
+from dnn.training.defaults import rows_to_hold_out
+from dnn.training.guessing import default_targets, guess_preparation, guess_task, image_hint, preset_image
 from dnn.training.leakage import report_leaks
 from dnn.training.ordering import later_rows, named_columns, read_extras
-from dnn.training.tasks import infer_task
-
-PICTURE_SHAPE = (28, 28)
+from dnn.training.screening import without_outliers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +63,7 @@ def read_dataset(
         settings = {**settings, "weight": weighing.name} if weighing.name else settings
         dataset, summary = _for_parent(data, y, target, purpose.parent, settings, reading, reporter, weighing)
     else:
-        image = _preparation(data, settings, reading, reporter) if isinstance(data, Pictures) else None
+        image = guess_preparation(data, settings, reading, reporter) if isinstance(data, Pictures) else None
         sheet, target, settings = _read_sheet(data, y, target, purpose.replaced, image, settings, reading, reporter)
         if sample_weight is not None:
             sheet, settings = _with_weights(sheet, weighing), {**settings, "weight": SAMPLE_WEIGHT}
@@ -82,37 +78,6 @@ def read_dataset(
     if not purpose.parent:
         report_leaks(dataset, summary.task, reporter)
     return replace(dataset, is_screened=True), dict(settings)
-
-
-def screen_upload(
-    data: Dataset, purpose: Purpose, settings: Mapping[str, Any], column_types: Mapping[str, str], reporter: Reporter
-) -> tuple[Dataset, dict[str, Any]]:
-    """Does for a dataset that its owner wrote what reading does for a file. Targets named in `kinds` keep outliers."""
-    data.check()
-    known = purpose.parent or purpose.replaced
-    task = purpose.parent.task if purpose.parent else settings.get("task")
-    if not task:
-        are_images = isinstance(data.inputs, np.ndarray) and bool(data.inputs.ndim > 2 or settings.get("image"))
-        task, reason = infer_task(data.targets, known, are_images)
-        settings = {**settings, "task": task}
-        if reason:
-            reporter.report(reason)
-    elif task == CLASSIFICATION:  # whose classes the user means
-        column_types = dict.fromkeys(data.targets, CATEGORY)
-    data = _without_outliers(data, task, known, column_types, reporter)
-    if not purpose.parent:
-        report_leaks(data, task, reporter)
-    return data, dict(settings)
-
-
-def _without_outliers(
-    data: Dataset, task: str, known: Schema | None, kept: Collection[str], reporter: Reporter
-) -> Dataset:
-    targets = {name: column for name, column in data.targets.items() if name not in kept}
-    inliers = inlier_rows(
-        Sheet.of("the data", dict(data.targets)), targets, task, known.classes if known else (), reporter
-    )
-    return data if inliers.all() else data.take(inliers)
 
 
 def _for_parent(
@@ -137,7 +102,7 @@ def _for_parent(
         extras = read_extras(kept, named, [*parent.missing, *reading.missing])
         dataset = replace(dataset, extras={**dataset.extras, **extras})
     if parent.task == REGRESSION and not reading.kinds:
-        dataset = _without_outliers(dataset, parent.task, parent, (), reporter)
+        dataset = without_outliers(dataset, parent.task, parent, (), reporter)
     return dataset, Summary(len(dataset), parent.task, parent.targets, f"the inputs of {parent.title}")
 
 
@@ -279,22 +244,3 @@ def _from_sheet(
         notation=sheet.parser.as_read(),
     )
     return data, summary, {**settings, **named, **weight, "task": task, **({"image": image} if image else {})}
-
-
-def _preparation(pictures: Pictures, settings: Mapping[str, Any], reading: Reading, reporter: Reporter) -> ImageInfo:
-    from dnn.data.images.decoding import find_full_scale
-    from dnn.data.images.preparing import are_writing
-
-    prepare = settings.get("prepare", "auto")
-    if prepare == "auto":
-        prepare = preset_of(settings).defaults(len(pictures)).get("prepare", "auto")
-    if prepare == "auto" and are_writing(pictures, reading):
-        prepare = "ink"
-        reporter.report(
-            "the pictures look like writing, so their ink is cropped and centred; "
-            f"{option('settings.prepare', 'plain')} only resizes"
-        )
-    shape = settings.get("image") or PICTURE_SHAPE
-    if prepare == "ink":  # which is found by its contrast, on any scale
-        return ImageInfo(shape, ink_box=MNIST_BOX)
-    return ImageInfo(shape, channels=3, full_scale=find_full_scale(pictures.items, reading.max_megapixels))

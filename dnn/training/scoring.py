@@ -49,11 +49,17 @@ class Scorer:
         if self.weights is not None and self.rows:
             self.distinct_rows *= self.weights.mean() ** 2 / np.square(self.weights).mean()
 
-    def score(self, networks: Sequence[Network], inverse_temperatures: Sequence[float] = (1.0,)) -> Scores:
+    def score(
+        self,
+        networks: Sequence[Network],
+        inverse_temperatures: Sequence[float] = (1.0,),
+        checks_overfitting: bool = False,
+    ) -> Scores:
         if not self.rows:
             return Scores({})
         target = self.target
-        tallies = self.context.thread_pool.map(partial(self._tally, inverse_temperatures), networks, self.held_out)
+        score_rows = partial(self._score_rows, inverse_temperatures, checks_overfitting)
+        tallies = self.context.thread_pool.map(score_rows, networks, self.held_out)
         block_losses, block_sums, measures = zip(*chain.from_iterable(tallies), strict=True)
         losses, sums = (np.array(each, np.float64).sum(axis=0) for each in (block_losses, block_sums))
         values = np.concatenate(measures)
@@ -65,8 +71,8 @@ class Scorer:
             error = score * self._standard_error(values / (mean or 1)) / 2
         loss = float(losses[best]) / self.rows
         metrics = {"validation_loss": loss, name: score, "validation_standard_error": error}
-        covariance = sums[2] - sums[0] * sums[1] / self.rows
-        return Scores(metrics, inverse_temperatures[best], bool(covariance.sum() > 0))
+        is_overfitted = checks_overfitting and bool((sums[2] - sums[0] * sums[1] / self.rows).sum() > 0)  # a covariance
+        return Scores(metrics, inverse_temperatures[best], is_overfitted)
 
     def final_metrics(self, networks: Sequence[Network], guess: Array) -> dict[str, float]:
         """The loss's standard error, and the scores of a constant guess."""
@@ -103,13 +109,17 @@ class Scorer:
             derivatives += len(x) * np.bincount(columns[used], by_input, len(derivatives))
         return derivatives
 
-    def _tally(self, inverse_temperatures: Sequence[float], network: Network, rows: Array) -> list[_BlockScores]:
+    def _score_rows(
+        self, inverse_temperatures: Sequence[float], checks_overfitting: bool, network: Network, rows: Array
+    ) -> list[_BlockScores]:
         tallies, loss = [], self.target.loss
         for z, y, weights in self._logits(network, rows):
-            loss.gradient(z, y, derivatives := np.empty_like(z))
-            derivatives *= z.shape[1] * weights
             losses = [loss.total(inverse_temperature * z, y, weights) for inverse_temperature in inverse_temperatures]
-            sums = [z @ weights, derivatives.sum(axis=1), np.einsum("or,or->o", z, derivatives)]
+            sums = []
+            if checks_overfitting:
+                loss.gradient(z, y, derivatives := np.empty_like(z))
+                derivatives *= z.shape[1] * weights
+                sums = [z @ weights, derivatives.sum(axis=1), np.einsum("or,or->o", z, derivatives)]
             tallies.append(_BlockScores(losses, sums, _measure(self.target, loss.outputs(z), y)))
         return tallies
 

@@ -30,7 +30,7 @@ from dnn.matching import Matcher
 from dnn.model import Model, Origin
 from dnn.nn.compute_context import ComputeContext
 from dnn.nn.network import Network
-from dnn.nn.sparse import SPARSE_COST
+from dnn.nn.sparse import row_products
 from dnn.schema import Schema
 from dnn.statistics import fit_statistics
 from dnn.training.continuing import Novelty
@@ -114,7 +114,9 @@ class Trainer:
             learner(network, self.target.loss, config, len(rows), own, own_context)
             for network, rows, own in zip(networks, self.orders, self.rngs, strict=True)
         ]
-        self._set_lr_schedule(longest_lr_schedule(config.epochs))
+        self.lr_schedule, self.regularization_scale = np.array(longest_lr_schedule(config.epochs)), np.ones(1)
+        for each in self.learners:  # which share both
+            each.lr_schedule, each.regularization_scale = self.lr_schedule, self.regularization_scale
         self.best = np.array([network.parameters for network in networks])
         self.augmenter = ImageAugmenter(config.image, config.distortion, own_context) if config.distortion else None
         self.blocks_in_round = BLOCKS_IN_ROUND if len(networks) > 1 else 1
@@ -219,10 +221,10 @@ class Trainer:
     def _steps_in_block(self) -> int:
         batches, network = self.batches, self.learners[0].network
         values = batches.width + batches.nonzeros + network.sizes[-1]
-        products = len(self.learners) * (network.dense_count + batches.nonzeros * network.sizes[1] * SPARSE_COST)
+        products = len(self.learners) * row_products(network.dense_count, batches.nonzeros, network.sizes[1])
         most_rows = min(FETCHED_VALUES // values, BLOCK_PRODUCTS // max(1, products))
         share = -(-max(learner.steps_in_epoch for learner in self.learners) // self.blocks_in_round)
-        return min(max(1, most_rows // self.config.batch_size), BLOCK_STEPS, share)
+        return min(max(1, int(most_rows) // self.config.batch_size), BLOCK_STEPS, share)
 
     def _learn_round(self) -> None:
         at, losses = self.position, [0.0] * len(self.learners)
@@ -246,10 +248,10 @@ class Trainer:
         at = self.position
         at.epoch, at.row, at.loss_sum = at.epoch + 1, 0, 0.0
         members = self.learners[self.validated]
-        scores = self.scorer.score(
-            [each.averaged_network for each in members], INVERSE_TEMPERATURES if self.config.calibrate else [1.0]
-        )
-        if scores.metrics and self.config.schedule == ADAPTIVE:
+        inverse_temperatures = INVERSE_TEMPERATURES if self.config.calibrate else [1.0]
+        is_adaptive = self.config.schedule == ADAPTIVE
+        scores = self.scorer.score([each.averaged_network for each in members], inverse_temperatures, is_adaptive)
+        if scores.metrics and is_adaptive:
             self._adapt(scores)
         epoch = self._consider(loss, scores)
         if scores.metrics and self.encoder.sparse_widths and not self._has_ended():
@@ -261,18 +263,14 @@ class Trainer:
     def _adapt(self, scores: Scores) -> None:
         steps = self.learners[0].steps_in_epoch
         loss = scores.metrics["validation_loss"]
-        self._set_lr_schedule(lr_schedule_after(self.position, loss, self._lr_schedule(), steps))
-        for learner in self.learners:
-            scale = learner.regularization_scale
-            scale[0] = regularization_scale_after(scale[0], scores.is_overfitted, steps)
+        self.lr_schedule[:] = lr_schedule_after(self.position, loss, self._lr_schedule(), steps)
+        self.regularization_scale[0] = regularization_scale_after(
+            self.regularization_scale[0], scores.is_overfitted, steps
+        )
 
     def _lr_schedule(self) -> tuple[int, int]:
-        decay_start, end = self.learners[0].lr_schedule.tolist()
+        decay_start, end = self.lr_schedule.tolist()
         return decay_start, end
-
-    def _set_lr_schedule(self, lr_schedule: tuple[int, int]) -> None:
-        for learner in self.learners:
-            learner.lr_schedule[:] = lr_schedule
 
     def _consider(self, loss: float, scores: Scores) -> Epoch:
         """Keeps the weights if they are the best, and returns the metrics to report."""

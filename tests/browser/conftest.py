@@ -13,12 +13,11 @@ from playwright.sync_api import expect, sync_playwright
 import dnn
 from dnn_client import Client
 from dnn_server import Server
-from tests.conftest import Recorder
-from tests.support import PENGUINS, ROOT, SAMPLES, require
+from tests.browser.support import QUIET
+from tests.support import PENGUINS, ROOT, SAMPLES, Recorder, require
 
 AXE = ROOT / "node_modules" / "axe-core" / "axe.min.js"
 FORMS = {"phone": (375, 720, "dark"), "desktop": (1200, 800, "light")}
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--no-proxy-server"]
 REFUSED = re.compile("Failed to load resource")  # the browser's own word for every status from 400
 
 expect.set_options(timeout=60_000)

@@ -11,9 +11,8 @@ import pytest
 from playwright.sync_api import expect
 
 import dnn
-from tests.conftest import Recorder
 from tests.drawing import redraw
-from tests.support import PENGUINS, QUICK, SAMPLES, mnist, require, same_weights
+from tests.support import PENGUINS, QUICK, SAMPLES, Recorder, mnist, require, same_weights
 
 pytestmark = pytest.mark.full
 MARKUP = "<img src=x onerror=alert(1)>'\"`$(id)"

@@ -7,8 +7,7 @@ from playwright.sync_api import expect
 from dnn_client import Client
 from dnn_server import Server
 from tests.drawing import redraw
-from tests.e2e.test_replicas import free_port
-from tests.support import ENDLESS, PENGUINS, QUICK, SAMPLES, XOR, ServerProcess, mnist
+from tests.support import ENDLESS, PENGUINS, QUICK, SAMPLES, XOR, ServerProcess, free_port, mnist
 
 pytestmark = pytest.mark.full
 DROP = """([text, name]) => {

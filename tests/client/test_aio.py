@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from dnn_client import AsyncClient, Client, JobFailed, NotFound
-from tests.conftest import Recorder
-from tests.support import PENGUINS, ServerProcess, blobs
+from tests.support import PENGUINS, Recorder, ServerProcess, blobs
 
 
 def test_it_has_the_blocking_clients_methods():

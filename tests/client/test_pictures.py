@@ -11,10 +11,8 @@ from PIL import Image, ImageDraw
 
 import dnn
 from dnn_client import Client, InvalidInput, LimitExceeded, Reading
-from tests.conftest import Recorder
-from tests.drawing import STYLES, redraw, sheet
-from tests.server.test_pictures import declaring
-from tests.support import ROOT, SAMPLES, environment, mnist, public, require
+from tests.drawing import STYLES, declaring, redraw, sheet
+from tests.support import ROOT, SAMPLES, Recorder, environment, mnist, public, require
 
 X, Y = mnist(SAMPLES / "mnist_test_1000.csv.gz")
 

@@ -14,7 +14,7 @@ from sklearn.datasets import load_iris
 import dnn
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client import Client, InvalidInput, Reading
-from tests.dnn.test_reading import FORMS, FRAME
+from tests.file_forms import FORMS, FRAME
 from tests.support import PENGUINS, QUICK, ROOT, public, same_weights
 
 BIRDS = pd.read_csv(PENGUINS)

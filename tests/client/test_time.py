@@ -13,8 +13,7 @@ from dnn.training.planning import plan
 from dnn.training.trainer import Trainer
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client import InvalidInput, InvalidSetting, Reading
-from tests.conftest import Recorder
-from tests.support import PENGUINS, QUICK, read_dataset
+from tests.support import PENGUINS, QUICK, Recorder, read_dataset
 
 SMALL = {"members": 2, "hidden": [32]}
 

@@ -16,8 +16,7 @@ from pathlib import Path
 import pytest
 
 import dnn
-from tests.conftest import Recorder
-from tests.support import ENDLESS, QUICK, ServerProcess, blobs, environment, require, same_weights, until
+from tests.support import ENDLESS, QUICK, Recorder, ServerProcess, blobs, environment, require, same_weights, until
 
 pytestmark = pytest.mark.timeout(600)
 ADDRESS = "127.0.0.1:6379"

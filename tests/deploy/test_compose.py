@@ -8,8 +8,7 @@ import pytest
 import trustme
 
 from dnn_client import Client, Unauthenticated
-from tests.conftest import Recorder
-from tests.support import ROOT, blobs, require, same_weights, until, web_of
+from tests.support import ROOT, Recorder, blobs, require, same_weights, until, web_of
 
 pytestmark = pytest.mark.timeout(900)
 ADDRESS = "127.0.0.1:50051"

@@ -8,10 +8,9 @@ import pytest
 import dnn
 from dnn.errors import InvalidSetting
 from dnn.formats import checkpoint
-from dnn.training.planning import plan
-from dnn.training.trainer import Trainer
-from tests.client.test_text import reviews
-from tests.support import public, read_dataset, same_weights
+from tests.dnn.support import table_trainer
+from tests.support import public, same_weights
+from tests.tables import reviews
 
 RNG = np.random.default_rng(0)
 TABLE = {name: RNG.uniform(-2, 2, 600) for name in "abc"}
@@ -19,13 +18,8 @@ CLEAN, NOISE = np.sin(3 * TABLE["a"]) * TABLE["b"], RNG.normal(size=600)
 SMALL = {"members": 2, "hidden": [32]}
 
 
-def trainer(x, y, **settings):
-    data = read_dataset(x, y, settings=settings)
-    return Trainer(data, plan(data, settings).config)
-
-
 def test_noise_ends_early_and_a_clean_signal_goes_on():
-    noisy, clean = (trainer(TABLE, y, **SMALL) for y in (NOISE, CLEAN))
+    noisy, clean = (table_trainer(TABLE, y, **SMALL) for y in (NOISE, CLEAN))
     noisy_epochs, clean_epochs = list(noisy), list(clean)
     assert len(noisy_epochs) < 50 < 150 < len(clean_epochs)
     assert noisy.learners[0].regularization_scale > 1 > clean.learners[0].regularization_scale
@@ -48,13 +42,13 @@ def test_an_adaptive_run_with_every_kind_resumes_anywhere_to_the_same_weights(tm
     texts, y = reviews(200)
     x = {"said": texts, "shop_id": np.arange(200) % 70, "day": np.arange(0, 1000, 5).astype("M8[D]")}
     settings = {"members": 1, "hidden": [4], "batch_size": 1, "learning_rate": 0.03}
-    whole = trainer(x, np.roll(y, 1), **settings)
+    whole = table_trainer(x, np.roll(y, 1), **settings)
     for number, _ in enumerate(whole.advance()):
         checkpoint.save(whole, tmp_path / str(number))
     assert whole.config.time == "day"
     assert whole.position.epoch < whole.config.epochs
     for file in [tmp_path / str(each) for each in (0, 3, number - 3, number - 1)]:
-        resumed = trainer(x, np.roll(y, 1), **settings)
+        resumed = table_trainer(x, np.roll(y, 1), **settings)
         checkpoint.restore(resumed, file)
         list(resumed)
         assert same_weights(resumed.model().weights, whole.model().weights)

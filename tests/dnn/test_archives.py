@@ -8,9 +8,8 @@ import pytest
 
 from dnn.errors import InvalidInput, LimitExceeded
 from dnn.formats.dataset_file import to_bytes
-from tests.conftest import Recorder
 from tests.drawing import redraw
-from tests.support import PENGUINS, SAMPLES, mnist, read_dataset, zipped
+from tests.support import PENGUINS, SAMPLES, Recorder, mnist, read_dataset, zipped
 
 FILE = PENGUINS.read_bytes()
 

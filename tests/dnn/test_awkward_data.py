@@ -11,9 +11,8 @@ from sklearn import metrics
 import dnn
 from dnn.data.outliers import regression_outliers
 from dnn.formats.onnx_file import to_onnx
-from tests.conftest import Recorder
-from tests.dnn.test_training import trainer
-from tests.support import QUICK, XOR, blobs, public, read_dataset, same_weights
+from tests.dnn.support import trainer
+from tests.support import QUICK, XOR, Recorder, blobs, public, read_dataset, same_weights
 
 rng = np.random.default_rng(0)
 NOISE = rng.normal(size=(200, 5)).round(2)

@@ -4,7 +4,7 @@ import pytest
 import dnn
 from dnn.errors import InvalidInput, InvalidSetting
 from dnn.training.distortion import ImageAugmenter
-from tests.dnn.test_training import trainer
+from tests.dnn.support import trainer
 from tests.support import XOR
 
 

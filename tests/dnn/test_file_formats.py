@@ -18,8 +18,7 @@ import pytest
 import dnn
 from dnn.data.dates import read_date
 from dnn.errors import InvalidInput
-from tests.conftest import Recorder
-from tests.support import QUICK, read_dataset
+from tests.support import QUICK, Recorder, read_dataset
 
 ROWS = [(f"{10 + 1.5 * row}", f"{row % 4}", ["red barn", "pond"][row % 2], "ab"[row % 3 > 0]) for row in range(24)]
 COLUMNS = [[cell.removesuffix(".0") for cell in column] for column in zip(*ROWS, strict=True)]

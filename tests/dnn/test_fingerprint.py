@@ -10,7 +10,7 @@ import pytest
 import dnn
 from dnn.evaluation.comparison import _margin
 from dnn.evaluation.curves import effective_rows
-from tests.conftest import Recorder
+from tests.support import Recorder
 
 TINY = {"hidden": [4], "epochs": 1, "members": 1, "reporter": Recorder()}
 

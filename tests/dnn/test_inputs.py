@@ -10,8 +10,7 @@ import pytest
 
 import dnn
 from dnn.errors import InvalidInput
-from tests.conftest import Recorder
-from tests.support import PENGUINS, QUICK, SAMPLES, blobs, mnist
+from tests.support import PENGUINS, QUICK, SAMPLES, Recorder, blobs, mnist
 
 BIRDS = pd.read_csv(PENGUINS)
 

@@ -20,11 +20,10 @@ from dnn.nn.activations import ACTIVATIONS
 from dnn.prediction import Notices
 from dnn.training import distortion
 from dnn.training.learners import descent, embeddings, gates
-from tests.client.test_text import reviews
-from tests.dnn.test_adapting import trainer
-from tests.dnn.test_sparse import sparse_of
+from tests.dnn.support import sparse_of, table_trainer
 from tests.models import PIXELS, TABLE, WORDS, X
 from tests.support import ROOT, same_weights
+from tests.tables import TEXTS
 
 pytestmark = pytest.mark.filterwarnings("ignore::dnn.DnnWarning")
 SHAPES = [(1, 1), (7, 5), (70, 131)]  # rows and units: below a vector's length, and with a remainder
@@ -179,12 +178,11 @@ def test_folded_bins_give_the_products_of_the_inputs_that_predictions_use(units)
 @pytest.mark.parametrize("shape", [(3, 4), (2, 2, 3)])
 def test_pixels_are_fetched_as_in_numpy(shape):
     pixels, picks = PIXELS.astype(np.uint8).reshape(-1, *shape), np.array([199, 3, 0, 3, 7])[::2]
-    fast, plain = (trainer(pixels, WORDS, fast=fast).batches for fast in (True, False))
+    fast, plain = (table_trainer(pixels, WORDS, fast=fast).batches for fast in (True, False))
     assert fast.fill.func is tensors.fetch_kernel.compiled
     np.testing.assert_allclose(fast.take(picks).x, plain.take(picks).x, atol=1e-6)
 
 
-TEXTS = TABLE | {"said": reviews(200)[0]}
 RUNS = {
     "table": (TEXTS, WORDS, {"members": 3, "batch_size": 150}),
     "linear": (TEXTS, X[:, 1], {"hidden": 0, "bias": False, "optimizer": "sgd", "learning_rate": 0.003}),
@@ -200,7 +198,7 @@ def test_both_paths_learn_the_same_and_each_resumes_only_its_own(run, tmp_path):
     settings = {"hidden": [8, 6], "epochs": 3} | settings
     models = {}
     for fast in (False, True):
-        whole = trainer(x, y, fast=fast, **settings)
+        whole = table_trainer(x, y, fast=fast, **settings)
         next(iter(whole))
         checkpoint.save(whole, tmp_path / str(fast))
         list(whole)
@@ -208,7 +206,7 @@ def test_both_paths_learn_the_same_and_each_resumes_only_its_own(run, tmp_path):
     assert [model.origin.kernels for model in models.values()] == ["numpy", "numba"]
     np.testing.assert_allclose(*(model.predict(x).outputs for model in models.values()), atol=1e-3)
     for fast, saved in [(True, True), (True, False), (False, True)]:
-        resumed = trainer(x, y, fast=fast, **settings)
+        resumed = table_trainer(x, y, fast=fast, **settings)
         checkpoint.restore(resumed, tmp_path / str(saved))
         assert resumed.position.epoch == (fast == saved)
         list(resumed)

@@ -10,12 +10,12 @@ from dnn.config import TrainConfig
 from dnn.nn.activations import ACTIVATIONS
 from dnn.nn.backprop import Backprop
 from dnn.nn.losses import SigmoidCrossEntropy, SigmoidSquaredError, SoftmaxCrossEntropy, SquaredError
-from dnn.nn.network import Network, parameter_count
+from dnn.nn.network import Network
 from dnn.nn.optimizers import AdamW
 from dnn.training.learners import LEARNERS
 from dnn.training.learners.gates import InputGates
+from tests.dnn.support import finite_differences, problem
 
-SIZES = (5, 7, 6, 3)
 PLAIN = {"relu": lambda z: np.maximum(z, 0), "sigmoid": lambda z: 1 / (1 + np.exp(-z)), "tanh": np.tanh}
 SIGMOID = PLAIN["sigmoid"]
 # The textbook forms, on (rows, outputs).
@@ -27,28 +27,10 @@ LOSSES = {
 }
 
 
-def problem(activation, rows=8, bias=True):
-    rng = np.random.default_rng(1)
-    network = Network(SIZES, activation, bias, rng.normal(0, 0.6, parameter_count(SIZES, bias)))
-    x, y = rng.normal(size=(rows, SIZES[0])), np.eye(SIZES[-1])[rng.integers(SIZES[-1], size=rows)]
-    return network, x, y
-
-
 def plain_loss(network, loss, x, y):
     for index, weights in enumerate(network.weights):
         x = (PLAIN[network.activation](x) if index else x) @ weights.T + (network.biases[index] if network.bias else 0)
     return LOSSES[loss](x, y)
-
-
-def finite_differences(function, parameters, step=1e-6):
-    derivatives = np.empty_like(parameters)
-    for index, value in enumerate(parameters.copy()):
-        parameters[index] = value + step
-        above = function()
-        parameters[index] = value - step
-        derivatives[index] = (above - function()) / (2 * step)
-        parameters[index] = value
-    return derivatives
 
 
 def backpropagate(network, loss, x, y, dropout=0.0):

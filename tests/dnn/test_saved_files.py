@@ -13,8 +13,7 @@ from PIL import Image
 import dnn
 from dnn.data.numbers import read_number
 from dnn.errors import InvalidInput
-from tests.conftest import Recorder
-from tests.support import QUICK, read_dataset, zipped
+from tests.support import QUICK, Recorder, read_dataset, zipped
 
 RNG = np.random.default_rng(0)
 

@@ -10,20 +10,15 @@ from dnn.config import TrainConfig
 from dnn.nn.backprop import Backprop
 from dnn.nn.losses import SigmoidSquaredError, SoftmaxCrossEntropy
 from dnn.nn.network import Network, parameter_count
-from dnn.nn.sparse import Entries, SparseRows
+from dnn.nn.sparse import SparseRows
 from dnn.training.learners import LEARNERS
 from dnn.training.learners.embeddings import FIRST_RATE_SCALE, RATE_FACTOR
 from dnn.training.planning import PROCESS_BYTES, plan
 from dnn.training.trainer import Trainer
-from tests.dnn.test_maths import finite_differences
+from tests.dnn.support import finite_differences, sparse_of
 from tests.support import read_dataset
 
 ROWS, WIDTHS = 150, (30, 10)  # three pieces, of which the last is short
-
-
-def sparse_of(matrix):
-    rows, inputs = matrix.nonzero()
-    return SparseRows.of(len(matrix), [Entries(rows[::-1], inputs[::-1], matrix[rows, inputs][::-1])])
 
 
 def dense_of(sparse, width):

@@ -10,8 +10,7 @@ import dnn
 from dnn.formats import dataset_file
 from dnn.nn.losses import MaskedLoss, SigmoidCrossEntropy, SigmoidSquaredError, SquaredError
 from dnn_api.v1 import dnn_pb2 as pb
-from tests.conftest import Recorder
-from tests.support import QUICK, dataset, public, read_dataset
+from tests.support import QUICK, Recorder, dataset, public, read_dataset
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(600, 3))

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from dnn._system.thread_pool import ThreadPool
-from tests.dnn.test_adapting import trainer
-from tests.dnn.test_kernels import TEXTS
+from tests.dnn.support import table_trainer
 from tests.models import WORDS
 from tests.support import blobs, same_weights
+from tests.tables import TEXTS
 
 pytestmark = pytest.mark.filterwarnings("ignore::dnn.DnnWarning")
 
@@ -23,7 +23,7 @@ def weights(run, sizes):
 
 @pytest.mark.parametrize("fast", [True, False])
 def test_the_weights_of_an_ensemble_do_not_depend_on_its_threads(fast):
-    runs = [trainer(TEXTS, WORDS, epochs=4, hidden=[32], fast=fast, threads=threads) for threads in (1, 5, 3)]
+    runs = [table_trainer(TEXTS, WORDS, epochs=4, hidden=[32], fast=fast, threads=threads) for threads in (1, 5, 3)]
     one, five, changing = map(weights, runs, ([1], [5], [1, 3, 2]))
     assert same_weights(one, five)
     assert same_weights(one, changing)
@@ -33,7 +33,7 @@ def test_the_weights_of_an_ensemble_do_not_depend_on_its_threads(fast):
 def test_products_in_parts_are_the_whole_ones_however_many_threads_take_them(fast):
     x, y = blobs(600, 500)
     settings = {"hidden": [600, 130], "batch_size": 250, "epochs": 2, "optimizer": "sgd", "learning_rate": 1e-3}
-    runs = [trainer(x, y, fast=fast, threads=threads, **settings) for threads in (1, 3, 3)]
+    runs = [table_trainer(x, y, fast=fast, threads=threads, **settings) for threads in (1, 3, 3)]
     whole, shared, alone = map(weights, runs, ([1], [3], [1]))
     assert same_weights(shared, alone)
     for name in whole:

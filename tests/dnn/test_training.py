@@ -4,16 +4,9 @@ import pytest
 import dnn
 from dnn.errors import Diverged, InvalidInput, InvalidSetting
 from dnn.formats import checkpoint
-from dnn.training.planning import plan
 from dnn.training.splits import stratified_splits
-from dnn.training.trainer import Trainer
-from tests.support import QUICK, XOR, blobs, dataset, same_weights
-
-
-def trainer(x, y, validation_data=None, **settings):
-    data = dataset(x, y)
-    validation = validation_data and dataset(*validation_data)
-    return Trainer(data, plan(data, settings, validation).config, validation)
+from tests.dnn.support import trainer
+from tests.support import QUICK, XOR, blobs, same_weights
 
 
 def noise(rows=80):

@@ -11,8 +11,8 @@ import dnn
 from dnn._system.resources import usable_cpus, usable_memory
 from dnn_client import Client, LimitExceeded
 from dnn_server import Server, settings
-from tests.e2e.test_crashes import DATA
-from tests.support import ENDLESS, QUICK, ServerProcess, blobs, is_alive, require, same_weights, until
+from tests.e2e.support import DATA
+from tests.support import ENDLESS, QUICK, ServerProcess, is_alive, require, same_weights, until
 
 MIB = 2**20
 UNIT = "system.slice/dnn.service"
@@ -77,11 +77,9 @@ def test_a_worker_has_a_real_share_of_the_cpu(tmp_path):
 
 
 @pytest.mark.full
-def test_a_stopped_worker_is_replaced_and_its_job_resumes(tmp_path, model_files):
+def test_a_stopped_worker_is_replaced_and_its_job_resumes(tmp_path):
     long = {"hidden": [32], "epochs": 100, "batch_size": 4}
     with ServerProcess(tmp_path, "--stall-seconds", 1, "--checkpoint-seconds", 0) as server, server.client() as client:
-        client.import_model("called", model_files[0])
-        client.predict("called", blobs()[0])  # so that workers yield
         job = client.train("m", *DATA, **long)
         next(epoch for epoch in job if epoch.number > 20)
         os.kill(stopped := server.children()[0], signal.SIGSTOP)

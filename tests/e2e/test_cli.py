@@ -1,5 +1,3 @@
-import csv
-import io
 import json
 import os
 import pty
@@ -11,27 +9,11 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from tests.support import DNN, SAMPLES, Cli, ServerProcess, blobs, is_alive, mnist
+from tests.e2e.support import main_job
+from tests.support import DNN, SAMPLES, Cli, ServerProcess, blobs, is_alive
 
 TRAIN, TEST = (SAMPLES / f"mnist_{part}_1000.csv.gz" for part in ("train", "test"))
 ENDLESS = ("train", TRAIN, "--image", "28x28", "--hidden", "50", "--epochs", "1000000")
-
-
-def main_job(cli, name, train, test):
-    """Returns the accuracy, once plain NumPy on the weights has given the service's answers."""
-    done = cli.run("train", train, "--name", name, "--image", "28x28", "--hidden", "100", "--epochs", "15")
-    assert done.stdout == f"{name}:1\n"
-    assert done.stderr.count("\nepoch ") == 15
-    assert "\x1b" not in done.stderr
-    cli("weights", name, "-o", "w.npz")
-    w, (x, y) = np.load(cli.folder / "w.npz"), mnist(test)
-    hidden = np.maximum(x.reshape(len(x), -1) / 255 @ w["layers.0.weight"].T + w["layers.0.bias"], 0)
-    labels = (hidden @ w["layers.1.weight"].T + w["layers.1.bias"]).argmax(axis=1)
-    assert [
-        int(row["prediction"]) for row in csv.DictReader(io.StringIO(cli("predict", name, test)))
-    ] == labels.tolist()
-    assert cli.json("evaluate", name, test)["accuracy"] == (labels == y).mean()
-    return (labels == y).mean()
 
 
 def test_the_main_job(cli, name):

@@ -18,11 +18,11 @@ from dnn.formats.dataset_file import to_bytes
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client import JobFailed, Unavailable
 from dnn_server.runtime.process import LATEST_EXIT_SECONDS
-from tests.conftest import Recorder
-from tests.server.test_predict import tensor
+from tests.e2e.support import DATA
 from tests.support import (
     ENDLESS,
     QUICK,
+    Recorder,
     ServerProcess,
     blobs,
     is_alive,
@@ -31,10 +31,10 @@ from tests.support import (
     require,
     same_weights,
     stub_of,
+    tensor,
     until,
 )
 
-DATA = blobs(2000, 20)
 LONG = {"hidden": [32], "epochs": 300, "dropout": 0.1, "batch_size": 6}
 
 
@@ -266,6 +266,8 @@ def test_a_full_disk_fails_that_job_and_harms_nothing_else(tmp_path):
         server.client() as client,
     ):
         client.train("kept", *blobs(), **QUICK).wait()
+        for _ in range(3):
+            client.set_alias(f"moved:{client.import_model('moved', dnn.fit(*blobs(), **QUICK))}", "prod")
         with pytest.raises(JobFailed, match="disk is full") as failure:
             client.train("large", *blobs(), hidden=[2500, 2500], epochs=1, learning_rate=1e-5).wait()
         assert failure.value.reason == "DISK_FULL"
@@ -275,12 +277,18 @@ def test_a_full_disk_fails_that_job_and_harms_nothing_else(tmp_path):
         filler = f"/proc/{server.process.pid}/root{tmp_path}/filler"
         subprocess.run(["dd", "if=/dev/zero", f"of={filler}", "bs=4k"], capture_output=True)
         assert client.predict("kept", blobs()[0]).version == 1
+        for version in (2, 1):
+            subprocess.run(
+                ["dd", "if=/dev/zero", f"of={filler}", "bs=4k", "oflag=append", "conv=notrunc"], capture_output=True
+            )
+            assert client.rollback("moved@prod").version == client.predict("moved", blobs()[0]).version == version
+        assert [move.is_rollback for move in client.history("moved")[-2:]] == [True, True]
         assert running.cancel().state in ("cancelled", "failed")
         with pytest.raises(dnn.DnnError, match="disk is full"):
             client.train("more", np.random.default_rng(0).random((200_000, 20)), np.arange(200_000) % 2)
         subprocess.run(["rm", filler], check=True)
         assert client.train("kept", *blobs(), **QUICK).wait().version == 2
-        assert [model.name for model in client.list_models()] == ["kept"]
+        assert [model.name for model in client.list_models()] == ["kept", "moved"]
 
 
 def test_a_watcher_gives_up_after_its_time_and_says_how_to_return(tmp_path):

@@ -12,8 +12,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from dnn_client import Client, JobFailed, NotFound, Unavailable
 from dnn_server import Server
-from tests.conftest import Recorder
-from tests.support import ENDLESS, QUICK, Cli, ServerProcess, blobs, until
+from tests.support import ENDLESS, QUICK, Cli, Recorder, ServerProcess, blobs, until
 
 DATA = blobs(2000, 20)
 PAGE = 4096

@@ -3,13 +3,8 @@
 Blocks that install something, never end or need other machines are marked `bash`, and are not run.
 """
 
-import os
 import re
-import shutil
-import subprocess
-import sys
 from dataclasses import fields
-from pathlib import Path
 
 import pytest
 
@@ -18,10 +13,9 @@ from dnn.data.reading import Reading
 from dnn.encoding.encoder import COLUMN_TYPES
 from dnn.options import flag
 from dnn_api.errors import REASONS, TimedOut
-from dnn_api.names import DEFAULT_ADDRESS, DEFAULT_HTTP_PORT
-from dnn_server import Server
 from dnn_server.settings import ServerSettings
-from tests.support import ROOT, require
+from tests.examples import run_examples
+from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -29,24 +23,6 @@ BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 def text_of(page):
     return page.read_text("utf-8")
-
-
-def run_examples(blocks, folder, monkeypatch):
-    require(all("grpcurl -" not in code for _, code in blocks) or shutil.which("grpcurl"), "grpcurl")
-    for name in ("examples", "client"):
-        (folder / name).symlink_to(ROOT / name)
-    monkeypatch.chdir(folder)
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    with Server() as server:
-        monkeypatch.setenv("DNN_SERVER", server.address)
-        variables = {}
-        for language, written in blocks:
-            code = written.replace(DEFAULT_ADDRESS, server.address)
-            code = code.replace(f"localhost:{DEFAULT_HTTP_PORT}", server.url.removeprefix("http://"))
-            if language == "sh":
-                subprocess.run(["bash", "-euo", "pipefail", "-c", code], check=True)
-            else:
-                exec(code, variables)
 
 
 @pytest.mark.full

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.e2e.test_cli import main_job
+from tests.e2e.support import main_job
 from tests.support import mnist, public
 
 pytestmark = pytest.mark.full

@@ -10,10 +10,9 @@ from google.protobuf.json_format import ParseDict
 import dnn
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client import InvalidInput, Reading
-from tests.conftest import Recorder
 from tests.drawing import STYLES, redraw
 from tests.interfaces import Interfaces, csv_bytes, of_prediction
-from tests.support import QUICK, SAMPLES, mnist, refusal, same_weights
+from tests.support import QUICK, SAMPLES, Recorder, mnist, refusal, same_weights
 
 SMALL = {"hidden": [16], "epochs": 5, "members": 2}
 TARGETS = {0: ["plan"], 1: ["spend"], 2: ["late", "lost"]}

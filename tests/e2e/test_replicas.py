@@ -3,35 +3,32 @@ import json
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import threading
-import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
 import dnn
 from dnn_client import AsyncClient, Client, NotFound, ReadOnly, Reporter, Unavailable
 from dnn_server import Server
-from tests.support import ENDLESS, QUICK, ROOT, Cli, ServerProcess, blobs, environment, is_alive, require, until
+from tests.support import (
+    ENDLESS,
+    QUICK,
+    ROOT,
+    Cli,
+    ServerProcess,
+    blobs,
+    environment,
+    free_port,
+    is_alive,
+    require,
+    scrape,
+    until,
+)
 
 X = blobs()[0][:3]
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-def scrape(port):
-    text = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://127.0.0.1:{port}/metrics").read()
-    families = text_string_to_metric_families(text.decode())
-    return {
-        (sample.name, *sorted(sample.labels.values())): sample.value for family in families for sample in family.samples
-    }
 
 
 def version_of(client, reference):

@@ -13,7 +13,7 @@ from dnn_client import Client, Unauthenticated
 from dnn_server import Server
 from dnn_server.settings import CannotStart
 from dnn_server.transports.http.routes import ROUTES
-from tests.http.conftest import FILE, PENGUIN, events_in, problem
+from tests.http.support import FILE, PENGUIN, events_in, problem
 from tests.support import ENDLESS, ServerProcess, web_of
 
 ADMIN, PREDICT = "admin-secret", "predict-secret"

@@ -9,7 +9,7 @@ import pytest
 from dnn_client import Client
 from dnn_server import Server
 from dnn_server.transports.http import body
-from tests.http.conftest import FILE, PENGUIN, begun
+from tests.http.support import FILE, PENGUIN, begun
 from tests.support import QUICK, ServerProcess, until, web_of
 
 

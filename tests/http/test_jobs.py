@@ -1,3 +1,4 @@
+import gzip
 import json
 from itertools import islice
 
@@ -5,7 +6,7 @@ import pandas as pd
 import pytest
 
 from tests.drawing import redraw
-from tests.http.conftest import FILE, begun, events_in, problem
+from tests.http.support import FILE, begun, events_in, problem
 from tests.support import ENDLESS, PENGUINS, QUICK, SAMPLES, mnist, same_weights, until, zipped
 
 
@@ -130,3 +131,27 @@ def test_what_cannot_work_is_refused_before_its_upload(server, name):
 def test_an_unknown_job(web):
     assert "there is no job" in problem(web.get("/v1/jobs/0123/events"), 404)
     assert "Last-Event-ID" in problem(web.get("/v1/jobs/0123/events", headers={"Last-Event-ID": "-1"}), 400)
+
+
+def test_a_form_adds_a_validation_file(client, web, name):
+    header, *lines = FILE.splitlines(keepends=True)
+    training, validation = (b"".join([header, *part]) for part in (lines[::2], lines[1::2]))
+    settings, path = {"target": "species", "epochs": 3, "members": 1}, f"/v1/models/{name}/train"
+    files = [("validation_file", ("v.csv.gz", gzip.compress(validation))), ("file", ("t.csv", training))]
+    assert web.post(path, params=settings | {"dry_run": True}, files=files).json()["settings"]["validation"] == 0
+    by_http = client.job(web.post(path, params=settings, files=files).json()["job"]).wait()
+    assert by_http.metrics == client.train(name, training, validation_data=validation, **settings).wait().metrics
+    assert "give -F file=@FILE" in problem(web.post(path, params=settings, files=files[:1]), 400)
+    assert "each once" in problem(web.post(path, params=settings, files=files * 2), 400)
+    assert "v.csv" in problem(
+        web.post(path, params=settings, files=[files[1], ("validation_file", ("v.csv", b"a\n1\n"))]), 400
+    )
+    for media in ("multipart/form-data", "multipart/form-data; boundary=x"):
+        assert "malformed" in problem(web.post(path, content=b"--x\r\nbroken", headers={"Content-Type": media}), 400)
+
+
+def test_a_dry_run_stores_nothing(server, web, name):
+    before = set((server.data_dir / "datasets").iterdir())
+    content = FILE.replace(b"Biscoe", name.encode())
+    assert web.post(f"/v1/models/{name}/train?target=species&dry_run", content=content).status_code == 200
+    assert set((server.data_dir / "datasets").iterdir()) == before

@@ -8,9 +8,8 @@ import dnn
 from dnn.data.frames import flatten
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_server.transports.http.routes import ROUTES
-from tests.conftest import Recorder
-from tests.http.conftest import FILE, NEW_FILE, problem
-from tests.support import PENGUINS, QUICK, refusal, same_weights
+from tests.http.support import FILE, NEW_FILE, problem
+from tests.support import PENGUINS, QUICK, Recorder, refusal, same_weights
 
 # What HTTP does by a file's own route, or by calling again.
 OTHERWISE = {"Train", "Sweep", "UploadDataset", "GetDataset", "Predict", "PredictStream"}

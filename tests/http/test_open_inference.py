@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import tritonclient.http as triton
 
-from tests.http.conftest import PENGUIN, problem
+from tests.http.support import PENGUIN, problem
 from tests.support import blobs
 
 X = blobs()[0][:5]

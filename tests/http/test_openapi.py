@@ -12,7 +12,7 @@ from schemathesis.specs.openapi.checks import (
 from dnn_client import Client
 from dnn_server import Server
 from dnn_server.transports.http.routes import ROUTES
-from tests.http.conftest import NEW_FILE, PENGUIN
+from tests.http.support import NEW_FILE, PENGUIN
 from tests.support import QUICK, web_of
 
 CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]

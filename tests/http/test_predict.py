@@ -16,7 +16,7 @@ from dnn.data.frames import flatten
 from dnn.data.images.preparing import prepare
 from dnn.data.reading import GUESS
 from tests.drawing import redraw
-from tests.http.conftest import FILE, PENGUIN, problem
+from tests.http.support import FILE, PENGUIN, problem
 from tests.support import PENGUINS, QUICK, SAMPLES, mnist
 
 AS_JSON, WANTS_CSV = {"Content-Type": "application/json"}, {"Accept": "text/csv"}

@@ -7,7 +7,7 @@ from sklearn.metrics import log_loss
 
 import dnn
 from dnn_client import AsyncClient, InvalidInput, InvalidSetting
-from tests.insight.data import SMALL, regressor, rows
+from tests.decisions.data import SMALL, regressor, rows
 from tests.production.data import lender, loans, novice
 from tests.support import QUICK, blobs
 

@@ -12,9 +12,8 @@ from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client import Client, InvalidInput
 from dnn_server import Server
 from dnn_server.operations import model_metrics
-from tests.e2e.test_replicas import free_port, scrape
 from tests.production.data import lender, loans
-from tests.support import QUICK, ROOT, ServerProcess, blobs, require, stub_of, until, web_of
+from tests.support import QUICK, ROOT, ServerProcess, blobs, free_port, require, scrape, stub_of, until, web_of
 
 NEW = loans(300, 1)
 FRACTIONS = NEW.assign(rate=NEW.rate / 100)

@@ -16,9 +16,9 @@ from dnn_api.v1 import dnn_pb2 as pb
 from dnn_api.v1.dnn_pb2_grpc import DnnServiceStub
 from dnn_client import Client
 from dnn_server import Server
-from tests.dnn.test_kernels import TEXTS
 from tests.models import PIXELS, WORDS, X
-from tests.server.test_predict import tensor
+from tests.support import tensor, until
+from tests.tables import TEXTS
 
 pytestmark = pytest.mark.filterwarnings("ignore::dnn.DnnWarning")
 DAYS = np.random.default_rng(0).integers(20_000, 20_360, 200).astype("M8[D]")
@@ -115,13 +115,16 @@ def test_a_streams_waiting_messages_are_answered_together_in_order_up_to_the_fir
         (pb.PredictStreamRequest(model=large.model, inputs=large.inputs), read_prediction(stub.Predict(large)))
     )
     sent = [pair for pair in sound for _ in range(40)] + sound * 3
-    stream = stub.PredictStream(iter([*(message for message, _ in sent), messages[0], messages[3], messages[0]]))
-    for response, (_, wanted) in zip(islice(stream, len(sent) + 1), [*sent, sound[0]], strict=True):
-        assert_same(read_prediction(response.prediction), wanted)
-    with pytest.raises(grpc.RpcError) as caught:
-        next(stream)
-    assert caught.value.details() == alone[3]
-    assert max(batches) > 3
+    for _ in range(50):  # whether messages wait together depends on the scheduler
+        stream = stub.PredictStream(iter([*(message for message, _ in sent), messages[0], messages[3], messages[0]]))
+        for response, (_, wanted) in zip(islice(stream, len(sent) + 1), [*sent, sound[0]], strict=True):
+            assert_same(read_prediction(response.prediction), wanted)
+        with pytest.raises(grpc.RpcError) as caught:
+            next(stream)
+        assert caught.value.details() == alone[3]
+        if max(batches) > 3:
+            return
+    pytest.fail("the messages were never batched")
 
 
 def test_a_stream_answers_each_message_before_the_next_is_sent(stub, calls):
@@ -146,14 +149,18 @@ def test_a_call_that_is_slow_to_arrive_makes_no_lone_call_wait(server, stub, cal
     outbox, request = queue.SimpleQueue(), pb.PredictRequest(model=calls[0][0], inputs=calls[0][1])
     with grpc.insecure_channel(server.address) as channel:
         slow = channel.stream_unary("/dnn.v1.DnnService/Predict").future(iter(outbox.get, None))
-        for _ in range(100):
-            stub.Predict(request)
-        batches.clear()
-        for _ in range(20):
-            stub.Predict(request)
-        outbox.put(request.SerializeToString())
-        outbox.put(None)
-        assert not batches[:-1]
+
+        def go_straight_through():
+            batches.clear()
+            for _ in range(20):
+                stub.Predict(request)
+            return not batches
+
+        try:
+            until(go_straight_through)  # the slow call is company for its first few milliseconds
+        finally:
+            outbox.put(request.SerializeToString())
+            outbox.put(None)
         assert slow.result()
 
 

@@ -13,8 +13,19 @@ from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client import Client, InvalidInput, JobCancelled, JobFailed, NotFound, Reading, SchemaConflict
 from dnn_server import Server
 from dnn_server.execution.training.runner import CpuAllocator
-from tests.conftest import Recorder
-from tests.support import ENDLESS, PENGUINS, QUICK, XOR, ServerProcess, blobs, refusal, require, same_weights, until
+from tests.support import (
+    ENDLESS,
+    PENGUINS,
+    QUICK,
+    XOR,
+    Recorder,
+    ServerProcess,
+    blobs,
+    refusal,
+    require,
+    same_weights,
+    until,
+)
 
 
 def test_a_job_streams_its_epochs_and_gives_the_weights_of_a_local_fit(client, name):

@@ -18,8 +18,7 @@ from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client import Client, InvalidInput, LimitExceeded
 from dnn_server import Server
 from tests import support
-from tests.server.test_predict import tensor
-from tests.support import ENDLESS, QUICK, XOR, ServerProcess, blobs, memory_mb, refusal, stub_of, until
+from tests.support import ENDLESS, QUICK, XOR, ServerProcess, blobs, memory_mb, refusal, stub_of, tensor, until
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,6 @@ Refusing everything would pass that, so each test also requires some acceptances
 import copy
 import hashlib
 import math
-from functools import wraps
 
 import grpc
 import numpy as np
@@ -20,9 +19,9 @@ from dnn.formats.model_file import MODEL
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client import Client
 from dnn_server import Server
+from tests.server.support import accepted, accepting, answer, sizes
 from tests.support import QUICK, blobs, read_dataset, refusal, stub_of
 
-REFUSALS = {"INVALID_ARGUMENT", "FAILED_PRECONDITION", "RESOURCE_EXHAUSTED", "NOT_FOUND"}
 TABLE = {
     "a": [1.0, 2, None, 4] * 15,
     "b": ["x", "y", "x", None] * 15,
@@ -35,7 +34,6 @@ GOOD = {
     "table": (TABLE, ["p", "q"] * 30),
 }
 
-accepted = []
 
 numbers = st.integers(-2, 5) | st.floats() | st.sampled_from([1e300, 2**53, 1e-320])
 words = st.sampled_from(
@@ -43,7 +41,6 @@ words = st.sampled_from(
 ) | st.text(max_size=3)
 cells = st.none() | st.booleans() | numbers | words | st.just([1])
 kinds = st.sampled_from(["", "number", "category", "boolean", "date", "?"])
-sizes = st.sampled_from([0, 1, 2, 4, -1, 2**31 - 1, 2**62])
 tensors = st.fixed_dictionaries(
     {"dtype": st.sampled_from(["", "uint8", "float64", "int64", "object"]), "shape": st.lists(sizes, max_size=4)}
 ).flatmap(
@@ -113,33 +110,6 @@ def target(tmp_path_factory):
             client.import_model(name, folder / name)
             (folder / f"{name}.data").write_bytes(to_bytes(read_dataset(x, y)))
         yield stub_of(server.address), folder, server
-
-
-def answer(call, request):
-    """None if it was refused."""
-    try:
-        response = call(request, timeout=30)
-        return list(response) if hasattr(response, "__next__") else response
-    except grpc.RpcError as error:
-        assert error.code().name in REFUSALS, error.details()
-        assert error.details()
-        return None
-
-
-def accepting(least):
-    """Runs a property whose examples each add to `accepted` whether they were, and requires so many of both."""
-
-    def decorate(check):
-        @wraps(check)
-        def test(*arguments, **fixtures):
-            accepted.clear()
-            check(*arguments, **fixtures)
-            assert sum(accepted) >= least, f"only {sum(accepted)} of {len(accepted)} examples were accepted"
-            assert not all(accepted)
-
-        return test
-
-    return decorate
 
 
 def train(stub, **request):

@@ -16,7 +16,7 @@ import dnn
 from dnn.formats.onnx_file import to_onnx
 from dnn_client import Client
 from tests.models import KINDS, X, publish
-from tests.server.test_malformed import accepted, accepting, answer, sizes
+from tests.server.support import accepted, accepting, answer, sizes
 
 
 @pytest.fixture

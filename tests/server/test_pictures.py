@@ -1,8 +1,6 @@
 """Picture files that the server itself prepares."""
 
 import io
-import struct
-import zlib
 
 import numpy as np
 import pytest
@@ -12,8 +10,8 @@ from PIL import Image
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client import Client
 from dnn_server import Server
-from tests.drawing import redraw
-from tests.server.test_malformed import answer
+from tests.drawing import declaring, redraw
+from tests.server.support import answer
 from tests.support import QUICK, SAMPLES, mnist, refusal, stub_of
 
 X, Y = mnist(SAMPLES / "mnist_train_1000.csv.gz")
@@ -33,14 +31,6 @@ def file_of(image, form="PNG"):
 
 def predict(stub, pictures, model="digits"):
     return stub.Predict(pb.PredictRequest(model=model, inputs={"pictures": pictures}))
-
-
-def declaring(side):
-    def chunk(kind, content):
-        return struct.pack(">I", len(content)) + kind + content + struct.pack(">I", zlib.crc32(kind + content))
-
-    header = chunk(b"IHDR", struct.pack(">IIBBBBB", side, side, 8, 6, 0, 0, 0))
-    return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(bytes(99)))
 
 
 SEVEN = file_of(Image.fromarray(255 - X[Y == 7][0]))

@@ -8,13 +8,9 @@ from grpc_status import rpc_status
 
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client import InvalidInput, NotFound
-from tests.support import blobs, refusal
+from tests.support import blobs, refusal, tensor
 
 X = blobs()[0]
-
-
-def tensor(array):
-    return pb.Data(tensor=pb.Tensor(dtype=array.dtype.name, shape=array.shape, data=array.tobytes()))
 
 
 def test_a_stream_answers_each_message_in_order(client, stub, model):

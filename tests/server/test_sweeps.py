@@ -8,8 +8,7 @@ from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client import Client, InvalidSetting, JobFailed
 from dnn_server import Server
 from dnn_server.jobs.sweeps.ranking import Leaderboard
-from tests.conftest import Recorder
-from tests.support import PENGUINS, QUICK, XOR, ServerProcess, same_weights
+from tests.support import PENGUINS, QUICK, XOR, Recorder, ServerProcess, same_weights
 
 X = np.random.default_rng(0).normal(size=(600, 2))
 RINGS = X, (X**2).sum(axis=1) > 1.4
@@ -148,3 +147,13 @@ def test_a_sweep_in_which_nothing_finishes_fails(client, name):
 def test_a_bad_sweep_is_refused_at_once(client, name, options, message):
     with pytest.raises(InvalidSetting, match=message):
         client.sweep(name, *RINGS, **options)
+
+
+def test_the_server_ranks_the_trials_with_the_published_one_first(client, name):
+    job = client.sweep(name, *RINGS, trials=4, space={"weight_decay": [0.011, 0.012, 0.013]}, **QUICK)
+    published, events = job.wait(), list(job.events())
+    first, *rest = trials = [trial for trial in job.trials().values() if trial.state == "finished"]
+    assert (first.number, len(trials) > 1) == (published.trial, True)
+    assert [trial.validation_loss for trial in rest] == sorted(trial.validation_loss for trial in rest)
+    assert events[-1].ranking == [trial.number for trial in trials]
+    assert next(job.events(after=events[-2].sequence)).ranking == events[-1].ranking  # for one who joins late

@@ -13,10 +13,9 @@ import dnn
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client import Client, InvalidSetting, NotFound
 from dnn_server import Server
-from tests.conftest import Recorder
-from tests.e2e.test_docs import run_examples
+from tests.examples import run_examples
 from tests.stored.record import flags_by_command
-from tests.support import stub_of
+from tests.support import Recorder, stub_of
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/answers.json"))
 ADMIN = "admin-secret"

@@ -12,7 +12,7 @@ import numpy as np
 from dnn._system.arrays import Array, blocks
 from dnn.errors import InvalidInput, counted, quoted
 from dnn_api.oip import open_inference_pb2 as oip
-from dnn_api.oip.tensors import NUMBERS, split_texts
+from dnn_api.oip.tensors import NUMBERS, split_texts, write_texts
 
 AS_BINARY, ALL_AS_BINARY, BINARY_SIZE = "binary_data", "binary_data_output", "binary_data_size"
 VALUES_AT_A_TIME = 2**15
@@ -131,7 +131,7 @@ def _raw(tensor: InputTensor, binary: memoryview) -> tuple[bytes, memoryview]:
     if tensor.datatype == "BYTES":
         if not set(map(type, cells)) <= {str}:
             raise InvalidInput(f"input {name} is BYTES, so its data must be strings")
-        return b"".join(len(text).to_bytes(4, "little") + text for text in map(str.encode, cells)), binary
+        return write_texts(cells.tolist(), np.arange(len(cells))), binary
     return _numbers(cells, tensor).tobytes() if tensor.datatype in NUMBERS else b"", binary
 
 

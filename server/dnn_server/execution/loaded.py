@@ -12,7 +12,7 @@ from dnn.data.table import TEXT
 from dnn.data.words import fold
 from dnn.encoding.encoder import COLUMN_TYPES
 from dnn.model import Model
-from dnn.nn.sparse import SPARSE_COST
+from dnn.nn.sparse import row_products
 from dnn_api.errors import NotFound
 from dnn_api.models import shared_answer
 from dnn_api.names import Reference
@@ -52,8 +52,8 @@ class Loaded:
         self.text_columns = {name for name, codec in codecs.items() if codec.CELLS is TEXT}
         self.products_per_character = max((codec.PRODUCTS_PER_CHARACTER for codec in codecs.values()), default=0)
         ensemble = model.ensemble
-        sparse_products = len(ensemble.sparse) * SPARSE_COST * ensemble.sizes[1]
-        self.products_per_row = len(model.networks) * (ensemble.dense_count + sparse_products)
+        one_network = row_products(ensemble.dense_count, len(ensemble.sparse), ensemble.sizes[1])
+        self.products_per_row = len(model.networks) * one_network
         self.wanted_columns = set(map(fold, [*schema.columns, *schema.layout, *schema.targets]))
         longest_label = max((len(label.encode()) for label in schema.classes), default=0)
         self.row_bytes = (4 if schema.classes else 8) * schema.outputs + longest_label  # the most in an answer

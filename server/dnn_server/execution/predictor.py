@@ -7,10 +7,12 @@ from functools import partial
 
 import numpy as np
 
+from dnn._system.arrays import Array
 from dnn.data.images import Pictures
 from dnn.data.reading import GUESS, Reading
 from dnn.data.reporting import Reporter
 from dnn.data.sheet import Sheet
+from dnn.data.table import Inputs
 from dnn.encoding.terms import MOST_CHARACTERS
 from dnn.prediction import NO_EXTRAS, Extras, Prediction
 from dnn_api import data as wire
@@ -46,6 +48,8 @@ class Query:
     extras: Extras = NO_EXTRAS
     is_test: bool = False  # and so no sign of drift
     continues: bool = False  # the rows of the call before
+    keeps_inputs: bool = False
+    inputs: Inputs | None = None  # as the model read them, if it keeps them
     rows: int = field(init=False)
     products: float = field(init=False)  # the work, in multiplications or their like
     is_light: bool = field(init=False)  # and so is answered and encoded on the event loop
@@ -58,9 +62,14 @@ class Query:
 
 def predict_now(query: Query, reporter: Reporter = INLINE) -> Prediction:
     """A plain function, which the event loop or any thread may call."""
-    recent = None if query.is_test else query.loaded.recent
-    watcher = partial(recent.count, continues=query.continues) if recent else None
-    return query.loaded.model.answer(query.data, query.reading, reporter, query.extras, watcher)
+
+    def watch(inputs: Inputs, outputs: Array) -> None:
+        if query.keeps_inputs:
+            query.inputs = inputs
+        if query.loaded.recent and not query.is_test:
+            query.loaded.recent.count(inputs, outputs, query.continues)
+
+    return query.loaded.model.answer(query.data, query.reading, reporter, query.extras, watch)
 
 
 class Predictor:

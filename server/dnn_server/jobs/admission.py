@@ -19,9 +19,11 @@ from dnn.formats import dataset_file
 from dnn.model import Model
 from dnn.options import Spelling, option, spell
 from dnn.training.continuing import Novelty
+from dnn.training.guessing import PICTURE_SHAPE
 from dnn.training.learners import LEARNERS
 from dnn.training.planning import Plan, plan
-from dnn.training.schema_inference import PICTURE_SHAPE, Purpose, read_dataset, screen_upload
+from dnn.training.schema_inference import Purpose, read_dataset
+from dnn.training.screening import screen_upload
 from dnn_api import data as wire
 from dnn_api.errors import as_field
 from dnn_api.settings import read_settings, write_settings
@@ -75,7 +77,10 @@ def admit(
     else:
         _check_uploaded(request, data := load(dataset))
         if not data.is_screened:
-            rows, (data, settings) = len(data), screen_upload(data, purpose, settings, request.reading.kinds, reporter)
+            rows = len(data)
+            data, settings = screen_upload(
+                data, purpose.parent, purpose.replaced, settings, request.reading.kinds, reporter
+            )
             dataset = dataset if len(data) == rows else ""
     limits.check_dataset(data)
     validation = request.validation_dataset_id

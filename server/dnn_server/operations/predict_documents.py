@@ -8,8 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
+
 from dnn.answers import AnswerFormat, Kept, answer_blocks, answer_text, parts_to_answer
-from dnn.data.images import PICTURE_START, Pictures
+from dnn.data.images import PICTURE_START
 from dnn.data.reading import GUESS
 from dnn.data.reporting import Collector, Reporter
 from dnn.data.sources import can_expand
@@ -165,7 +167,9 @@ def _decode(
         reading = GUESS  # it has been applied
     if options.extras.explain:
         repeated_bytes += len(schema.targets) * sum(map(len, schema.input_names))
-    return Query(loaded, data, is_small, AS_ROWS, repeated_bytes, reading, options.extras, request.is_test), kept
+    query = Query(loaded, data, is_small, AS_ROWS, repeated_bytes, reading, options.extras, request.is_test)
+    query.keeps_inputs = request.wants_seen
+    return query, kept
 
 
 def _encode(request: DocumentRequest, query: Query, prediction: Prediction, kept: Kept) -> DocumentResponse:
@@ -177,10 +181,10 @@ def _encode(request: DocumentRequest, query: Query, prediction: Prediction, kept
             part = prediction.part(rows, prediction.noticed)
             parts.append(answer_text(part, kept.take(rows), form, is_first=not parts))
     response = DocumentResponse(schema.name, schema.version, form, request.upload.notices + prediction.notices, parts)
-    if request.wants_seen and schema.image and isinstance(query.data, Pictures):
-        from dnn.data.images.preparing import as_png, prepare
+    if schema.image and isinstance(query.inputs, np.ndarray):
+        from dnn.data.images.preparing import as_png
 
-        response.seen = as_png(prepare(query.data.items[0], schema.image, query.reading), schema.image)
+        response.seen = as_png(query.inputs.reshape(schema.image.array_shape), schema.image)
     return response
 
 

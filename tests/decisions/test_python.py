@@ -16,7 +16,7 @@ import dnn
 from dnn.errors import InvalidInput
 from dnn.estimators import DnnClassifier, DnnRegressor
 from dnn.formats.model_file import to_bytes
-from tests.insight.data import SMALL, rows
+from tests.decisions.data import SMALL, rows
 from tests.support import PENGUINS, SAMPLES, mnist
 
 pytestmark = pytest.mark.filterwarnings("ignore::dnn.DnnWarning")

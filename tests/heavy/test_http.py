@@ -1,10 +1,9 @@
-"""As tests/e2e/test_memory.py, through HTTP, and with what only this interface can be sent."""
+"""As test_grpc.py, through HTTP, and with what only this interface can be sent."""
 
 import gzip
 import json
 import select
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain, repeat
 
@@ -14,13 +13,11 @@ import pytest
 
 from dnn._system.resources import usable_cpus
 from dnn_server.transports.http.body import PATIENCE_SECONDS
-from tests.e2e import test_memory
-from tests.e2e.test_memory import MIB, growth_mb, serving
-from tests.http.conftest import begun, problem
+from tests.heavy.support import MIB, asking_all_along, growth_mb, serving
+from tests.http.support import begun, problem
 from tests.support import memory_mb, until, zipped
 
 pytestmark = pytest.mark.full
-files, server = test_memory.files, test_memory.server
 AS_JSON = {"Content-Type": "application/json"}
 SMALL, WIDE = "/v1/models/small/predict", "/v1/models/wide/predict"
 
@@ -29,7 +26,7 @@ SMALL, WIDE = "/v1/models/small/predict", "/v1/models/wide/predict"
 def staying_healthy(server, seconds=1):
     with (
         server.web() as web,
-        test_memory.asking_all_along(lambda: web.get("/health", timeout=seconds).raise_for_status()),
+        asking_all_along(lambda: web.get("/health", timeout=seconds).raise_for_status()),
     ):
         yield
 
@@ -47,7 +44,7 @@ def test_json_is_judged_before_it_is_expanded(server):
     with staying_healthy(server), server.web() as web:
         for path in (SMALL, "/v2/models/small/infer"):
             for cell in (b"0,", b"[", b"{},", b'{"a":'):
-                response = web.post(path, content=b"[" + cell * (64 * MIB // len(cell)), headers=AS_JSON)
+                response = web.post(path, content=b"[" + cell * (31 * MIB // len(cell)), headers=AS_JSON)
                 assert "at most 2,000,000 cells" in problem(response, 413)
         records = [{f"c{index}": 1} for index in range(20_000)]
         assert "at most 2,000,000 cells" in problem(web.post(f"{SMALL}?keep=*", json=records), 413)
@@ -86,16 +83,28 @@ def test_a_small_file_does_not_wait_for_large_ones(server):
 
 @pytest.mark.alone
 def test_many_large_requests_at_once(server):
-    with ThreadPoolExecutor(10) as pool, staying_healthy(server, 3):
-        calls = pool.map(lambda _: server.web().post("/v2/models/absent/infer", **binary(50 * MIB)), range(10))
-        assert {call.status_code for call in calls} == {404, 429}
+    """None ends until some have been refused, so they are in the server together however fast it is."""
+    request = binary(31 * MIB // 4)
+    body, length = b"".join(request["content"]), request["headers"]["Inference-Header-Content-Length"]
+    with ExitStack() as stack, staying_healthy(server, 3):
+        path = "/v2/models/absent/infer"
+        calls = [
+            stack.enter_context(begun(server.url, path, len(body), Inference_Header_Content_Length=length))
+            for _ in range(40)
+        ]
+        for call in calls:
+            call.sendall(body[:-1])
+        assert select.select(calls, [], [], 60)[0]
+        for call in calls:
+            call.sendall(body[-1:])
+        assert {call.recv(12) for call in calls} == {b"HTTP/1.1 404", b"HTTP/1.1 429"}
     assert growth_mb(server) < 1400
 
 
 def test_answers_that_nobody_takes_make_way_for_other_calls(server):
-    body = json.dumps([[0]] * 1500).encode()
+    body = json.dumps([[0]] * 400).encode()
     with ExitStack() as stack:
-        for _ in range(6):
+        for _ in range(20):
             stack.enter_context(begun(server.url, WIDE, len(body), Content_Type="application/json")).sendall(body)
         until(lambda: memory_mb(server.process.pid) > server.idle_mb + 150, 60)
         assert len(server.web().post(WIDE, json=[[0]] * 20).json()["predictions"]) == 20
@@ -133,7 +142,7 @@ def test_a_large_csv_takes_no_memory_of_the_servers_and_little_of_a_readers(serv
             peaks.extend(memory_mb(reader, "VmHWM") for reader in server.children())
 
     with (
-        test_memory.asking_all_along(look),
+        asking_all_along(look),
         server.web().stream("POST", f"{SMALL}?format=csv", content=repeat(block, 300)) as answer,
     ):
         assert sum(piece.count(b"\n") for piece in answer.iter_bytes()) == 1 + 3_000_000

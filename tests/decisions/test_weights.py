@@ -13,8 +13,8 @@ from dnn.nn.losses import SoftmaxCrossEntropy
 from dnn.nn.network import Network
 from dnn.training.learners import LEARNERS
 from dnn_api.v1 import dnn_pb2 as pb
-from tests.dnn.test_maths import problem
-from tests.insight.data import classifier, regressor, rows
+from tests.decisions.data import classifier, regressor, rows
+from tests.dnn.support import problem
 from tests.support import QUICK, blobs, same_weights
 
 TABLE, OUTCOME, AMOUNT = rows(300, seed=2)

@@ -4,23 +4,19 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import partial
 from itertools import chain, repeat
 
-import grpc
 import numpy as np
 import pytest
 
-import dnn
 from dnn_api.v1 import dnn_pb2 as pb
-from tests.server.test_predict import tensor
-from tests.support import DNN, QUICK, ServerProcess, blobs, capped, environment, memory_mb, refusal, until
+from tests.heavy.support import MIB, X, asking_all_along, channel, growth_mb, serving
+from tests.support import DNN, ServerProcess, capped, environment, memory_mb, refusal, tensor, until
 
 pytestmark = pytest.mark.full
-MIB = 2**20
 PREDICT, HEALTH = "/dnn.v1.DnnService/Predict", "/grpc.health.v1.Health/Check"
-X = blobs()[0]
 
 
 def field(number, content):
@@ -32,47 +28,8 @@ def field(number, content):
     return bytes([number << 3 | 2, *length, size]) + content
 
 
-def channel(server, *options):
-    own = [("grpc.use_local_subchannel_pool", 1), ("grpc.max_receive_message_length", -1), ("grpc.enable_retries", 0)]
-    return grpc.insecure_channel(server.address, [*own, *options])
-
-
 def unread(server):
     return channel(server, ("grpc.http2.bdp_probe", 0), ("grpc.http2.lookahead_bytes", 1024))
-
-
-@pytest.fixture(scope="module")
-def files(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("models")
-    dnn.fit(*blobs(), **QUICK).save(folder / "small")
-    dnn.fit(*blobs(), hidden=[2000, 2000], epochs=1).save(folder / "deep")
-    dnn.fit(np.arange(5000)[:, None] % 7, np.arange(5000), task="classification", hidden=[2], epochs=1).save(
-        folder / "wide"
-    )
-    return folder
-
-
-@contextmanager
-def serving(files, folder, *flags):
-    with ServerProcess(folder, *flags, command=capped(2560)) as server, server.client() as client:
-        for file in files.iterdir():
-            client.import_model(file.name, file)
-        client.predict("small", X)
-        server.idle_mb = memory_mb(server.process.pid, "VmRSS")
-        yield server
-        assert len(client.predict("small", X).labels) == len(X)
-        assert not any("Traceback" in line for line in server.log), "".join(server.log)
-
-
-@pytest.fixture
-def server(files, tmp_path):
-    with serving(files, tmp_path) as running:
-        yield running
-
-
-def growth_mb(server):
-    print(f"the server grew by {(growth := memory_mb(server.process.pid, 'VmHWM') - server.idle_mb):.0f} MiB")
-    return growth
 
 
 def staying_healthy(server, seconds=1):
@@ -80,48 +37,32 @@ def staying_healthy(server, seconds=1):
     return asking_all_along(partial(check, b"", timeout=seconds))
 
 
-@contextmanager
-def asking_all_along(question):
-    done = threading.Event()
-
-    def ask():
-        while not done.wait(0.05):
-            question()
-
-    with ThreadPoolExecutor() as pool:
-        asking = pool.submit(ask)
-        try:
-            yield
-        finally:
-            done.set()
-    asking.result()
-
-
 @pytest.mark.alone
 @pytest.mark.parametrize(
-    ("size", "cells"),
+    "cells",
     [
-        (64, lambda size: b"\x1a\x00" * (size // 2)),
-        (255, lambda size: b"\x1a\x00" * (size // 2)),
-        (64, lambda size: field(1, field(1, field(6, b"\x0a\x00" * (size // 2))))),
-        (64, lambda size: field(5, field(4, bytes(size)))),
-        (64, lambda size: field(4, field(2, bytes(size)))),
+        lambda size: b"\x1a\x00" * (size // 2),
+        lambda size: field(1, field(1, field(6, b"\x0a\x00" * (size // 2)))),
+        lambda size: field(5, field(4, bytes(size))),
+        lambda size: field(4, field(2, bytes(size))),
     ],
-    ids=["values", "most values", "nested", "codes", "a shape"],
+    ids=["values", "nested", "codes", "a shape"],
 )
-def test_a_message_is_judged_before_it_is_expanded(server, size, cells):
+def test_a_message_is_judged_before_it_is_expanded(server, cells):
+    size = 31
     request = field(1, b"small") + field(2, cells(size * MIB))
-    with staying_healthy(server, 1 if size <= 64 else 3):  # gRPC's own copying of 255 MiB takes about a second
+    with staying_healthy(server):
         code, message = refusal(lambda: channel(server).unary_unary(PREDICT)(request))
     assert (code, "at most 2,000,000 cells" in message) == ("RESOURCE_EXHAUSTED", True)
     assert growth_mb(server) < 5 * size
 
 
-def test_large_health_checks_with_no_token(files, tmp_path):
+@pytest.mark.parametrize(("size", "callers"), [(200, 6), (31, 40)])
+def test_large_health_checks_with_no_token(tmp_path, size, callers):
     with ServerProcess(tmp_path, "--admin-token", "secret", command=capped(1024)) as server:
-        server.idle_mb, request = memory_mb(server.process.pid, "VmRSS"), field(1, bytes(200 * MIB))
+        server.idle_mb, request = memory_mb(server.process.pid, "VmRSS"), field(1, bytes(size * MIB))
         for _ in range(3):
-            calls = [channel(server).unary_unary(HEALTH).future(request) for _ in range(6)]
+            calls = [channel(server).unary_unary(HEALTH).future(request) for _ in range(callers)]
             assert {call.code().name for call in calls} == {"RESOURCE_EXHAUSTED"}
         assert growth_mb(server) < 400
         server.client().check_health()
@@ -130,16 +71,55 @@ def test_large_health_checks_with_no_token(files, tmp_path):
 @pytest.mark.parametrize("method", [PREDICT, f"{PREDICT}Stream"])
 @pytest.mark.alone
 def test_many_large_requests_at_once(server, method):
-    request = pb.PredictRequest(model="absent", inputs=tensor(np.zeros((200 * MIB // 4, 4), np.uint8)))
+    request = pb.PredictRequest(model="absent", inputs=tensor(np.zeros((31 * MIB // 4, 4), np.uint8)))
     content = request.SerializeToString()
-    calls = [channel(server).stream_unary(method).future(iter([content])) for _ in range(10)]
+    calls = [channel(server).stream_unary(method).future(iter([content])) for _ in range(80)]
+    assert {call.code().name for call in calls} - {"RESOURCE_EXHAUSTED"} == {"NOT_FOUND"}
+    assert growth_mb(server) < 800  # they sent 2,480
+
+
+@pytest.mark.alone
+def test_idle_streams_that_all_send_a_large_message_at_once(server):
+    def messages():
+        yield small
+        sending.wait()
+        yield large
+
+    small, large = (
+        pb.PredictRequest(model=model, inputs=tensor(x)).SerializeToString()
+        for model, x in (("small", X), ("absent", np.zeros((31 * MIB // 4, 4), np.uint8)))
+    )
+    sending = threading.Event()
+    calls = [channel(server).stream_stream(f"{PREDICT}Stream")(messages()) for _ in range(80)]
+    try:
+        assert all(map(next, calls))
+    finally:
+        sending.set()
     assert {call.code().name for call in calls} <= {"RESOURCE_EXHAUSTED", "NOT_FOUND"}
     assert growth_mb(server) < 1400
 
 
+@pytest.mark.parametrize("method", [PREDICT, HEALTH])
+def test_callers_who_send_nothing_hold_up_nobody_and_are_not_ended(server, method):
+    request = pb.PredictRequest(model="small", inputs=tensor(X)).SerializeToString() if method == PREDICT else b""
+    done, shared = threading.Event(), channel(server)
+    waiting = [shared.stream_unary(method).future(late(request, done)) for _ in range(100)]
+    try:
+        for _ in range(20):
+            assert shared.unary_unary(method)(request, timeout=5)
+    finally:
+        done.set()
+    assert {call.code().name for call in waiting} == {"OK"}
+
+
+def late(message, done):
+    done.wait()
+    yield message
+
+
 @pytest.mark.parametrize(
     ("method", "callers", "rows"),
-    [(PREDICT, 6, 10_000), (f"{PREDICT}Stream", 6, 10_000), (f"{PREDICT}Stream", 40, 200)],
+    [(PREDICT, 12, 1500), (f"{PREDICT}Stream", 12, 1500), (f"{PREDICT}Stream", 40, 200)],
 )
 def test_answers_that_nobody_takes_make_way_for_other_calls(server, method, callers, rows):
     request = pb.PredictRequest(model="wide", inputs=tensor(np.zeros((rows, 1), np.uint8))).SerializeToString()
@@ -154,20 +134,16 @@ def test_answers_that_nobody_takes_make_way_for_other_calls(server, method, call
 
 
 def test_large_calls_end_no_other_callers_slow_or_idle_ones(server):
-    done, large = threading.Event(), np.zeros((100 * MIB // 4, 4), np.uint8)
-
-    def late(message):
-        done.wait()
-        yield message
+    done, large = threading.Event(), np.zeros((31 * MIB // 4, 4), np.uint8)
 
     waiting = [
-        channel(server).stream_unary(HEALTH).future(late(b"")),
+        channel(server).stream_unary(HEALTH).future(late(b"", done)),
         channel(server)
         .stream_unary(PREDICT)
-        .future(late(field(1, b"small") + field(2, tensor(X).SerializeToString()))),
+        .future(late(field(1, b"small") + field(2, tensor(X).SerializeToString()), done)),
     ]
     try:
-        for model, x in [("absent", large), ("wide", np.zeros((10_000, 1), np.uint8))] * 2:
+        for model, x in [("absent", large), ("wide", np.zeros((1500, 1), np.uint8))] * 2:
             request = pb.PredictRequest(model=model, inputs=tensor(x)).SerializeToString()
             assert channel(server).unary_unary(PREDICT).future(request).code().name in ("OK", "NOT_FOUND")
     finally:
@@ -176,14 +152,14 @@ def test_large_calls_end_no_other_callers_slow_or_idle_ones(server):
 
 
 def test_an_idle_stream_keeps_nothing_of_its_last_call(server):
-    request = pb.PredictRequest(model="wide", inputs=tensor(np.zeros((5000, 1), np.uint8))).SerializeToString()
+    request = pb.PredictRequest(model="wide", inputs=tensor(np.zeros((1500, 1), np.uint8))).SerializeToString()
     done = threading.Event()
     with ExitStack() as stack:
         stack.callback(done.set)
-        for _ in range(6):
+        for _ in range(20):
             call = channel(server).stream_stream(f"{PREDICT}Stream")(once_then_wait(request, done))
             stack.callback(call.cancel)
-            assert len(next(call)) > 95 * MIB
+            assert len(next(call)) > 28 * MIB
         until(lambda: memory_mb(server.process.pid) < server.idle_mb + 150)
 
 

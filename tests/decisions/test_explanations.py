@@ -11,7 +11,7 @@ from dnn.explain import shapley
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client import Client, InvalidSetting, PermissionDenied
 from dnn_server import Server
-from tests.insight.data import SMALL, classifier, first, regressor, rows
+from tests.decisions.data import SMALL, classifier, first, regressor, rows
 from tests.models import KINDS, NEW_ROWS, TABLE as AWKWARD
 from tests.support import SAMPLES, mnist
 

@@ -9,7 +9,7 @@ import dnn
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client import InvalidSetting
 from dnn_server.jobs.sweeps.ranking import Leaderboard
-from tests.insight.data import SMALL, classifier, first, regressor, rows
+from tests.decisions.data import SMALL, classifier, first, regressor, rows
 from tests.interfaces import Interfaces
 from tests.support import blobs, public, same_weights
 

@@ -10,9 +10,8 @@ from benchmarks.intervals import measure
 from dnn.evaluation.conformal import ConformalScale
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client import AsyncClient, InvalidInput, InvalidSetting
-from tests.conftest import Recorder
-from tests.insight.data import SMALL, classifier, first, regressor, rows
-from tests.support import public
+from tests.decisions.data import SMALL, classifier, first, regressor, rows
+from tests.support import Recorder, public
 
 TABLE, _, AMOUNT = rows(6000, seed=1)
 
@@ -116,7 +115,8 @@ def test_public_tables_are_covered(table):
     public("tables")
     found = measure(table)
     assert found["covered"] == pytest.approx(0.9, abs=3 * found["sampling error"])
-    assert found["worst fifth"] > 0.85 or table == "concrete"
+    error_of_a_fifth = 5**0.5 * found["sampling error"]
+    assert found["worst fifth"] > 0.9 - max(0.05, 2 * error_of_a_fifth)
 
 
 def test_a_few_heavy_rows_do_not_narrow_the_intervals():

@@ -1,0 +1,52 @@
+"""Outliers and leaks in a dataset that is already typed."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from dnn.data.dataset import Dataset
+from dnn.data.reporting import Reporter
+from dnn.data.sheet import CATEGORY, Sheet
+from dnn.schema import CLASSIFICATION, Schema
+from dnn.training.cleaning import (
+    inlier_rows,
+)
+from dnn.training.leakage import report_leaks
+from dnn.training.tasks import infer_task
+
+
+def screen_upload(
+    data: Dataset,
+    parent: Schema | None,
+    replaced: Schema | None,
+    settings: Mapping[str, Any],
+    column_types: Mapping[str, str],
+    reporter: Reporter,
+) -> tuple[Dataset, dict[str, Any]]:
+    """Does for a dataset that its owner wrote what reading does for a file. Targets named in `kinds` keep outliers."""
+    data.check()
+    known = parent or replaced
+    task = parent.task if parent else settings.get("task")
+    if not task:
+        are_images = isinstance(data.inputs, np.ndarray) and bool(data.inputs.ndim > 2 or settings.get("image"))
+        task, reason = infer_task(data.targets, known, are_images)
+        settings = {**settings, "task": task}
+        if reason:
+            reporter.report(reason)
+    elif task == CLASSIFICATION:  # whose classes the user means
+        column_types = dict.fromkeys(data.targets, CATEGORY)
+    data = without_outliers(data, task, known, column_types, reporter)
+    if not parent:
+        report_leaks(data, task, reporter)
+    return data, dict(settings)
+
+
+def without_outliers(
+    data: Dataset, task: str, known: Schema | None, kept: Collection[str], reporter: Reporter
+) -> Dataset:
+    targets = {name: column for name, column in data.targets.items() if name not in kept}
+    inliers = inlier_rows(
+        Sheet.of("the data", dict(data.targets)), targets, task, known.classes if known else (), reporter
+    )
+    return data if inliers.all() else data.take(inliers)

@@ -1,0 +1,3 @@
+"""How Chromium is started."""
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--no-proxy-server"]
