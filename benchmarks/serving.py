@@ -55,10 +55,11 @@ def answers(address, method, request):
 
 
 @contextmanager
-def started(command, address, method, request):
-    """Yields the process, and the seconds until it answered a prediction."""
+def started(command, address, method, request, prefix=None):
+    """Yields the process, and the seconds until it answered a prediction. It has one core, unless `prefix` is []."""
+    prefix = on_core(0) if prefix is None else prefix
     began, quiet = time.perf_counter(), {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen([*on_core(0), *map(str, command)], env=os.environ | ONE_THREAD, **quiet) as process:
+    with subprocess.Popen([*prefix, *map(str, command)], env=os.environ | ONE_THREAD, **quiet) as process:
         try:
             until(lambda: answers(address, method, request), 60)
             yield process, time.perf_counter() - began

@@ -52,5 +52,7 @@ def test_every_setting_option_and_kind_is_in_the_manual():
     manual = "".join(map(text_of, PAGES))
     names = [option.name for declared in (TrainConfig, Reading, ServerSettings) for option in fields(declared)]
     for name in {*names, *COLUMN_TYPES} - {"kinds"}:
-        spellings = (flag(name), flag(f"no_{name}"), f"DNN_{name.upper()}", "--keep-last" * (name == "keep_best"))
-        assert any(spelling and re.search(rf"{spelling}(?![\w-])", manual) for spelling in spellings), name
+        spellings = [flag(name), flag(f"no_{name}"), f"DNN_{name.upper()}"]
+        if name == "keep_best":
+            spellings.append("--keep-last")
+        assert any(re.search(rf"{spelling}(?![\w-])", manual) for spelling in spellings), name

@@ -75,7 +75,7 @@ def test_many_large_requests_at_once(server, method):
     content = request.SerializeToString()
     calls = [channel(server).stream_unary(method).future(iter([content])) for _ in range(80)]
     assert {call.code().name for call in calls} - {"RESOURCE_EXHAUSTED"} == {"NOT_FOUND"}
-    assert growth_mb(server) < 800  # they sent 2,480
+    assert growth_mb(server) < 1400  # --max-calls-mib and the reads. They sent 2,480.
 
 
 @pytest.mark.alone
@@ -103,7 +103,7 @@ def test_idle_streams_that_all_send_a_large_message_at_once(server):
 def test_callers_who_send_nothing_hold_up_nobody_and_are_not_ended(server, method):
     request = pb.PredictRequest(model="small", inputs=tensor(X)).SerializeToString() if method == PREDICT else b""
     done, shared = threading.Event(), channel(server)
-    waiting = [shared.stream_unary(method).future(late(request, done)) for _ in range(100)]
+    waiting = [shared.stream_unary(method).future(late(request, done)) for _ in range(1000)]
     try:
         for _ in range(20):
             assert shared.unary_unary(method)(request, timeout=5)

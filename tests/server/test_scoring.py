@@ -56,7 +56,8 @@ def test_versions_with_other_columns_each_read_the_rows_in_their_own_way(client,
         client.import_model(name, model, new_schema=True)
     (there,) = client.compare([f"{name}:1", f"{name}:2"], NEW).differences
     (here,) = dnn.compare([model.evaluate(NEW) for model in (fewer, lender())]).differences
-    assert vars(there) == pytest.approx(vars(replace(here, model=f"{name}:2")), rel=1e-5)
+    for member, value in vars(replace(here, model=f"{name}:2")).items():
+        assert getattr(there, member) == (value if isinstance(value, str) else pytest.approx(value, rel=1e-5))
 
 
 def test_a_stream_that_ends_early_promotes_nothing(client, stub, model):
@@ -106,12 +107,15 @@ def test_a_replica_scores_and_the_predict_token_still_gets_metrics(server, clien
     for model in (novice(), lender()):
         client.import_model(name, model)
     versions = [f"{name}:1", f"{name}:2"]
-    with Server(server.data_dir, read_only=True, admin_token="a", predict_token="p") as replica:
-        with Client(replica.address, "a") as admin, Client(replica.address, "p") as caller:
-            assert_same(admin.evaluate(name, NEW), client.evaluate(name, NEW))
-            assert caller.compare(versions, NEW).scores == admin.compare(versions, NEW).scores
-            with pytest.raises(PermissionDenied):
-                caller.promote(name, "prod", NEW)
+    with (
+        Server(server.data_dir, read_only=True, admin_token="a", predict_token="p") as replica,
+        Client(replica.address, "a") as admin,
+        Client(replica.address, "p") as caller,
+    ):
+        assert_same(admin.evaluate(name, NEW), client.evaluate(name, NEW))
+        assert caller.compare(versions, NEW).scores == admin.compare(versions, NEW).scores
+        with pytest.raises(PermissionDenied):
+            caller.promote(name, "prod", NEW)
 
 
 @pytest.mark.full

@@ -17,6 +17,9 @@ def server_options(settings: ServerSettings) -> list[tuple[str, int]]:
         *ageing,
         ("grpc.so_reuseport", int(settings.workers > 1)),  # by default a used port is shared in silence
         ("grpc.max_receive_message_length", settings.max_message_mib * MIB),
+        # A fixed flow-control window. One that adapts lets whole messages arrive that nobody has asked to read.
+        ("grpc.http2.bdp_probe", 0),
+        ("grpc.http2.lookahead_bytes", MIB),
         # Let clients ping a quiet stream, and find those that have vanished.
         ("grpc.keepalive_permit_without_calls", 1),
         ("grpc.http2.min_ping_interval_without_data_ms", 1000),

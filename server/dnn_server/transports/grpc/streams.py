@@ -9,9 +9,9 @@ from google.protobuf.message import Message
 from dnn_server.execution.budget import Lease
 from dnn_server.operations.service import Requests
 from dnn_server.transports.grpc.message_size import TINY_BYTES, Parser
+from dnn_server.transports.grpc.reads import LARGE_BYTES
 
 MOST_WAITING = 16
-LARGE_BYTES = 2**21  # our own clients send less at a time
 
 
 class Messages(Requests[Message]):

@@ -22,7 +22,7 @@ from dnn_server.transports.grpc.streams import Messages
 from dnn_server.transports.grpc.uploads import receive_upload, takes_upload
 
 # Of --max-calls-mib, for the messages that are arriving, by the role that their method needs.
-READ_SHARES = {Role.ANYONE: 1 / 16, Role.PREDICT: 1 / 4, Role.ADMIN: 1 / 4}
+READ_SHARES = {Role.ANYONE: 1 / 16, Role.PREDICT: 1 / 8, Role.ADMIN: 1 / 8}
 
 
 class GrpcTransport(grpc.GenericRpcHandler):
