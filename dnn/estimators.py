@@ -95,6 +95,13 @@ class DnnClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     """Takes the settings of `dnn.fit` as keywords, with `random_state` for the seed. `model_` is the `dnn.Model`."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Trains a model in this process.
+
+        Args:
+            X: An array or a data frame, (rows, columns). It may have missing values.
+            y: The class of each row.
+            sample_weight: A weight for each row.
+        """
         labels = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
         check_classification_targets(labels)
         self.classes_ = np.unique(labels)
@@ -102,6 +109,11 @@ class DnnClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any) -> Array:
+        """The class of each row.
+
+        Args:
+            X: Rows with the columns that `fit` was given.
+        """
         chosen = self._predict(X).choices
         places = self._places()
         own = np.zeros(len(self.model_.schema.classes), np.intp)
@@ -109,6 +121,11 @@ class DnnClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         return np.asarray(self.classes_[own[chosen]])
 
     def predict_proba(self, X: Any) -> Array:
+        """The probabilities, (rows, classes), in the order of `classes_`.
+
+        Args:
+            X: Rows with the columns that `fit` was given.
+        """
         chances = np.pad(self._predict(X).outputs.astype(np.float64), [(0, 0), (0, 1)])[:, self._places()]
         return np.asarray(chances / chances.sum(axis=1, keepdims=True))
 
@@ -126,6 +143,13 @@ class DnnRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Trains a model in this process.
+
+        Args:
+            X: An array or a data frame, (rows, columns). It may have missing values.
+            y: The targets, (rows,) or (rows, targets).
+            sample_weight: A weight for each row.
+        """
         if y is None:
             raise InvalidInput("DnnRegressor requires y to be passed, but the target y is None")
         values = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
@@ -133,4 +157,9 @@ class DnnRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any) -> Array:
+        """The values, (rows,) or (rows, targets).
+
+        Args:
+            X: Rows with the columns that `fit` was given.
+        """
         return np.asarray(self._predict(X).values)

@@ -159,11 +159,23 @@ class Model:
         return evaluate_parts(parts, lambda inputs: self._answer(inputs, reporter), self.schema, self.fingerprint)
 
     def explain(self, x: Any = None, y: Any = None, **options: Any) -> Importance:
-        """Which columns matter on the validation rows, or on these. The options are those of `evaluate`."""
+        """Computes permutation importance, and partial dependence for the top columns.
+
+        Args:
+            x: Labelled rows. By default, the validation rows.
+            y: Their targets, unless `x` holds them.
+            options: Those of `evaluate`.
+        """
         return self.importance_on(None if x is None else read_labelled(self.schema, x, y, **options))
 
     def validated(self, x: Any, y: Any = None, **options: Any) -> "Model":
-        """The same weights, with these as their validation rows. The options are those of `evaluate`."""
+        """The same weights, with metrics and intervals from other validation rows.
+
+        Args:
+            x: Labelled rows that it was not trained on.
+            y: Their targets, unless `x` holds them.
+            options: Those of `evaluate`.
+        """
         return self.validated_on(read_labelled(self.schema, x, y, **options))
 
     def with_threshold(self, **rule: Any) -> "Model":
@@ -180,7 +192,13 @@ class Model:
         return self.at_threshold(ThresholdRule(**rule))
 
     def drift(self, x: Any, *, reading: Reading = GUESS, reporter: Reporter = WARNING) -> Drift:
-        """Which columns of these inputs are unlike those of the training rows, and how."""
+        """Tests each column's distribution against that of the training rows.
+
+        Args:
+            x: Rows in any form that `predict` takes.
+            reading: Overrides what is inferred of the file's format and the column types.
+            reporter: Receives notices and progress. By default, a notice is a `DnnWarning`.
+        """
         return self.drift_in(resolve(x, reporter), reading, reporter)
 
     def drift_in(self, data: Any, reading: Reading, reporter: Reporter) -> Drift:
@@ -280,7 +298,11 @@ class Model:
         return self.schema.to_html({"layers": layers, **self.metrics})
 
     def save(self, path: str | Path) -> None:
-        """Writes the model as safetensors, which `dnn.load` reads and a server can import."""
+        """Writes the model as safetensors, which `dnn.load` reads and a server can import.
+
+        Args:
+            path: The file to write or replace.
+        """
         from dnn.formats.model_file import save
 
         save(self, path)

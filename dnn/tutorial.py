@@ -26,7 +26,15 @@ from dnn.training.learners.classic import Classic, classic_steps
 
 
 class neuralNetwork:
-    """Sigmoid layers with no biases. `weights` is a list of (outputs, inputs) matrices, free to change."""
+    """Sigmoid layers with no biases. `weights` is a list of (outputs, inputs) matrices, free to change.
+
+    Args:
+        inputnodes: The number of inputs.
+        hiddennodes: The width of the hidden layer, or of each of several.
+        outputnodes: The number of outputs.
+        learningrate: The step size.
+        seed: Of the initial weights.
+    """
 
     def __init__(
         self,
@@ -44,7 +52,12 @@ class neuralNetwork:
         self.weights: list[Array] = network.randomize(np.random.default_rng(seed)).weights
 
     def train(self, inputs_list: Any, targets_list: Any) -> None:
-        """One step, on one row or on a batch of rows."""
+        """Takes one step of the classic update rule.
+
+        Args:
+            inputs_list: One row, or a batch of rows.
+            targets_list: The outputs that they should give.
+        """
         x = _rows(inputs_list, self.weights[0].shape[1], "input")
         y = _rows(targets_list, len(self.weights[-1]), "target")
         if len(x) != len(y):
@@ -52,7 +65,11 @@ class neuralNetwork:
         classic_steps([weights.T for weights in self.weights], x, y, max(1, len(x)), repeat(self.learningrate))
 
     def query(self, inputs_list: Any) -> Array:
-        """Prints and returns the outputs: a column for each row of inputs, as in the tutorials."""
+        """Prints and returns the outputs: a column for each row of inputs, as in the tutorials.
+
+        Args:
+            inputs_list: One row, or a batch of rows.
+        """
         a = _rows(inputs_list, self.weights[0].shape[1], "input").T
         for weights in self.weights:
             a = SigmoidSquaredError().outputs(weights @ a)
@@ -63,6 +80,9 @@ class neuralNetwork:
         """Runs the network backwards, to the inputs that it takes these outputs to look like. A column for each row.
 
         Each layer undoes its sigmoid, applies its weights transposed, and is stretched to lie from 0.01 to 0.99.
+
+        Args:
+            outputs: One row of values from 0 to 1, or a batch of rows.
         """
         a = _rows(outputs, len(self.weights[-1]), "output").T
         if not (0 <= a.min() <= a.max() <= 1):
@@ -76,7 +96,11 @@ class neuralNetwork:
         return a
 
     def save(self, path: str | Path) -> None:
-        """As a model file, which `neuralNetwork.load`, `dnn.load` and a server all take."""
+        """Writes a model file, which `neuralNetwork.load`, `dnn.load` and a server all take.
+
+        Args:
+            path: The file to write or replace.
+        """
         *hidden, outputs = (len(weights) for weights in self.weights)
         inputs, classic = self.weights[0].shape[1], Classic.defaults(1)
         schema = Schema(task=REGRESSION, features=inputs, targets=unnamed_targets(outputs))
@@ -101,7 +125,11 @@ class neuralNetwork:
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        """From `save`, or from a model of the classic preset. Its inputs are then those of its first layer."""
+        """Reads a network. Its inputs are those of its first layer.
+
+        Args:
+            path: A file from `save`, or a model of the classic preset.
+        """
         model = model_file.load(path)
         if model.config.optimizer != "classic" or len(model.networks) > 1:
             raise InvalidInput(f"{path} is not one classic network: open it with dnn.load")

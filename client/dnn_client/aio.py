@@ -67,6 +67,7 @@ class AsyncClient:
         await self.close()
 
     async def close(self) -> None:
+        """As `Client.close`."""
         for channel in self._servers.channels:
             await channel.close()
         self._blocking.close()
@@ -95,6 +96,7 @@ class AsyncClient:
     import_model = _threaded(Client.import_model)
 
     async def get_model(self, model: str) -> ModelInfo:
+        """As `Client.get_model`."""
         return await self._get_model(pb.GetModelRequest(model=model))
 
     async def _get_model(self, request: pb.GetModelRequest) -> ModelInfo:
@@ -103,6 +105,7 @@ class AsyncClient:
     async def predict(
         self, model: str, x: Any, *, interval: float | None = None, explain: bool = False, reading: Reading = GUESS
     ) -> Prediction:
+        """As `Client.predict`."""
         extras = Extras(interval=interval, explain=explain)
         if request := direct_request(model, x, reading, extras):
             return read_prediction(await self._one(self._stub.Predict, request))
@@ -161,6 +164,7 @@ class AsyncJob:
                 yield event.epoch
 
     async def events(self, after: int = 0) -> AsyncIterator[Event]:
+        """As `Job.events`."""
         calls = self._client._calls
         outage = Outage(calls, self.id)
         while True:
@@ -180,18 +184,23 @@ class AsyncJob:
                 call.cancel()
 
     async def wait(self) -> Published:
+        """As `Job.wait`."""
         async for event in self.events(await asyncio.to_thread(self._job._before_latest)):
             last = event
         return last.outcome()
 
     async def epochs_so_far(self) -> list[Epoch]:
+        """As `Job.epochs_so_far`."""
         return await asyncio.to_thread(self._job.epochs_so_far)
 
     async def trials(self) -> dict[int, Trial]:
+        """As `Job.trials`."""
         return await asyncio.to_thread(self._job.trials)
 
     async def info(self) -> JobInfo:
+        """As `Job.info`."""
         return await asyncio.to_thread(self._job.info)
 
     async def cancel(self) -> JobInfo:
+        """As `Job.cancel`."""
         return await asyncio.to_thread(self._job.cancel)

@@ -165,13 +165,21 @@ class Client:
         return submit(self._calls, self._stub.Sweep, request)
 
     def job(self, job_id: str) -> Job:
-        """An existing job."""
+        """An existing job, to watch or cancel.
+
+        Args:
+            job_id: Its `Job.id`.
+        """
         job = Job(self._calls, job_id)
         job.info()
         return job
 
     def list_jobs(self, limit: int | None = None) -> list[JobInfo]:
-        """Newest first."""
+        """The jobs, newest first.
+
+        Args:
+            limit: The most to return. By default, all.
+        """
         pages = self._calls.pages(self._stub.ListJobs, pb.ListJobsRequest(page_size=min(limit or 1000, 1000)))
         return list(islice((JobInfo.of(job) for page in pages for job in page.jobs), limit))
 
@@ -201,9 +209,13 @@ class Client:
     def pin(
         self, model: str, can_reread: Callable[[], bool], extras: Extras = NO_EXTRAS, is_test: bool = False
     ) -> Version:
-        """For predicting a part at a time, from inputs that are already in the model's own form.
+        """Fixes one version, for predicting a part at a time from inputs that are already in the model's own form.
 
-        A bare name means `prod` if there is one, unless the rows are a test.
+        Args:
+            model: The version. A bare name means `prod` if there is one, unless the rows are a test.
+            can_reread: Whether the inputs can be read again, should that version be deleted meanwhile.
+            extras: Intervals and explanations to add.
+            is_test: Keeps the rows out of the drift statistics.
         """
         chain = Chain()
 
@@ -267,7 +279,13 @@ class Client:
             return read_comparison(self._calls.send(self._stub.Compare, messages).comparison)
 
     def drift(self, model: str, x: Any = None, *, reading: Reading = GUESS) -> Drift:
-        """How these inputs differ from its training rows. Without any, those that the server has lately answered."""
+        """Tests each column's distribution against that of the training rows.
+
+        Args:
+            model: The version.
+            x: Rows in any form that `predict` takes. By default, those that the server has lately predicted.
+            reading: Overrides what is inferred of the file's format and the column types.
+        """
         from dnn.monitoring.drift import sampled
         from dnn.monitoring.histograms import most_rows
 
@@ -280,7 +298,14 @@ class Client:
         return read_drift(self._calls.one(self._stub.GetDrift, request))
 
     def explain(self, /, model: str, x: Any = None, y: Any = None, **options: Any) -> Importance:
-        """Which columns matter on its validation rows, or on these. The options are those of `evaluate`."""
+        """Computes permutation importance, and partial dependence for the top columns.
+
+        Args:
+            model: The version.
+            x: Labelled rows. By default, the version's validation rows.
+            y: Their targets, unless `x` holds them.
+            options: Those of `evaluate`.
+        """
         request = pb.ExplainModelRequest(model=model)
         self._add_labelled(request, x, y, options)
         return read_importance(self._calls.one(self._stub.ExplainModel, request))
@@ -326,13 +351,25 @@ class Client:
     def validate_model(
         self, /, model: str, x: Any, y: Any = None, *, new_schema: bool = False, **options: Any
     ) -> Revision:
-        """Publishes the next version, with these as its validation rows. The options are those of `evaluate`."""
+        """Publishes the same weights as the next version, with metrics and intervals from other validation rows.
+
+        Args:
+            model: The version whose weights are published.
+            x: Labelled rows that it was not trained on.
+            y: Their targets, unless `x` holds them.
+            new_schema: Allows a schema other than that of the name's newest version.
+            options: Those of `evaluate`.
+        """
         request = pb.ValidateModelRequest(model=model, new_schema=new_schema)
         self._add_labelled(request, x, y, options)
         return Revision.of(self._calls.one(self._stub.ValidateModel, request))
 
     def get_weights(self, model: str) -> dict[str, Array]:
-        """`layers.K.weight`, shaped (outputs, inputs), and `layers.K.bias`."""
+        """The arrays `layers.K.weight`, shaped (outputs, inputs), and `layers.K.bias`.
+
+        Args:
+            model: The version. The names of an ensemble's arrays start with `members.M.`.
+        """
         weights = {}
         pieces = self._calls.many(self._stub.GetWeights, pb.GetWeightsRequest(model=model))
         for (name, shape), group in groupby(pieces, lambda piece: (piece.name, tuple(piece.shape))):
@@ -341,7 +378,11 @@ class Client:
         return weights
 
     def get_model(self, model: str) -> ModelInfo:
-        """A version's schema, and for the admin role its settings, metrics and origin."""
+        """A version's schema, and for the admin role its settings, metrics and origin.
+
+        Args:
+            model: The version.
+        """
         return ModelInfo.of(self._calls.one(self._stub.GetModel, pb.GetModelRequest(model=model)).model)
 
     def list_models(self) -> list[ModelVersions]:
@@ -350,12 +391,21 @@ class Client:
         return [ModelVersions.of(model) for page in pages for model in page.models]
 
     def list_versions(self, name: str) -> list[VersionSummary]:
-        """Newest first."""
+        """The versions with their validation metrics, newest first.
+
+        Args:
+            name: The model's name.
+        """
         pages = self._calls.pages(self._stub.ListVersions, pb.ListVersionsRequest(name=name, page_size=1000))
         return [VersionSummary.of(version) for page in pages for version in page.versions]
 
     def set_alias(self, model: str, alias: str) -> int:
-        """Points NAME@alias at the given version, and returns its number."""
+        """Points an alias at a version, and returns that version's number.
+
+        Args:
+            model: The version.
+            alias: Such as "prod".
+        """
         return self._calls.one(self._stub.SetAlias, pb.SetAliasRequest(model=model, alias=alias)).version
 
     def promote(
@@ -408,35 +458,63 @@ class Client:
             return Promotion.of(self._calls.send(self._stub.Promote, messages))
 
     def rollback(self, model: str) -> Promotion:
-        """Undoes the latest move of "NAME@alias", and at the next call the one before."""
+        """Undoes an alias's latest move, and at the next call the one before.
+
+        Args:
+            model: "NAME@alias".
+        """
         name, _, alias = Reference.parse(model)
         done = self._calls.one(self._stub.RollBackAlias, pb.RollBackAliasRequest(model=model))
         return Promotion(name, alias, done.version, done.previous)
 
     def history(self, model: str) -> list[Move]:
-        """The moves of all the aliases of "NAME", or of "NAME@alias". Oldest first."""
+        """The moves of aliases, oldest first.
+
+        Args:
+            model: "NAME@alias", or "NAME" for all its aliases.
+        """
         pages = self._calls.pages(self._stub.ListAliasMoves, pb.ListAliasMovesRequest(model=model, page_size=1000))
         return [Move.of(move) for page in pages for move in page.moves][::-1]
 
     def delete_alias(self, name: str, alias: str, *, if_version: int | None = None) -> None:
-        """With `if_version`, raises AliasMoved unless the alias points at that version."""
+        """Removes an alias. Its version stays.
+
+        Args:
+            name: The model's name.
+            alias: The alias to remove.
+            if_version: Raises AliasMoved unless the alias points at this version.
+        """
         request = pb.DeleteAliasRequest(name=Reference.parse(name).name, alias=alias, if_version=if_version)
         self._calls.one(self._stub.DeleteAlias, request)
 
     def delete_model(self, model: str, *, all_versions: bool = False, if_newest: int | None = None) -> list[int]:
-        """Deletes "NAME:3", or every version of "NAME". Returns the numbers.
+        """Deletes versions, and returns their numbers.
 
-        With `if_newest`, raises NewerVersion if the name has a version above that one.
+        Args:
+            model: "NAME:3", or "NAME" with `all_versions`.
+            all_versions: Deletes every version of the name.
+            if_newest: Raises NewerVersion if the name has a version above this one.
         """
         request = pb.DeleteModelRequest(model=model, all_versions=all_versions, if_newest=if_newest)
         return list(self._calls.one(self._stub.DeleteModel, request).versions)
 
     def export_model(self, model: str, path: File) -> None:
-        """Writes ONNX if the name ends in .onnx, and else the model's own file, which `dnn.load` reads."""
+        """Writes a version to a file.
+
+        Args:
+            model: The version.
+            path: A name that ends in .onnx gives ONNX. Any other gives the model's own file, which `dnn.load` reads.
+        """
         model_files.export(self._calls, model, Path(path))
 
     def import_model(self, name: str, path: Any, *, new_schema: bool = False) -> int:
-        """Publishes a model file, a `dnn.Model` or a fitted estimator as the next version. Returns its number."""
+        """Publishes a model as the next version of a name, and returns its number.
+
+        Args:
+            name: The model's name.
+            path: A model file, a `dnn.Model` or a fitted estimator.
+            new_schema: Allows a schema other than that of the name's newest version.
+        """
         content = model_files.content_of(path)
         first = pb.ImportModelRequest(name=name, new_schema=new_schema, header=file_header(content))
         return self._calls.upload(self._stub.ImportModel, first, content).version

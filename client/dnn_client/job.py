@@ -53,7 +53,11 @@ class Job:
                 yield event.epoch
 
     def events(self, after: int = 0) -> Iterator[Event]:
-        """Every event after the given sequence number, once and in order, through restarts of the server."""
+        """Every event, once and in order, through restarts of the server.
+
+        Args:
+            after: The sequence number of the last event to skip.
+        """
         outage = Outage(self._calls, self.id)
         while True:
             try:

@@ -34,12 +34,28 @@ class Reporter:
     """Warns of notices and shows nothing else. Subclass it for progress bars, as the CLI does."""
 
     def progress(self, stage: str, done: int, total: int) -> None:
-        """`total` is 0 when it is unknown."""
+        """Called as a long step goes on.
+
+        Args:
+            stage: What is being done.
+            done: How much of it is done.
+            total: How much there is, or 0 when that is unknown.
+        """
 
     def notice(self, text: str) -> None:
+        """Called with something that the user should know.
+
+        Args:
+            text: A sentence for the user.
+        """
         warnings.warn(text, DnnWarning, stacklevel=2)
 
     def summary(self, summary: Summary) -> None:
+        """Called once the training data has been read.
+
+        Args:
+            summary: The task and column types that were inferred, and the columns that were left out.
+        """
         unasked = {name: why for name, why in summary.left_out.items() if why not in (AS_ASKED, AS_WEIGHTS)}
         reasons = [f"{quoted(name)} ({why})" for name, why in unasked.items()]
         if reasons:

@@ -19,6 +19,8 @@ class Effect(msgspec.Struct, frozen=True):
 
 
 class Importance(msgspec.Struct, frozen=True):
+    """Permutation importance: how much the loss rises when a column is shuffled. `effects` are partial dependence."""
+
     importance: dict[str, float]  # by column, the largest first
     standard_errors: dict[str, float]
     loss: float  # with nothing shuffled

@@ -88,7 +88,12 @@ def from_bytes(content: bytes) -> Model:
 
 
 def load(path: str | Path, what: str | None = None) -> Model:
-    """Reads a model file of any release. Errors call it `what`."""
+    """Reads a model file of any release.
+
+    Args:
+        path: A file from `Model.save` or `dnn export`.
+        what: What errors call it. By default, its path.
+    """
     what = what or str(path)
     header, arrays = MODEL.unpack(Path(path), what)
     with reading(what):

@@ -16,10 +16,12 @@ from dnn_server.settings import ServerSettings
 
 
 class Server:
-    """Serves from a thread of its own, on free loopback ports unless `listen` and `http` say otherwise.
+    """A context manager that serves from a thread of its own.
 
-    Without `data_dir` it keeps its models in a temporary folder, which goes when it stops.
-    Other arguments are the flags of `dnn serve`, with underscores.
+    Args:
+        data_dir: The data folder. By default a temporary one, which is removed when the server stops.
+        listen: HOST:PORT for gRPC. By default gRPC and HTTP each take a free loopback port.
+        settings: The other flags of `dnn serve`, with underscores.
     """
 
     def __init__(
@@ -53,6 +55,7 @@ class Server:
 
     @property
     def address(self) -> str:
+        """HOST:PORT of its gRPC transport, for `Client`."""
         return str(self.running.address)
 
     @property

@@ -18,7 +18,13 @@ GUIDE = {"color": "grey", "linewidth": 1, "linestyle": "--"}
 
 
 def plot_evaluation(evaluation: Evaluation, title: str, path: Path) -> None:
-    """The confusion matrix, with curves for two classes; or predicted against actual."""
+    """The confusion matrix, with curves for two classes; or predicted against actual.
+
+    Args:
+        evaluation: From `evaluate`.
+        title: Its heading.
+        path: The image file to write.
+    """
     prediction = evaluation.prediction
     if evaluation.task == CLASSIFICATION:
         counts, labels = evaluation.confusion(), prediction.class_names
@@ -59,7 +65,13 @@ def plot_evaluation(evaluation: Evaluation, title: str, path: Path) -> None:
 
 
 def plot_mistakes(evaluation: Evaluation, title: str, path: Path) -> None:
-    """The pictures whose true class got the least probability."""
+    """The pictures whose true class got the least probability.
+
+    Args:
+        evaluation: From `evaluate`, of an image model.
+        title: Its heading.
+        path: The image file to write.
+    """
     mistakes = evaluation.mistakes
     title += f": the {len(mistakes)} worst mistakes" if mistakes else " made no mistakes"
     rows = max(1, -(-len(mistakes) // MISTAKES_IN_ROW))

@@ -36,6 +36,13 @@ def explained(prediction: Prediction, inputs: Inputs) -> list[Explained]:
 
 
 def plot_importance(found: Importance, schema: Schema, path: Path) -> None:
+    """The columns by permutation importance, with partial dependence for the top few.
+
+    Args:
+        found: From `explain`.
+        schema: From `get_model`.
+        path: The image file to write.
+    """
     title, label = f"{schema.reference}: what matters", "rise of the loss when shuffled"
     if image := schema.image:
         rises = np.reshape([found.importance[name] for name in schema.input_names], (*image.shape, -1)).sum(axis=2)

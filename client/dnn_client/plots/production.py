@@ -16,6 +16,12 @@ FEWEST_COLUMNS, MOST_COLUMNS = 1, 8
 
 
 def plot_comparison(comparison: Comparison, path: Path) -> None:
+    """Each version's loss, and its difference from the first with the confidence interval.
+
+    Args:
+        comparison: From `compare`.
+        path: The image file to write.
+    """
     loss, models = "RMSE" if comparison.metric == "rmse" else "log loss", list(map(short, comparison.models))
     title = f"{len(models)} versions on {counted(comparison.rows, 'row')}"
     with figure(path, title, 2, (5, 1.6 + 0.45 * len(models))) as (scores, differences):
@@ -36,7 +42,12 @@ def plot_comparison(comparison: Comparison, path: Path) -> None:
 
 
 def plot_drift(drift: Drift, path: Path) -> None:
-    """The columns that moved, or else the first, and the answers."""
+    """Histograms of the columns that drifted, or else of the first, and of the predictions.
+
+    Args:
+        drift: From `drift`.
+        path: The image file to write.
+    """
     if not drift.rows:
         raise InvalidInput("there are no rows, so there is nothing to draw")
     shown = [(each.name, each) for each in drift.columns[: min(MOST_COLUMNS, max(FEWEST_COLUMNS, len(drift.drifted)))]]

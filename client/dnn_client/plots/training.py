@@ -16,7 +16,14 @@ MOST_UNITS = 100
 
 
 def plot_epochs(epochs: Sequence[Epoch], title: str, path: Path, kept: int | None = None) -> None:
-    """The loss curves and, with validation rows, the score beside them. `kept` is the epoch that the model has."""
+    """The loss curves and, with validation rows, the score beside them.
+
+    Args:
+        epochs: From `Job.epochs_so_far`.
+        title: Its heading.
+        path: The image file to write.
+        kept: The epoch whose weights the model has.
+    """
     numbers, last = [epoch.number for epoch in epochs], epochs[-1]
     score = "validation_accuracy" if last.validation_accuracy is not None else "validation_rmse"
     validated, marker = last.validation_loss is not None, "o" if len(epochs) <= 30 else ""
@@ -47,7 +54,13 @@ def plot_epochs(epochs: Sequence[Epoch], title: str, path: Path, kept: int | Non
 
 
 def plot_first_layer(weights: Array, schema: Schema, path: Path) -> None:
-    """What each of the first layer's units looks for, strongest first."""
+    """What each of the first layer's units looks for, strongest first.
+
+    Args:
+        weights: The first layer's, (units, inputs).
+        schema: Of an image model, from `get_model`.
+        path: The image file to write.
+    """
     assert schema.image
     order = np.argsort(-np.linalg.norm(weights, axis=1), kind="stable")[:MOST_UNITS]
     side = math.ceil(len(order) ** 0.5)
