@@ -119,7 +119,7 @@ class Client:
             new_schema: Allows other inputs or targets than the name has, which breaks its callers.
             request_id: Makes a retry safe. With other data or settings, it raises RequestConflict.
             reading: Overrides what is inferred of the file's format and the column types.
-            settings: Those of docs/training.md, such as `hidden` and `epochs`. The rest are chosen from the data.
+            settings: Those of docs/settings.md, such as `hidden` and `epochs`. The rest are chosen from the data.
         """
         request = new_request(name, new_schema, request_id)
         data = TrainingData(x, y, target, sample_weight, validation_data, reading)

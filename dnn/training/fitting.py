@@ -42,7 +42,7 @@ def fit(
         from_model: A model whose weights and schema to continue from.
         reading: Overrides what is inferred of the file's format and the column types.
         reporter: Receives notices and progress. By default, a notice is a `DnnWarning`.
-        settings: Those of docs/training.md, such as `hidden` and `epochs`. The rest are chosen from the data.
+        settings: Those of docs/settings.md, such as `hidden` and `epochs`. The rest are chosen from the data.
     """
     data, validation, settings = read_training_data(
         x,

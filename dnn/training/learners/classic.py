@@ -1,4 +1,4 @@
-"""The tutorials' update rule. It is not the true gradient: see docs/digits.md."""
+"""The tutorials' update rule. It is not the true gradient: see docs/methods.md."""
 
 from collections.abc import Iterator
 from typing import Any
