@@ -40,10 +40,15 @@ AS_AT_A_TERMINAL = "import signal; signal.signal(signal.SIGINT, signal.default_i
 INTERRUPTIBLE = [sys.executable, "-c", f"{AS_AT_A_TERMINAL}; from dnn_client.__main__ import main; main()"]
 
 
+def limited(resource, most):
+    """The `dnn` command, under a resource limit such as NOFILE."""
+    limit = f"import resource; resource.setrlimit(resource.RLIMIT_{resource}, ({most},) * 2)"
+    return [sys.executable, "-c", f"{limit}; from dnn_client.__main__ import main; main()"]
+
+
 def capped(mib):
     """The `dnn` command, with a cap on its memory."""
-    cap = f"import resource; resource.setrlimit(resource.RLIMIT_DATA, ({mib} * 2**20,) * 2)"
-    return [sys.executable, "-c", f"{cap}; from dnn_client.__main__ import main; main()"]
+    return limited("DATA", mib * 2**20)
 
 
 def require(present, what):

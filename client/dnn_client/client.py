@@ -247,12 +247,13 @@ class Client:
             sample_weight: A weight for each row, in place of that column.
             reading: Overrides what is inferred of the file's format and the column types.
         """
-        rows = LabelledRows(x, y, target, weight, sample_weight, reading)
-        version = self.pin(model, lambda: can_read_again(x), is_test=True)
+        version = self.pin(model, lambda: True, is_test=True)
+        rows = LabelledRows(rereadable(x, self.reporter), y, target, weight, sample_weight, reading)
 
         def call() -> Evaluation:
             if not (info := version.info).origin:  # the predict token may not call Evaluate, but gets the predictions
-                return evaluate_parts(rows.parts(info, self.reporter), version.predict, info, fingerprint=None)
+                evaluation = evaluate_parts(rows.parts(info, self.reporter), version.predict, info, fingerprint=None)
+                return evaluation if version.info is info else call()  # another version has other thresholds
             first = pb.EvaluateRequest(model=info.reference, with_rows=True)
             with requests_for(first, rows, [info], self.reporter) as messages:
                 return read_evaluation(self._calls.exchange(self._stub.Evaluate, messages))

@@ -120,7 +120,7 @@ def compare_on(rows: NewRows) -> Comparison:
         overlap=rows.overlap,
         outliers=rows.outliers,
         doubt=doubt,
-        notices=_notices(rows),
+        notices=notices_about(rows),
     )
 
 
@@ -163,7 +163,7 @@ def _scores(evaluations: Sequence[Evaluation]) -> list[dict[str, float]]:
     return scores
 
 
-def _notices(rows: NewRows) -> list[str]:
+def notices_about(rows: NewRows) -> list[str]:
     pairs = list(zip(rows.models, rows.evaluations, strict=True))
     notices = [f"{model}: {text}" for model, each in pairs for text in each.notices]
     if rows.overlap:

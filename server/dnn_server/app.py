@@ -63,7 +63,7 @@ class Running:
 
 
 @asynccontextmanager
-async def serving(settings: ServerSettings) -> AsyncIterator[Running]:
+async def serving(settings: ServerSettings, is_embedded: bool = False) -> AsyncIterator[Running]:
     async with AsyncExitStack() as stack:
         if settings.workers == 1:
             check_free(settings.address)
@@ -79,7 +79,7 @@ async def serving(settings: ServerSettings) -> AsyncIterator[Running]:
         names = [SERVICE.full_name, open_inference.STANDARD_NAME]
         service.add(health.SERVICE, health.HealthHandlers(names, is_serving, stopping))
         add_reflection(service, SERVICE, health.SERVICE)
-        server = grpc.aio.server(handlers=[GrpcTransport(service)], options=server_options(settings))
+        server = grpc.aio.server(handlers=[GrpcTransport(service, is_embedded)], options=server_options(settings))
         address = listen(server, settings)
         service.grpc_port = address.port
         http_address, sockets = bind_http(settings, stack.enter_context(ExitStack()), is_shared=settings.workers > 1)

@@ -66,7 +66,7 @@ class Server:
 
 async def _serve(settings: ServerSettings, started: Future[Running], stop: Future[None]) -> None:
     try:
-        async with serving(settings) as running:
+        async with serving(settings, is_embedded=True) as running:
             started.set_result(running)
             await asyncio.wrap_future(stop)
     except Exception as error:

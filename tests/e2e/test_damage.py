@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+import signal
 import sqlite3
 import stat
 
@@ -12,7 +13,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from dnn_client import Client, JobFailed, NotFound, Unavailable
 from dnn_server import Server
-from tests.support import ENDLESS, QUICK, Cli, Recorder, ServerProcess, blobs, until
+from tests.support import ENDLESS, QUICK, Cli, Recorder, ServerProcess, blobs, limited, until
 
 DATA = blobs(2000, 20)
 PAGE = 4096
@@ -203,3 +204,23 @@ def test_what_is_stored_is_private_in_a_folder_that_is_not(is_shared, tmp_path):
     assert open_to(tmp_path, stat.S_IRWXO) == set()
     shared = {"models", "models/m", "models/m/1.safetensors", "models/m/prod.alias", "models/m/history.json"}
     assert {name for name in open_to(tmp_path, stat.S_IRWXG) if "/." not in name} == (shared if is_shared else set())
+
+
+@pytest.mark.full
+def test_a_job_ends_even_if_its_files_cannot_be_examined(tmp_path):
+    with ServerProcess(tmp_path) as server, server.client() as client:
+        next(iter(job := client.train("m", *DATA, **ENDLESS)))
+        (tmp_path / "datasets").rename(tmp_path / "moved")
+        (tmp_path / "datasets").touch()
+        for worker in server.children():
+            os.kill(worker, signal.SIGKILL)
+        until(lambda: job.info().state == "failed")
+
+
+@pytest.mark.full
+def test_models_are_served_even_if_the_job_log_cannot_be_written(tmp_path):
+    with ServerProcess(tmp_path) as server, server.client() as client:
+        client.train("m", *DATA, **QUICK).wait()
+        next(iter(client.train("m", *DATA, **ENDLESS)))
+    with ServerProcess(tmp_path, command=limited("FSIZE", PAGE)) as server, server.client() as client:
+        assert len(client.predict("m", DATA[0])) == len(DATA[0])

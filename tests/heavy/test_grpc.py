@@ -1,5 +1,6 @@
 """Heavy callers, against a server with default settings and a cap on its memory."""
 
+import socket
 import subprocess
 import sys
 import threading
@@ -9,11 +10,14 @@ from functools import partial
 from itertools import chain, repeat
 
 import numpy as np
+import psutil
 import pytest
 
 from dnn_api.v1 import dnn_pb2 as pb
+from dnn_client import Client
+from dnn_server import Server
 from tests.heavy.support import MIB, X, asking_all_along, channel, growth_mb, serving
-from tests.support import DNN, ServerProcess, capped, environment, memory_mb, refusal, tensor, until
+from tests.support import DNN, ServerProcess, capped, environment, limited, memory_mb, refusal, tensor, until
 
 pytestmark = pytest.mark.full
 PREDICT, HEALTH = "/dnn.v1.DnnService/Predict", "/grpc.health.v1.Health/Check"
@@ -110,6 +114,36 @@ def test_callers_who_send_nothing_hold_up_nobody_and_are_not_ended(server, metho
     finally:
         done.set()
     assert {call.code().name for call in waiting} == {"OK"}
+
+
+def test_silent_callers_hold_up_nobody_after_descriptors_ran_out(tmp_path):
+    done = threading.Event()
+    with ServerProcess(tmp_path, command=limited("NOFILE", 128)) as server, ExitStack() as stack:
+        stack.callback(done.set)
+        call = (shared := channel(server)).unary_unary(HEALTH)
+        silent = [shared.stream_unary(HEALTH).future(late(b"", done)) for _ in range(10)]
+        call(b"", timeout=5)
+        with ExitStack() as connections:
+            for _ in range(140):
+                connections.enter_context(socket.create_connection(("127.0.0.1", int(server.url.rpartition(":")[2]))))
+            until(lambda: psutil.Process(server.process.pid).num_fds() >= 128)
+            silent += [shared.stream_unary(HEALTH).future(late(b"", done)) for _ in range(10)]
+            call(b"", timeout=5)
+        assert not any(each.done() for each in silent)
+
+
+def test_the_memory_of_a_host_program_ends_no_stream_of_its_server(files):
+    request, done = pb.PredictRequest(model="small", inputs=tensor(X)).SerializeToString(), threading.Event()
+    with Server() as server, Client(server.address) as client:
+        client.import_model("small", files / "small")
+        silent = [channel(server).stream_unary(PREDICT).future(late(request, done)) for _ in range(10)]
+        client.predict("small", X)
+        held = np.ones(600 * MIB, np.uint8)
+        silent += [channel(server).stream_unary(PREDICT).future(late(request, done)) for _ in range(10)]
+        client.predict("small", X)  # which waits for a slot, and so for a poll
+        del held
+        done.set()
+        assert {call.code().name for call in silent} == {"OK"}
 
 
 def late(message, done):

@@ -146,6 +146,8 @@ def test_a_form_adds_a_validation_file(client, web, name):
     assert "v.csv" in problem(
         web.post(path, params=settings, files=[files[1], ("validation_file", ("v.csv", b"a\n1\n"))]), 400
     )
+    empty = [files[1], ("validation_file", ("v.csv", b""))]
+    assert "v.csv is empty" in problem(web.post(path, params=settings, files=empty), 400)
     for media in ("multipart/form-data", "multipart/form-data; boundary=x"):
         assert "malformed" in problem(web.post(path, content=b"--x\r\nbroken", headers={"Content-Type": media}), 400)
 

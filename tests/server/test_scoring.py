@@ -1,5 +1,6 @@
 """Evaluate, Compare and Promote, where they go beyond one small message."""
 
+import io
 import threading
 from dataclasses import replace
 
@@ -129,3 +130,31 @@ def test_long_texts_fit_the_default_limit_on_a_message(server, name):
         assert len(client.predict(name, rows)) == client.evaluate(name, rows).rows == 10_000  # 40 MB
         assert 5000 < client.drift(name, rows).rows < 10_000
         assert client.set_threshold(name, rows, recall=0.8).version == 2
+
+
+@pytest.mark.parametrize("token", ["a", "p"])
+def test_a_stream_is_scored_by_the_new_version_if_the_old_one_goes_meanwhile(token):
+    class Swapping(io.RawIOBase):
+        def readable(self):
+            return True
+
+        def readinto(self, buffer):
+            if not content.tell():
+                admin.set_alias("m:2", "prod")
+                admin.delete_model("m:1")
+            return content.readinto(buffer)
+
+    content, newer = io.BytesIO(NEW.to_csv(index=False).encode()), lender().with_threshold(at=0.9, positive="good")
+    with Server(admin_token="a", predict_token="p") as server, Client(server.address, "a") as admin:
+        for model in (lender(), newer):
+            admin.import_model("m", model, new_schema=True)
+        admin.set_alias("m:1", "prod")
+        with Client(server.address, token) as caller:
+            found = caller.evaluate("m@prod", io.BufferedReader(Swapping()))
+    assert (found.positive, found.thresholds) == ("good", [0.9])
+    assert found.metrics == pytest.approx(newer.evaluate(NEW).metrics, rel=1e-5)
+
+
+def test_a_new_alias_gets_the_notices_of_its_evidence(client, name):
+    client.import_model(name, dnn.fit(NEW[:300], target="outcome", **QUICK))
+    assert "left out 300 rows that a version was trained on" in client.promote(name, "prod", NEW).notices

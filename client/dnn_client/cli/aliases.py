@@ -14,7 +14,6 @@ from dnn_client.cli import flags
 from dnn_client.cli.compare import show_comparison, tell_notices
 from dnn_client.cli.groups import AsJson, with_flags
 from dnn_client.cli.output import format_metric, label, show, show_result, show_table, tell, to_json, when
-from dnn_client.cli.terminal import terminal_of
 from dnn_client.client import Client
 
 NOT_MOVED = 3  # an exit status, by which a script tells a refusal from an error
@@ -48,12 +47,10 @@ def alias_model(
     done = client.promote(
         model, alias, if_better, if_not_worse=if_not_worse, **flags.for_file(file, target, weight, reading)
     )
-    terminal_of(client.reporter).clear()
-    if done.comparison:
-        tell_notices(done.comparison, client)
-        if not as_json:
-            show_comparison(done.comparison)
-            show()
+    tell_notices([] if file is None else done.notices, client)  # without a file, the client has reported them
+    if done.comparison and not as_json:
+        show_comparison(done.comparison)
+        show()
     _show(done, as_json)
     if done.refusal:
         tell(f"the alias was not moved: {done.refusal}")

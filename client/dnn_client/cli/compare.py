@@ -39,7 +39,7 @@ def compare(
     if plot:
         check_plot(plot)
     comparison = client.compare(models, file, target=target, weight=weight or "", reading=reading)
-    tell_notices(comparison, client)
+    tell_notices(comparison.notices, client)
     if plot:
         plot_comparison(comparison, plot)
     if as_json:
@@ -48,9 +48,9 @@ def compare(
         show_comparison(comparison)
 
 
-def tell_notices(comparison: Comparison, client: Client) -> None:
+def tell_notices(notices: list[str], client: Client) -> None:
     (terminal := terminal_of(client.reporter)).clear()
-    for text in comparison.notices:
+    for text in notices:
         terminal.notice(text)
 
 

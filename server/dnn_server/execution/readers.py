@@ -46,12 +46,17 @@ class Readers:
                 process = spawn(theirs, module, ONE_THREAD, descriptors=descriptors)
             lower_priority(process.pid, self.nice)
             asking = asyncio.create_task(_ask(ours, task))
+            checking = asyncio.create_task(_keep_checking(check))  # apart, because it may wait for a thread
             try:
-                while not (await asyncio.wait([asking], timeout=LOOK_SECONDS))[0]:
-                    self._check_memory(process.pid)
-                    await check()
+                while not asking.done():
+                    await asyncio.wait([asking, checking], timeout=LOOK_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+                    if checking.done():
+                        checking.result()
+                    if not asking.done():
+                        self._check_memory(process.pid)
             finally:
                 asking.cancel()
+                checking.cancel()
                 self._used.pop(process.pid, None)
                 process.kill()
                 status = await asyncio.to_thread(process.wait)
@@ -84,6 +89,12 @@ class Readers:
                 )
             if sum(self._used.values()) > self.memory and own == max(self._used.values()):
                 raise too_busy(self.limit)
+
+
+async def _keep_checking(check: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        await asyncio.sleep(LOOK_SECONDS)
+        await check()
 
 
 async def _ask(connection: socket.socket, task: Task[Any]) -> bytes:

@@ -80,7 +80,7 @@ class Jobs:
                 await self.queue.append(job.id, [_succeeded(spec.name, published.schema.version, published)])
                 continue
             if job.state == "running":
-                with suppress(DiskFull):  # which must not keep the models from serving
+                with suppress(DiskFull, OSError):  # which must not keep the models from serving
                     await self.queue.append(job.id, [pb.JobEvent(queued=pb.Queued(reason="the server restarted"))])
             self._launch(Unfinished(job.id, spec, JobFiles(self.blobs, job.id)))
         await asyncio.to_thread(delete_leftovers, self.blobs, set(self.unfinished))
@@ -242,11 +242,13 @@ class Jobs:
         """Whichever step failed, a file that is gone is the cause."""
         if expected(error):
             return error
-        for dataset in job.spec.datasets:
-            if not self.datasets.touch(dataset):
-                return MissingFile(f"the job's dataset {dataset} was removed from the server: train again")
-        if isinstance(error, FileNotFoundError) or not job.files.are_present(bool(job.spec.parent)):
-            return MissingFile(f"the job's folder jobs/{job.id} was removed from the server, or emptied: train again")
+        with suppress(OSError):  # the job must end, even if its files cannot be examined
+            for dataset in job.spec.datasets:
+                if not self.datasets.touch(dataset):
+                    return MissingFile(f"the job's dataset {dataset} was removed from the server: train again")
+            if isinstance(error, FileNotFoundError) or not job.files.are_present(bool(job.spec.parent)):
+                folder = f"the job's folder jobs/{job.id}"
+                return MissingFile(f"{folder} was removed from the server, or emptied: train again")
         return error
 
     def _publish(self, spec: JobSpec, file: Path) -> pb.JobEvent:

@@ -46,7 +46,7 @@ class Promotions:
         )
         if decision.comparison:
             response.comparison.CopyFrom(write_comparison(with_notices(decision.comparison, upload)))
-        response.notices.extend(response.comparison.notices or upload.notices)
+        response.notices.extend(response.comparison.notices or upload.notices + decision.notices)
         if decision.evidence:
             unchanged = AliasPreconditions(evidence=decision.evidence, if_version=current, if_no_move_after=latest_move)
             response.version, _ = await self.aliases.move(candidate.reference, alias, unchanged)

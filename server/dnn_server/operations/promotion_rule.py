@@ -1,9 +1,18 @@
 """Whether an alias may move to a candidate, by the scores of both versions on one labelled file."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from dnn.data.words import loosely
-from dnn.evaluation.comparison import BETTER, NO_NEW_ROWS, WORSE, Comparison, compare_on, loss_name, new_rows
+from dnn.evaluation.comparison import (
+    BETTER,
+    NO_NEW_ROWS,
+    WORSE,
+    Comparison,
+    compare_on,
+    loss_name,
+    new_rows,
+    notices_about,
+)
 from dnn.evaluation.curves import effective_rows
 from dnn.evaluation.metrics import Evaluation
 from dnn.evaluation.thresholds import USUAL
@@ -21,6 +30,7 @@ class Decision:
     evidence: Evidence | None  # None if the alias must stay
     comparison: Comparison | None  # None for a new alias, or without new rows
     refusal: str = ""  # why it must stay
+    notices: list[str] = field(default_factory=list)  # where there is no comparison to hold them
 
 
 def decide(data: str, candidate: Evaluation, current: Evaluation | None, allows_tie: bool) -> Decision:
@@ -38,7 +48,7 @@ def decide(data: str, candidate: Evaluation, current: Evaluation | None, allows_
         loss=scored.metrics[metric],
     )
     if not current:
-        return Decision(evidence, None)
+        return Decision(evidence, None, notices=notices_about(rows))
     comparison, current = compare_on(rows), rows.evaluations[0]
     if refusal := _lost_threshold(comparison, current, scored) or _lack_of_proof(comparison, current, allows_tie):
         return Decision(None, comparison, refusal)

@@ -70,6 +70,8 @@ class Upload:
             raise InvalidInput(f"the upload ended after {size:,} of {self.size:,} bytes: send it again")
         if self.sha256 and digest.hexdigest() != self.sha256:
             raise InvalidInput("the upload does not match its declared SHA-256: send it again")
+        if not size and self.name != UNNAMED:
+            raise InvalidInput(f"{self.name} is empty")
         if not size:
             raise InvalidInput("give the labelled rows as `data`" if self.holds_messages else NO_FILE)
         self.size = size

@@ -70,7 +70,7 @@ class FolderRegistry(Registry):
         noted = os.listdir(numbers) if numbers.is_dir() and not was_publishing else []
         for name in set(self.names("")).difference(noted):
             self._note_last_number(name)
-        self._reserve.try_to_fill()
+        self._reserve.try_to_fill(self._file_mode)
         for tombstone in self.root.glob("*/[1-9]*.deleted"):
             with suppress(OSError):
                 if tombstone.stat().st_size:
@@ -192,7 +192,7 @@ class FolderRegistry(Registry):
             try:
                 return self._reserve.spend_on(move)
             finally:
-                self._reserve.try_to_fill()
+                self._reserve.try_to_fill(self._file_mode)
 
     def delete_alias(self, name: str, alias: str, if_version: int | None) -> None:
         with self._writing():

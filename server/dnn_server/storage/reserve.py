@@ -16,16 +16,16 @@ class Reserve:
     def __init__(self, path: Path, size: int) -> None:
         self.path, self.size = path, size
 
-    def fill(self) -> None:
+    def fill(self, mode: int = PRIVATE_FILE) -> None:
         """As far as there is room."""
-        self.path.touch(PRIVATE_FILE)
+        self.path.touch(mode)
         if missing := max(0, self.size - self.path.stat().st_size):
             with self.path.open("ab") as file:
                 file.write(random.randbytes(missing))  # which no file system can compress
 
-    def try_to_fill(self) -> None:
+    def try_to_fill(self, mode: int) -> None:
         with suppress(OSError):
-            self.fill()
+            self.fill(mode)
 
     def spend_on(self, write: Callable[[], T]) -> T:
         """If the disk is full, gives the space up and writes again."""

@@ -29,7 +29,7 @@ def _on_thread(
         try:
             return await asyncio.wrap_future(store.thread.submit(store.database.run, operation))
         except sqlite3.OperationalError as error:
-            raise expected(error) or error from None
+            raise expected(error) or OSError(f"the job log cannot be used: {error}") from error
 
     return call
 

@@ -1,5 +1,6 @@
 """An answer that its caller does not take. gRPC cannot withdraw it, and frees it only with its connection."""
 
+import asyncio
 import socket
 import time
 from contextlib import suppress
@@ -22,7 +23,7 @@ class Delivery:
     def close_if_overdue(self) -> None:
         if (now := time.monotonic()) > self.due:
             self.due = now + STALL_SECONDS
-            _close_connection(self.peer)
+            asyncio.get_running_loop().run_in_executor(None, _close_connection, self.peer)
 
 
 def _close_connection(peer: str) -> None:

@@ -6,6 +6,7 @@ import grpc
 
 from dnn_api.names import Address
 from dnn_server.settings import MIB, CannotStart, ServerSettings
+from dnn_server.transports.grpc.reads import WINDOW_BYTES
 
 REPLICA_CONNECTION_SECONDS = 60
 
@@ -19,7 +20,7 @@ def server_options(settings: ServerSettings) -> list[tuple[str, int]]:
         ("grpc.max_receive_message_length", settings.max_message_mib * MIB),
         # A fixed flow-control window. One that adapts lets whole messages arrive that nobody has asked to read.
         ("grpc.http2.bdp_probe", 0),
-        ("grpc.http2.lookahead_bytes", MIB),
+        ("grpc.http2.lookahead_bytes", WINDOW_BYTES),
         # Let clients ping a quiet stream, and find those that have vanished.
         ("grpc.keepalive_permit_without_calls", 1),
         ("grpc.http2.min_ping_interval_without_data_ms", 1000),

@@ -21,6 +21,7 @@ from dnn_server.settings import MIB
 
 POLL_SECONDS = 0.02
 ARRIVING_BYTES = MIB  # of growth between two polls, which shows that the reads in the slots are getting something
+WINDOW_BYTES = MIB  # HTTP/2 flow control: what a call may send before it is read
 SLOT_GROWTH = 1.25
 LARGE_BYTES = 2 * MIB  # of a message; our own clients send less at a time
 Context: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"
@@ -29,14 +30,15 @@ Context: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"
 @dataclass(slots=True, eq=False)
 class _Read:
     context: Context
+    memory_before: int = 0  # the process's, when it stopped counting as a slot
     was_polled: bool = False
     ending: asyncio.Task[None] | None = None
 
 
 class ReadLimiter:
-    """The reads in slots have `memory` bytes, and the idle ones as much again."""
+    """The reads in slots have `memory` bytes, and the others as much again. Without `accounted_memory` none is ended."""
 
-    def __init__(self, memory: int, message_bytes: int, accounted_memory: Callable[[], int]) -> None:
+    def __init__(self, memory: int, message_bytes: int, accounted_memory: Callable[[], int] | None) -> None:
         self.memory, self.accounted_memory = memory, accounted_memory
         self._slots = self._usual_slots = max(2, memory // message_bytes)
         self._waiting: dict[_Read, asyncio.Future[None]] = {}  # oldest first
@@ -51,6 +53,7 @@ class ReadLimiter:
             if is_idle:
                 self._idle.add(read)
                 self._start_polling()
+                read.memory_before = self._last_memory
             elif len(self._in_slots) < self._slots:
                 self._in_slots.add(read)
             else:
@@ -71,7 +74,7 @@ class ReadLimiter:
         if not isinstance(content, bytes):
             return None
         if len(content) > LARGE_BYTES:  # copying it has kept the event loop from polling
-            self._end_idle_reads_if_grown()
+            self._end_reads_if_grown()
         if len(content) > SMALL_BYTES:  # gRPC's copies, which the allocator would keep and so hide the next growth
             return_free_memory()
         return content
@@ -89,15 +92,17 @@ class ReadLimiter:
     def _start_polling(self) -> None:
         if not self._is_polling and (self._waiting or self._has_many_open()):
             self._is_polling = True
-            self._last_memory = self._least_memory = private_memory()
+            self._last_memory = self._least_memory = self._measure()
+            for read in self._idle:
+                read.memory_before = self._last_memory
             asyncio.get_running_loop().call_later(POLL_SECONDS, self._poll)
 
     def _poll(self) -> None:
-        memory = private_memory()
+        memory = self._measure()
         is_quiet = memory < self._last_memory + ARRIVING_BYTES
         self._last_memory, self._least_memory = memory, min(memory, self._least_memory)
         self._replace_silent_reads(is_quiet)
-        self._end_idle_reads_if_grown(memory)
+        self._end_reads_if_grown(memory)
         self._is_polling = bool(self._waiting) or self._has_many_open()
         if self._is_polling:
             asyncio.get_running_loop().call_later(POLL_SECONDS, self._poll)
@@ -111,22 +116,38 @@ class ReadLimiter:
             self._slots = max(self._usual_slots, math.ceil(SLOT_GROWTH * len(silent)))
             self._in_slots -= silent
             self._idle |= silent
+            for read in silent:
+                read.memory_before = self._last_memory
         for read in self._in_slots:
             read.was_polled = True
         self._fill_slots()
 
-    def _end_idle_reads_if_grown(self, memory: int = 0) -> None:
-        """All of them, because which are the cause cannot be told. A reservation may be unused, so this can be late."""
-        if not (self._is_polling and self._has_many_open()):
+    def _end_reads_if_grown(self, memory: int = 0) -> None:
+        """Which are the cause cannot be told. A reservation may be unused, so this can be late, but never early."""
+        if not (self._is_polling and self.accounted_memory):
             return
-        limit = self._least_memory + self.accounted_memory() + 2 * self.memory
-        if (memory or private_memory()) <= limit:
+        allowed = self.accounted_memory() + 2 * self.memory
+        if (memory or self._measure()) - allowed <= self._least_memory:
             return
         return_free_memory()  # what the allocator has merely kept is no sign
-        if private_memory() > limit:
-            for read in self._idle:
-                read.ending = asyncio.create_task(_abort(read.context))
-            self._idle.clear()
+        if (unexplained := self._measure() - allowed) <= self._least_memory:
+            return
+        unexplained -= WINDOW_BYTES * len(self._waiting)
+        for slot in self._waiting.values():
+            if not slot.cancelled():
+                slot.set_exception(too_busy())
+        self._waiting.clear()
+        # Only a read that was open through all of that growth can have caused it.
+        for read in [read for read in self._idle if read.memory_before < unexplained]:
+            read.ending = asyncio.create_task(_abort(read.context))
+            self._idle.remove(read)
+        self._least_memory = min((read.memory_before for read in self._idle), default=self._last_memory)
+
+    def _measure(self) -> int:
+        try:
+            return private_memory()
+        except OSError:  # out of file descriptors, which must not stop the polling
+            return self._last_memory
 
 
 async def _abort(context: Context) -> None:

@@ -28,12 +28,11 @@ READ_SHARES = {Role.ANYONE: 1 / 16, Role.PREDICT: 1 / 8, Role.ADMIN: 1 / 8}
 class GrpcTransport(grpc.GenericRpcHandler):
     """gRPC asks it for a handler before it reads the message, so a caller who is refused costs nothing."""
 
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: Service, is_embedded: bool) -> None:
         self.tokens, settings = service.tokens, service.settings
+        accounted_memory = None if is_embedded else service.accounted_memory  # its host program may use any amount
         limiters = {
-            role: ReadLimiter(
-                int(share * settings.calls_memory), settings.max_message_mib * MIB, service.accounted_memory
-            )
+            role: ReadLimiter(int(share * settings.calls_memory), settings.max_message_mib * MIB, accounted_memory)
             for role, share in READ_SHARES.items()
         }
         self.handlers = {

@@ -64,7 +64,7 @@ class Call:
                 Upload(
                     chunks=chunks,
                     workspace=self.workspace,
-                    name=_shown(filename),
+                    name=_shown(filename or field),
                     reading=reading,
                     spelling=as_parameter,
                 ),
