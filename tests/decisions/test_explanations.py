@@ -66,10 +66,10 @@ def test_every_method_adds_up_and_they_agree(kind, monkeypatch):
         monkeypatch.setattr(shapley, "MOST_SAMPLED", most_sampled)
         answer = model.predict(NEW_ROWS if x is AWKWARD else x[:5], explain=True)
         names = answer.class_names or answer.targets
-        for outputs, own in zip(answer.outputs, answer.reasons, strict=True):
+        for outputs, own in zip(answer.outputs, answer.row_explanations, strict=True):
             totals = [each.baseline + shares(each).sum() for each in own]
             np.testing.assert_allclose(totals, [outputs[names.index(each.of)] for each in own], rtol=1e-4, atol=1e-4)
-        found.append(np.ravel([[shares(each) for each in own] for own in answer.reasons]))
+        found.append(np.ravel([[shares(each) for each in own] for own in answer.row_explanations]))
     assert np.corrcoef(found)[0, 1] > 0.8  # they treat interactions differently
     assert np.abs(found[1]).sum() == pytest.approx(np.abs(found[0]).sum(), rel=0.3)
 

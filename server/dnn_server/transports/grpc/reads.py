@@ -36,7 +36,7 @@ class _Read:
 
 
 class ReadLimiter:
-    """The reads in slots have `memory` bytes, and the others as much again. Without `accounted_memory` none is ended."""
+    """The reads in slots have `memory` bytes, and the others as much again. Without `accounted_memory`, none ends."""
 
     def __init__(self, memory: int, message_bytes: int, accounted_memory: Callable[[], int] | None) -> None:
         self.memory, self.accounted_memory = memory, accounted_memory
