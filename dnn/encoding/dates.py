@@ -32,7 +32,8 @@ def calendar_days(moments: Array) -> Array:
     """(DAY_RULES, moments): a number below CALENDAR for the day under each rule. No moment may be missing."""
     days = np.floor(moments.astype(np.float64) / DAY).astype(np.int64)
     months = days.astype("datetime64[D]").astype("datetime64[M]")
-    first, following = (month.astype("datetime64[D]").astype(np.int64) for month in (months, months + 1))
+    next_months = months + np.timedelta64(1, "M")
+    first, following = (month.astype("datetime64[D]").astype(np.int64) for month in (months, next_months))
     before, after, weekday = days - first, following - 1 - days, (days + 3) % 7
     in_month = np.array([before, before // 7 * 7 + weekday, after // 7 * 7 + weekday])
     return np.asarray(in_month + months.astype(np.int64) % 12 * 35 + np.arange(DAY_RULES)[:, None] * DAYS_IN_RULE)

@@ -19,11 +19,11 @@ PACKED = gzip.compress(b"1,2,3,4\n" * 10)  # which takes a process, however smal
 def test_a_reader_that_is_starting_does_not_outlive_a_killed_server(tmp_path, model_files):
     # It waits for the server's death before any of its own code runs.
     (tmp_path / "sitecustomize.py").write_text(
-        "import os, select, sys\n"
+        "import os, sys, time\n"
         "if 'dnn_server.execution.reader' in sys.orig_argv:\n"
-        "    server = os.pidfd_open(os.getppid())\n"
+        "    server = os.getppid()\n"
         f"    open({str(tmp_path / 'waiting')!r}, 'w').close()\n"
-        "    select.select([server], [], [])\n"
+        "    while os.getppid() == server: time.sleep(0.01)\n"
     )
     require(sys.platform == "linux", "Linux")
     with ServerProcess(tmp_path / "data", PYTHONPATH=str(tmp_path)) as server:
