@@ -11,9 +11,10 @@ from dnn_api.evaluation import Promotion
 from dnn_api.moves import Move
 from dnn_api.names import Reference
 from dnn_client.cli import flags
-from dnn_client.cli.compare import show_comparison, tell_notices
+from dnn_client.cli.compare import show_comparison
 from dnn_client.cli.groups import AsJson, with_flags
 from dnn_client.cli.output import format_metric, label, show, show_result, show_table, tell, to_json, when
+from dnn_client.cli.terminal import tell_notices
 from dnn_client.client import Client
 
 NOT_MOVED = 3  # an exit status, by which a script tells a refusal from an error
@@ -47,7 +48,7 @@ def alias_model(
     done = client.promote(
         model, alias, if_better, if_not_worse=if_not_worse, **flags.for_file(file, target, weight, reading)
     )
-    tell_notices([] if file is None else done.notices, client)  # without a file, the client has reported them
+    tell_notices(client.reporter, [] if file is None else done.notices)  # without a file, the client has reported them
     if done.comparison and not as_json:
         show_comparison(done.comparison)
         show()

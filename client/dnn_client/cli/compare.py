@@ -8,7 +8,7 @@ from dnn.evaluation.comparison import CANNOT_TELL, Comparison
 from dnn_client.cli import flags
 from dnn_client.cli.groups import AsJson, with_flags
 from dnn_client.cli.output import format_metric, label, show, show_table, to_json
-from dnn_client.cli.terminal import terminal_of
+from dnn_client.cli.terminal import tell_notices
 from dnn_client.client import Client
 from dnn_client.plots import check_plot
 from dnn_client.plots.production import plot_comparison
@@ -39,19 +39,13 @@ def compare(
     if plot:
         check_plot(plot)
     comparison = client.compare(models, file, target=target, weight=weight or "", reading=reading)
-    tell_notices(comparison.notices, client)
+    tell_notices(client.reporter, comparison.notices)
     if plot:
         plot_comparison(comparison, plot)
     if as_json:
         show(to_json(comparison.to_dict()))
     else:
         show_comparison(comparison)
-
-
-def tell_notices(notices: list[str], client: Client) -> None:
-    (terminal := terminal_of(client.reporter)).clear()
-    for text in notices:
-        terminal.notice(text)
 
 
 def show_comparison(comparison: Comparison) -> None:

@@ -7,7 +7,7 @@ from dnn.errors import counted
 from dnn_client.cli import flags
 from dnn_client.cli.groups import AsJson, with_flags
 from dnn_client.cli.output import show, show_table, to_json, when
-from dnn_client.cli.terminal import terminal_of
+from dnn_client.cli.terminal import tell_notices
 from dnn_client.client import Client
 from dnn_client.plots import check_plot
 from dnn_client.plots.production import plot_drift
@@ -29,13 +29,11 @@ def drift(
     if plot:
         check_plot(plot)
     found = client.drift(model, file, reading=reading)
-    (terminal := terminal_of(client.reporter)).clear()
-    for text in found.notices:
-        terminal.notice(text)
+    tell_notices(client.reporter, found.notices)
     if plot and found.rows:
         plot_drift(found, plot)
     elif plot:
-        terminal.notice("there are no rows, so nothing is drawn")
+        client.reporter.notice("there are no rows, so nothing is drawn")
     if as_json:
         show(to_json({"drifted": found.drifted, **vars(found)}))
         return

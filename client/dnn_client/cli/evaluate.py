@@ -10,7 +10,7 @@ from dnn.schema import CLASSIFICATION, REGRESSION
 from dnn_client.cli import flags
 from dnn_client.cli.groups import AsJson, with_flags
 from dnn_client.cli.output import format_metric, label, show, show_table, to_json
-from dnn_client.cli.terminal import terminal_of
+from dnn_client.cli.terminal import tell_notices
 from dnn_client.client import Client
 from dnn_client.plots import check_plot
 from dnn_client.plots.evaluation import plot_evaluation, plot_mistakes
@@ -34,10 +34,7 @@ def evaluate(
     if mistakes and not ((info := client.get_model(model)).image and info.classes):
         raise InvalidSetting(f"--mistakes is for a model that tells pictures apart, and {info.title} does not")
     evaluation = client.evaluate(model, file, target=target, weight=weight or "", reading=reading)
-    terminal = terminal_of(client.reporter)
-    terminal.clear()
-    for text in evaluation.notices:
-        terminal.notice(text)
+    tell_notices(client.reporter, evaluation.notices)
     reference = f"{evaluation.prediction.model}:{evaluation.prediction.version}"
     if plot:
         plot_evaluation(evaluation, reference, plot)

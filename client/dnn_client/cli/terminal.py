@@ -109,6 +109,13 @@ def terminal_of(reporter: Reporter) -> Terminal:
     return reporter
 
 
+def tell_notices(reporter: Reporter, notices: list[str]) -> None:
+    """Those of a result, in place of any progress bar."""
+    terminal_of(reporter).clear()
+    for text in notices:
+        reporter.notice(text)
+
+
 def _new_bar() -> "Progress":
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn

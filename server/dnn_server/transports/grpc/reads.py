@@ -123,7 +123,7 @@ class ReadLimiter:
         self._fill_slots()
 
     def _end_reads_if_grown(self, memory: int = 0) -> None:
-        """Which are the cause cannot be told. A reservation may be unused, so this can be late, but never early."""
+        """Which are the cause cannot be told, so innocent ones may end too. An unused reservation delays this."""
         if not (self._is_polling and self.accounted_memory):
             return
         allowed = self.accounted_memory() + 2 * self.memory
