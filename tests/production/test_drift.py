@@ -150,6 +150,18 @@ def test_the_server_keeps_counts_of_a_bounded_size_and_passes_over_calls_when_co
     assert len(kept) < recent.most_bytes and b"Secretville" not in kept
 
 
+def test_a_large_call_is_counted_though_small_ones_have_used_up_the_time():
+    recent, model = RecentRows(lender()), lender()
+    small, large = (
+        (model.check(rows, dnn.Reading()).inputs, model.predict(rows).outputs)
+        for rows in (FRACTIONS[:1], loans(1000, 3))
+    )
+    for _ in range(3000):
+        recent.count(*small)
+    recent.count(*large)
+    assert (recent.report().rows, recent.report().changes) == (1000, [])
+
+
 def test_odd_rows_get_the_same_notice_through_every_interface(server, client, stub, cli, name):
     client.import_model(name, lender())
     rows = records(NEW[:4].drop(columns="outcome").assign(town="town1"))

@@ -51,12 +51,16 @@ class RecentRows:
         self.latest = 0.0  # when it last counted, by the monotonic clock
         self._blocks = deque[_Block](maxlen=MOST_BLOCKS)
         self._paid_at = self._resumes = 0.0  # when the time spent is within its share, and within the allowance
+        self._last_counted = 0  # rows of the last call that was counted
         self._report: tuple[_Block | None, Drift] | None = None  # with the last block that is in it
         self._lock = threading.Lock()
 
     def count(self, inputs: Inputs, outputs: Array, continues: bool = False) -> None:
         """If it `continues` the call before, they count as one: the end of a sorted file is no sign of drift."""
-        if (now := time.monotonic()) < self._resumes or not (rows := len(outputs)):
+        now, rows = time.monotonic(), len(outputs)
+        # Small calls must not crowd out a large one, which says much more for about the same time.
+        is_large = min(rows, WINDOWS[0]) >= 2 * self._last_counted
+        if not rows or (now < self._resumes and not is_large):
             return
         began = time.thread_time()
         some = np.random.default_rng().choice(rows, WINDOWS[0], replace=False) if rows > WINDOWS[0] else slice(None)
@@ -68,7 +72,7 @@ class RecentRows:
                 self._blocks[-1] = self._blocks[-1].joined(block)
             else:
                 self._blocks.append(block)
-            seconds = time.thread_time() - began
+            seconds, self._last_counted = time.thread_time() - began, block.counted
             self.latest, self._paid_at = now, max(now, self._paid_at) + seconds / SHARE
             self._resumes = self._paid_at - max(ALLOWED_SECONDS, seconds * ALLOWED_ROWS / block.counted) / SHARE
 
