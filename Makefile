@@ -50,7 +50,7 @@ NEEDS_sklearn := scikit-learn==1.9.*
 NEEDS_torch := torch==2.13.0 numpy
 NEEDS_jax := jax==0.10.*
 # pip finds no matching set of MLServer's OpenTelemetry packages unless it is told one.
-NEEDS_mlserver := mlserver==1.7.1 mlserver-sklearn==1.7.1 uvloop==0.21.0 \
+NEEDS_mlserver := mlserver==1.7.1 mlserver-sklearn==1.7.1 catboost uvloop==0.21.0 \
 	opentelemetry-instrumentation-fastapi==0.58b0 opentelemetry-instrumentation-grpc==0.58b0
 
 node_modules/.ready: package.json

@@ -6,13 +6,26 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_info
 
-from benchmarks import coordination, growth, grpc_servers, insight, million, page, serving, sharing, tables, training
+from benchmarks import (
+    coordination,
+    growth,
+    grpc_servers,
+    insight,
+    million,
+    page,
+    scoring,
+    serving,
+    sharing,
+    tables,
+    training,
+)
 
 PARTS = {
     part.__name__: part
     for part in (
         *(training.epochs, training.job_overhead, training.classic, training.late_epochs, training.threads),
         *(training.digits, tables.tables, tables.cores, million.million, insight.insight),
+        *(scoring.bulk, scoring.records),
         *(serving.serving, serving.latency, serving.counting, sharing.sharing, grpc_servers.grpc_servers),
         *(growth.rows, growth.reading, growth.catalogue, page.page),
         coordination.coordination,

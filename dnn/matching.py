@@ -1,22 +1,23 @@
 """Finds a model's inputs and targets in any data. Column types come from the schema, and are never guessed again."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dnn._system.arrays import Array
+from dnn._system.arrays import Array, blocks
 from dnn.data.archives import unzipped
-from dnn.data.dataset import Dataset, check_same_rows, unlabelled_rows
+from dnn.data.dataset import Dataset, check_finite, check_same_rows, unlabelled_rows
 from dnn.data.frames import to_targets
 from dnn.data.images import Pictures
 from dnn.data.reading import GUESS, Reading
+from dnn.data.records import RecordReader
 from dnn.data.reporting import Reporter
 from dnn.data.sheet import Expected, Sheet, join
 from dnn.data.sources import read_parts, read_whole
-from dnn.data.table import NUMBER, TEXT, Column, Inputs, Table, find_column, take_table
+from dnn.data.table import NUMBER, TEXT, Column, Inputs, Records, Table, find_column, row_count, take_part, take_table
 from dnn.data.targets import drop_unlabelled, read_targets, report_unlabelled
 from dnn.data.weights import EQUAL, SampleWeights, check_count, check_some, given_weights, read_weights
 from dnn.encoding.encoder import codec_of_type
@@ -24,6 +25,11 @@ from dnn.encoding.targets import TASKS, match_targets
 from dnn.errors import InvalidInput, counted, listed
 from dnn.options import option
 from dnn.schema import Schema
+
+# Of one part that is answered at a time.
+PART_ROWS, PART_VALUES, ANSWER_VALUES = 2**13, 2**20, 2**18
+CHARACTERS_PER_VALUE = 30  # JSON repeats every label in every row
+EXPLAINED_ROWS = 32  # so that a call ends within its timeout
 
 
 class Labelled(NamedTuple):
@@ -50,6 +56,7 @@ class Matcher:
         self.orders = {len(order): order for order in (self.names, self.without_targets, schema.layout) if order}
         places = enumerate(schema.layout or self.names, 1)
         self.is_positional = all(name == str(place) for place, name in places if name not in schema.targets)
+        self.records = RecordReader(self.types, self.missing) if self.types and not self.is_positional else None
         labels = [name for name, cells in self.types.items() if cells is TEXT]
         if schema.classes:
             labels += schema.targets
@@ -77,6 +84,10 @@ class Matcher:
         """In the schema's form: its columns by name and in their types, or (rows, features)."""
         if type(data) is np.ndarray and data.ndim == 2 and data.dtype.kind in "fiu" and not self.types:
             return iter([self._as_rows(data)])  # the commonest call needs no reading
+        if type(data) is Records:
+            return iter([data])
+        if self.records and (records := self.records.read(data)) is not None:
+            return iter([records])
         return map(self.inputs, self.sheets(data, reporter))
 
     def labelled_parts(
@@ -243,3 +254,23 @@ class Matcher:
 
 def join_tables(tables: Sequence[Table]) -> Table:
     return join([Sheet.of("", dict(table)) for table in tables]).columns
+
+
+def part_rows(rows: int, schema: Schema, explain: bool) -> list[slice]:
+    """So few at a time that threads can share them, and that even their answers as text take little memory."""
+    answer_width = schema.outputs + sum(map(len, schema.classes)) // CHARACTERS_PER_VALUE
+    most = EXPLAINED_ROWS if explain else min(PART_ROWS, PART_VALUES // schema.features, ANSWER_VALUES // answer_width)
+    return list(blocks(rows, 1, most)) or [slice(0)]
+
+
+def split_parts(parts: Iterable[Inputs], schema: Schema, explain: bool, reporter: Reporter) -> Iterator[Inputs]:
+    """As `part_rows` cuts them."""
+    for inputs in parts:
+        if (rows := row_count(inputs)) == 1 or len(slices := part_rows(rows, schema, explain)) == 1:
+            yield inputs
+            continue
+        if isinstance(inputs, np.ndarray):
+            check_finite(inputs)  # here, where a row's number is still its number in the whole
+        for each in slices:
+            reporter.progress("explaining" if explain else "predicting", each.start, rows)
+            yield take_part(inputs, each)

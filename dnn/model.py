@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,14 +12,16 @@ import numpy as np
 
 from dnn._system.arrays import Array
 from dnn._system.kernels import NUMPY
+from dnn._system.parallel import ordered_map
 from dnn.components import ModelComponents
 from dnn.config import TrainConfig
 from dnn.data.dataset import Dataset
 from dnn.data.reading import GUESS, Reading
 from dnn.data.reporting import Reporter
-from dnn.data.table import Inputs, row_count, stacked
+from dnn.data.table import Inputs, Records, row_count, stacked
 from dnn.data.targets import TargetNames, target_names
 from dnn.data.weights import SampleWeights
+from dnn.encoding.codec import Fill
 from dnn.encoding.encoder import Encoder
 from dnn.encoding.targets import Target, find_class, rarer_class
 from dnn.errors import InvalidInput, InvalidSetting
@@ -43,7 +45,7 @@ from dnn.explain.results import Importance
 from dnn.explain.shapley import explain_row
 from dnn.fingerprint import Fingerprint
 from dnn.labelled import read_labelled
-from dnn.matching import Labelled, Matcher
+from dnn.matching import Labelled, Matcher, split_parts
 from dnn.monitoring.drift import find_drift, sampled
 from dnn.monitoring.histograms import DriftFeatures, Histograms, ReferenceHistograms, medians_of, most_rows
 from dnn.monitoring.range_checks import note_out_of_range
@@ -52,7 +54,7 @@ from dnn.nn.network import Network
 from dnn.nn.sparse import SparseRows
 from dnn.options import option
 from dnn.paths import resolve
-from dnn.prediction import NO_EXTRAS, Explanation, Extras, Notices, Prediction
+from dnn.prediction import NO_EXTRAS, Explanation, Extras, Notices, Prediction, extras_of
 from dnn.schema import MULTILABEL, REGRESSION, Schema
 from dnn.statistics import ModelStatistics, fit_statistics
 
@@ -126,7 +128,10 @@ class Model:
             reading: Overrides what is inferred of the file's format and the column types.
             reporter: Receives notices and progress. By default, a notice is a `DnnWarning`.
         """
-        return self.answer(resolve(inputs, reporter), reading, reporter, Extras(interval=interval, explain=explain))
+        extras = extras_of(interval, explain)
+        self.check_extras(extras)
+        parts = split_parts(self._parts(resolve(inputs, reporter), reading, reporter), self.schema, explain, reporter)
+        return Prediction.join(list(ordered_map(partial(self.answer_inputs, extras=extras), parts)))
 
     def evaluate(
         self,
@@ -156,7 +161,7 @@ class Model:
 
     def evaluate_parts(self, parts: Iterable[Labelled], reporter: Reporter) -> Evaluation:
         """Of rows that are already in the model's own form."""
-        return evaluate_parts(parts, lambda inputs: self._answer(inputs, reporter), self.schema, self.fingerprint)
+        return evaluate_parts(parts, lambda inputs: self.answer_inputs(inputs, reporter), self.schema, self.fingerprint)
 
     def explain(self, x: Any = None, y: Any = None, **options: Any) -> Importance:
         """Computes permutation importance, and partial dependence for the top columns.
@@ -204,7 +209,7 @@ class Model:
     def drift_in(self, data: Any, reading: Reading, reporter: Reporter) -> Drift:
         drift_features, profile = self.drift_features, self.profile
         inputs = sampled(self._parts(data, reading, reporter), most_rows(self.schema))
-        values = drift_features.measure(inputs, self._answer(inputs, reporter).outputs, slice(None))
+        values = drift_features.measure(inputs, self.answer_inputs(inputs, reporter).outputs, slice(None))
         return find_drift(drift_features, profile, Histograms.of(values, profile.edges), medians_of(values))
 
     @property
@@ -244,7 +249,9 @@ class Model:
             statistics = msgspec.structs.replace(
                 statistics, profile=self.statistics.profile, bounds=self.statistics.bounds
             )
-        scores = evaluate(model._answer(data.inputs, reporter), data.targets, weights_in(data), model.schema.positive)
+        scores = evaluate(
+            model.answer_inputs(data.inputs, reporter), data.targets, weights_in(data), model.schema.positive
+        )
         return replace(model, statistics=statistics, metrics=scores.as_validation())._with_threshold_metrics()
 
     def at_threshold(self, rule: ThresholdRule) -> "Model":
@@ -315,28 +322,34 @@ class Model:
         extras: Extras = NO_EXTRAS,
         watcher: Watcher | None = None,
     ) -> Prediction:
-        """As `predict`, for anything that `dnn.data` reads. It opens no path."""
+        """As `predict` on one thread, for anything that `dnn.data` reads. It opens no path."""
+        self.check_extras(extras)
+        parts = self._parts(data, reading, reporter)
+        return Prediction.join([self.answer_inputs(each, reporter, extras, watcher) for each in parts])
+
+    def check_extras(self, extras: Extras) -> None:
         if extras.interval and self.schema.task != REGRESSION:
             raise InvalidSetting(f"{option('interval')} is for regression, and {self.schema.title} gives probabilities")
         if extras.interval and not self.statistics.spreads:
             raise self._lacks("validation errors to make intervals from", VALIDATE)
-        parts = self._parts(data, reading, reporter)
-        return Prediction.join([self._answer(each, reporter, extras, watcher) for each in parts])
 
     def check(self, data: Any, reading: Reading) -> Checked:
         """All of `answer` that depends on whose rows they are: notation, errors and notices. For data in memory."""
         (inputs,), notices = self._parts(data, reading, WARNING), Notices()
-        self.encoder.bind(inputs, notices)
-        self.encoder.bind_sparse(inputs, notices)
+        if type(inputs) is not Records:  # which have no errors, and seldom notices
+            self._bind(inputs, notices)
         return Checked(inputs, notices)
 
     def answer_together(self, calls: Sequence[Checked], watcher: Watcher | None = None) -> list[Prediction]:
         """As `answer` for each, to within rounding, in one pass through the networks."""
         if not calls:
             return []
-        whole = self._answer(stacked([call.inputs for call in calls]), WARNING, NO_EXTRAS, watcher)
+        whole = self.answer_inputs(stacked([call.inputs for call in calls]), WARNING, NO_EXTRAS, watcher)
+        for call in calls if whole.noticed.unseen else ():
+            if type(call.inputs) is Records:
+                self._bind(call.inputs, call.notices)
         for call in calls if whole.noticed.outside or whole.noticed.empty else ():
-            note_out_of_range(self.statistics.bounds, call.inputs, slice(None), call.notices)
+            note_out_of_range(self.statistics.bounds, call.inputs, call.notices)
         ends = pairwise(accumulate((row_count(call.inputs) for call in calls), initial=0))
         return [whole.part(slice(*rows), call.notices) for rows, call in zip(ends, calls, strict=True)]
 
@@ -372,11 +385,11 @@ class Model:
         return self.ensemble.parameters.size
 
     @cached_property
-    def _matcher(self) -> Matcher:
+    def matcher(self) -> Matcher:
         return Matcher(self.schema)
 
     def _parts(self, data: Any, reading: Reading, reporter: Reporter) -> Iterator[Inputs]:
-        return (self._matcher if reading is GUESS else Matcher(self.schema, reading)).parts(data, reporter)
+        return (self.matcher if reading is GUESS else Matcher(self.schema, reading)).parts(data, reporter)
 
     @cached_property
     def parts(self) -> ModelComponents:
@@ -397,11 +410,16 @@ class Model:
         why = "is old, or had few validation rows that were new to it"
         return InvalidSetting(f"{self.schema.title} lacks {what}, as it {why}: {fix}")
 
-    def _answer(
-        self, inputs: Inputs, reporter: Reporter, extras: Extras = NO_EXTRAS, watcher: Watcher | None = None
+    def _bind(self, inputs: Inputs, notices: Notices) -> tuple[Fill, Callable[[slice], SparseRows] | None]:
+        return self.encoder.bind(inputs, notices), self.encoder.bind_sparse(inputs, notices)
+
+    def answer_inputs(
+        self, inputs: Inputs, reporter: Reporter = WARNING, extras: Extras = NO_EXTRAS, watcher: Watcher | None = None
     ) -> Prediction:
+        """For inputs that are already in the schema's form. Threads may share the model."""
         schema, rows, notices = self.schema, row_count(inputs), Notices()
-        fill, find = self.encoder.bind(inputs, notices), self.encoder.bind_sparse(inputs, notices)
+        fill, find = self._bind(inputs, notices)
+        note_out_of_range(self.statistics.bounds, inputs, notices)
         outputs = np.empty((self.target.width, rows), np.float32)
         bounds = np.empty((rows, 2, self.target.width)) if extras.interval else None
         row_explanations: list[list[Explanation]] | None = [] if extras.explain else None
@@ -413,7 +431,6 @@ class Model:
             reporter.progress("predicting", block.start, rows)
             x = np.empty((block.stop - block.start, self.encoder.dense_width), np.float32)
             fill(block, x)
-            note_out_of_range(self.statistics.bounds, inputs, block, notices)
             outputs[:, block] = self._average(x, sparse := find(block) if find else None)
             if bounds is not None and extras.interval:
                 answers = self.target.decode(outputs[:, block])

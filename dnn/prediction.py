@@ -73,6 +73,11 @@ class Extras:
 NO_EXTRAS = Extras()
 
 
+def extras_of(interval: float | None, explain: bool) -> Extras:
+    """NO_EXTRAS itself where nothing is wanted, which is quick to recognise."""
+    return Extras(interval=interval, explain=explain) if explain or interval is not None else NO_EXTRAS
+
+
 @dataclass(frozen=True, kw_only=True)
 class Explanation:
     """`baseline` and all the `contributions` add up to a class's probability, or to a target's value."""

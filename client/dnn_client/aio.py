@@ -5,6 +5,7 @@ or is rare, and is the blocking client's own code on a thread.
 """
 
 import asyncio
+from collections import deque
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from functools import cached_property, wraps
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
@@ -12,9 +13,10 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 import grpc
 
 from dnn.data.reading import GUESS, Reading
-from dnn.matching import Matcher
+from dnn.errors import InvalidInput
+from dnn.matching import Matcher, split_parts
 from dnn.paths import can_read_again, resolve
-from dnn.prediction import Extras, Prediction
+from dnn.prediction import Extras, Prediction, extras_of
 from dnn.training.progress import Epoch
 from dnn_api.errors import NotFound, Unavailable
 from dnn_api.models import read_prediction
@@ -22,7 +24,7 @@ from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client.calls import Request, Response
 from dnn_client.client import Client
 from dnn_client.job import Job, Outage
-from dnn_client.predicting import Chain, direct_request, requests
+from dnn_client.predicting import IN_FLIGHT, Chain, requests
 from dnn_client.results import Event, JobInfo, ModelInfo, Published, Trial
 from dnn_client.servers import Servers
 
@@ -106,31 +108,45 @@ class AsyncClient:
         self, model: str, x: Any, *, interval: float | None = None, explain: bool = False, reading: Reading = GUESS
     ) -> Prediction:
         """As `Client.predict`."""
-        extras = Extras(interval=interval, explain=explain)
-        if request := direct_request(model, x, reading, extras):
-            return read_prediction(await self._one(self._stub.Predict, request))
+        extras, shortcuts = extras_of(interval, explain), self._blocking._shortcuts
+        if request := shortcuts.request(model, x, reading, extras):
+            try:
+                return shortcuts.answered(model, await self._one(self._stub.Predict, request))
+            except InvalidInput:
+                if not shortcuts.forget(model):
+                    raise
         if not can_read_again(x):  # which the blocking client can still carry over to a new version
             return await asyncio.to_thread(self._blocking.predict, model, x, reading=reading, **vars(extras))
         serving = pb.GetModelRequest(model=model, serving=True)
         info = await self._get_model(serving)
         while True:
             try:
-                return await self._predict_parts(info, x, reading, extras)
+                shortcuts.remember(model, matcher := Matcher(info, reading))
+                return await self._predict_parts(matcher, x, extras)
             except NotFound:  # an alias may have moved, and its old version gone
                 gone, info = info, await self._get_model(serving)
                 if info.version == gone.version:
                     raise
 
-    async def _predict_parts(self, info: ModelInfo, x: Any, reading: Reading, extras: Extras) -> Prediction:
-        reporter, answers = self._calls.reporter, []
+    async def _predict_parts(self, matcher: Matcher, x: Any, extras: Extras) -> Prediction:
+        reporter, schema = self._calls.reporter, matcher.schema
+        answers, pending = list[Prediction](), deque[asyncio.Task[pb.PredictResponse]]()
 
         def read() -> Iterator[pb.PredictRequest]:
-            for inputs in Matcher(info, reading).parts(resolve(x, reporter), reporter):
-                yield from requests(info, inputs, extras)
+            for inputs in split_parts(matcher.parts(resolve(x, reporter), reporter), schema, extras.explain, reporter):
+                yield from requests(schema, inputs, extras)
 
         unsent = map(Chain(), read())
-        while request := await asyncio.to_thread(next, unsent, None):  # which may read a file
-            answers.append(read_prediction(await self._one(self._stub.Predict, request)))
+        try:
+            while request := await asyncio.to_thread(next, unsent, None):  # which may read a file
+                pending.append(asyncio.create_task(self._one(self._stub.Predict, request)))
+                if len(pending) >= IN_FLIGHT or not answers:  # the others go on from the first
+                    answers.append(read_prediction(await pending.popleft()))
+            answers += map(read_prediction, await asyncio.gather(*pending))
+        finally:
+            for task in pending:
+                task.cancel()
+            await asyncio.gather(*pending, return_exceptions=True)
         return Prediction.join(answers)
 
     @cached_property

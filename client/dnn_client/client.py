@@ -10,21 +10,22 @@ from typing import Any, Self
 import numpy as np
 
 from dnn._system.arrays import Array
+from dnn._system.parallel import ordered_map
 from dnn.config import parse_settings
 from dnn.data.reading import GUESS, Reading
 from dnn.data.reporting import Reporter
 from dnn.data.table import Inputs
 from dnn.data.targets import TargetNames
-from dnn.errors import DnnError, InvalidSetting
+from dnn.errors import DnnError, InvalidInput, InvalidSetting
 from dnn.evaluation.comparison import Comparison, check_count, compare
 from dnn.evaluation.metrics import Evaluation, evaluate_parts
 from dnn.explain.results import Importance
 from dnn.labelled import read_labelled
-from dnn.matching import Matcher
+from dnn.matching import Matcher, split_parts
 from dnn.monitoring.results import Drift
 from dnn.options import option
 from dnn.paths import can_read_again, rereadable, resolve
-from dnn.prediction import NO_EXTRAS, Extras, Prediction
+from dnn.prediction import NO_EXTRAS, Extras, Prediction, extras_of
 from dnn_api import data as wire
 from dnn_api.evaluation import Promotion, read_comparison, read_evaluation, write_labelled
 from dnn_api.models import read_prediction
@@ -37,7 +38,7 @@ from dnn_client import model_files
 from dnn_client.calls import Calls, file_header
 from dnn_client.connection import Connection, Tls
 from dnn_client.job import Job
-from dnn_client.predicting import Chain, direct_request, requests
+from dnn_client.predicting import IN_FLIGHT, Chain, Shortcuts, requests
 from dnn_client.results import JobInfo, ModelInfo, ModelVersions, Revision, VersionSummary
 from dnn_client.scoring import LabelledRows, requests_for
 from dnn_client.submitting import TrainingData, new_request, prepare, submit
@@ -75,6 +76,7 @@ class Client:
         self.reporter = reporter or Reporter()
         self._calls = Calls(Connection(server, token, tls), timeout, reconnect_seconds, self.reporter)
         self._stub: DnnServiceStub = self._calls.stub
+        self._shortcuts = Shortcuts()
 
     def __enter__(self) -> Self:
         return self
@@ -195,14 +197,21 @@ class Client:
             explain: Whether to add each column's contribution, as Shapley values.
             reading: Overrides what is inferred of the file's format and the column types.
         """
-        extras = Extras(interval=interval, explain=explain)
-        if request := direct_request(model, x, reading, extras):
-            return self._predict(request)
+        extras = extras_of(interval, explain)
+        if request := self._shortcuts.request(model, x, reading, extras):
+            try:
+                return self._shortcuts.answered(model, self._calls.one(self._stub.Predict, request))
+            except InvalidInput:
+                if not self._shortcuts.forget(model):
+                    raise
         version = self.pin(model, lambda: can_read_again(x), extras)
 
         def call() -> Prediction:
-            parts = Matcher(version.info, reading).parts(resolve(x, self.reporter), self.reporter)
-            return Prediction.join(list(map(version.predict, parts)))
+            matcher = Matcher(version.info, reading)
+            self._shortcuts.remember(model, matcher)
+            parts = matcher.parts(resolve(x, self.reporter), self.reporter)
+            parts = split_parts(parts, version.info, explain, self.reporter)
+            return Prediction.join(list(ordered_map(version.predict, parts, IN_FLIGHT)))
 
         return version.run(call)
 

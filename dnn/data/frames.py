@@ -15,6 +15,7 @@ from dnn.errors import InvalidInput, counted, quoted
 PLAIN = (np.ndarray, list, tuple, Column)
 NESTED = {list, tuple, dict, np.ndarray}
 LONGEST_PREFIX = 256
+MANY_ROWS = 2000  # from which Arrow reads a column of text faster than a list does
 
 
 def is_table(data: Any) -> bool:
@@ -191,7 +192,26 @@ def _cells_of_series(values: Any) -> tuple[Any, bool]:
         )  # rounded, for missing values
     ):
         return array, False
-    return series.to_list(), dtype in (narwhals.Categorical, narwhals.Enum)
+    is_categorical = dtype in (narwhals.Categorical, narwhals.Enum)
+    if len(series) >= MANY_ROWS and (is_categorical or dtype == narwhals.String) and (texts := _texts_of(series)):
+        return texts, is_categorical
+    return series.to_list(), is_categorical
+
+
+def _texts_of(series: Any) -> Column | None:
+    """None unless every value is a string or missing: pandas may hold anything among strings, or as a category."""
+    import pyarrow as pa
+
+    from dnn.data.arrow import text_column
+
+    try:
+        array = series.to_arrow()
+    except (pa.ArrowException, UnicodeError):
+        return None
+    value_type = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+    if value_type not in (pa.string(), pa.large_string(), pa.string_view()) or array.null_count == len(array):
+        return None
+    return text_column(array)
 
 
 def _is_sequence(value: Any) -> bool:

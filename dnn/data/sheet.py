@@ -67,6 +67,7 @@ class Sheet:
     tensor: Array | None = None  # the inputs, where the source has them as one array; the columns are then targets
     declared: Mapping[str, str] = field(default_factory=dict)  # the types that the source itself gives
     categorical: Collection[str] = ()  # those of them that only a dtype gives, which people also use to save memory
+    file_format: str = ""  # "xlsx" or "parquet", in which answers can be given too
     files: Sequence[str] = ()  # the pictures' names, if the tensor was made of pictures
 
     @classmethod

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from decimal import Decimal
@@ -105,7 +105,7 @@ class Column:
             return cls(NUMBER, np.array(values, np.float64))
         if plain == {str}:
             return cls.of_texts(values)
-        cells = [None if is_missing_value(v) else v.total_seconds() if isinstance(v, timedelta) else v for v in values]
+        cells = list(map(_as_python, values))
         types = {_type_of(cell) for cell in cells if cell is not None} or {NUMBER}
         if len(types) > 1 or types == {TEXT}:
             return cls.of_texts(map(_text_of, cells))
@@ -128,13 +128,23 @@ class Column:
 
     def used_levels(self) -> dict[int, str]:
         """Those that occur, by their codes."""
-        return {code: self.levels[code] for code in np.unique(self.values).tolist() if code >= 0}
+        return {code: self.levels[code] for code in np.flatnonzero(self.counts()[1:]).tolist()}
+
+    def compacted(self) -> "Column":
+        """Without the levels that no row has, as after taking a few rows. The others keep their order."""
+        if self.type is not TEXT or (is_used := self.counts()[1:] > 0).all():
+            return self
+        codes = np.r_[is_used.cumsum(dtype=np.int32) - 1, np.int32(-1)]
+        return Column(TEXT, codes[self.values], [self.levels[code] for code in np.flatnonzero(is_used).tolist()])
 
     def without_unused_levels(self) -> "Column":
         """Of text. The others are in the order of their first rows."""
-        codes, firsts, picks = np.unique(self.values, return_index=True, return_inverse=True)
-        order = np.argsort(firsts)
-        return Column.of_texts(Column(TEXT, codes[order], self.levels).texts(), np.argsort(order)[picks])
+        firsts = np.full(len(self.levels) + 1, len(self))
+        np.minimum.at(firsts, self.values, np.arange(len(self)))
+        order = np.argsort(firsts[:-1])[: np.count_nonzero(firsts[:-1] < len(self))]
+        codes = np.full(len(firsts), -1, np.int32)
+        codes[order] = np.arange(len(order))
+        return Column(TEXT, codes[self.values], [self.levels[code] for code in order.tolist()])
 
     def as_text(self) -> "Column":
         if self.type is TEXT:
@@ -167,6 +177,61 @@ Table = Mapping[str, Column]
 Inputs = Array | Table
 
 
+class Records(Table):
+    """A table of a few rows, held by row: a float for each number, boolean or date, and a string for each text.
+
+    A NumPy call costs as much as a whole row, so a column is made only for a caller that asks for it.
+    """
+
+    __slots__ = ("places", "rows", "types")
+
+    def __init__(self, types: Mapping[str, CellType], places: Mapping[str, int], rows: list[list[Any]]) -> None:
+        self.types, self.places, self.rows = types, places, rows
+
+    def __len__(self) -> int:
+        return len(self.types)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.types)
+
+    def __getitem__(self, name: str) -> Column:
+        cells = self.cells(name)
+        return Column.of_texts(cells) if self.types[name] is TEXT else Column(self.types[name], np.array(cells))
+
+    def cells(self, name: str) -> list[Any]:
+        place = self.places[name]
+        return [row[place] for row in self.rows]
+
+
+def number_matrix(table: Table, names: Sequence[str], rows: Array | slice) -> Array:
+    """A new float64 array, (rows, names)."""
+    if type(table) is Records:
+        places = [table.places[name] for name in names]
+        return np.array([[row[place] for place in places] for row in table.rows])[rows]
+    return np.array([table[name].values[rows] for name in names], np.float64).T
+
+
+def count_empty_rows(table: Table) -> int:
+    """Those that have only missing values."""
+    if type(table) is Records:
+        return sum(all(cell == "" or cell != cell for cell in row) for row in table.rows)  # NaN differs from itself
+    masks = (column.is_missing() for column in table.values())
+    is_empty = next(masks)
+    while is_empty.any() and (more := next(masks, None)) is not None:
+        is_empty &= more
+    return int(np.count_nonzero(is_empty))
+
+
+def pack_texts(texts: Sequence[str]) -> tuple[Array, Array]:
+    """As Arrow holds them: all their UTF-8 bytes, and the offsets (texts + 1,) into those."""
+    if (joined := "".join(texts)).isascii():
+        content, lengths = joined.encode(), map(len, texts)
+    else:
+        encoded = [text.encode(errors="backslashreplace") for text in texts]
+        content, lengths = b"".join(encoded), map(len, encoded)
+    return np.frombuffer(content, np.uint8), np.fromiter(chain([0], lengths), np.int64, len(texts) + 1).cumsum()
+
+
 def unmasked(values: Any) -> Any:
     """A masked array of numbers, with NaN where it was masked. Anything else as it is."""
     is_masked = isinstance(values, np.ndarray) and hasattr(values, "filled") and values.dtype.kind in "biuf"
@@ -180,6 +245,8 @@ def marker_numbers(markers: Iterable[str]) -> list[float]:
 def row_count(data: Inputs) -> int:
     if isinstance(data, np.ndarray):
         return len(data)
+    if type(data) is Records:
+        return len(data.rows)
     lengths = {len(column.values) for column in data.values()}
     if len(lengths) > 1:
         raise InvalidInput(f"the columns differ in length, from {min(lengths):,} to {max(lengths):,} rows")
@@ -188,6 +255,14 @@ def row_count(data: Inputs) -> int:
 
 def take_rows(data: Inputs, rows: Array | slice) -> Inputs:
     return data[rows] if isinstance(data, np.ndarray) else take_table(data, rows)
+
+
+def take_part(data: Inputs, rows: Array | slice) -> Inputs:
+    """As `take_rows`, but no column has more levels than rows, so the work on a part does not grow with the whole."""
+    if isinstance(data, np.ndarray):
+        return data[rows]
+    part = take_table(data, rows)
+    return {name: column.compacted() if len(column.levels) > len(column) else column for name, column in part.items()}
 
 
 def take_table(table: Table, rows: Array | slice) -> dict[str, Column]:
@@ -233,6 +308,17 @@ def is_missing_value(value: Any) -> bool:
     )
 
 
+def _as_python(value: Any) -> Any:
+    """None for a missing value, seconds for a duration, and a datetime for NumPy's own."""
+    if isinstance(value, np.timedelta64):
+        value = value / np.timedelta64(1, "s")
+    elif isinstance(value, np.datetime64):
+        value = value.astype("datetime64[us]").item()
+    if is_missing_value(value):
+        return None
+    return value.total_seconds() if isinstance(value, timedelta) else value
+
+
 def _type_of(value: Any) -> CellType:
     if isinstance(value, bool | np.bool_):
         return BOOLEAN
@@ -254,6 +340,8 @@ def stacked(parts: Sequence[Any]) -> Inputs:
     """Of arrays, or of tables whose columns have the same names and types. For a few rows each."""
     if isinstance(parts[0], np.ndarray):
         return np.concatenate(parts)
+    if all(type(part) is Records for part in parts):
+        return Records(parts[0].types, parts[0].places, [row for part in parts for row in part.rows])
     table = {}
     for name, first in parts[0].items():
         columns = [part[name] for part in parts]

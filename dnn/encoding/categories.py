@@ -13,7 +13,7 @@ import numpy as np
 from dnn._system.arrays import Array
 from dnn.data.numbers import PLAIN_NUMBER, number_text
 from dnn.data.sheet import CATEGORY
-from dnn.data.table import TEXT, Column, Inputs, Table
+from dnn.data.table import TEXT, Column, Inputs, Records, Table
 from dnn.data.words import MISSING_WORDS, TRUTH_WORDS, fold, unquoted
 from dnn.encoding.codec import (
     MOST_LEVELS,
@@ -220,6 +220,8 @@ class Categories(ColumnCodec, frozen=True, tag="category"):
 
 def _bind(columns: list[_Slots], inputs: Table, notices: Notices) -> Callable[[Array | slice], Array]:
     """From rows to (columns, rows): each cell's input, or a negative number."""
+    if type(inputs) is Records:
+        return _bind_records(columns, inputs, notices)
     # One look-up table for all the columns, in which each has a stretch of its own.
     codes, offsets, slots = [], [], list[int]()
     for name, _, _, index in columns:
@@ -234,12 +236,25 @@ def _bind(columns: list[_Slots], inputs: Table, notices: Notices) -> Callable[[A
     return lambda rows: slot_at[np.array([each[rows] for each in codes]) + offsets]
 
 
+def _bind_records(columns: list[_Slots], records: Records, notices: Notices) -> Callable[[Array | slice], Array]:
+    hot = []
+    for name, _, _, index in columns:
+        place = records.places[name]
+        hot.append(slots := [_slot(index, row[place]) for row in records.rows])
+        if UNSEEN in slots:
+            notices.unseen[name] = slots.count(UNSEEN)
+    return lambda rows: np.array(hot)[:, rows]
+
+
+def _slot(index: dict[str, int], text: str) -> int:
+    if (key := fold(text)) in index:
+        return index[key]
+    return index.get(other_spelling(key), UNSEEN) if text else RARE
+
+
 def _look_up(index: dict[str, int], levels: Sequence[str]) -> list[int]:
     """The input for a missing value, whose code is -1, and then for each level."""
-    found = [index.get("", RARE)]
-    for key in map(fold, levels):
-        found.append(index[key] if key in index else index.get(other_spelling(key), UNSEEN))
-    return found
+    return [_slot(index, text) for text in ("", *levels)]
 
 
 def _spellings(vocabulary: Vocabulary, index: dict[str, int], missing: Sequence[str]) -> list[str]:

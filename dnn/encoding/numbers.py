@@ -13,7 +13,7 @@ import numpy as np
 from dnn._system.arrays import Array, blocks
 from dnn.data.numbers import is_number
 from dnn.data.sheet import CATEGORY
-from dnn.data.table import BOOLEAN, NUMBER, TEXT, Column, Inputs, Table, marker_numbers, row_count
+from dnn.data.table import BOOLEAN, NUMBER, TEXT, Column, Inputs, Table, marker_numbers, number_matrix, row_count
 from dnn.encoding.codec import ColumnCodec, DriftFeature, EncodingBudget, Extent, Fill, Graph, Guess, is_constant
 from dnn.encoding.guessing import (
     FEW_ROWS,
@@ -115,15 +115,20 @@ class _Stacked:
             z = ((x - self.medians) / self.spreads).clip(-FARTHEST_SCALED, FARTHEST_SCALED)
             out[:, :scaled_end] = z / np.sqrt(1 + np.square(z / SOFT_LIMIT))
             (self._place_in_bins if is_folded else self._fill_bins)(x, out[:, scaled_end:bins_end])
-        out[:, bins_end:indicators_end] = is_missing.take(self.indicator_sources, 1)
+        if len(self.indicator_sources):
+            out[:, bins_end:indicators_end] = is_missing.take(self.indicator_sources, 1)
         if len(self.tail_sources):
             in_range = np.minimum(np.maximum(x.take(self.tail_sources, 1), self.tail_lows), self.tail_highs)
             out[:, indicators_end:] = (in_range - self.tail_medians) / self.tail_units
 
     def _fill_bins(self, x: Array, out: Array) -> None:
         """0 below a bin, 1 above it and linear within; shifted so that the median is all zeros."""
-        within = ((x.take(self.bin_sources, 1) - self.bin_starts) / self.bin_widths).clip(0.0, 1.0)
-        out[...] = within - self.bin_shifts
+        within = x.take(self.bin_sources, 1)
+        within -= self.bin_starts
+        within /= self.bin_widths
+        within.clip(0.0, 1.0, out=within)
+        within -= self.bin_shifts
+        out[...] = within
 
     def _place_in_bins(self, x: Array, out: Array) -> None:
         for column, (source, edges, ramp) in enumerate(self.binned):
@@ -193,7 +198,7 @@ class ScaledCodec(ColumnCodec, frozen=True):
 
     def measure(self, inputs: Inputs, rows: Array | slice, as_new: bool) -> Array:
         assert not isinstance(inputs, np.ndarray)
-        return np.array([inputs[name].values[rows] for name in self.names], np.float64)
+        return number_matrix(inputs, self.names, rows).T
 
     def bind(self, inputs: Inputs, schema: Schema, notices: Notices) -> Fill:
         return self._bind(inputs, is_folded=False)
@@ -210,11 +215,12 @@ class ScaledCodec(ColumnCodec, frozen=True):
 
     def _bind(self, inputs: Inputs, is_folded: bool) -> Fill:
         assert not isinstance(inputs, np.ndarray)
-        columns = [inputs[name].values for name in self.names]
 
         def fill(rows: Array | slice, out: Array) -> None:
-            parts = [part for values in columns for part in self.parts(values[rows])]
-            self._stacked.encode(np.array(parts, np.float64).T, out, is_folded)
+            x = number_matrix(inputs, self.names, rows)
+            if self.PARTS > 1:
+                x = np.stack(self.parts(x), axis=2).reshape(len(x), len(self.scales))
+            self._stacked.encode(x, out, is_folded)
 
         return fill
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from dnn._system.arrays import Array
 from dnn.data.dates import date_text
-from dnn.data.table import TEXT, Inputs, row_count, rows_for_one_message, take_rows, take_table
+from dnn.data.table import TEXT, Inputs, row_count, rows_for_one_message, take_part, take_rows, take_table
 from dnn.encoding.codec import OTHER_GROUPS, DriftFeature
 from dnn.errors import counted, quoted
 from dnn.matching import join_tables
@@ -112,7 +112,13 @@ def sampled(parts: Iterable[Inputs], most: int) -> Inputs:
     """Drawn evenly from all the parts, in the memory of one."""
     rng, kept, lots = np.random.default_rng(0), list[Any](), np.empty(0)
     for part in parts:
-        lots = np.r_[lots, rng.random(row_count(part))]
+        drawn = rng.random(row_count(part))
+        if kept and len(lots) == most:  # few rows can still get in
+            (candidates,) = np.nonzero(drawn < lots.max(initial=0))
+            if not len(candidates):
+                continue
+            part, drawn = take_part(part, candidates), drawn[candidates]
+        lots = np.r_[lots, drawn]
         lots = lots[rows := np.sort(np.argsort(lots)[:most])]
         if isinstance(part, np.ndarray):
             kept = [np.concatenate([*kept, part])[rows]]

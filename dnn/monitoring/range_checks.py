@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 
 from dnn._system.arrays import Array, blocks
-from dnn.data.table import Inputs, row_count
+from dnn.data.table import Inputs, count_empty_rows, number_matrix, row_count
 from dnn.encoding.codec import Sort
 from dnn.encoding.encoder import Encoder
 from dnn.monitoring.histograms import UNUSED, DriftFeatures
@@ -65,21 +65,15 @@ class Bounds(msgspec.Struct, frozen=True):
             raise ValueError("the bounds do not match the model")
 
 
-def note_out_of_range(bounds: Bounds | None, inputs: Inputs, rows: slice, notices: Notices) -> None:
-    if bounds:
+def note_out_of_range(bounds: Bounds | None, inputs: Inputs, notices: Notices) -> None:
+    for rows in blocks(row_count(inputs), len(bounds.names)) if bounds else ():
+        assert bounds
         x = _numbers(inputs, bounds.names, rows)
         if np.count_nonzero(far := (x < bounds.low) | (x > bounds.high)):
             cells = {name: count for name, count in zip(bounds.names, far.sum(axis=0).tolist(), strict=True) if count}
             notices.add(Notices(outside=cells))
-    if isinstance(inputs, np.ndarray):
-        return
-    masks = (column.take(rows).is_missing() for column in inputs.values())
-    empty = next(masks)
-    while count := int(np.count_nonzero(empty)):
-        if (more := next(masks, None)) is None:
-            notices.add(Notices(empty=dict.fromkeys(inputs, count)))
-            return
-        empty &= more
+    if not isinstance(inputs, np.ndarray) and (count := count_empty_rows(inputs)):
+        notices.add(Notices(empty=dict.fromkeys(inputs, count)))
 
 
 def _names(encoder: Encoder, sort: Sort) -> list[str]:
@@ -94,4 +88,4 @@ def _numbers(inputs: Inputs, names: list[str], rows: slice) -> Array:
     """(rows, names)"""
     if isinstance(inputs, np.ndarray):
         return inputs[rows, : len(names)]
-    return np.array([inputs[name].values[rows] for name in names], np.float64).T
+    return number_matrix(inputs, names, rows)

@@ -9,6 +9,8 @@ from dnn._system.arrays import Array
 
 # Converting a Python number takes as long as the arithmetic on a small layer does.
 ZERO, HALF = np.array(0, np.float32), np.array(0.5, np.float32)
+INFINITY = np.array(np.inf, np.float32)
+MANY_VALUES = 4096  # `clip` is slower to call than `maximum`, but four times as fast for each value
 
 
 class Activation(NamedTuple):
@@ -18,7 +20,10 @@ class Activation(NamedTuple):
 
 
 def relu(z: Array) -> None:
-    np.maximum(z, ZERO, out=z)
+    if z.size < MANY_VALUES:
+        np.maximum(z, ZERO, out=z)
+    else:
+        z.clip(ZERO, INFINITY, out=z)
 
 
 def relu_with_derivative(z: Array, derivative: Array) -> None:

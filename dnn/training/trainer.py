@@ -7,10 +7,10 @@ from dataclasses import replace
 from itertools import cycle
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from dnn._system.arrays import Array
 from dnn._system.kernels import NUMBA, NUMPY, has_numba
+from dnn._system.parallel import ONE_BLAS_THREAD
 from dnn._system.resources import reuse_freed_memory
 from dnn._system.thread_pool import ThreadPool
 from dnn.components import ModelComponents
@@ -133,7 +133,7 @@ class Trainer:
     def advance(self) -> Iterator[Epoch | None]:
         """Yields after every round: the Epoch if one ended, else None."""
         at, rows, longest = self.position, sum(map(len, self.orders)), max(map(len, self.orders))
-        with threadpool_limits(1, "blas"):
+        with ONE_BLAS_THREAD:
             while not self._has_ended():
                 with np.errstate(all="ignore"):  # an overflow shows in the loss
                     self._learn_round()
@@ -160,7 +160,7 @@ class Trainer:
         parts = ModelComponents(self.encoder, self.target, ensemble)
         steps = at.epoch * sum(map(len, self.orders))
         held = OutOfFoldPredictions.of(scorer.batches, scored, scorer.held_out, scorer.context, Reporter())
-        with threadpool_limits(1, "blas"):
+        with ONE_BLAS_THREAD:
             statistics = fit_statistics(parts, held, self.batches, passes=max(FEWEST_PASSES, IMPORTANCE_SHARE * steps))
         metric = self.config.metric
         if self.reports_scores:

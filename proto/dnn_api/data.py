@@ -11,15 +11,16 @@ from dnn._system.arrays import Array
 from dnn.data.frames import flatten, from_columns, to_sheet
 from dnn.data.images import Pictures
 from dnn.data.reading import Reading
+from dnn.data.records import MOST_RECORDS, RecordReader
 from dnn.data.sheet import Sheet
 from dnn.data.streams import File
-from dnn.data.table import NUMBER, TEXT, Column, Inputs
+from dnn.data.table import BOOLEAN, NUMBER, TEXT, Column, Inputs, Records
 from dnn.data.words import fold
 from dnn.encoding.encoder import COLUMN_TYPES
 from dnn.errors import InvalidInput, LimitExceeded, listed, quoted
 from dnn_api.v1 import dnn_pb2 as pb
 
-Data = Array | Sheet | Pictures
+Data = Array | Sheet | Pictures | Records
 
 DTYPES = {name: np.dtype(name).newbyteorder("<") for name in ("float32", "float64", "uint8", "int16", "int32", "int64")}
 DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
@@ -64,16 +65,59 @@ def write(inputs: Inputs, data: pb.Data) -> None:
         return
     for name, column in inputs.items():
         if column.type is TEXT:
-            used, codes = np.unique(column.values, return_inverse=True)
-            texts = [column.levels[code] if code >= 0 else "" for code in used.tolist()]
-            data.columns.add(name=name, texts=texts, codes=codes.tolist())
+            column = column.compacted()
+            data.columns.add(name=name, texts=column.levels, codes=column.values.tolist())
         elif column.values.dtype.kind in "iu" and np.abs(column.values.astype(float)).max(initial=0) >= 2**53:
             data.columns.add(name=name, texts=column.texts())  # such as ids as labels, which a double would round
         else:
             data.columns.add(name=name, kind=column.type.name, numbers=column.values.tolist())
 
 
-def read(data: pb.Data, what: str = "the inputs", wanted: Collection[str] = ()) -> Data:
+def write_record(record: Mapping[str, Any], names: Iterable[str], data: pb.Data) -> None:
+    """Those of its cells, as they are: the server interprets them. Each is a string, a number, a boolean or None."""
+    add = data.columns.add
+    for name in names:
+        if type(cell := record[name]) is str:
+            add(name=name, texts=(cell,))
+        elif type(cell) is bool:
+            add(name=name, kind=BOOLEAN.name, numbers=(float(cell),))
+        else:
+            add(name=name, numbers=(math.nan if cell is None else cell,))
+
+
+def read_for(data: pb.Data, wanted: Collection[str], reader: RecordReader | None) -> Data:
+    """As `read`, for a model. What its `reader` takes comes in the model's own form."""
+    if reader and len(present := data.ListFields()) == 1:
+        ((field, items),) = present
+        plain: Any = None
+        if field.name == "records" and len(items) <= MOST_RECORDS:
+            plain = list(map(_Cells().of_struct, items))
+        elif field.name == "columns":
+            plain = _only_record(items)
+        if (records := reader.read(plain)) is not None:
+            return records
+    return read(data, wanted=wanted)
+
+
+def _only_record(columns: Sequence[pb.Column]) -> dict[str, Any] | None:
+    """None unless they hold one row of texts, plain numbers and booleans."""
+    record: dict[str, Any] = {}
+    for column in columns:
+        numbers, texts, codes, kind = column.numbers, column.texts, column.codes, column.kind
+        if len(numbers) + len(texts) != 1 or (codes and (numbers or codes != [0])):
+            return None
+        if texts and kind in CELLS:
+            record[column.name] = texts[0]
+        elif kind in ("", NUMBER.name):
+            record[column.name] = numbers[0]
+        elif kind == BOOLEAN.name and numbers[0] in (0, 1):
+            record[column.name] = bool(numbers[0])
+        else:
+            return None
+    return record if len(record) == len(columns) else None
+
+
+def read(data: pb.Data, what: str = "the inputs", wanted: Collection[str] = ()) -> Array | Sheet | Pictures:
     """`wanted` are a model's columns, folded. A record's other keys are passed over."""
     form = _form(data, what)
     if form == "tensor":
@@ -149,6 +193,10 @@ class _Cells:
         return {key: self.of_value(fields[key]) for key in fields}
 
     def of_value(self, value: Value) -> Any:
+        if text := value.string_value:  # the commonest values, without asking for their kind
+            return text
+        if number := value.number_value:
+            return number
         kind = value.WhichOneof("kind")
         if kind == "struct_value":
             return self.of_struct(value.struct_value)
@@ -205,13 +253,12 @@ def _read_columns(columns: Sequence[pb.Column], what: str) -> Sheet:
         if kind:
             declared[name] = kind
         if not is_text:
-            table[name] = Column(cells, np.array(numbers[:]))
+            table[name] = Column(cells, np.array(numbers, np.float64))
             continue
-        picks = codes[:]
-        if picks and not -1 <= min(picks) <= max(picks) < text_count:
+        picks = np.array(codes, np.int32) if code_count else None
+        if picks is not None and not -1 <= picks.min() <= picks.max() < text_count:
             raise InvalidInput(f"column {quoted(name)} has a code that is neither -1 nor one of its texts")
-        is_in_order = not picks or (code_count == text_count and picks == list(range(code_count)))
-        table[name] = Column.of_texts(texts[:], None if is_in_order else picks)
+        table[name] = Column.of_texts(texts[:], picks)
     sheet = Sheet.of(what, table)
     sheet.declared = declared
     return sheet

@@ -110,7 +110,7 @@ def test_each_input_of_the_network_knows_its_column():
     }
     model, changes = dnn.fit(table, [0, 1] * 40, **QUICK), {"a": None, "b": "y", "c": False, "d": "1970-03-15"}
     sources, first = np.array(model.encoder.sources), {"a": 1.5, "b": "x", "c": True, "d": "1970-01-01"}
-    (inputs,) = model._matcher.parts([first, *(first | {name: value} for name, value in changes.items())], Recorder())
+    (inputs,) = model.matcher.parts([first, *(first | {name: value} for name, value in changes.items())], Recorder())
     encoded = np.empty((5, model.ensemble.sizes[0]), np.float32)
     model.encoder.bind(inputs, dnn.prediction.Notices())(slice(5), encoded)
     assert [set(sources[row != encoded[0]]) for row in encoded[1:]] == [{name} for name in changes]

@@ -49,7 +49,7 @@ def test_a_declared_charset_is_the_files(web, path):
 @pytest.mark.parametrize(("sep", "decimal"), [(";", ","), (",", "."), ("\t", ",")])
 def test_answers_for_a_spreadsheet_have_the_inputs_form_and_all_its_columns(web, path, fitted, sep, decimal, copies):
     frame = pd.concat([RENTS.assign(prediction=1.5)] * copies, ignore_index=True)
-    answer = web.post(f"{path}?format=spreadsheet&keep=*", content=frame.to_csv(sep=sep, decimal=decimal, index=False))
+    answer = web.post(f"{path}?format=input&keep=*", content=frame.to_csv(sep=sep, decimal=decimal, index=False))
     assert answer.content.count("\N{ZERO WIDTH NO-BREAK SPACE}".encode()) == 1
     back = pd.read_csv(io.BytesIO(answer.content), sep=sep, decimal=decimal)
     expected = frame.rename(columns={"prediction": "prediction_input"}).assign(prediction=fitted.predict(frame).values)
@@ -58,7 +58,7 @@ def test_answers_for_a_spreadsheet_have_the_inputs_form_and_all_its_columns(web,
 
 def test_the_command_line_writes_the_same(cli, web, name, path):
     RENTS.to_csv(file := cli.folder / "in.csv", sep=";", decimal=",", index=False)
-    cli("predict", name, file, "--spreadsheet", "--keep", "*", "-o", "out.csv")
+    cli("predict", name, file, "--like-input", "--keep", "*", "-o", "out.csv")
     assert (cli.folder / "out.csv").read_bytes() == web.post(
-        f"{path}?format=spreadsheet&keep=*", content=file.read_bytes()
+        f"{path}?format=input&keep=*", content=file.read_bytes()
     ).content

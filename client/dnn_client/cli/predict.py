@@ -1,8 +1,8 @@
 import os
 import stat
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,13 +11,17 @@ from typer import Argument, Option
 
 from dnn._system.arrays import Array
 from dnn._system.files import replacing, write_atomically
-from dnn.answers import csv_text, json_rows, parts_to_answer
+from dnn._system.parallel import ordered_map
+from dnn.answers.kept import Kept, parts_to_answer
+from dnn.answers.objects import json_rows
+from dnn.answers.writer import BINARY_FORMATS, AnswerFormat, AnswerWriter, format_for
 from dnn.data.images import ImageInfo
 from dnn.data.reading import Reading
+from dnn.data.table import Inputs
 from dnn.errors import InvalidInput, InvalidSetting
 from dnn.matching import Matcher
 from dnn.paths import are_pictures, can_read_again, resolve
-from dnn.prediction import Extras, Notices
+from dnn.prediction import Extras, Notices, Prediction
 from dnn_api.names import PROD
 from dnn_client.cli import flags
 from dnn_client.cli.groups import AsJson, with_flags
@@ -26,6 +30,7 @@ from dnn_client.cli.terminal import terminal_of
 from dnn_client.client import Client
 from dnn_client.plots import check_plot
 from dnn_client.plots.explanations import MOST_EXPLAINED, Explained, explained, plot_explanations
+from dnn_client.predicting import IN_FLIGHT
 
 
 @with_flags(reading=flags.file_format, client=flags.connection)
@@ -36,7 +41,7 @@ def predict(
     inputs: Annotated[
         list[str], Argument(metavar="INPUT", help="Tables (- for stdin), or pictures and folders of them.")
     ],
-    output: Annotated[Path | None, Option("--output", "-o", help="Write here, and not to stdout.")] = None,
+    output: Annotated[Path | None, Option("--output", "-o", help="Write here: CSV, .parquet or .xlsx.")] = None,
     keep: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Copy a column, such as an id, or * for all. May be repeated.")
     ] = None,
@@ -51,16 +56,15 @@ def predict(
     save_seen: Annotated[
         Path | None, Option(help="Save what the model saw: to a .png, or for several pictures a folder.")
     ] = None,
-    spreadsheet: Annotated[
-        bool, Option("--spreadsheet", help="Write the input's separator and decimal mark, and a byte order mark.")
+    like_input: Annotated[
+        bool, Option("--like-input", help="Write the input's own format, separator and decimal mark.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Prints CSV with a `prediction` column: one row for each input row, in order. --json prints a line for each."""
     terminal, notices, has_written = terminal_of(client.reporter), Notices(), False
     extras, drawn = Extras(interval=interval, explain=explain), list[Explained]()
-    if spreadsheet and as_json:
-        raise InvalidSetting("give --spreadsheet or --json, not both")
+    form = _format(output, like_input, as_json)
     if plot:
         if not explain:
             raise InvalidSetting("--plot draws explanations: add --explain")
@@ -75,27 +79,35 @@ def predict(
     sources: list[Any] = [list(map(Path, inputs))] if are_images == {True} else list(inputs)
     on_screen = not output and sys.stdout.isatty()
 
+    def ask(part: tuple[Inputs, Kept]) -> tuple[Inputs, Kept, Prediction]:
+        return *part, version.predict(part[0])
+
     def answer() -> None:
         nonlocal has_written
         matcher = Matcher(version.info, reading, target or [], keep or [])
         resolved = (resolve(source, terminal) for source in sources)
-        for rows, kept in parts_to_answer(resolved, matcher, terminal, explain):
-            prediction = version.predict(rows)
+        parts = parts_to_answer(resolved, matcher, terminal, explain)
+        for rows, kept, prediction in ordered_map(ask, parts, IN_FLIGHT):
             notices.add(prediction.noticed)
             if save_seen and (image := version.info.image) and isinstance(rows, np.ndarray):
-                _save_seen(rows.reshape(-1, *image.array_shape), kept.cells["file"], image, save_seen)
+                _save_seen(rows.reshape(-1, *image.array_shape), kept.columns["file"].texts(), image, save_seen)
             if plot:
                 drawn.extend(explained(prediction, rows)[: MOST_EXPLAINED - len(drawn)])
             if on_screen:
                 terminal.clear()
+                if format_for(form, kept) in BINARY_FORMATS:
+                    raise InvalidSetting(f"a terminal cannot show {kept.file_format}: give -o FILE")
             if as_json:
-                write("".join(f"{to_json(row)}\n" for row in json_rows(prediction, kept)))
+                file.write("".join(f"{to_json(row)}\n" for row in json_rows(prediction, kept)).encode())
             else:
-                write(csv_text(prediction, kept, not has_written, printable if on_screen else str, spreadsheet))
+                writer.write(prediction, kept)
+            file.flush()
             has_written = True
 
-    with _writer(output) as write:
+    with replacing(output) if output else nullcontext(sys.stdout.buffer) as file:
+        writer = AnswerWriter(file, form, printable if on_screen else str)
         version.run(answer)
+        writer.close()
     if plot:
         plot_explanations(drawn, version.info, plot)
     if version.newer_version:
@@ -115,13 +127,12 @@ def _check_apart(inputs: list[str], output: Path | None) -> None:
             )
 
 
-@contextmanager
-def _writer(path: Path | None) -> Iterator[Callable[[str], object]]:
-    if path is None:
-        yield lambda text: print(text, end="", flush=True)
-        return
-    with replacing(path) as file:
-        yield lambda text: file.write(text.encode(errors="backslashreplace"))
+def _format(output: Path | None, like_input: bool, as_json: bool) -> AnswerFormat:
+    """An output's ending comes before the input's own format."""
+    named = next((each for each in BINARY_FORMATS if output and output.suffix.lower() == f".{each}"), None)
+    if as_json and (like_input or named):
+        raise InvalidSetting(f"give --json or {f'an output in {named}' if named else '--like-input'}, not both")
+    return named or ("input" if like_input else "csv")
 
 
 def _save_seen(pictures: Array, names: Sequence[str], image: ImageInfo, where: Path) -> None:

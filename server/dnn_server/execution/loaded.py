@@ -47,6 +47,7 @@ class Loaded:
         self.stamp = stamp  # of its file
         self.schema = schema = model.schema
         self.name, self.version = schema.name, schema.version
+        self.records = model.matcher.records
         self.shared_answer = shared_answer(schema)
         codecs = {name: COLUMN_TYPES[type_name] for name, type_name in schema.columns.items()}
         self.text_columns = {name for name, codec in codecs.items() if codec.CELLS is TEXT}

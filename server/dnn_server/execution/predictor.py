@@ -12,7 +12,7 @@ from dnn.data.images import Pictures
 from dnn.data.reading import GUESS, Reading
 from dnn.data.reporting import Reporter
 from dnn.data.sheet import Sheet
-from dnn.data.table import Inputs
+from dnn.data.table import Inputs, Records
 from dnn.encoding.terms import MOST_CHARACTERS
 from dnn.prediction import NO_EXTRAS, Extras, Prediction
 from dnn_api import data as wire
@@ -122,6 +122,8 @@ def most_batched_rows(loaded: Loaded) -> int:
 
 
 def _count_rows(data: wire.Data) -> int:
+    if type(data) is Records:
+        return len(data.rows)
     tensor = data.tensor if isinstance(data, Sheet) else data
     return 1 if isinstance(tensor, np.ndarray) and tensor.ndim == 1 else len(data)
 
@@ -129,9 +131,10 @@ def _count_rows(data: wire.Data) -> int:
 def _explanation_bytes(loaded: Loaded, data: wire.Data, rows: int) -> int:
     """At most. A word may be one character, and comes with its column's name."""
     schema, words = loaded.schema, 0
-    if isinstance(data, Sheet) and loaded.products_per_character:
-        longest = sum(max(map(len, column.levels), default=0) for column in data.columns.values())
-        words = min(longest, len(schema.columns) * MOST_CHARACTERS) * (20 + max(map(len, schema.columns)))
+    if loaded.products_per_character:
+        words = min(_most_characters(data), len(schema.columns) * MOST_CHARACTERS) * (
+            20 + max(map(len, schema.columns))
+        )
     return rows * len(schema.targets) * (100 + 8 * schema.features + words)
 
 
@@ -143,8 +146,14 @@ def _products(query: Query) -> float:
     if isinstance(data, Sheet):
         to_parse = data.columns.keys() - loaded.text_columns
         products += PRODUCTS_PER_TEXT * sum([len(data.columns[name].levels) for name in to_parse])
-        if loaded.products_per_character:
-            texts = (column.levels for column in data.columns.values())
-            characters = sum(max(map(len, levels), default=0) for levels in texts)  # in one row, at most
-            products += loaded.products_per_character * characters * len(data)
+    if loaded.products_per_character:
+        products += loaded.products_per_character * _most_characters(data) * query.rows
     return products
+
+
+def _most_characters(data: wire.Data) -> int:
+    """In the texts of one row."""
+    if isinstance(data, Records):
+        return max(sum(len(cell) for cell in row if isinstance(cell, str)) for row in data.rows)
+    columns = data.columns.values() if isinstance(data, Sheet) else ()
+    return sum(max(map(len, column.levels), default=0) for column in columns)

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from dnn._system.arrays import Array
-from dnn.answers import Kept
+from dnn.answers.kept import Kept
 from dnn.data.frames import flatten, to_sheet
 from dnn.data.images import Pictures
 from dnn.data.reporting import Collector
@@ -74,6 +74,8 @@ class Decoded(NamedTuple):
 
 
 def decode_json(parsed: Any, loaded: Loaded, keep: list[str]) -> Decoded:
+    if not keep and loaded.records and (records := loaded.records.read(parsed)) is not None:
+        return Decoded(records)
     items = _items_of(parsed, loaded.wanted_columns) if isinstance(parsed, dict) else parsed
     if not isinstance(items, list) or not items:
         raise InvalidInput("send a record, or a list of one or more records or rows")
@@ -87,7 +89,7 @@ def decode_json(parsed: Any, loaded: Loaded, keep: list[str]) -> Decoded:
 def decode_picture(content: bytes, name: str) -> Decoded:
     if name == UNNAMED:
         return Decoded(Pictures(name, [File.of(content, "the picture")]))
-    return Decoded(Pictures(name, [File.of(content, name)]), Kept({"file": [name]}))
+    return Decoded(Pictures(name, [File.of(content, name)]), Kept.of_files([name]))
 
 
 def decode_table(content: bytes, upload: Upload, matcher: Matcher) -> Decoded:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from dnn.data.reading import GUESS
 from dnn.errors import DnnError
-from dnn.prediction import NO_EXTRAS, Extras, Prediction
+from dnn.prediction import Prediction, extras_of
 from dnn_api import data as wire
 from dnn_api.models import write_prediction
 from dnn_api.v1 import dnn_pb2 as pb
@@ -102,11 +102,11 @@ def decode(loaded: Loaded, request: Request, is_small: bool) -> Query:
     data = request.inputs
     return Query(
         loaded,
-        wire.read(data, wanted=loaded.wanted_columns),
+        wire.read_for(data, loaded.wanted_columns, loaded.records if is_small else None),
         is_small,
         bulk=1 if data.HasField("tensor") or data.columns else AS_ROWS,
         reading=wire.read_options(request.reading) if request.HasField("reading") else GUESS,
-        extras=_extras(request) if _has_extras(request) else NO_EXTRAS,
+        extras=extras_of(request.interval if request.HasField("interval") else None, request.explain),
         is_test=isinstance(request, pb.PredictRequest) and request.is_test,
         continues=isinstance(request, pb.PredictRequest) and request.continues,
     )
@@ -133,7 +133,3 @@ def _is_light(model: str, most_rows: int, request: pb.PredictStreamRequest) -> b
 
 def _has_extras(request: Request) -> bool:
     return request.explain or request.HasField("interval")
-
-
-def _extras(request: Request) -> Extras:
-    return Extras(interval=request.interval if request.HasField("interval") else None, explain=request.explain)

@@ -1,23 +1,26 @@
 """Predictions for JSON, a picture or a file, answered in JSON or CSV."""
 
+import io
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from dnn.answers import AnswerFormat, Kept, answer_blocks, answer_text, parts_to_answer
+from dnn._system.parallel import ordered_map
+from dnn.answers.kept import Kept, parts_to_answer
+from dnn.answers.writer import AnswerFormat, AnswerWriter
 from dnn.data.images import PICTURE_START
 from dnn.data.reading import GUESS
 from dnn.data.reporting import Collector, Reporter
 from dnn.data.sources import can_expand
 from dnn.data.table import Inputs
 from dnn.errors import InvalidSetting
-from dnn.matching import Matcher
+from dnn.matching import Matcher, part_rows
 from dnn.monitoring.histograms import most_rows
 from dnn.options import option
 from dnn.prediction import Extras, Notices, Prediction
@@ -71,35 +74,45 @@ class DocumentResponse:
     version: int
     form: AnswerFormat
     notices: list[str]
-    parts: list[bytes | Content]  # as `answer_text` writes them
+    content: bytes | Content
     seen: bytes = b""  # the picture as the model saw it, as PNG
 
 
-class PredictFile(Task[tuple[int, bytes]]):
-    """Writes CSV, or JSON objects with commas between. Gives the number of rows, and any sample of them for drift."""
+class Written(NamedTuple):
+    rows: int
+    form: AnswerFormat
+    sample: bytes  # of the rows, for drift
 
+
+class PredictFile(Task[Written]):
     source: Source
     model: ModelFile
     options: OutputOptions
     is_test: bool
     output: str
 
-    def run(self, reporter: Collector) -> tuple[int, bytes]:
+    def run(self, reporter: Collector) -> Written:
         model, options, notices, counts = self.model.load(), self.options, Notices(), list[int]()
         matcher = Matcher(model.schema, self.source.reading, options.target, options.keep)
+        model.check_extras(options.extras)
 
-        def predict() -> Iterator[Inputs]:
-            for inputs, kept in parts_to_answer([self.source.file], matcher, reporter, options.extras.explain):
-                prediction = model.answer(inputs, GUESS, reporter, options.extras)
-                output.write(answer_text(prediction, kept, options.form, is_first=not output.tell()))
+        def predict(part: tuple[Inputs, Kept]) -> tuple[Inputs, Kept, Prediction]:
+            return *part, model.answer_inputs(part[0], extras=options.extras)
+
+        def write_all() -> Iterator[Inputs]:
+            parts = parts_to_answer([self.source.file], matcher, reporter, options.extras.explain)
+            for inputs, kept, prediction in ordered_map(predict, parts):
+                writer.write(prediction, kept)
                 notices.add(prediction.noticed)
                 counts.append(len(prediction))
                 yield inputs
 
         with Path(self.output).open("wb") as output:
-            sample = drift_sample(predict(), 0 if self.is_test else min(WINDOWS[0], most_rows(model.schema)))
+            writer = AnswerWriter(output, options.form)
+            sample = drift_sample(write_all(), 0 if self.is_test else min(WINDOWS[0], most_rows(model.schema)))
+            writer.close()
         reporter.notices += notices.texts()
-        return sum(counts), sample
+        return Written(sum(counts), writer.form, sample)
 
 
 class DocumentOperations:
@@ -127,7 +140,8 @@ class DocumentOperations:
                 is_small, partial(_decode, request, loaded, form, content, is_small)
             )
             prediction = await self.predictor.predict(query, meter)
-            return await self.threads.unless_light(query.is_light, partial(_encode, request, query, prediction, kept))
+            is_light = query.is_light and request.options.form == "json"  # the other writers import much
+            return await self.threads.unless_light(is_light, partial(_encode, request, query, prediction, kept))
 
     async def _predict_file(self, request: DocumentRequest, start: bytes) -> DocumentResponse:
         upload, workspace = request.upload, request.upload.workspace
@@ -138,13 +152,12 @@ class DocumentOperations:
             task = PredictFile(
                 source=source, model=model, options=request.options, is_test=request.is_test, output=str(output)
             )
-            rows, sample = await workspace.run(task, output)
+            rows, form, sample = await workspace.run(task, output)
             check_some_rows(rows, start, upload.name)
             meter.add_rows(rows)
             if rows and loaded.recent and not request.is_test:
                 await self.threads.run(partial(_count_for_drift, loaded, sample))
-        parts: list[bytes | Content] = [await workspace.content(output)]
-        return DocumentResponse(loaded.name, loaded.version, request.options.form, upload.notices, parts)
+        return DocumentResponse(loaded.name, loaded.version, form, upload.notices, await workspace.content(output))
 
     async def _pin(self, reference: str, workspace: Workspace) -> tuple[Loaded, ModelFile]:
         while True:
@@ -173,14 +186,15 @@ def _decode(
 
 
 def _encode(request: DocumentRequest, query: Query, prediction: Prediction, kept: Kept) -> DocumentResponse:
-    schema, form, parts = query.loaded.schema, request.options.form, list[bytes | Content]()
+    schema, writer = query.loaded.schema, AnswerWriter(content := io.BytesIO(), request.options.form)
     if len(prediction) == 1:  # the commonest call
-        parts.append(answer_text(prediction, kept, form, is_first=True))
+        writer.write(prediction, kept)
     else:
-        for rows in answer_blocks(len(prediction), schema, query.extras.explain):
-            part = prediction.part(rows, prediction.noticed)
-            parts.append(answer_text(part, kept.take(rows), form, is_first=not parts))
-    response = DocumentResponse(schema.name, schema.version, form, request.upload.notices + prediction.notices, parts)
+        for rows in part_rows(len(prediction), schema, query.extras.explain):
+            writer.write(prediction.part(rows, prediction.noticed), kept.take(rows))
+    writer.close()
+    notices = request.upload.notices + prediction.notices
+    response = DocumentResponse(schema.name, schema.version, writer.form, notices, content.getvalue())
     if schema.image and isinstance(query.inputs, np.ndarray):
         from dnn.data.images.preparing import as_png
 

@@ -12,6 +12,11 @@ import { snippets } from "./snippets.js";
 import { tryForm } from "./try-form.js";
 import { tryPicture } from "./try-picture.js";
 
+const BINARY_ENDINGS = [
+  ["parquet", "parquet"],
+  ["spreadsheetml", "xlsx"],
+];
+
 /** @type {Tab} */
 export function tryTab(context) {
   const code = snippets(context);
@@ -32,14 +37,15 @@ function wholeFile({ model, reference, signal }) {
   /** @param {File} file */
   function answer(file) {
     const turn = nextTurn();
-    const query = { format: "spreadsheet", keep: columns.length ? "*" : undefined };
+    const query = { format: "input", keep: columns.length ? "*" : undefined };
     load(
       result,
       turn,
       async () => {
         const response = await send(ofModel(reference, "predict"), file, { query, signal: turn });
         const content = await response.blob();
-        const name = `${file.name.split(".")[0]}-answers.${/\.tsv$/i.test(file.name) ? "tsv" : "csv"}`;
+        const binary = BINARY_ENDINGS.find(([media]) => content.type.includes(media))?.[1];
+        const name = `${file.name.split(".")[0]}-answers.${binary ?? (/\.tsv$/i.test(file.name) ? "tsv" : "csv")}`;
         const lines = (await content.slice(0, 2000).text()).split("\n").slice(0, 4);
         save(content, name);
         return [
@@ -49,7 +55,7 @@ function wholeFile({ model, reference, signal }) {
             `Saved as ${name}`,
             h("button", { class: "small", onclick: () => save(content, name) }, "Save again"),
           ),
-          h("pre", { tabindex: 0 }, lines.join("\n")),
+          !binary && h("pre", { tabindex: 0 }, lines.join("\n")),
           notices(JSON.parse(response.headers.get("Dnn-Notices") ?? "[]")),
         ];
       },
@@ -60,7 +66,7 @@ function wholeFile({ model, reference, signal }) {
   const title = image ? "Drop a table of pixels, or a folder of pictures" : "Drop a table";
   return card(
     "Answer a whole file",
-    dropZone({ title, hint: "It comes back as CSV, with an answer in each row.", folders: Boolean(image) }, answer),
+    dropZone({ title, hint: "It comes back in its own form, with an answer in each row.", folders: Boolean(image) }, answer),
     result,
   );
 }

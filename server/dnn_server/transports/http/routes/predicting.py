@@ -8,9 +8,9 @@ from typing import Any, cast, get_args
 
 import msgspec
 
-from dnn.answers import AnswerFormat
+from dnn.answers.writer import AnswerFormat
 from dnn.encoding.encoder import COLUMN_TYPES
-from dnn.prediction import NO_EXTRAS, Extras
+from dnn.prediction import extras_of
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_server.operations.predict_documents import DocumentRequest, DocumentResponse, Form, OutputOptions
 from dnn_server.transports.http.call import CSV, JSON, Call, Response
@@ -28,6 +28,11 @@ from dnn_server.transports.http.route import (
     request_for,
 )
 
+MEDIA = {
+    "csv": CSV,
+    "parquet": "application/vnd.apache.parquet",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+}
 LONGEST_HEADER = 3000  # proxies refuse more than 4 KiB of them
 JSON_TYPES = {"number": ["number", "string"], "boolean": ["boolean", "number", "string"], "date": ["string"]}
 ANY_CELL = ["string", "number", "boolean"]
@@ -41,7 +46,7 @@ async def _read(call: Call) -> DocumentRequest:
     form: Form = "json" if media == JSON else "picture" if media.startswith("image/") else "file"
     interval, explain = options.get("interval"), options.get("explain", False)
     output_options = OutputOptions(
-        extras=Extras(interval=interval, explain=explain) if explain or interval is not None else NO_EXTRAS,
+        extras=extras_of(interval, explain),
         keep=options.get("keep", []),
         target=options.get("target", []),
         form=_answer_format(call),
@@ -79,11 +84,11 @@ async def _write(call: Call, answers: DocumentResponse) -> Response:
     notices = answers.notices
     if answers.form != "json":
         call.headers |= {"Dnn-Model": f"{answers.name}:{answers.version}", "Dnn-Notices": _as_header(notices)}
-        return await call.send(answers.parts, CSV)
+        return await call.send([answers.content], MEDIA[answers.form])
     about = {"model": answers.name, "version": answers.version, "notices": notices}
     if answers.seen:
         about["seen"] = f"data:image/png;base64,{base64.b64encode(answers.seen).decode()}"
-    return await call.send([msgspec.json.encode(about)[:-1], b',"predictions":[', *answers.parts, b"]}\n"], JSON)
+    return await call.send([msgspec.json.encode(about)[:-1], b',"predictions":[', answers.content, b"]}\n"], JSON)
 
 
 def _as_header(notices: list[str]) -> str:
@@ -166,7 +171,7 @@ ROUTES = [
             "seen": Parameter(bool, "Also give a picture as the model saw it."),
             "format": Parameter(
                 str,
-                "Of the answer, in place of an Accept header. A spreadsheet's is CSV in the form of the input.",
+                "Of the answer, in place of an Accept header. `input` is the file's own format and notation.",
                 choices=get_args(AnswerFormat),
             ),
             **OF_FILE,
@@ -178,6 +183,7 @@ ROUTES = [
                     {"seen": TEXT}, model=TEXT, version=WHOLE, notices=list_of(TEXT), predictions=list_of(PREDICTION)
                 ),
                 CSV: TEXT,
+                **dict.fromkeys((MEDIA["parquet"], MEDIA["xlsx"]), BYTES),
             }
         },
     ),
