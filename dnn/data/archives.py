@@ -71,7 +71,8 @@ def _listing(file: File, reading: Reading, reporter: Reporter, labelled: bool) -
         if (stream := stack.enter_context(file.open())).read(len(ZIP_START)) != ZIP_START:
             return {}
         archive = zipfile.ZipFile(stream)
-        entries = _by_path([entry for entry in archive.infolist() if not entry.is_dir()], file.name, reading, labelled)
+        files = [entry for entry in archive.infolist() if not entry.filename.endswith(("/", "\\"))]
+        entries = _by_path(files, file.name, reading, labelled)
         if entries.keys() & OF_DOCUMENTS or all(path.suffix == ".npy" for path in entries):
             return {}
         reading.check_expansion(

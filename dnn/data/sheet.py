@@ -1,7 +1,7 @@
 """Rows as a source holds them, before any column has been given a type."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import TypeVar
@@ -181,6 +181,14 @@ def positions(width: int) -> list[str]:
 def indices_of(wanted: Collection[str], names: Sequence[str]) -> set[int]:
     folded = set(map(fold, wanted))
     return {index for index, name in enumerate(names) if fold(name) in folded}
+
+
+def numbered(sheets: Iterable[Sheet]) -> Iterator[Sheet]:
+    """Each part's rows count on from those of the parts before."""
+    before = 0
+    for sheet in sheets:
+        yield replace(sheet, lines=sheet.lines + before)
+        before += len(sheet)
 
 
 def join(sheets: Sequence[Sheet]) -> Sheet:

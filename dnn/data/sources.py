@@ -93,7 +93,7 @@ def _read_file(
         picture = File.of(stream.content.read(), stream.source)
         return _read_pictures(Pictures(stream.source, [picture]), reading, expected, reporter)
     if stream.sample.startswith(ZIP_START):
-        return _with_notation([binary.read_zip(stream, reading, expected, reporter)], reading, expected)
+        return _with_notation(binary.read_zip(stream, reading, expected, reporter), reading, expected)
     if stream.sample.startswith(PARQUET_START):
         return _with_notation(binary.read_parquet(stream, reading), reading, expected)
     if idx.is_idx(stream.sample):

@@ -3,19 +3,24 @@
 import gzip
 import io
 import re
+import shutil
+import tempfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
+
+import numpy as np
 
 from dnn.data.reading import Reading
 from dnn.data.reporting import Reporter
-from dnn.errors import DnnError, InvalidInput, quoted
+from dnn.errors import DnnError, InvalidInput, LimitExceeded, quoted
 from dnn.options import option
 
 GZIP_START, ZIP_START = b"\x1f\x8b", b"PK\x03\x04"
 SAMPLE_BYTES = 2**20  # what a file's encoding, separator, header and decimal mark are settled from
+PART_CHARACTERS, LONGEST_LINE = 2**21, 2**25
 UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 # Without Windows-1250, -1257, -1258 and -874: chardet takes up to a third of Western tables for one of those.
 CODE_PAGES = ("cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp932", "gb18030", "cp949", "big5")
@@ -64,6 +69,53 @@ class _Replay(io.RawIOBase):
         return len(content)
 
 
+class TextBlock(NamedTuple):
+    text: str
+    first_line: int  # from 1
+    next_line: int
+
+
+class Text:
+    """Decoded text, whose lines end with a line feed. A byte that does not decode is an error that names its line."""
+
+    def __init__(self, decoded: io.TextIOWrapper, source: str) -> None:
+        self.decoded, self.source, self.line = decoded, source, 1
+
+    def read(self, characters: int) -> str:
+        return self._checked(self.decoded.read(characters))
+
+    def block(self, characters: int = PART_CHARACTERS) -> TextBlock:
+        """Whole lines, to about that size. Empty at the end."""
+        first_line, text = self.line, self.read(characters)
+        if text and not text.endswith("\n"):
+            text += self.rest_of_line()
+        return TextBlock(text, first_line, self.line)
+
+    def rest_of_line(self) -> str:
+        if len(rest := self.decoded.readline(LONGEST_LINE)) == LONGEST_LINE:
+            raise LimitExceeded(f"{self.source}, line {self.line} is longer than {LONGEST_LINE:,} characters")
+        return self._checked(rest.removesuffix("\n") + "\n")
+
+    def blocks(self, characters: int = PART_CHARACTERS) -> Iterator[TextBlock]:
+        while (block := self.block(characters)).text:
+            yield block
+
+    def _checked(self, text: str) -> str:
+        try:
+            content, end = text.encode(), text.find("\0")
+        except UnicodeEncodeError as error:  # at a lone surrogate, which stands for the byte
+            end = (text[: error.start] + "\0").find("\0")
+        if end >= 0:
+            encoding = self.decoded.encoding.lower().removesuffix("-sig")
+            line, other = self.line + text.count("\n", 0, end), "cp1252" if encoding.startswith("utf") else "utf-8"
+            raise InvalidInput(
+                f"{self.source}, line {line} is not {encoding} text: if the file is a table, correct the line or "
+                f"name its encoding, such as {option('reading.encoding', other)}"
+            )
+        self.line += int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))  # faster than str.count
+        return text
+
+
 @dataclass(frozen=True)
 class Stream:
     source: str
@@ -72,8 +124,17 @@ class Stream:
     seekable: IO[bytes] | None  # the same bytes, where they can be read in any order
     expansion: float  # of its file
 
-    def text(self, encoding: str | None, reporter: Reporter) -> tuple[str, io.TextIOWrapper]:
-        """The sample's whole lines, and all the text. Bytes that do not decode come as lone surrogates."""
+    @contextmanager
+    def random_access(self) -> Iterator[IO[bytes]]:
+        """The same bytes, to be read in any order. Those of a pipe go through a temporary file."""
+        if self.seekable:
+            yield self.seekable
+            return
+        with tempfile.TemporaryFile() as copy:
+            shutil.copyfileobj(self.content, copy)
+            yield copy
+
+    def text(self, encoding: str | None, reporter: Reporter) -> Text:
         from chardet import detect
 
         is_detected = not encoding
@@ -86,15 +147,13 @@ class Stream:
                 no_match_encoding=None,
             )["encoding"]
             encoding = "utf-8" if found in (None, "ascii") else str(found)  # None is binary, which a reader refuses
-        sample = self.sample.decode(encoding, "replace")
         if is_detected and not encoding.startswith("utf-8"):
+            sample = self.sample.decode(encoding, "replace")
             example = f", which gives {quoted(word[0])}" if (word := NOT_ASCII.search(sample)) else ""
             reporter.report(
                 f"{self.source} was read as {encoding}{example}: if that is wrong, give {option('reading.encoding')}"
             )
-        if len(self.sample) >= SAMPLE_BYTES and (end := max(sample.rfind("\n"), sample.rfind("\r"))) > 0:
-            sample = sample[:end]
-        return sample, io.TextIOWrapper(self.content, encoding, "surrogateescape", newline=None)
+        return Text(io.TextIOWrapper(self.content, encoding, "surrogateescape", newline=None), self.source)
 
 
 @contextmanager
@@ -126,13 +185,3 @@ def decoding(source: str, form: str) -> Iterator[None]:
         raise
     except Exception as error:  # the libraries for binary formats raise a dozen unrelated types for a broken file
         raise InvalidInput(f"{source} cannot be read as {form}: {quoted(error, 200)}") from None
-
-
-def check_decoded(lines: list[str], first_line: int, source: str, encoding: str) -> None:
-    for number, line in enumerate(lines, first_line):
-        if "\0" in line or (not line.isascii() and any("\udc80" <= letter <= "\udcff" for letter in line)):
-            other = "cp1252" if encoding.startswith("utf") else "utf-8"
-            raise InvalidInput(
-                f"{source}, line {number} is not {encoding.lower().removesuffix('-sig')} text: if the file is a "
-                f"table, correct the line or name its encoding, such as {option('reading.encoding', other)}"
-            )

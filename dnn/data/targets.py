@@ -12,7 +12,7 @@ from dnn.data.numbers import number_text
 from dnn.data.reporting import Reporter
 from dnn.data.sheet import CATEGORY, Sheet
 from dnn.data.table import NUMBER, TEXT, CellType, Column, Table, take_table
-from dnn.data.words import unnamed_targets
+from dnn.data.words import SPREADSHEET_ERRORS, unnamed_targets
 from dnn.errors import InvalidInput, counted, listed, quoted
 
 TargetNames = str | int | Sequence[str | int] | None
@@ -71,6 +71,8 @@ def _same(first: Column, second: Column) -> bool:
 def _as_labels(sheet: Sheet, name: str, missing: Collection[str]) -> Column:
     """In a text file, labels that are all plain integers are integers."""
     column = sheet.columns[name].without(missing)
+    if column.type is TEXT:
+        column = column.without([level for level in column.levels if level.lower() in SPREADSHEET_ERRORS])
     if sheet.unit == "line" and column.type is TEXT and all(map(_is_plain_integer, column.used_levels().values())):
         return sheet.typed(name, NUMBER, missing)
     return column

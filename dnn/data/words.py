@@ -4,10 +4,19 @@ import unicodedata
 
 from dnn.data.numbers import PLAIN_NUMBER
 
+# What a spreadsheet shows where a formula failed, in its commonest languages. They are never a class.
+SPREADSHEET_ERRORS = {
+    *("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"),
+    *("#nv", "#wert!", "#bezug!", "#zahl!", "#valeur!", "#nom?", "#nombre!"),
+    *("#n/d", "#¡div/0!", "#¡valor!", "#¡ref!", "#¿nombre?", "#¡num!", "#valor!", "#nome?", "#núm!"),
+    *("#valore!", "#rif!", "#n/b", "#deel/0!", "#waarde!", "#verw!", "#naam?", "#getal!"),
+    *("#н/д", "#дел/0!", "#знач!", "#ссылка!", "#имя?", "#число!"),
+}
 # Missing in a column of numbers, booleans or dates. In a category they are values like any other.
-MISSING_WORDS = frozenset({"", "?", "-", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"})
+MISSING_WORDS = frozenset({"", "?", "-", ".", "na", "n/a", "<na>", "nan", "nat", "null", "none", "\\n"})
+MISSING_WORDS |= SPREADSHEET_ERRORS
 # With what spreadsheets leave where a value is absent.
-SHEET_MISSING_WORDS = MISSING_WORDS | {"--", "\N{EN DASH}", "\N{EM DASH}", "n.a.", "#null!"}
+SHEET_MISSING_WORDS = MISSING_WORDS | {"--", "\N{EN DASH}", "\N{EM DASH}", "n.a."}
 # Missing values too, but only where a column is otherwise numbers, booleans or dates.
 UNKNOWN_WORDS = {"unknown", "unk", "missing", "undefined", "unspecified", "unavailable", "no data", "no answer", "n/d"}
 UNKNOWN_WORDS |= {f"not {word}" for word in ("available", "applicable", "known", "recorded", "reported", "specified")}

@@ -11,7 +11,7 @@ import numpy as np
 from dnn.data.reading import Reading
 from dnn.data.reporting import Reporter
 from dnn.data.sheet import CATEGORY, Sheet, header_names
-from dnn.data.streams import Stream, check_decoded
+from dnn.data.streams import Stream
 from dnn.data.table import Column
 from dnn.errors import InvalidInput, counted, quoted
 
@@ -32,14 +32,14 @@ class Attribute(NamedTuple):
 
 
 def read_arff(stream: Stream, reading: Reading, reporter: Reporter) -> Iterator[Sheet]:
-    _, text = stream.text(reading.encoding, reporter)
+    text = stream.text(reading.encoding, reporter)
     source = stream.source
 
     def content() -> Iterator[tuple[int, str]]:
-        for number, line in enumerate(text, 1):
-            check_decoded([line], number, source, text.encoding)
-            if (line := line.strip()) and not line.startswith("%"):
-                yield number, line
+        for block in text.blocks():
+            for number, line in enumerate(map(str.strip, block.text.split("\n")), block.first_line):
+                if line and not line.startswith("%"):
+                    yield number, line
 
     lines = content()
     attributes = _read_header(lines, source)

@@ -1,39 +1,77 @@
 """NumPy archives and Parquet."""
 
 import io
+import json
+import math
+import shutil
+import tempfile
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from dnn._system.lazy import extra
+from dnn._system.arrays import Array, blocks
+from dnn._system.spool import MEMORY_BYTES, page_out
 from dnn.data.frames import to_sheet
 from dnn.data.reading import Reading
 from dnn.data.reporting import Reporter
-from dnn.data.sheet import Expected, Sheet
+from dnn.data.sheet import Expected, Sheet, numbered
 from dnn.data.streams import Stream, decoding
-from dnn.data.tables.documents import paired_arrays
+from dnn.data.tables.documents import INPUT_KEYS, paired_arrays
+from dnn.data.tables.periods import period_starts
 from dnn.data.tables.workbook import read_workbook
 from dnn.errors import InvalidInput, listed
 
-PARQUET_ROWS = 2**15
+PART_ROWS, PART_BYTES = 2**15, 2**22
 
 
-def read_zip(stream: Stream, reading: Reading, expected: Expected, reporter: Reporter) -> Sheet:
-    content, source = stream.content.read(), stream.source
-    with decoding(source, "a workbook or a NumPy archive"):
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            entries = archive.infolist()
-        reading.check_expansion(source, len(content) / stream.expansion, sum(entry.file_size for entry in entries))
-        if any(entry.filename.startswith("xl/") for entry in entries):
-            return read_workbook(content, source, reading, expected, reporter)
-        if not entries or not all(entry.filename.endswith(".npy") for entry in entries):
+def read_zip(stream: Stream, reading: Reading, expected: Expected, reporter: Reporter) -> Iterator[Sheet]:
+    source = stream.source
+    with stream.random_access() as file, decoding(source, "a workbook or a NumPy archive"):
+        size, archive = file.seek(0, io.SEEK_END), zipfile.ZipFile(file)
+        entries = archive.infolist()
+        reading.check_expansion(source, size / stream.expansion, sum(entry.file_size for entry in entries))
+        if any(entry.filename.replace("\\", "/").startswith("xl/") for entry in entries):
+            yield from read_workbook(archive, source, reading, expected, reporter)
+        elif entries and all(entry.filename.endswith(".npy") for entry in entries):
+            arrays = {entry.filename.removesuffix(".npy"): _load(archive, entry) for entry in entries}
+            yield from numbered(_array_sheet(part, source) for part in _array_parts(arrays))
+        else:
             raise InvalidInput(
                 f"{source} is neither an .xlsx workbook nor an .npz archive: unpack it, or save it as CSV"
             )
-        with np.load(io.BytesIO(content), allow_pickle=False) as stored:
-            arrays = dict(stored)
+
+
+def _load(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Array:
+    """A large one is unpacked to a temporary file, and mapped."""
+    with archive.open(entry) as packed:
+        if entry.file_size <= MEMORY_BYTES:
+            return np.lib.format.read_array(packed, allow_pickle=False)
+        with tempfile.NamedTemporaryFile() as file:
+            shutil.copyfileobj(packed, file)
+            file.flush()
+            return np.asarray(np.load(file.name, mmap_mode="r", allow_pickle=False))
+
+
+def _array_parts(arrays: Mapping[str, Array]) -> Iterator[Mapping[str, Array]]:
+    """Beside x and y, an archive may hold arrays that are not by row."""
+    lengths = {name: len(array) if array.ndim else 0 for name, array in arrays.items()}
+    rows = next((lengths[name] for name in INPUT_KEYS if name in arrays), max(lengths.values()))
+    by_row = {name: array for name, array in arrays.items() if lengths[name] == rows}
+    size = sum(array.nbytes for array in by_row.values())
+    if not rows or size <= MEMORY_BYTES:
+        yield arrays
+        return
+    for part in blocks(rows, math.ceil(size / rows), PART_BYTES):
+        yield {**arrays, **{name: array[part].copy() for name, array in by_row.items()}}
+        for array in by_row.values():
+            page_out(array)
+
+
+def _array_sheet(arrays: Mapping[str, Array], source: str) -> Sheet:
     if paired := paired_arrays(arrays, source):
         return paired
     if len(arrays) == 1 and (only := next(iter(arrays.values()))).ndim > 1:
@@ -46,26 +84,44 @@ def read_zip(stream: Stream, reading: Reading, expected: Expected, reporter: Rep
 
 
 def read_parquet(stream: Stream, reading: Reading) -> Iterator[Sheet]:
-    arrow, parquet = (extra(module, "parquet", "reading Parquet") for module in ("pyarrow", "pyarrow.parquet"))
-    file, source = stream.seekable or io.BytesIO(stream.content.read()), stream.source
-    with decoding(source, "Parquet"):
-        size, table, before = file.seek(0, io.SEEK_END), parquet.ParquetFile(file), 0
-        reading.check_expansion(source, size / stream.expansion, table.metadata.num_rows * table.metadata.num_columns)
-        batches = (arrow.Table.from_batches([batch]) for batch in table.iter_batches(PARQUET_ROWS))
-        for part in batches if table.metadata.num_rows else [table.read()]:
-            while any(arrow.types.is_struct(field.type) for field in part.schema):
-                part = part.flatten()
-            schema = arrow.schema([field.with_type(_in_microseconds(field.type, arrow)) for field in part.schema])
-            sheet = to_sheet(part.cast(schema, safe=False), source)
-            sheet.lines += before
-            yield sheet
-            before += len(sheet)
+    from pyarrow import parquet
+
+    source = stream.source
+    with stream.random_access() as file, decoding(source, "Parquet"):
+        size, table = file.seek(0, io.SEEK_END), parquet.ParquetFile(file, buffer_size=2**16, pre_buffer=False)
+        metadata = table.metadata
+        reading.check_expansion(source, size / stream.expansion, metadata.num_rows * metadata.num_columns)
+        stored = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
+        row_bytes = max(8 * metadata.num_columns, stored // max(1, metadata.num_rows), 1)
+        batches = table.iter_batches(min(PART_ROWS, max(1, PART_BYTES // row_bytes)), use_threads=False)
+        parts = (pa.Table.from_batches([batch]) for batch in batches) if metadata.num_rows else [table.read()]
+        yield from numbered(replace(to_sheet(_plain(part), source), file_format="parquet") for part in parts)
 
 
-def _in_microseconds(kind: Any, arrow: Any) -> Any:
+def _plain(table: Any) -> Any:
+    """With no struct, no pandas Period and no nanoseconds."""
+    while any(pa.types.is_struct(field.type) for field in table.schema):
+        table = table.flatten()
+    for index, field in enumerate(table.schema):
+        if frequency := _period_frequency(field):
+            table = table.set_column(index, field.name, period_starts(table.column(index), frequency, field.name))
+    return table.cast(pa.schema([field.with_type(_in_microseconds(field.type)) for field in table.schema]), safe=False)
+
+
+def _period_frequency(field: Any) -> str:
+    """The type is an extension if pandas has registered it, and otherwise integers with a note."""
+    if getattr(field.type, "extension_name", "") == "pandas.period":
+        return str(field.type.freq)
+    notes = field.metadata or {}
+    if notes.get(b"ARROW:extension:name") == b"pandas.period":
+        return str(json.loads(notes[b"ARROW:extension:metadata"])["freq"])
+    return ""
+
+
+def _in_microseconds(cell_type: Any) -> Any:
     """Python's own types hold no nanoseconds."""
-    if arrow.types.is_list(kind):
-        return arrow.list_(kind.value_field.with_type(_in_microseconds(kind.value_type, arrow)))
-    if arrow.types.is_timestamp(kind):
-        return arrow.timestamp("us")  # a moment with a zone is stored in UTC
-    return arrow.time64("us") if arrow.types.is_time64(kind) else kind
+    if pa.types.is_list(cell_type):
+        return pa.list_(cell_type.value_field.with_type(_in_microseconds(cell_type.value_type)))
+    if pa.types.is_timestamp(cell_type):
+        return pa.timestamp("us")  # a moment with a zone is stored in UTC
+    return pa.time64("us") if pa.types.is_time64(cell_type) else cell_type

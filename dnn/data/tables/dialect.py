@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from dnn.data.numbers import is_number
 from dnn.data.sheet import Expected
+from dnn.data.streams import LONGEST_LINE
 from dnn.data.tables.layout import MOST_TITLES, is_value, usual_width
 from dnn.data.words import fold
 
@@ -19,8 +20,9 @@ ONE_COLUMN = "\x1f"  # a separator that no text has
 CELLS_TO_JUDGE = 20  # of each row
 DOUBLE_QUOTED = re.compile(rf'(^|[{SEPARATORS}]) *"[^"]*" *($|[{SEPARATORS}])', re.MULTILINE)
 ALIGNED = re.compile(r"\S  +\S")
+LONGEST_CELL = 2**24
 
-csv.field_size_limit(max(csv.field_size_limit(), 2**24))
+csv.field_size_limit(max(csv.field_size_limit(), 2 * LONGEST_LINE))
 
 
 class Dialect(NamedTuple):

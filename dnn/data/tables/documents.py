@@ -2,46 +2,113 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
+from dnn._system.spool import Spool
 from dnn.data.frames import as_columns, to_sheet, to_targets
 from dnn.data.reading import Reading
 from dnn.data.reporting import Reporter
-from dnn.data.sheet import Sheet
-from dnn.data.streams import Stream, check_decoded
-from dnn.data.tables.delimited import PART_CHARACTERS
+from dnn.data.sheet import Sheet, numbered
+from dnn.data.streams import PART_CHARACTERS, Stream, Text, TextBlock
+from dnn.data.tables.json_scanner import CLOSING, JsonScanner, invalid_json
 from dnn.errors import InvalidInput
 
 INPUT_KEYS, TARGET_KEYS = (
     ("inputs", "input", "x", "X", "features", "images"),
     ("targets", "target", "y", "Y", "labels", "outputs"),
 )
+BATCH_CHARACTERS = 2**13  # of one member of an object. A batch of each is in memory at once.
 
 
 def read_json(stream: Stream, reading: Reading, reporter: Reporter) -> Iterator[Sheet]:
+    text, source = stream.text(reading.encoding, reporter), stream.source
+    start = text.read(PART_CHARACTERS)
     try:
-        yield from _read_sheets(stream, reading, reporter)
+        if _is_json_lines(start):
+            yield from _read_lines(start, text)
+        else:
+            yield from numbered(_to_sheet(part, source) for part in _parts(JsonScanner(start, text)))
     except RecursionError:  # from Python 3.14, the parser goes deeper than Python code may
-        raise InvalidInput(f"{stream.source} is nested too deeply") from None
+        raise InvalidInput(f"{source} is nested too deeply") from None
 
 
-def _read_sheets(stream: Stream, reading: Reading, reporter: Reporter) -> Iterator[Sheet]:
-    sample, text = stream.text(reading.encoding, reporter)
-    source, before = stream.source, 0
-    if not _is_json_lines(sample):
-        lines = text.readlines()
-        check_decoded(lines, 1, source, text.encoding)
-        yield _to_sheet(_parse("".join(lines), source, 0), source)
-        return
-    while lines := text.readlines(PART_CHARACTERS):
-        check_decoded(lines, before + 1, source, text.encoding)
-        numbered = {number: line for number, line in enumerate(lines, before + 1) if line.strip()}
-        if records := [_parse(line, source, number - 1) for number, line in numbered.items()]:
-            yield replace(_to_sheet(records, source), lines=np.array(list(numbered)), unit="line")
-        before += len(lines)
+def _read_lines(start: str, text: Text) -> Iterator[Sheet]:
+    for block in chain([TextBlock(start + text.rest_of_line(), 1, text.line)], text.blocks()):
+        lines = {number: line for number, line in enumerate(block.text.split("\n"), block.first_line) if line.strip()}
+        if records := [_parse(line, text.source, number) for number, line in lines.items()]:
+            yield replace(_to_sheet(records, text.source), lines=np.array(list(lines)), unit="line")
+
+
+def _parts(scanner: JsonScanner) -> Iterator[Any]:
+    """Documents of the same form as the whole, each with some of its rows."""
+    if scanner.peek() == "[":
+        yield from ([value for _, value in batch] for batch in _batches(scanner, PART_CHARACTERS))
+    elif scanner.peek() == "{" and len(scanner.buffer) >= PART_CHARACTERS:
+        yield from _object_parts(scanner)
+    else:
+        yield scanner.value()
+    scanner.check_end()
+
+
+def _batches(scanner: JsonScanner, characters: int) -> Iterator[list[tuple[Any, Any]]]:
+    """The keys and values of the next list or object. One batch, even if it has none."""
+    batch, end = list[tuple[Any, Any]](), scanner.position + characters
+    for key in scanner.entries():
+        if scanner.position > end and batch:
+            yield batch
+            batch, end = [], scanner.position + characters
+        batch.append((key, scanner.value()))
+    yield batch
+
+
+@dataclass
+class _Member:
+    """A list or an object within the document's object, which may have an entry for each row."""
+
+    batches: Spool[list[tuple[Any, Any]]]
+    is_list: bool
+    length: int = 0
+    keys_hash: int = 0
+
+    @classmethod
+    def read(cls, scanner: JsonScanner, beside: Spool[Any]) -> "_Member":
+        member = cls(Spool(beside), scanner.peek() == "[")
+        for batch in _batches(scanner, BATCH_CHARACTERS):
+            member.batches.append(batch)
+            member.keys_hash += sum(hash((place, key)) for place, (key, _) in enumerate(batch, member.length) if key)
+            member.length += len(batch)
+        return member
+
+    def parts(self, rows: int) -> Iterator[Any]:
+        entries = chain.from_iterable(self.batches)
+        while True:
+            part = islice(entries, rows)
+            yield [value for _, value in part] if self.is_list else dict(part)
+
+
+def _object_parts(scanner: JsonScanner) -> Iterator[dict[str, Any]]:
+    """Columns come one after another, so they wait in a spool until the last."""
+    content, members, spool = dict[Any, Any](), dict[Any, _Member](), Spool[Any]()
+    for key in scanner.entries():
+        content[key] = None
+        if scanner.peek() in CLOSING and key != "columns":  # which holds names
+            members[key] = _Member.read(scanner, spool)
+        else:
+            content[key] = scanner.value()
+    rows = max((member.length for member in members.values()), default=0)
+    by_row = {key: member for key, member in members.items() if member.length > rows / 2}
+    content |= {key: next(member.parts(rows)) for key, member in members.items() if key not in by_row}
+    are_aligned = len({(member.length, member.keys_hash) for member in by_row.values()}) == 1
+    has_records = any(member.is_list for member in by_row.values())
+    is_divisible = are_aligned and (has_records or len(by_row) == len(content))
+    part_rows = max(1, rows * PART_CHARACTERS // scanner.position if is_divisible else rows)
+    parts = {key: member.parts(part_rows) for key, member in by_row.items()}
+    for _ in range(0, max(1, rows), part_rows):
+        yield content | {key: next(each) for key, each in parts.items()}
 
 
 def paired_arrays(content: Any, source: str) -> Sheet | None:
@@ -61,20 +128,18 @@ def paired_arrays(content: Any, source: str) -> Sheet | None:
 
 
 def _is_json_lines(sample: str) -> bool:
-    lines = [line for line in sample.replace("\r", "\n").split("\n", 100) if line.strip()]
+    lines = [line for line in sample.split("\n", 100) if line.strip()]
     try:
         return len(lines) > 1 and json.loads(lines[0]) is not None
     except (ValueError, RecursionError):
         return False
 
 
-def _parse(text: str, source: str, lines_before: int) -> Any:
+def _parse(line: str, source: str, number: int) -> Any:
     try:
-        return json.loads(text.rstrip())
+        return json.loads(line.rstrip())
     except json.JSONDecodeError as error:
-        raise InvalidInput(
-            f"{source}, line {lines_before + error.lineno}, column {error.colno} is not valid JSON: {error.msg}"
-        ) from None
+        raise invalid_json(source, number, error.colno, error.msg) from None
     except ValueError:
         raise InvalidInput(f"{source} has a number that is too long") from None
 
