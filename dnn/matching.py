@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from dnn.data.archives import unzipped
 from dnn.data.dataset import Dataset, check_finite, check_same_rows, unlabelled_rows
 from dnn.data.frames import to_targets
 from dnn.data.images import Pictures
+from dnn.data.joining import join_datasets
 from dnn.data.reading import GUESS, Reading
 from dnn.data.records import RecordReader
 from dnn.data.reporting import Reporter
@@ -132,16 +134,13 @@ class Matcher:
 
     def dataset(self, data: Any, y: Any, reporter: Reporter, weighing: SampleWeights = EQUAL) -> Dataset:
         """Read as the model's own training data was. Its extras are the columns in `keep`, and any weights."""
-        parts = []
-        for sheet, own_targets, weights in self._labelled_sheets(data, y, reporter, weighing):
+
+        def part(sheet: Sheet, targets: Table, weights: Array | None) -> Dataset:
             extras = {name: sheet.columns[sheet.find(name)] for name in self.keep}
             extras |= {} if weights is None else {weighing.name: Column(NUMBER, weights)}
-            parts.append((self.inputs(sheet), own_targets, extras))
-        inputs, targets, kept = zip(*parts, strict=True)
-        joined = join_tables(inputs) if self.types else np.concatenate(inputs)
-        return Dataset(
-            inputs=joined, targets=join_tables(targets), column_types=self.schema.columns, extras=join_tables(kept)
-        )
+            return Dataset(inputs=self.inputs(sheet), targets=targets, column_types=self.schema.columns, extras=extras)
+
+        return join_datasets(starmap(part, self._labelled_sheets(data, y, reporter, weighing)))
 
     def inputs_of(self, data: Dataset) -> Inputs:
         """An uploaded dataset may hold anything."""

@@ -1,7 +1,7 @@
 """Blocking calls, with the token attached and gRPC's errors turned into ours."""
 
 import hashlib
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any, TypeVar
 
 import grpc
@@ -18,6 +18,7 @@ from dnn_client.servers import Attempt, Servers
 Request = TypeVar("Request")
 Response = TypeVar("Response")
 Requests = Callable[[], Iterator[Request]]  # gives a stream's messages anew for each attempt
+Content = Callable[[], Iterable[bytes | memoryview]]  # gives a file's pieces anew
 Piece = TypeVar("Piece", pb.UploadDatasetRequest, pb.ImportModelRequest)
 PageRequest = TypeVar(
     "PageRequest", pb.ListJobsRequest, pb.ListModelsRequest, pb.ListVersionsRequest, pb.ListAliasMovesRequest
@@ -71,15 +72,16 @@ class Calls:
             request.page_token = page.next_page_token
 
     def upload(
-        self, method: "grpc.StreamUnaryMultiCallable[Piece, Response]", first: Piece, content: bytes
+        self, method: "grpc.StreamUnaryMultiCallable[Piece, Response]", first: Piece, content: Content
     ) -> Response:
         """`first` is the opening message, with its header."""
 
         def pieces() -> Iterator[Piece]:
             yield first
-            for start in range(0, len(content), CHUNK_BYTES):
-                yield type(first)(chunk=content[start : start + CHUNK_BYTES])
-                self.reporter.progress("uploading", min(start + CHUNK_BYTES, len(content)), len(content))
+            sent = 0
+            for chunk in _chunks(content()):
+                yield type(first)(chunk=chunk)
+                self.reporter.progress("uploading", sent := sent + len(chunk), first.header.size)
 
         return self.send(method, pieces)
 
@@ -110,5 +112,20 @@ class Calls:
                         call.cancel()
 
 
-def file_header(content: bytes) -> pb.FileHeader:
-    return pb.FileHeader(size=len(content), sha256=hashlib.sha256(content).hexdigest())
+def file_header(content: Content) -> pb.FileHeader:
+    size, digest = 0, hashlib.sha256()
+    for piece in content():
+        size += len(piece)
+        digest.update(piece)
+    return pb.FileHeader(size=size, sha256=digest.hexdigest())
+
+
+def _chunks(pieces: Iterable[bytes | memoryview]) -> Iterator[bytes]:
+    pending = bytearray()
+    for piece in pieces:
+        pending += piece
+        while len(pending) >= CHUNK_BYTES:
+            yield bytes(memoryview(pending)[:CHUNK_BYTES])
+            del pending[:CHUNK_BYTES]
+    if pending:
+        yield bytes(pending)

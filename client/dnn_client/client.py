@@ -526,8 +526,8 @@ class Client:
             new_schema: Allows a schema other than that of the name's newest version.
         """
         content = model_files.content_of(path)
-        first = pb.ImportModelRequest(name=name, new_schema=new_schema, header=file_header(content))
-        return self._calls.upload(self._stub.ImportModel, first, content).version
+        first = pb.ImportModelRequest(name=name, new_schema=new_schema, header=file_header(lambda: [content]))
+        return self._calls.upload(self._stub.ImportModel, first, lambda: [content]).version
 
     def _predict(self, request: pb.PredictRequest) -> Prediction:
         return read_prediction(self._calls.one(self._stub.Predict, request))

@@ -84,7 +84,7 @@ def _newest(calls: Calls, name: str) -> ModelInfo | None:
 
 
 def _upload(calls: Calls, data: Dataset) -> str:
-    content = dataset_file.to_bytes(data)
+    content = dataset_file.content_of(data)
     header = file_header(content)
     try:
         calls.one(calls.stub.GetDataset, pb.GetDatasetRequest(dataset_id=header.sha256))

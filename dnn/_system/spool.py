@@ -2,6 +2,7 @@
 
 import math
 import mmap
+import os
 import pickle
 import tempfile
 import weakref
@@ -43,14 +44,14 @@ class _SharedMap(mmap.mmap):
     """Of a temporary file, which holds whatever is written."""
 
 
-def scratch_array(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+def scratch_array(shape: tuple[int, ...], dtype: DTypeLike, is_mapped: bool = False) -> Array:
     """As `np.empty`. A large one is mapped from a temporary file, so that the system can page it out."""
-    if (size := math.prod(shape) * np.dtype(dtype).itemsize) <= MEMORY_BYTES:
+    if (size := math.prod(shape) * np.dtype(dtype).itemsize) <= MEMORY_BYTES and not is_mapped:
         return np.empty(shape, dtype)
     with tempfile.TemporaryFile() as file:
-        for block in blocks(size, 1, BLOCK_BYTES):  # a full disk is an error here, but would be SIGBUS in a sparse file
-            file.write(bytes(block.stop - block.start))
-        file.flush()
+        file.truncate(size)
+        if hasattr(os, "posix_fallocate"):  # a full disk is an error here, but would be SIGBUS in a sparse file
+            os.posix_fallocate(file.fileno(), 0, size)
         return np.frombuffer(_SharedMap(file.fileno(), size), dtype).reshape(shape)
 
 
@@ -65,8 +66,20 @@ def page_out(array: Array) -> None:
             owner.madvise(mmap.MADV_DONTNEED)
 
 
+def take_streamed(array: Array, rows: Array) -> Array:
+    """As `array[rows]`, for rising rows."""
+    parts, start = [array[:0]], 0
+    for block in streamed(array):
+        first, end = rows.searchsorted([start, start + len(block)])
+        parts.append(block[rows[first:end] - start])
+        start += len(block)
+    return np.concatenate(parts)
+
+
 def streamed(array: Array) -> Iterator[Array]:
     """Its rows, a few megabytes at a time, and with no more than that in memory if it is mapped."""
     for rows in blocks(len(array), array[:1].nbytes, BLOCK_BYTES):
-        yield array[rows]
-        page_out(array)
+        try:
+            yield array[rows]
+        finally:
+            page_out(array)

@@ -1,17 +1,25 @@
 """Inputs with their targets, ready to train on."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from itertools import chain
+from typing import Any, cast
 
 import numpy as np
 
 from dnn._system.arrays import Array, blocks
+from dnn._system.spool import BLOCK_BYTES, page_out, streamed, take_streamed
 from dnn.data.notation import OPEN, Notation
+from dnn.data.parts import SAMPLE_BYTES, SAMPLE_ROWS
 from dnn.data.sheet import Sheet
-from dnn.data.table import LARGEST_NUMBER, TEXT, Column, Inputs, Table, row_count, take_rows, take_table
+from dnn.data.table import LARGEST_NUMBER, TEXT, Column, Inputs, PackedTexts, Table, row_count, take_rows, take_table
 from dnn.data.weights import check_some, read_weights
 from dnn.errors import InvalidInput, counted, listed, quoted
+
+FEWEST_SAMPLED = 500  # rows, however wide
+FIRST_TRIED = 16  # rows, which mostly show that a type is too small
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +46,45 @@ class Dataset:
     def take(self, rows: Array) -> "Dataset":
         targets, extras = take_table(self.targets, rows), take_table(self.extras, rows)
         return replace(self, inputs=take_rows(self.inputs, rows), targets=targets, extras=extras)
+
+    @cached_property
+    def sample(self) -> "Dataset":
+        """Some rows at random, in their order; or all, if they are few. It always has the same."""
+        rows = min(SAMPLE_ROWS, max(FEWEST_SAMPLED, SAMPLE_BYTES // (8 * self.features)))
+        if len(self) <= rows:
+            return self
+        chosen = np.unique(np.random.default_rng(0).integers(len(self), size=rows))
+        return self._with_arrays(lambda array: take_streamed(array, chosen))
+
+    def parts(self) -> Iterator["Dataset"]:
+        """Of a size that memory holds."""
+
+        def copied(rows: slice, array: Array) -> Array:
+            part = array[rows].copy()
+            page_out(array)
+            return part
+
+        slices = list(blocks(len(self), 8 * self.features, SAMPLE_BYTES // 4))
+        return iter([self]) if len(slices) == 1 else (self._with_arrays(partial(copied, rows)) for rows in slices)
+
+    def with_distinct_levels(self) -> "Dataset":
+        """In memory, where they were packed."""
+
+        def distinct(column: Column) -> Column:
+            return Column.of_texts(column.levels, column.values) if isinstance(column.levels, PackedTexts) else column
+
+        return self._with_columns(distinct)
+
+    def _with_arrays(self, change: Callable[[Array], Array]) -> "Dataset":
+        data = self._with_columns(lambda column: Column(column.type, change(column.values), column.levels).compacted())
+        return replace(data, inputs=change(self.inputs)) if isinstance(self.inputs, np.ndarray) else data
+
+    def _with_columns(self, change: Callable[[Column], Column]) -> "Dataset":
+        def changed(table: Table) -> Table:
+            return {name: change(column) for name, column in table.items()}
+
+        inputs = self.inputs if isinstance(self.inputs, np.ndarray) else changed(self.inputs)
+        return replace(self, inputs=inputs, targets=changed(self.targets), extras=changed(self.extras))
 
     def weights(self, column: str) -> Array | None:
         """None where no column is named."""
@@ -73,10 +120,12 @@ class Dataset:
             _check_table(self.inputs)
         _check_table(self.extras)
         _check_table(self.targets)
-        if (is_missing := unlabelled_rows(self.targets)).any():
-            row, names = is_missing.argmax() + 1, listed(self.targets)
-            raise InvalidInput(f"row {row} has no {names} (it is empty or NaN): leave it out")
-        if empty := [name for name, column in self.targets.items() if column.is_missing().all()]:
+        counts = {name: column.missing_count() for name, column in self.targets.items()}
+        for rows in blocks(len(self), len(counts)) if all(counts.values()) else ():
+            if (is_missing := unlabelled_rows(take_table(self.targets, rows))).any():
+                row, names = rows.start + is_missing.argmax() + 1, listed(self.targets)
+                raise InvalidInput(f"row {row} has no {names} (it is empty or NaN): leave it out")
+        if empty := [name for name, count in counts.items() if count == len(self)]:
             raise InvalidInput(f"no row has a value for the target {listed(empty)}: leave it out")
 
 
@@ -91,36 +140,49 @@ def check_same_rows(rows: int, targets: Table) -> None:
 
 
 def _check_table(table: Table) -> None:
-    sheet = Sheet.of("the dataset", dict(table))
     for name, column in table.items():
         if column.values.ndim != 1 or (column.type is TEXT and not _has_valid_codes(column)):
             raise InvalidInput(f"column {quoted(name)} must have one value for each row, and codes from -1 to its last")
-        sheet.typed(name, column.type)
+        if any(np.any(column.type.outside(block)) for block in streamed(column.values)):
+            Sheet.of("the dataset", {name: column}).typed(name, column.type)  # which names the cell
 
 
 def _has_valid_codes(column: Column) -> bool:
-    return column.values.dtype.kind in "iu" and -1 <= column.values.min() <= column.values.max() < len(column.levels)
+    in_range = (-1 <= block.min() <= block.max() < len(column.levels) for block in streamed(column.values))
+    return column.values.dtype.kind in "iu" and all(in_range)
 
 
 def compact(array: Array) -> Array:
     """The same numbers in the smallest type that holds them exactly."""
+    return array.astype(compact_dtype(array), copy=False)
+
+
+def compact_dtype(array: Array) -> np.dtype[Any]:
     if array.dtype == np.uint8:
-        return array
-    if array.dtype.kind in "iu" and array.size and max(-int(array.min()), int(array.max())) > 2**53:
-        return array  # a float would round these
+        return array.dtype
+    if array.dtype.kind in "iu" and array.size and _largest_magnitude(array) > 2**53:
+        return array.dtype  # a float would round these
     for dtype in (np.uint8, np.int16, np.float32):
         with np.errstate(invalid="ignore", over="ignore"):
-            parts = (array[rows] for rows in blocks(len(array), math.prod(array.shape[1:])))
+            parts = chain([array[:FIRST_TRIED]], streamed(array))
             if all(np.array_equal(part.astype(dtype), part, equal_nan=dtype is np.float32) for part in parts):
-                return array.astype(dtype, copy=False)
-    return array.astype(np.float64, copy=False)
+                return np.dtype(dtype)
+    return np.dtype(np.float64)
+
+
+def _largest_magnitude(array: Array) -> float:
+    """NaN if there is one."""
+    if array.nbytes > BLOCK_BYTES and len(array) > 1:
+        return max(map(_largest_magnitude, streamed(array)), key=lambda size: math.inf if size != size else size)
+    low, high = np.minimum.reduce(array, None).item(), np.maximum.reduce(array, None).item()
+    return cast(float, max(-low, high))
 
 
 def check_finite(tensor: Array) -> float:
     """Returns the largest magnitude."""
     if not tensor.size:
         return 0.0
-    largest = max(-float(np.minimum.reduce(tensor, None)), float(np.maximum.reduce(tensor, None)))
+    largest = float(_largest_magnitude(tensor))
     if largest <= LARGEST_NUMBER:
         return largest
     for rows in blocks(len(tensor), tensor[0].size):

@@ -118,8 +118,9 @@ class CellParser:
         return self._found.decimal or (notation.decimal if self._has_points else "")
 
     @property
-    def has_plain_numbers(self) -> bool:
-        return self.notation.decimal == "." or (not self.notation.decimal and self.usually_point)
+    def plain_mark(self) -> str:
+        """The decimal mark of numbers that need no interpreting. "" if only whole ones need none."""
+        return self.notation.decimal or ("." if self.usually_point else "")
 
     def number(self, text: str) -> float | None:
         if text in self.typed or (text.isdecimal() and text.isascii()):

@@ -11,7 +11,7 @@ import numpy as np
 from dnn._system.arrays import Array
 from dnn.data.images import ImageInfo
 from dnn.data.notation import OPEN, CellParser, Notation, Unreadable
-from dnn.data.table import BOOLEAN, NUMBER, TEXT, CellType, Column, find_column, row_count, take_table
+from dnn.data.table import BOOLEAN, DATE, NUMBER, TEXT, CellType, Column, find_column, row_count, take_table
 from dnn.data.words import SHEET_MISSING_WORDS, UNKNOWN_WORDS, fold
 from dnn.errors import InvalidInput, listed, quoted
 from dnn.options import option
@@ -19,6 +19,7 @@ from dnn.options import option
 T = TypeVar("T")
 
 EVERY_COLUMN = "*"
+MANY_LEVELS = 500  # which Arrow parses faster than Python does
 CATEGORY = "category"  # the type of what a source itself marks as labels
 
 
@@ -83,6 +84,10 @@ class Sheet:
         tensor = None if self.tensor is None else self.tensor[rows]
         return replace(self, columns=columns, lines=self.lines[rows], tensor=tensor, files=())
 
+    def column_or_missing(self, name: str) -> Column:
+        """A part may lack a column that others have, as records do."""
+        return self.columns[name] if name in self.columns else Column(NUMBER, np.full(len(self), np.nan))
+
     def with_tensor_as_columns(self) -> "Sheet":
         if self.tensor is None or self.tensor.ndim != 2 or self.columns:
             return self
@@ -143,6 +148,8 @@ class Sheet:
             )
 
     def _parse(self, name: str, column: Column, wanted: CellType, hint: str) -> Column:
+        if len(column.levels) > MANY_LEVELS and (plain := self._parse_plain(column.levels, wanted)) is not None:
+            return Column(wanted, np.r_[plain, np.nan][column.values])
         values = np.full(len(column.levels) + 1, np.nan)
         for code, text in column.used_levels().items():
             if text.lower() in SHEET_MISSING_WORDS or text.lower() in UNKNOWN_WORDS:
@@ -155,6 +162,14 @@ class Sheet:
                 raise InvalidInput(f"{self.place((column.values == code).argmax(), name)}: {error}") from None
             values[code] = value
         return Column(wanted, values[column.values])
+
+    def _parse_plain(self, texts: Sequence[str], wanted: CellType) -> Array | None:
+        """All at once, unless one needs interpreting."""
+        from dnn.data.arrow import iso_dates, plain_numbers, strings
+
+        if wanted is NUMBER:
+            return plain_numbers(strings(texts), self.parser.plain_mark)
+        return iso_dates(strings(texts)) if wanted is DATE else None
 
 
 def header_names(cells: Sequence[str], source: str, needed: Collection[str] | None = None) -> list[str]:
@@ -198,23 +213,35 @@ def join(sheets: Sequence[Sheet]) -> Sheet:
         return first
     columns = {}
     for name in dict.fromkeys(name for sheet in sheets for name in sheet.columns):
-        parts = [sheet.columns.get(name) or Column(NUMBER, np.full(len(sheet), np.nan)) for sheet in sheets]
-        columns[name] = _join_column(parts, first.parser.notation)
+        columns[name] = _join_column([sheet.column_or_missing(name) for sheet in sheets], first.parser.notation)
     tensor = None if first.tensor is None else np.concatenate([np.asarray(sheet.tensor) for sheet in sheets])
     lines = np.concatenate([sheet.lines for sheet in sheets])
     return replace(first, columns=columns, lines=lines, tensor=tensor, files=())
 
 
+def common_type(types: Collection[CellType], filled_types: Collection[CellType]) -> CellType:
+    """Of a column's parts, from the types of them all and of those that have any value. A mix is text."""
+    if TEXT in types or len(filled_types) > 1:
+        return TEXT
+    return next(iter(filled_types or (types if len(types) == 1 else [NUMBER])))
+
+
+def as_written(part: Column, notation: Notation) -> Column:
+    """As text that the notation reads back."""
+    text = part.as_text()
+    if part.type is NUMBER and notation.decimal == ",":
+        return text.relabel(level.replace(".", ",") for level in text.levels)
+    return text
+
+
 def _join_column(parts: list[Column], notation: Notation) -> Column:
-    if len(types := {part.type for part in parts}) > 1:
-        types = {part.type for part in parts if not part.is_missing().all()} or {NUMBER}
-    if len(types) == 1 and all(part.type is not TEXT for part in parts):
-        return Column(types.pop(), np.concatenate([part.values for part in parts]))
+    types = {part.type for part in parts}
+    filled_types = types if len(types) == 1 else {part.type for part in parts if not part.is_missing().all()}
+    if (cell_type := common_type(types, filled_types)) is not TEXT:
+        return Column(cell_type, np.concatenate([part.values for part in parts]))
     codes, levels = [], list[str]()
     for part in parts:
-        text = part.as_text()
-        if part.type is NUMBER and notation.decimal == ",":  # as text that the notation reads back
-            text = text.relabel(level.replace(".", ",") for level in text.levels)
+        text = as_written(part, notation)
         codes.append(np.where(text.values < 0, -1, text.values + len(levels)))
         levels += text.levels
     return Column.of_texts(levels, np.concatenate(codes))

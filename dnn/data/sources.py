@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,12 @@ import numpy as np
 from dnn.data.archives import unzipped
 from dnn.data.frames import to_sheet
 from dnn.data.images import PICTURE_START, Pictures
+from dnn.data.joining import join_any_size
 from dnn.data.notation import CellParser
+from dnn.data.parts import Parts
 from dnn.data.reading import Reading
 from dnn.data.reporting import Reporter
-from dnn.data.sheet import CATEGORY, Expected, Sheet, join
+from dnn.data.sheet import CATEGORY, Expected, Sheet
 from dnn.data.streams import GZIP_START, ZIP_START, File, PartitionedTable, Stream, open_stream
 from dnn.data.table import Column
 from dnn.errors import InvalidInput, listed
@@ -45,14 +48,22 @@ def read_parts(data: Any, reading: Reading, expected: Expected, reporter: Report
         yield from _with_notation([to_sheet(data)], reading, expected)
 
 
+def read_all(data: Any, reading: Reading, expected: Expected, reporter: Reporter) -> Parts:
+    """To its end, so that what is guessed holds for all of it."""
+    sheets = read_parts(data, reading, expected, reporter)
+    if (first := next(sheets, None)) is None:
+        raise InvalidInput(f"{data.name} has no rows of data")
+    source, first_rows, sheets = first.source, len(first), chain([first], sheets)
+    sample = (parts := Parts.of(sheets)).sample
+    if not len(sample):
+        raise InvalidInput(f"{source} has no rows of data")
+    if len(sample) != first_rows or sample.unit == "line":  # all of a column may show an order that its start did not
+        sample.show_notation(expected, only_dates=True)
+    return parts
+
+
 def read_whole(data: Any, reading: Reading, expected: Expected, reporter: Reporter) -> Sheet:
-    parts = list(read_parts(data, reading, expected, reporter))
-    if not any(map(len, parts)):
-        raise InvalidInput(f"{parts[0].source if parts else data.name} has no rows of data")
-    sheet = join(parts)
-    if len(parts) > 1 or sheet.unit == "line":  # all of a column may show an order that its start did not
-        sheet.show_notation(expected, only_dates=True)
-    return sheet
+    return join_any_size(read_all(data, reading, expected, reporter))
 
 
 def can_expand(start: bytes, name: str) -> bool:

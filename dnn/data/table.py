@@ -6,13 +6,14 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from decimal import Decimal
-from itertools import chain
+from itertools import chain, pairwise
 from types import NoneType
 from typing import Any
 
 import numpy as np
 
-from dnn._system.arrays import Array
+from dnn._system.arrays import Array, blocks
+from dnn._system.spool import page_out, streamed
 from dnn.data.dates import date_text, seconds
 from dnn.data.notation import CellParser
 from dnn.data.numbers import PLAIN_NUMBER, number_text
@@ -122,6 +123,9 @@ class Column:
         is_missing: Array = self.values < 0 if self.type is TEXT else np.isnan(self.values)
         return is_missing
 
+    def missing_count(self) -> int:
+        return sum(int(Column(self.type, block).is_missing().sum()) for block in streamed(self.values))
+
     def counts(self) -> Array:
         """Of text: the missing values, and then the rows of each level."""
         return np.bincount(self.values + np.int64(1), minlength=len(self.levels) + 1)
@@ -132,6 +136,9 @@ class Column:
 
     def compacted(self) -> "Column":
         """Without the levels that no row has, as after taking a few rows. The others keep their order."""
+        if self.type is TEXT and len(self.levels) > MANY_TEXTS * len(self):
+            used, codes = np.unique(np.r_[-1, self.values], return_inverse=True)
+            return Column(TEXT, codes[1:].astype(np.int32) - 1, [self.levels[code] for code in used[1:].tolist()])
         if self.type is not TEXT or (is_used := self.counts()[1:] > 0).all():
             return self
         codes = np.r_[is_used.cumsum(dtype=np.int32) - 1, np.int32(-1)]
@@ -171,6 +178,34 @@ class Column:
     def relabel(self, levels: Iterable[str]) -> "Column":
         """Text with each level renamed. Equal names merge, and "" is missing."""
         return Column.of_texts(levels, self.values)
+
+
+class PackedTexts(Sequence[str]):
+    """Levels too many for a list, as `pack_texts` gives them. They may be mapped from a file, and may repeat."""
+
+    def __init__(self, content: Array, offsets: Array) -> None:
+        if content.dtype != np.uint8 or offsets.dtype != np.int64 or not content.ndim == offsets.ndim == 1:
+            raise ValueError("packed texts are bytes, and offsets of 64 bits")
+        if not len(offsets) or any((np.diff(block) < 0).any() or block[0] < 0 for block in streamed(offsets)):
+            raise ValueError("the offsets of packed texts do not rise from 0")
+        self.content, self.offsets = content, offsets
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(places := range(len(self))[index], range):
+            return list(map(self.__getitem__, places))
+        text = self.content[self.offsets[places] : self.offsets[places + 1]].tobytes().decode(errors="replace")
+        page_out(self.content)
+        page_out(self.offsets)
+        return text
+
+    def __iter__(self) -> Iterator[str]:
+        for block in blocks(len(self), 1, 2**12):
+            offsets = self.offsets[block.start : block.stop + 1]
+            content = self.content[offsets[0] : offsets[-1]].tobytes()
+            yield from (content[a:b].decode(errors="replace") for a, b in pairwise((offsets - offsets[0]).tolist()))
 
 
 Table = Mapping[str, Column]

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from dnn._system.arrays import Array
+from dnn._system.spool import streamed
 from dnn.data.dates import is_date
 from dnn.data.table import DATE, TEXT, Column, Table
 from dnn.encoding.codec import EncodingBudget, Extent, Find, Graph, Guess
@@ -60,11 +61,8 @@ class Dates(ScaledCodec, frozen=True, tag="date"):
     @classmethod
     def describe(cls, column: Column) -> str:
         """The first and the last, which shows how they were read."""
-        return (
-            ""
-            if column.is_missing().all()
-            else " to ".join(Column(DATE, np.nanquantile(column.values, [0, 1])).texts())
-        )
+        ends = np.array([end.reduce(block) for block in streamed(column.values) for end in (np.fmin, np.fmax)])
+        return "" if np.isnan(ends).all() else " to ".join(Column(DATE, np.nanquantile(ends, [0, 1])).texts())
 
     @staticmethod
     def parts(values: Array) -> list[Array]:

@@ -15,14 +15,17 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 import safetensors
-import safetensors.numpy
 
 from dnn._system.arrays import Array
+from dnn._system.spool import streamed
 from dnn.errors import DamagedFile, check_format, quoted
 
 DTYPES = {"BOOL": "?", "F16": "<f2", "F32": "<f4", "F64": "<f8"}
 DTYPES |= {f"{kind}{8 * size}": f"<{kind.lower()}{size}" for kind in "IU" for size in (1, 2, 4, 8)}
+DTYPE_NAMES = {np.dtype(code): name for name, code in DTYPES.items()}
 
+Buffer = bytes | memoryview
+Dtypes = Mapping[str, np.dtype[Any]]
 Header = dict[str, Any]
 Arrays = dict[str, Array]
 Upgrade = Callable[[Header, Arrays], None]  # to the next version, in place
@@ -37,11 +40,27 @@ class Format:
     upgrades: Mapping[int, Upgrade] = field(default_factory=dict)  # by the version that each starts from
 
     def pack(self, header: Header, arrays: Mapping[str, Array]) -> bytes:
+        return b"".join(self.pieces(header, arrays))
+
+    def pieces(self, header: Header, arrays: Mapping[str, Array], dtypes: Dtypes | None = None) -> Iterator[Buffer]:
+        """The file, a few megabytes at a time: the library would need all of it in memory twice.
+
+        `dtypes` are the types to store some of the arrays in.
+        """
         checksum = {"checksum": _checksum(header, arrays)} if self.has_checksum else {}
         text = json.dumps({"file": self.kind, "format": self.version, **header, **checksum}, allow_nan=False)
-        # safetensors writes a strided array scrambled.
-        contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-        return safetensors.numpy.save(contiguous, {"dnn": text})
+        stored = {name: array.dtype.newbyteorder("<") for name, array in arrays.items()} | dict(dtypes or {})
+        names = sorted(arrays, key=lambda name: (-stored[name].itemsize, name))  # so that each is aligned
+        entries, end = dict[str, Any](__metadata__={"dnn": text}), 0
+        for name in names:
+            offsets = [end, end := end + arrays[name].size * stored[name].itemsize]
+            entries[name] = {"dtype": DTYPE_NAMES[stored[name]], "shape": arrays[name].shape, "data_offsets": offsets}
+        index = msgspec.json.encode(entries)
+        index += b" " * (-len(index) % 8)
+        yield len(index).to_bytes(8, "little") + index
+        for name in names:
+            for block in streamed(np.atleast_1d(arrays[name])):
+                yield np.ascontiguousarray(block, stored[name]).reshape(-1).view(np.uint8).data
 
     def unpack(self, path: Path, what: str, verifies: bool = True) -> tuple[Header, Arrays]:
         """In the newest version. The arrays are read-only, and mapped from the file."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from dnn._system.files import write_atomically
+from dnn._system.files import replacing
 from dnn.formats.archive import Format, from_header, reading, to_header
 from dnn.training.progress import TrainerState
 from dnn.training.trainer import Trainer
@@ -23,7 +23,8 @@ class CheckpointHeader(msgspec.Struct):
 def save(trainer: Trainer, path: Path) -> None:
     rngs, arrays = [dict(rng.bit_generator.state) for rng in trainer.rngs], trainer.state()
     header = CheckpointHeader(trainer.position, rngs, trainer.kernels)
-    write_atomically(path, CHECKPOINT.pack(to_header(header, arrays), arrays))
+    with replacing(path) as file:
+        file.writelines(CHECKPOINT.pieces(to_header(header, arrays), arrays))
 
 
 def restore(trainer: Trainer, path: Path) -> None:

@@ -2,22 +2,24 @@
 
 import hashlib
 import io
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 
 from dnn._system.arrays import Array
-from dnn.data.dataset import Dataset, compact
+from dnn.data.dataset import Dataset, compact_dtype
 from dnn.data.notation import OPEN, Notation
 from dnn.data.sheet import CATEGORY
-from dnn.data.table import TEXT, Column, Table
+from dnn.data.table import TEXT, Column, PackedTexts, Table, pack_texts
 from dnn.encoding.encoder import codec_of_type
-from dnn.formats.archive import Arrays, Format, from_header, reading, to_header
+from dnn.formats.archive import Arrays, Buffer, Format, from_header, reading, to_header
 
-DATASET = Format("dataset", 1, has_checksum=False)
+DATASET = Format("dataset", 2, has_checksum=False, upgrades={1: lambda header, arrays: None})  # 2 may pack levels
+LISTED_CHARACTERS = 2**20  # of a column's levels, beyond which they are tensors: a header holds at most 100 MB
 
 
 class ColumnHeader(msgspec.Struct):
@@ -37,19 +39,27 @@ class DatasetHeader(msgspec.Struct, kw_only=True):
     is_screened: bool = False
 
 
-def to_bytes(data: Dataset) -> bytes:
+def content_of(data: Dataset) -> Callable[[], Iterator[Buffer]]:
+    """Gives the file in pieces, as often as it is called."""
     arrays: Arrays = {}
+    dtypes: dict[str, np.dtype[Any]] = {}
 
-    def store(part: str, table: Table, column_types: Mapping[str, str]) -> list[ColumnHeader]:
-        for index, column in enumerate(table.values()):
-            arrays[f"{part}.{index}"] = (
-                column.values.astype(np.int32) if column.type is TEXT else compact(column.values)
-            )
-        return [ColumnHeader(name, column_types[name], list(column.levels)) for name, column in table.items()]
+    def store(key: str, name: str, column: Column, type_name: str) -> ColumnHeader:
+        arrays[key], levels = column.values, column.levels
+        dtypes[key] = np.dtype(np.int32) if column.type is TEXT else compact_dtype(column.values)
+        if not isinstance(levels, PackedTexts):
+            if sum(map(len, levels)) <= LISTED_CHARACTERS:
+                return ColumnHeader(name, type_name, list(levels))
+            levels = PackedTexts(*pack_texts(levels))
+        arrays[f"{key}.texts"], arrays[f"{key}.offsets"] = levels.content, levels.offsets
+        return ColumnHeader(name, type_name)
+
+    def store_all(part: str, table: Table, column_types: Mapping[str, str]) -> list[ColumnHeader]:
+        return [store(f"{part}.{index}", name, table[name], column_types[name]) for index, name in enumerate(table)]
 
     header = DatasetHeader(
-        targets=store("targets", data.targets, _plain_types(data.targets)),
-        extras=store("extras", data.extras, _plain_types(data.extras)),
+        targets=store_all("targets", data.targets, _plain_types(data.targets)),
+        extras=store_all("extras", data.extras, _plain_types(data.extras)),
         layout=list(data.layout),
         missing=list(data.missing),
         notation=data.notation,
@@ -57,16 +67,24 @@ def to_bytes(data: Dataset) -> bytes:
         is_screened=data.is_screened,
     )
     if isinstance(data.inputs, np.ndarray):
-        arrays["inputs"] = compact(data.inputs)
+        arrays["inputs"], dtypes["inputs"] = data.inputs, compact_dtype(data.inputs)
     else:
-        header.inputs = store("inputs", data.inputs, data.column_types)
-    return DATASET.pack(to_header(header, arrays), arrays)
+        header.inputs = store_all("inputs", data.inputs, data.column_types)
+    return partial(DATASET.pieces, to_header(header, arrays), arrays, dtypes)
+
+
+def to_bytes(data: Dataset) -> bytes:
+    return b"".join(content_of(data)())
 
 
 def save(data: Dataset, path: Path) -> str:
     """Returns its id."""
-    path.write_bytes(content := to_bytes(data))
-    return hashlib.sha256(content).hexdigest()
+    digest = hashlib.sha256()
+    with path.open("wb") as file:
+        for piece in content_of(data)():
+            digest.update(piece)
+            file.write(piece)
+    return digest.hexdigest()
 
 
 def id_of(file: io.BufferedReader) -> str:
@@ -78,11 +96,13 @@ def load(path: Path) -> Dataset:
     """Maps the file into memory."""
     stored, arrays = DATASET.unpack(path, "the dataset")
 
+    def column(key: str, header: ColumnHeader) -> Column:
+        is_packed = f"{key}.texts" in arrays
+        levels = PackedTexts(arrays[f"{key}.texts"], arrays[f"{key}.offsets"]) if is_packed else header.levels
+        return Column(codec_of_type(header.kind).CELLS, _usual(arrays[key]), levels)
+
     def table(part: str, columns: list[ColumnHeader]) -> Table:
-        return {
-            column.name: Column(codec_of_type(column.kind).CELLS, _usual(arrays[f"{part}.{index}"]), column.levels)
-            for index, column in enumerate(columns)
-        }
+        return {header.name: column(f"{part}.{index}", header) for index, header in enumerate(columns)}
 
     with reading("the dataset"):
         header = from_header(stored, arrays, DatasetHeader)

@@ -1,14 +1,16 @@
 """Mending training targets: one class in several spellings, and rows that are no examples."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from decimal import Decimal
+from functools import partial
 
 import numpy as np
 
 from dnn._system.arrays import Array
 from dnn.data.outliers import regression_outliers, scale_outliers
+from dnn.data.parts import Parts
 from dnn.data.reading import Reading
 from dnn.data.reporting import Reporter
 from dnn.data.sheet import CATEGORY, Sheet
@@ -26,10 +28,13 @@ GENOTYPE = re.compile(r"((\w)\2)+", re.IGNORECASE)
 TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt):?")
 
 
-def merge_spellings(name: str, column: Column, reporter: Reporter) -> Column:
-    """1 and 1.0 are one class, and so are Yes and yes. 007 and 7 are two, and so are AA and Aa."""
+def merged_spellings(name: str, column: Column, reporter: Reporter) -> dict[str, str]:
+    """The class of each label that has several spellings.
+
+    1 and 1.0 are one class, and so are Yes and yes. 007 and 7 are two, and so are AA and Aa.
+    """
     if column.type is not TEXT:
-        return column
+        return {}
     counts, labels = np.bincount(column.values + 1), column.used_levels()
     meanings = _meanings(labels.values())
     alike = defaultdict(list)
@@ -43,18 +48,25 @@ def merge_spellings(name: str, column: Column, reporter: Reporter) -> Column:
                 f"{listed(spellings)} in {quoted(name)} are taken as one class, {quoted(kept)}: "
                 f"{option('reading.kinds', {name: 'category'})} keeps them apart"
             )
-    return column.relabel(merged.get(level, level) for level in column.levels)
+    return merged
 
 
-def report_missing_like_labels(targets: Table, reporter: Reporter) -> None:
+def missing_like_labels(targets: Table) -> Counter[tuple[str, str]]:
+    """The rows of each such label, by its target and itself."""
+    found = Counter[tuple[str, str]]()
     for name, column in targets.items():
         for code, label in column.used_levels().items() if column.type is TEXT else ():
             if label.lower() in MISSING_WORDS:
-                rows = counted(int((column.values == code).sum()), "row")
-                reporter.report(
-                    f"{quoted(label)} in {quoted(name)} ({rows}) is taken as a class: "
-                    f"give {option('reading.missing', [label])} to leave those rows out"
-                )
+                found[name, label] = int((column.values == code).sum())
+    return found
+
+
+def report_missing_like_labels(found: Counter[tuple[str, str]], reporter: Reporter) -> None:
+    for (name, label), rows in found.items():
+        reporter.report(
+            f"{quoted(label)} in {quoted(name)} ({counted(rows, 'row')}) is taken as a class: "
+            f"give {option('reading.missing', [label])} to leave those rows out"
+        )
 
 
 def _meanings(labels: Collection[str]) -> dict[str, str]:
@@ -85,41 +97,67 @@ def _case_matters(label: str, among_symbols: bool) -> bool:
     return not is_one_case and (among_symbols or (len(letters) < 4 and label != label.title()))
 
 
-def without_total(sheet: Sheet, reporter: Reporter) -> Sheet:
+def without_total(parts: Parts, reporter: Reporter) -> Parts:
     """A last row that has "Total" where no other row does sums up the table, and is no example."""
-    for column in sheet.columns.values():
+    sheet = parts.sample
+    for name, column in sheet.columns.items():
         if column.type is not TEXT or sheet.tensor is not None or (code := column.values[-1]) < 0:
             continue
-        word, others = column.levels[code], column.values != code
-        if TOTAL.fullmatch(fold(word)) and others[:-1].all():
+        has_word = partial(_has_text, name, word := column.levels[code])
+        if TOTAL.fullmatch(fold(word)) and sum(has_word(part).sum() for part in parts) == 1:
             reporter.report(f"{sheet.source}: left out {sheet.unit} {sheet.lines[-1]}, which is the {quoted(word)}")
-            return sheet.take(others)
-    return sheet
+            return parts.where(lambda part: ~has_word(part))  # noqa: B023
+    return parts
 
 
-def without_weightless(sheet: Sheet, name: str, reading: Reading) -> Sheet:
-    counts = sheet.typed(name, NUMBER, reading.missing).values != 0
-    check_some(bool(counts.any()))
-    return sheet if counts.all() else sheet.take(counts)
+def _has_text(name: str, text: str, part: Sheet) -> Array:
+    column = part.columns[name]
+    return np.isin(column.values, [column.levels.index(text)] if text in column.levels else [])
 
 
-def inlier_rows(sheet: Sheet, targets: Table, task: str, classes: Collection[str], reporter: Reporter) -> Array:
-    """Marks the rows to keep, and names the others. `classes` are those that the name has had, which stay."""
-    keep = np.ones(len(sheet), bool)
-    for name, column in targets.items():
-        if task not in (CLASSIFICATION, REGRESSION) or (values := _numbers_in(column)) is None:
-            continue
-        is_outlier = regression_outliers(values) if task == REGRESSION else scale_outliers(values)
-        is_outlier &= ~np.isin(values, [float(_plain(label)) for label in classes if NUMERAL.fullmatch(label)])
-        if count := int(is_outlier.sum()):
+def without_weightless(parts: Parts, name: str, reading: Reading) -> Parts:
+    parts = parts.where(lambda part: part.typed(name, NUMBER, reading.missing).values != 0)
+    check_some(len(parts.sample) > 0)
+    return parts
+
+
+class OutlierFilter:
+    """Finds the outlying values in a sample that has the extreme ones, and then leaves out the rows that have them.
+
+    `classes` are those that the name has had, which stay.
+    """
+
+    def __init__(self, sample: Table, task: str, classes: Collection[str]) -> None:
+        self.type_name = "number" if task == REGRESSION else CATEGORY
+        self.outliers: dict[str, Array] = {}
+        self._firsts: dict[str, str] = {}
+        self._counts = Counter[str]()
+        for name, column in sample.items():
+            if task in (CLASSIFICATION, REGRESSION) and (values := _numbers_in(column)) is not None:
+                found = values[regression_outliers(values) if task == REGRESSION else scale_outliers(values)]
+                found = np.setdiff1d(found, [float(_plain(label)) for label in classes if NUMERAL.fullmatch(label)])
+                self.outliers |= {name: found} if len(found) else {}
+
+    def inliers(self, part: Sheet, targets: Table) -> Array:
+        """Marks the rows to keep, and counts the others."""
+        keep = np.ones(len(part), bool)
+        for name, outliers in self.outliers.items():
+            values = _numbers_in(targets[name])
+            if values is not None and (is_outlier := np.isin(values, outliers)).any():
+                self._firsts.setdefault(name, f"{part.place(is_outlier.argmax(), name)}: {values[is_outlier][0]:.10g}")
+                self._counts[name] += int(is_outlier.sum())
+                keep &= ~is_outlier
+        return keep
+
+    def report(self, reporter: Reporter) -> None:
+        """What was counted since the last report."""
+        for name, count in self._counts.items():
             rows = "this row is" if count == 1 else f"this row and {counted(count - 1, 'more row')} are"
-            type_name = "number" if task == REGRESSION else CATEGORY
             reporter.report(
-                f"{sheet.place(is_outlier.argmax(), name)}: {values[is_outlier][0]:.10g} is far from all the rest, so "
-                f"{rows} left out; if it is real, give {option('reading.kinds', {name: type_name})}"
+                f"{self._firsts.pop(name)} is far from all the rest, so {rows} left out; "
+                f"if it is real, give {option('reading.kinds', {name: self.type_name})}"
             )
-            keep &= ~is_outlier
-    return keep
+        self._counts.clear()
 
 
 def _numbers_in(column: Column) -> Array | None:

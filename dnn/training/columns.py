@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from dnn.data.parts import Parts, distinct_sample
 from dnn.data.reading import Reading
 from dnn.data.reporting import Summary
 from dnn.data.sheet import CATEGORY, Sheet
@@ -18,52 +19,74 @@ MOST_REASONS = 5
 
 
 def choose_columns(
-    sheet: Sheet, names: list[str], reading: Reading, replaced: Schema | None, group: str | None, summary: Summary
-) -> tuple[Table, dict[str, str]]:
-    """The columns and their types. Where the model is to replace another, it keeps that one's."""
-    columns, column_types = {}, {}
+    sample: Sheet,
+    parts: Parts,
+    names: list[str],
+    reading: Reading,
+    replaced: Schema | None,
+    group: str | None,
+    summary: Summary,
+) -> tuple[Table, dict[str, Guess]]:
+    """The sample's columns, and their types. Where the model is to replace another, it keeps that one's."""
+    columns, guesses = {}, {}
     replaced = replaced if replaced and replaced.columns else None
-    by_user = set(map(sheet.find, reading.kinds))
+    by_user = set(map(sample.find, reading.kinds))
     for name in names:
-        guess = Guess(sheet.declared[name]) if name in by_user else infer_column_type(sheet, name, reading)
-        is_asked = name in by_user or (name in sheet.declared and name not in sheet.categorical)
-        kept, column = _kept_type(sheet, name, replaced, reading) if replaced and name not in by_user else (None, None)
+        guess = Guess(sample.declared[name]) if name in by_user else infer_column_type(sample, name, reading)
+        is_asked = name in by_user or (name in sample.declared and name not in sample.categorical)
+        kept, column = _kept_type(sample, name, replaced, reading) if replaced and name not in by_user else (None, None)
         if replaced and kept and kept != guess.type_name:
             guess = Guess(kept, f"as in {replaced.title}")
         if name == group and name not in by_user and not kept:
             summary.left_out[name] = "it names the groups, and a new row's group will be new"
             continue
-        codec = codec_of_type(guess.type_name)
         if column is None:
-            column = sheet.typed(
-                name, codec.CELLS, reading.missing, f", or {option('reading.kinds', {name: CATEGORY})}"
-            )
-        missing_count = int(column.is_missing().sum())
+            column = read_column(sample, name, guess.type_name, reading)
         # A lone column of numbers is all that there is to learn from, whatever it looks like.
-        if not is_asked and not kept and (len(names) > 1 or column.type is TEXT):
-            reason = "it is empty" if missing_count == len(column) else codec.reason_to_leave_out(name, column)
-            if reason:
-                summary.left_out[name] = reason
-                continue
+        may_be_left_out = not is_asked and not kept and (len(names) > 1 or column.type is TEXT)
+        if may_be_left_out and (reason := _reason_to_leave_out(name, column, guess.type_name, parts, reading)):
+            summary.left_out[name] = reason
+            continue
         if replaced and name not in by_user and not kept and _was_passed_over(name, guess.type_name, replaced):
             summary.left_out[name] = f"{replaced.title} does not take it, and {option('new_schema', True)} adds it"
             continue
-        if column.type is TEXT:  # the text of rows that were left out is not uploaded
-            column = column.without_unused_levels()
-        columns[name], column_types[name] = column, guess.type_name
-        notes = [
-            guess.type_name,
-            codec.describe(column),
-            f"{missing_count:,} missing" if missing_count else "",
-            guess.remark,
-        ]
-        summary.kinds[name] = ", ".join(filter(None, notes))
+        columns[name], guesses[name] = column, guess
     if not columns:
         reasons = "".join(f"; {quoted(name)}: {why}" for name, why in list(summary.left_out.items())[:MOST_REASONS])
         raise InvalidInput(
-            f"{sheet.source} has no column to learn from{reasons}. Name one in {option('reading.kinds')} to keep it"
+            f"{sample.source} has no column to learn from{reasons}. Name one in {option('reading.kinds')} to keep it"
         )
-    return columns, column_types
+    return columns, guesses
+
+
+def read_column(part: Sheet, name: str, type_name: str, reading: Reading) -> Column:
+    hint = f", or {option('reading.kinds', {name: CATEGORY})}"
+    return _without_unused_levels(part.typed(name, codec_of_type(type_name).CELLS, reading.missing, hint))
+
+
+def describe_column(column: Column, guess: Guess) -> str:
+    """For the summary."""
+    missing = f"{count:,} missing" if (count := column.missing_count()) else ""
+    notes = [guess.type_name, codec_of_type(guess.type_name).describe(column), missing, guess.remark]
+    return ", ".join(filter(None, notes))
+
+
+def _without_unused_levels(column: Column) -> Column:
+    """The text of rows that were left out is not uploaded."""
+    return column.without_unused_levels() if column.type is TEXT else column
+
+
+def _reason_to_leave_out(name: str, sample: Column, type_name: str, parts: Parts, reading: Reading) -> str | None:
+    def reason_in(column: Column) -> str | None:
+        return (
+            "it is empty" if column.is_missing().all() else codec_of_type(type_name).reason_to_leave_out(name, column)
+        )
+
+    reason = reason_in(sample)
+    if not reason or parts.is_whole or type_name != CATEGORY or len(sample.levels) == len(sample):
+        return reason
+    # A sample of the rows makes values look rarer than they are, and a sample of the values does not.
+    return reason_in(distinct_sample(part.typed(name, TEXT, reading.missing) for part in parts))
 
 
 def infer_column_type(sheet: Sheet, name: str, reading: Reading) -> Guess:
@@ -82,7 +105,7 @@ def _kept_type(sheet: Sheet, name: str, replaced: Schema, reading: Reading) -> t
             codec = codec_of_type(replaced.columns[own])
             column = sheet.typed(name, codec.CELLS, reading.missing)
             if not (column.is_missing().all() or codec.reason_to_leave_out(name, column)):
-                return codec.TYPE_NAME, column
+                return codec.TYPE_NAME, _without_unused_levels(column)
     return None, None
 
 

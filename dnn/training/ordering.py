@@ -1,7 +1,8 @@
 """The columns that say when a row happened and whose it is."""
 
-from collections.abc import Mapping
-from typing import Any
+import hashlib
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from dnn.options import option
 SETTINGS = ("time", "group")
 IN_ORDER = 0.95  # of the steps from one date to another go the same way. A log has stragglers.
 FEWEST_DATES = 5
+MOST_COUNTED_GROUPS = 200_000
 
 
 def named_columns(settings: Mapping[str, Any]) -> dict[str, str]:
@@ -25,22 +27,40 @@ def named_columns(settings: Mapping[str, Any]) -> dict[str, str]:
     return {setting: settings[setting] for setting in SETTINGS if settings.get(setting)}
 
 
-def read_extras(sheet: Sheet, named: Mapping[str, str], missing: list[str]) -> Table:
+class ExtrasReader:
     """Times as numbers or dates. Groups as numbers, so that their names need not be uploaded."""
-    extras = {}
-    if name := named.get("group"):
-        groups = sheet.typed(name, TEXT, missing)
-        codes = groups.relabel(map(fold, groups.levels)).values
-        extras[name] = Column(NUMBER, np.where(codes < 0, np.nan, codes))
-    if name := named.get("time"):
-        guess = Numbers.guess("", sheet.columns[name].without(missing))
-        extras[name] = sheet.typed(name, NUMBER if guess else DATE, missing)
-    return extras
+
+    def __init__(self, sample: Sheet, named: Mapping[str, str], missing: Sequence[str]) -> None:
+        self.time, self.group, self.missing = named.get("time"), named.get("group"), missing
+        self.time_type = NUMBER if self.time and Numbers.guess("", sample.columns[self.time].without(missing)) else DATE
+        self._numbers: dict[str, int] = {}
+        self._key = b""
+
+    def read(self, part: Sheet) -> Table:
+        extras = {}
+        if self.group:
+            groups = part.typed(self.group, TEXT, self.missing)
+            numbers = np.array([*map(self._number, map(fold, groups.levels)), np.nan])
+            extras[self.group] = Column(NUMBER, numbers[groups.values])
+        if self.time:
+            extras[self.time] = part.typed(self.time, self.time_type, self.missing)
+        return extras
+
+    def _number(self, group: str) -> int:
+        """The first groups are counted. Any further ones get a hash, whose key only the data gives."""
+        if len(self._numbers) < MOST_COUNTED_GROUPS or group in self._numbers:
+            return self._numbers.setdefault(group, len(self._numbers))
+        self._key = self._key or hashlib.blake2b("".join(self._numbers).encode(errors="replace")).digest()
+        digest = hashlib.blake2b(group.encode(errors="replace"), digest_size=8, key=self._key).digest()
+        return MOST_COUNTED_GROUPS + (int.from_bytes(digest) >> 12)  # which a float holds exactly
 
 
 def ordering_date(data: Dataset, share: float) -> str:
     """The first date column whose order the rows are in, and by which about this share is the latest. Or ""."""
-    for name, column in () if isinstance(data.inputs, np.ndarray) else data.inputs.items():
+    if isinstance(data.inputs, np.ndarray) or all(column.type is not DATE for column in data.inputs.values()):
+        return ""
+    data = data.sample
+    for name, column in cast(Table, data.inputs).items():
         if column.type is DATE and column.is_missing().mean() <= 1 - IN_ORDER:
             moments = column.values[~column.is_missing()].astype(np.float64)
             steps = np.diff(moments)

@@ -9,7 +9,7 @@ from dnn.data.images import Pictures
 from dnn.data.reading import Reading
 from dnn.data.reporting import Reporter
 from dnn.data.sheet import Expected
-from dnn.data.sources import read_whole
+from dnn.data.sources import read_all
 from dnn.training.columns import infer_column_type
 from dnn.training.guessing import square_side
 
@@ -37,7 +37,8 @@ class Outline:
 def outline(data: Any, reading: Reading, reporter: Reporter) -> Outline:
     if isinstance(data := unzipped(data, reading, reporter, labelled=True), Pictures):
         return Outline(rows=len(data), labels=dict(Counter(data.labels)))
-    sheet = read_whole(data, reading, Expected(), reporter).with_tensor_as_columns()
+    parts = read_all(data, reading, Expected(), reporter)
+    sheet = parts.sample.with_tensor_as_columns()
     columns = []
     for name, column in sheet.columns.items():
         column = column.without(reading.missing)
@@ -46,5 +47,8 @@ def outline(data: Any, reading: Reading, reporter: Reporter) -> Outline:
         columns.append(ColumnOutline(name, type_name, list(distinct)[:MOST_EXAMPLES]))
     side = square_side(sheet, list(sheet.columns))
     return Outline(
-        rows=len(sheet), columns=columns, image=[side, side] if side else [], needs_target=sheet.tensor is None
+        rows=sum(map(len, parts)),
+        columns=columns,
+        image=[side, side] if side else [],
+        needs_target=sheet.tensor is None,
     )

@@ -101,7 +101,7 @@ def validation_matcher(
     data: Dataset, settings: Mapping[str, Any], parent: Schema | None, reading: Reading, target: Sequence[str]
 ) -> Matcher:
     """Reads validation rows as the model that is trained on `data` will read its inputs."""
-    return Matcher(parent or describe(data, settings), reading, target)
+    return Matcher(parent or describe(data.sample, settings), reading, target)
 
 
 def describe(data: Dataset, settings: Mapping[str, Any], parent: Schema | None = None) -> Schema:

@@ -1,17 +1,17 @@
 """Outliers and leaks in a dataset that is already typed."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from dnn.data.dataset import Dataset
+from dnn.data.joining import join_datasets
+from dnn.data.parts import with_rare_values
 from dnn.data.reporting import Reporter
-from dnn.data.sheet import CATEGORY, Sheet
+from dnn.data.sheet import CATEGORY, Sheet, numbered
 from dnn.schema import CLASSIFICATION, Schema
-from dnn.training.cleaning import (
-    inlier_rows,
-)
+from dnn.training.cleaning import OutlierFilter
 from dnn.training.leakage import report_leaks
 from dnn.training.tasks import infer_task
 
@@ -45,8 +45,19 @@ def screen_upload(
 def without_outliers(
     data: Dataset, task: str, known: Schema | None, kept: Collection[str], reporter: Reporter
 ) -> Dataset:
-    targets = {name: column for name, column in data.targets.items() if name not in kept}
-    inliers = inlier_rows(
-        Sheet.of("the data", dict(data.targets)), targets, task, known.classes if known else (), reporter
-    )
-    return data if inliers.all() else data.take(inliers)
+    def screened(part: Dataset) -> Sheet:
+        return Sheet.of("the data", dict(part.targets))
+
+    def inlying_parts() -> Iterator[Dataset]:
+        for part, sheet in zip(data.parts(), numbered(map(screened, data.parts())), strict=True):
+            yield part.take(outliers.inliers(sheet, part.targets))
+        outliers.report(reporter)
+
+    if not (targets := {name: column for name, column in data.targets.items() if name not in kept}):
+        return data
+    alone = Dataset(inputs=targets, targets=targets)  # whose parts take less reading
+    sample = screened(alone.sample)
+    if len(sample) < len(alone):
+        sample = with_rare_values(sample, map(screened, alone.parts()))
+    outliers = OutlierFilter(sample.columns, task, known.classes if known else ())
+    return join_datasets(inlying_parts()) if outliers.outliers else data

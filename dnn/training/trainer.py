@@ -62,7 +62,7 @@ class Trainer:
         self, data: Dataset, config: TrainConfig, validation: Dataset | None = None, parent: Model | None = None
     ) -> None:
         reuse_freed_memory()
-        self.config = config
+        self.config, data = config, data.with_distinct_levels()
         rng = np.random.default_rng(config.seed)
         schema = describe(data, vars(config), parent.schema if parent else None)
         matcher, learner = Matcher(schema), LEARNERS[config.optimizer]

@@ -79,11 +79,13 @@ def _is_writing(rgba: Array) -> bool:
     return bool(is_sparse and stroke_width(ink) < 0.25 * max(ink.shape) and ink.mean() < 0.55)
 
 
-def without_unused_colour(pictures: Array) -> Array:
-    """(rows, height, width, 3) in grey, unless some have more colour than compression leaves."""
+def have_colour(pictures: Array) -> bool:
+    """Whether some of (rows, height, width, 3) have more colour than compression leaves."""
     tinted = (np.ptp(pictures, axis=3) > FAINTEST_COLOUR).mean(axis=(1, 2)) > 0.01
-    if tinted.mean() >= 0.01:
-        return pictures
+    return bool(tinted.mean() >= 0.01)
+
+
+def in_grey(pictures: Array) -> Array:
     return np.concatenate(
         [np.rint(pictures[rows] @ LUMA).astype(np.uint8) for rows in blocks(len(pictures), pictures[0].size)]
     )

@@ -98,7 +98,7 @@ class _Converter:
 
     def __init__(self, blank: Sheet, names: list[str], numeric: list[int]) -> None:
         self.blank, self.names, self.numeric, self.is_first = blank, names, numeric, True
-        self.mark = "." if blank.parser.has_plain_numbers else blank.parser.notation.decimal
+        self.mark = blank.parser.plain_mark
 
     def __call__(self, grid: Grid) -> Sheet:
         numbers = self._numbers(grid, self.numeric)
