@@ -1,4 +1,4 @@
-"""What a Python caller gives, as a source for `dnn.data`. Only here is a string a path, so a server stays away."""
+"""What a Python caller gives, as a source for `dnn.data`. Only here is a string a path or a URL."""
 
 import os
 import sys
@@ -19,8 +19,10 @@ from dnn.data.folders import (
 )
 from dnn.data.images import Picture, Pictures
 from dnn.data.reporting import Reporter
+from dnn.data.sources import Database
 from dnn.data.streams import File, PartitionedTable
-from dnn.errors import InvalidInput
+from dnn.errors import InvalidInput, listed
+from dnn.remote.urls import BUCKET_SCHEMES, Url, is_url
 
 
 def resolve(x: Any, reporter: Reporter, labelled: bool = False) -> Any:
@@ -28,6 +30,8 @@ def resolve(x: Any, reporter: Reporter, labelled: bool = False) -> Any:
 
     If `labelled`, a folder has a subfolder of pictures for each label.
     """
+    if is_url(x):
+        return _at_url(Url.of(x), reporter, labelled)
     if _is_path(x) and (parts := _parquet_parts(x)):
         return parts
     if labelled and _is_path(x) and Path(x).is_dir():
@@ -46,6 +50,8 @@ def resolve(x: Any, reporter: Reporter, labelled: bool = False) -> Any:
 def are_pictures(x: Any) -> bool:
     """A path of a picture or a folder, or a Pillow image; or a list of those, or of files' contents."""
     first = x[0] if isinstance(x, list | tuple) and x else x
+    if is_url(first):
+        return is_picture(PurePath(first.partition("?")[0]))
     if _is_path(first):
         may_be_folder = first is x or isinstance(first, Path)  # a list of strings may be a row of cells
         return is_picture(Path(first)) or (may_be_folder and Path(first).is_dir() and not _parquet_parts(first))
@@ -55,7 +61,7 @@ def are_pictures(x: Any) -> bool:
 def can_read_again(x: Any) -> bool:
     """False for what reading uses up: a pipe, an open file or an iterator."""
     if _is_path(x):
-        return x != "-" and (Path(x).is_file() or Path(x).is_dir())
+        return x != "-" and (is_url(x) or Path(x).is_file() or Path(x).is_dir())
     if are_pictures(x) and isinstance(x, list | tuple):
         return all(map(can_read_again, x))
     return not (isinstance(x, Iterator) or hasattr(type(x), "read"))
@@ -69,6 +75,50 @@ def rereadable(x: Any, reporter: Reporter) -> Any:
         with source.open() as stream:
             return stream.read()
     return list(source) if isinstance(source, Iterator) else source
+
+
+def file_name(x: Any) -> str:
+    """Without its folders, or a URL's secrets. Empty for data in memory."""
+    path = Url.of(x).path if is_url(x) else x
+    return os.fsencode(Path(path).name).decode(errors="replace") if _is_path(path) else ""
+
+
+def is_database(x: Any) -> bool:
+    return is_url(x) and Url.of(x).is_database
+
+
+def _at_url(url: Url, reporter: Reporter, labelled: bool) -> File | PartitionedTable | Pictures | Database:
+    from dnn.remote import buckets, databases, web
+
+    if url.is_database:
+        return databases.database_at(url, reporter)
+    found = buckets.in_bucket(url) if url.scheme in BUCKET_SCHEMES else web.download(url, reporter)
+    if isinstance(found, File):
+        return replace(found, labels=_labels_at(url, reporter) if labelled else None)
+    if parts := parquet_parts(url.name, found.items()):
+        return parts
+    if not any(map(is_picture, found)):
+        raise InvalidInput(f"{url.name} holds neither Parquet nor pictures: name one file, such as {listed(found, 1)}")
+    if labelled:
+        return labelled_pictures(url.name, found, reporter)
+    return Pictures(url.name, list(pictures_in(found, reporter).values()))
+
+
+def _labels_at(url: Url, reporter: Reporter) -> File | None:
+    """Of IDX images. It is opened only for IDX."""
+    images = PurePath(url.path).name
+    if not (name := labels_name(images)):
+        return None
+    return File(name, lambda: one_file(url.text.replace(f"/{images}", f"/{name}"), reporter).open())
+
+
+def one_file(path: str | os.PathLike[str], reporter: Reporter) -> File:
+    """At a path or a URL."""
+    if not is_url(path):
+        return file_at(path)
+    if not isinstance(found := _at_url(Url.of(str(path)), reporter, labelled=False), File):
+        raise InvalidInput(f"{found.name} is not one file")
+    return found
 
 
 def file_at(path: str | os.PathLike[str]) -> File:
@@ -114,7 +164,7 @@ def _pictures(item: Any, number: int, reporter: Reporter) -> list[Picture]:
             else item
         ]
     if not Path(item).is_dir():
-        return [file_at(Path(item))]
+        return [one_file(item if is_url(item) else Path(item), reporter)]
     if not (found := pictures_in(_files(Path(item), reporter), reporter)):
         raise InvalidInput(f"there are no pictures in {item}")
     return list(found.values())

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from dnn._system.files import replacing, write_atomically
+from dnn.data.reporting import Reporter
 from dnn.errors import InvalidInput
-from dnn.paths import file_at
+from dnn.paths import one_file
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client.calls import Calls
 
@@ -28,10 +29,10 @@ def export(calls: Calls, model: str, path: Path) -> None:
 def content_of(source: Any) -> bytes:
     """Of a model file, a `dnn.Model` or a fitted estimator."""
     if isinstance(source, str | os.PathLike):
-        with file_at(source).open() as file:
+        with (found := one_file(source, Reporter())).open() as file:
             if content := file.read():
                 return content
-        raise InvalidInput(f"{source} is empty")
+        raise InvalidInput(f"{found.name} is empty")
 
     from dnn.formats.model_file import to_bytes
     from dnn.model import Model

@@ -1,13 +1,11 @@
 """Labelled rows as the messages of Evaluate, Compare and Promote."""
 
-import os
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from pathlib import Path
 from typing import Any, TypeVar
 
 from dnn.data.reading import GUESS, Reading
@@ -16,7 +14,7 @@ from dnn.data.table import take_rows, take_table
 from dnn.data.targets import TargetNames, target_names
 from dnn.data.weights import SampleWeights
 from dnn.matching import Labelled, Matcher
-from dnn.paths import rereadable, resolve
+from dnn.paths import file_name, rereadable, resolve
 from dnn.schema import Schema
 from dnn_api.evaluation import write_labelled
 from dnn_api.v1 import dnn_pb2 as pb
@@ -40,8 +38,7 @@ class LabelledRows:
 
     @property
     def filename(self) -> str:
-        """Without its folders. Empty for data in memory."""
-        return os.fsencode(Path(self.x).name).decode(errors="replace") if isinstance(self.x, str | os.PathLike) else ""
+        return file_name(self.x)
 
     def parts(self, schema: Schema, reporter: Reporter) -> Iterator[Labelled]:
         """In the model's own form."""

@@ -1,8 +1,6 @@
-"""Answers as CSV, Parquet or a workbook. Users' text stays text in each."""
+"""Answers as CSV or Parquet. Users' text stays text in each."""
 
-import re
-from collections.abc import Callable, Sequence
-from datetime import datetime, timedelta
+from collections.abc import Callable
 from typing import IO, Any
 
 import numpy as np
@@ -14,16 +12,13 @@ from dnn.answers.kept import Kept
 from dnn.data.arrow import Arrow, buffers, from_numpy, strings, to_mask
 from dnn.data.numbers import is_number
 from dnn.data.table import BOOLEAN, DATE, TEXT, Column
-from dnn.errors import InvalidInput, LimitExceeded, quoted
+from dnn.errors import InvalidInput, quoted
 from dnn.prediction import Prediction
 
 FORMULA_STARTS = ("=", "+", "-", "@")
 # Text that can be written as it is: a plain number, or printable ASCII that starts with a letter or a digit.
 PLAIN_CELL = r"^(-?[0-9.]+|[0-9A-Za-z][ !#-+\--:<-{}~]*)$"
 ROW_GROUP_BYTES = 2**24
-SHEET_ROWS, SHEET_COLUMNS = 2**20, 2**14
-NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-EPOCH = datetime(1970, 1, 1)
 
 
 class CsvWriter:
@@ -35,7 +30,7 @@ class CsvWriter:
         self.start: str | None = "\N{ZERO WIDTH NO-BREAK SPACE}" if like else ""
 
     def write(self, prediction: Prediction, kept: Kept) -> None:
-        answers = _answer_columns(prediction)
+        answers = answer_columns(prediction)
         table = {**kept.beside(answers), **answers}
         if self.start is not None:
             header = self.start + self.separator.join(map(self._cell, table)) + "\n"
@@ -83,7 +78,7 @@ class ParquetWriter:
     def write(self, prediction: Prediction, kept: Kept) -> None:
         from pyarrow import parquet
 
-        answers = _answer_columns(prediction, keeps_label_type=True)
+        answers = answer_columns(prediction, keeps_label_type=True)
         copied = kept.beside(answers)
         if kept.file_format != "parquet":
             copied = {name: column.as_text() for name, column in copied.items()}
@@ -110,51 +105,7 @@ class ParquetWriter:
         self.pending, self.pending_bytes = [], 0
 
 
-class WorkbookWriter:
-    def __init__(self, file: IO[bytes]) -> None:
-        import openpyxl
-
-        self.file, self.book, self.rows = file, openpyxl.Workbook(write_only=True), 0
-        self.page = self.book.create_sheet("predictions")
-        self.new_cell = openpyxl.cell.WriteOnlyCell
-
-    def write(self, prediction: Prediction, kept: Kept) -> None:
-        answers = _answer_columns(prediction, keeps_label_type=True)
-        table = {**kept.beside(answers), **answers}
-        rows: list[Sequence[Any]] = [] if self.rows else [list(map(self._text, table))]
-        rows += zip(*map(self._cells, table.values()), strict=True)
-        self.rows += len(rows)
-        if self.rows > SHEET_ROWS or len(table) > SHEET_COLUMNS:
-            raise LimitExceeded(
-                f"a sheet holds {SHEET_ROWS:,} rows of {SHEET_COLUMNS:,} columns: write CSV or Parquet in its place"
-            )
-        for row in rows:
-            self.page.append(row)
-
-    def close(self) -> None:
-        self.book.save(self.file)
-
-    def _cells(self, column: Column | Array) -> list[Any]:
-        if not isinstance(column, Column):
-            return column.astype(str).astype(float).tolist() if column.dtype == np.float32 else list(column.tolist())
-        if column.type is TEXT or (column.values.dtype.kind in "iu" and np.abs(column.values).max(initial=0) >= 1e15):
-            return list(map(self._text, column.texts()))  # a spreadsheet keeps 15 digits of a number
-        conversions: dict[Any, Callable[[Any], Any]] = {BOOLEAN: bool, DATE: _moment}
-        convert = conversions.get(column.type, lambda value: value)
-        return [None if value != value else convert(value) for value in column.values.tolist()]
-
-    def _text(self, text: str) -> Any:
-        cell = self.new_cell(self.page, NOT_IN_XML.sub("\N{REPLACEMENT CHARACTER}", text))
-        cell.data_type = "s"  # and never a formula
-        return cell if text else None
-
-
-def _moment(seconds: float) -> Any:
-    moment = EPOCH + timedelta(seconds=seconds)
-    return moment if seconds % 86400 else moment.date()
-
-
-def _answer_columns(prediction: Prediction, keeps_label_type: bool = False) -> dict[str, Column | Array]:
+def answer_columns(prediction: Prediction, keeps_label_type: bool = False) -> dict[str, Column | Array]:
     columns: dict[str, Column | Array] = dict(plain := prediction.columns())
     if prediction.class_names and prediction.choices is not None:
         if prediction.label_type == "text" or not keeps_label_type:

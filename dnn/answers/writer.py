@@ -50,14 +50,14 @@ class AnswerWriter:
             self._writer.close()
 
     def _open(self, kept: Kept) -> _Writer:
-        from dnn.answers import tables  # and with it pyarrow
+        from dnn.answers import tables, workbook  # and with them pyarrow
 
         like = kept if self.form == "input" else None
         self.form = format_for(self.form, kept)
         if self.form == "parquet":
             return tables.ParquetWriter(self.file)
         if self.form == "xlsx":
-            return tables.WorkbookWriter(self.file)
+            return workbook.WorkbookWriter(self.file)
         return tables.CsvWriter(self.file, like, self.escape)
 
 

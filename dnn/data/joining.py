@@ -14,7 +14,7 @@ from dnn._system.spool import Spool, page_out, scratch_array
 from dnn.data.dataset import Dataset, compact
 from dnn.data.parts import BYTES_PER_LEVEL, hold_first
 from dnn.data.sheet import Sheet, as_written, common_type, join
-from dnn.data.table import TEXT, CellType, Column, PackedTexts, Table, pack_texts
+from dnn.data.table import TEXT, CellType, Column, PackedTexts, pack_texts
 
 DICTIONARY_BYTES = 2**25  # of all the columns
 LINES, TENSOR = 0, 1  # the keys of those arrays, beside the columns' names

@@ -8,7 +8,7 @@ from dnn.errors import InvalidSetting, LimitExceeded, quoted
 from dnn.options import Help, declared, option
 
 SMALL_ENOUGH = 32 * 2**20  # unpacked bytes that are never taken for a bomb
-FILES, COLUMNS = "Reading the data", "Columns"
+FILES, COLUMNS, DATABASES = "Reading the data", "Columns", "Reading a database"
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Reading:
     max_expansion: int = declared(150, Help(FILES, "Limit on a file's unpacked size over its packed size."))
     max_megapixels: int = declared(64, Help(FILES, "Limit on one picture, as it is decoded."))
     header_rows: int | None = declared(None, Help(FILES, "The rows that the header takes. The first has the names."))
+    query: str | None = declared(None, Help(DATABASES, "The rows to read, where the data is a database's URL.", "SQL"))
 
     def __post_init__(self) -> None:
         for name in ("missing", "ignore"):

@@ -1,8 +1,8 @@
 """Any data as sheets: a file, pictures, or a table in memory. A string is a cell here, and never a path."""
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
@@ -16,10 +16,10 @@ from dnn.data.notation import CellParser
 from dnn.data.parts import Parts
 from dnn.data.reading import Reading
 from dnn.data.reporting import Reporter
-from dnn.data.sheet import CATEGORY, Expected, Sheet
+from dnn.data.sheet import CATEGORY, Expected, Sheet, numbered
 from dnn.data.streams import GZIP_START, ZIP_START, File, PartitionedTable, Stream, open_stream
 from dnn.data.table import Column
-from dnn.errors import InvalidInput, listed
+from dnn.errors import InvalidInput, InvalidSetting, listed
 from dnn.options import option
 
 PICTURES_PER_PART = 256
@@ -29,15 +29,28 @@ PARQUET_START = b"PAR1\x15"
 UNREADABLE = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file: save it as .xlsx or CSV",
     b"\x93NUMPY": "a single NumPy array: save it with np.savez(file, x=inputs, y=targets)",
+    b"SQLite format 3\0": "a SQLite database: on the command line, give sqlite:///FILE --query 'SELECT * FROM a_table'",
     b"%PDF": "a PDF, not a table",
 }
+
+
+@dataclass(frozen=True)
+class Database:
+    name: str  # without any password
+    read: Callable[[Reading], Iterator[Sheet]]  # the rows of the reading's query
 
 
 def read_parts(data: Any, reading: Reading, expected: Expected, reporter: Reporter) -> Iterator[Sheet]:
     """A part at a time where the format allows, so that memory does not grow with the file."""
     if isinstance(data, File):
         data = unzipped(data, reading, reporter)
-    if isinstance(data, Pictures):
+    if reading.query and isinstance(data, File | Pictures | PartitionedTable):
+        raise InvalidSetting(
+            f"{option('reading.query')} is for a database's URL, such as sqlite:///FILE, and {data.name} is not one"
+        )
+    if isinstance(data, Database):
+        yield from _with_notation(numbered(data.read(reading)), reading, expected)
+    elif isinstance(data, Pictures):
         yield from _read_pictures(data, reading, expected, reporter)
     elif isinstance(data, File):
         with open_stream(data, reading, reporter) as stream:

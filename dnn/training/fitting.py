@@ -1,6 +1,7 @@
 """Training as Python callers ask for it: in this process, or read here for a server."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from dnn.config import parse_settings
@@ -12,7 +13,7 @@ from dnn.data.weights import SAMPLE_WEIGHT, SampleWeights
 from dnn.errors import InvalidSetting
 from dnn.model import WARNING, Model
 from dnn.options import option
-from dnn.paths import resolve
+from dnn.paths import is_database, resolve
 from dnn.schema import Schema
 from dnn.training.planning import plan, validation_matcher
 from dnn.training.schema_inference import Purpose, read_dataset
@@ -34,7 +35,7 @@ def fit(
     """Trains a model in this process.
 
     Args:
-        x: An array, a table, a file, or a folder with a subfolder of pictures for each label.
+        x: An array, a table, or the path or URL of a file, a database, or a folder of pictures by label.
         y: The targets, unless `x` holds them.
         target: The names or positions of the target columns in `x`.
         sample_weight: A weight for each row.
@@ -79,12 +80,15 @@ def read_training_data(
     """The data, any validation data, and the settings with what was understood."""
     names, source = target_names(target), resolve(x, reporter, labelled=y is None)
     purpose = Purpose(parent=parent, replaced=replaced, has_validation_data=validation_data is not None)
-    data, settings = read_dataset(source, y, names, purpose, parse_settings(settings), reading, reporter, sample_weight)
-    if validation_data is None:
-        return data, None, settings
     is_listed = isinstance(validation_data, list) and y is not None and len(validation_data) == 2
     is_tuple = isinstance(validation_data, tuple) and len(validation_data) in (2, 3)
-    x, y, weights = (*validation_data, None)[:3] if is_listed or is_tuple else (validation_data, None, None)
+    held = (*validation_data, None)[:3] if is_listed or is_tuple else (validation_data, None, None)
+    training_reading, reading = _readings(x, held[0], reading)
+    given = parse_settings(settings)
+    data, settings = read_dataset(source, y, names, purpose, given, training_reading, reporter, sample_weight)
+    if validation_data is None:
+        return data, None, settings
+    x, y, weights = held
     if weights is None:
         weighing = SampleWeights(settings.get("weight", "") if sample_weight is None else "")
     elif sample_weight is None:
@@ -93,3 +97,13 @@ def read_training_data(
         weighing = SampleWeights(values=weights)
     matcher = validation_matcher(data, settings, parent, reading, names if y is None else [])
     return data, matcher.dataset(resolve(x, reporter, labelled=y is None), y, reporter, weighing), settings
+
+
+def _readings(training: Any, validation: Any, reading: Reading) -> tuple[Reading, Reading]:
+    """For each of the two. A query is for whichever is a database."""
+    if is_database(training) and is_database(validation) and training == validation:
+        raise InvalidSetting("the same query would give the training rows again: give the validation rows as a file")
+    if is_database(training) == is_database(validation):
+        return reading, reading
+    for_file = replace(reading, query=None)
+    return (reading, for_file) if is_database(training) else (for_file, reading)

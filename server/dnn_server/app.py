@@ -112,6 +112,8 @@ def _service(
     models, settings = predictor.models, predictor.settings
     metrics = _serve_metrics(predictor, jobs, stack) if settings.metrics_port else None
     service = Service(predictor, stores, Tokens(settings), metrics)
+    for pool in service.workspaces.values():
+        stack.push_async_callback(pool.readers.close)
     workspaces = service.workspaces[Role.ADMIN]
     handlers: list[object] = [
         PredictOperations(predictor),

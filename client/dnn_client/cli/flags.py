@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from dnn.config import TrainConfig
-from dnn.data.reading import COLUMNS, FILES, Reading
+from dnn.data.reading import COLUMNS, DATABASES, FILES, Reading
 from dnn.encoding.encoder import COLUMN_TYPES
 from dnn.options import flag
 from dnn_api.names import DEFAULT_ADDRESS
@@ -70,8 +70,9 @@ def _training_reading(**given: Any) -> Reading:
     return Reading(kinds=column_types, **given)
 
 
-file_format = group(Reading, _reading_flags(FILES))
-training_data = group(_training_reading, [*_reading_flags(COLUMNS), *_type_flags(), *_reading_flags(FILES)])
+_source_flags = [*_reading_flags(FILES), *_reading_flags(DATABASES)]
+file_format = group(Reading, _source_flags)
+training_data = group(_training_reading, [*_reading_flags(COLUMNS), *_type_flags(), *_source_flags])
 training_settings = group(dict, [flag_of(setting, None) for setting in fields(TrainConfig)])
 # A sweep's --time is also its length.
 sweep_settings = group(dict, [flag_of(setting, None) for setting in fields(TrainConfig) if setting.name != "time"])

@@ -125,7 +125,7 @@ def delete_model(
 @with_flags(client=flags.connection)
 def import_model(
     client: Client,
-    file: Annotated[Path, Argument(metavar="FILE", help="From `dnn export` or `Model.save`.")],
+    file: Annotated[str, Argument(metavar="FILE", help="From `dnn export` or `Model.save`.")],
     name: flags.Name,
     new_schema: flags.NewSchema = False,
     as_json: AsJson = False,

@@ -22,6 +22,7 @@ from dnn.errors import InvalidInput, InvalidSetting
 from dnn.matching import Matcher
 from dnn.paths import are_pictures, can_read_again, resolve
 from dnn.prediction import Extras, Notices, Prediction
+from dnn.remote.urls import is_url
 from dnn_api.names import PROD
 from dnn_client.cli import flags
 from dnn_client.cli.groups import AsJson, with_flags
@@ -39,7 +40,7 @@ def predict(
     reading: Reading,
     model: flags.Model,
     inputs: Annotated[
-        list[str], Argument(metavar="INPUT", help="Tables (- for stdin), or pictures and folders of them.")
+        list[str], Argument(metavar="INPUT", help="Tables (- for stdin), pictures, or folders: paths or URLs.")
     ],
     output: Annotated[Path | None, Option("--output", "-o", help="Write here: CSV, .parquet or .xlsx.")] = None,
     keep: Annotated[
@@ -76,7 +77,9 @@ def predict(
     if save_seen and are_images != {True}:
         raise InvalidSetting("--save-seen is for pictures")
     _check_apart(inputs, output)
-    sources: list[Any] = [list(map(Path, inputs))] if are_images == {True} else list(inputs)
+    sources: list[Any] = (
+        [[each if is_url(each) else Path(each) for each in inputs]] if are_images == {True} else list(inputs)
+    )
     on_screen = not output and sys.stdout.isatty()
 
     def ask(part: tuple[Inputs, Kept]) -> tuple[Inputs, Kept, Prediction]:

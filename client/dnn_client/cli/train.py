@@ -14,7 +14,10 @@ from dnn_client.job import Job
 from dnn_client.plots import check_plot, plot_epochs
 
 File = Annotated[
-    str, Argument(metavar="FILE", help="A table, a folder with a subfolder of pictures for each label, or - for stdin.")
+    str,
+    Argument(
+        metavar="SOURCE", help="A table, a folder of pictures by label, a database, or - for stdin. A path or a URL."
+    ),
 ]
 ValidationFile = Annotated[str | None, Option(metavar="FILE", help="Validate on this, and not on a share of the rows.")]
 Detach = Annotated[bool, Option("--detach", help="Print the job's id and return at once.")]

@@ -3,6 +3,7 @@
 import io
 import json
 import math
+import mmap
 import shutil
 import tempfile
 import zipfile
@@ -12,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.lib import format as npy
 
 from dnn._system.arrays import Array, blocks
 from dnn._system.spool import MEMORY_BYTES, page_out
@@ -49,11 +51,14 @@ def _load(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Array:
     """A large one is unpacked to a temporary file, and mapped."""
     with archive.open(entry) as packed:
         if entry.file_size <= MEMORY_BYTES:
-            return np.lib.format.read_array(packed, allow_pickle=False)
-        with tempfile.NamedTemporaryFile() as file:
+            return npy.read_array(packed, allow_pickle=False)
+        read_header = npy.read_array_header_1_0 if npy.read_magic(packed) == (1, 0) else npy.read_array_header_2_0
+        shape, is_fortran, dtype = read_header(packed)
+        with tempfile.TemporaryFile() as file:
             shutil.copyfileobj(packed, file)
             file.flush()
-            return np.asarray(np.load(file.name, mmap_mode="r", allow_pickle=False))
+            content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    return np.frombuffer(content, dtype).reshape(shape, order="F" if is_fortran else "C")  # which refuses objects
 
 
 def _array_parts(arrays: Mapping[str, Array]) -> Iterator[Mapping[str, Array]]:

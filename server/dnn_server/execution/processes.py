@@ -5,7 +5,6 @@ import os
 import socket
 import subprocess
 import sys
-from collections.abc import Sequence
 from contextlib import suppress
 
 from dnn_server.execution.orphans import PARENT_VARIABLE
@@ -18,11 +17,7 @@ IDLE_SHARE = 0.05  # of a CPU, which timers alone may use
 
 
 def spawn(
-    connection: socket.socket,
-    module: list[str],
-    variables: dict[str, str],
-    quiet: bool = False,
-    descriptors: Sequence[int] = (),
+    connection: socket.socket, module: list[str], variables: dict[str, str], quiet: bool = False
 ) -> subprocess.Popen[bytes]:
     """Runs one of our modules, with the connection as its standard input and without the server's tokens."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("DNN_")}
@@ -33,7 +28,6 @@ def spawn(
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL if quiet else None,
         env=inherited | variables | {PARENT_VARIABLE: str(os.getpid())},
-        pass_fds=descriptors,
         # Ctrl-C is for the server alone. And the kernel ends a stopped group whose parent has died.
         process_group=0,
     )

@@ -4,6 +4,7 @@ import asyncio
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
+from functools import cache
 from typing import Any, TypeVar, get_type_hints
 
 import msgspec
@@ -14,38 +15,90 @@ from dnn.options import flag
 from dnn_api.errors import BY_REASON
 from dnn_server.execution.budget import too_busy
 from dnn_server.execution.processes import ONE_THREAD, lower_priority, spawn
-from dnn_server.execution.tasks import Refusal, Reply, Task
-from dnn_server.settings import MIB
+from dnn_server.execution.reader import LENGTH_BYTES
+from dnn_server.execution.tasks import Assignment, Refusal, Reply, Task
+from dnn_server.settings import MIB, ServerSettings
+from dnn_server.storage.spool import Spool
 
 LOOK_SECONDS = 0.05
 LEAST_MEMORY = 256 * MIB  # what a reader's libraries and one part of a file take
+IDLE_SECONDS = 30  # for which a reader waits for another task, since a new one takes 0.4 s to start
+FILE_GROWTH = 4  # of a temporary file over a dataset, whose numbers are more compact
 
 T = TypeVar("T")
 
 
+class _Reader:
+    """One process."""
+
+    def __init__(self, settings: ServerSettings, spool: Spool) -> None:
+        self.connection, theirs = socket.socketpair()
+        with theirs:
+            module = ["dnn_server.execution.reader", str(FILE_GROWTH * settings.max_dataset_mib * MIB)]
+            self.process = spawn(theirs, module, ONE_THREAD | spool.variables)
+        lower_priority(self.process.pid, settings.worker_nice)
+        self.connection.setblocking(False)
+
+    async def ask(self, task: Task[Any], descriptors: Sequence[int]) -> bytes:
+        """Empty if the process ends first."""
+        name = f"{type(task).__module__}:{type(task).__name__}"
+        message = msgspec.msgpack.encode(Assignment(name, msgspec.Raw(msgspec.msgpack.encode(task)), descriptors))
+        try:
+            socket.send_fds(self.connection, [len(message).to_bytes(LENGTH_BYTES)], descriptors)
+            await asyncio.get_running_loop().sock_sendall(self.connection, message)
+            return await self._receive(int.from_bytes(await self._receive(LENGTH_BYTES)))
+        except ConnectionError:
+            return b""
+
+    def memory(self) -> int:
+        import psutil  # which a server that is sent no files never needs
+
+        with suppress(psutil.Error):
+            return int(psutil.Process(self.process.pid).memory_info().rss)
+        return 0
+
+    async def end(self) -> int:
+        """Returns its exit status."""
+
+        def clean_up() -> int:
+            with self.connection:
+                return self.process.wait()
+
+        self.process.kill()
+        return await asyncio.shield(asyncio.to_thread(clean_up))
+
+    async def _receive(self, size: int) -> bytes:
+        content = bytearray()
+        while len(content) < size:
+            if not (more := await asyncio.get_running_loop().sock_recv(self.connection, min(size - len(content), MIB))):
+                raise ConnectionResetError
+            content += more
+        return bytes(content)
+
+
 class Readers:
-    """As many at a time as there are CPUs, and one more for small files, which then need not wait for large ones.
+    """A process pool: as many as there are CPUs, and one more for small files, which need not wait for large ones.
 
     Together they have `memory` bytes, which the setting `limit` raises.
     """
 
-    def __init__(self, memory: int, limit: str, nice: int, wait_seconds: float | None) -> None:
-        self.memory, self.limit, self.nice, self.wait_seconds = max(memory, LEAST_MEMORY), limit, nice, wait_seconds
+    def __init__(
+        self, settings: ServerSettings, spool: Spool, memory: int, limit: str, wait_seconds: float | None
+    ) -> None:
+        self.settings, self.spool = settings, spool
+        self.memory, self.limit, self.wait_seconds = max(memory, LEAST_MEMORY), limit, wait_seconds
         self._slots = asyncio.Semaphore(min(max(2, usable_cpus()), self.memory // LEAST_MEMORY))
         self._small_slot = asyncio.Semaphore()
-        self._used: dict[int, int] = {}  # by process
+        self._used: dict[_Reader, int] = {}  # the memory of those at work
+        self._idle: dict[_Reader, asyncio.Task[None]] = {}  # each with its expiry
 
     async def run(
         self, task: Task[T], descriptors: Sequence[int], check: Callable[[], Awaitable[None]], is_small: bool
     ) -> Reply[T]:
-        """The process inherits the `descriptors`. `check` is called while it runs, and may raise."""
+        """The process gets the `descriptors`. `check` is called while it runs, and may raise."""
         async with self._slot(self._small_slot if is_small and self._slots.locked() else self._slots):
-            ours, theirs = socket.socketpair()
-            with theirs:
-                module = ["dnn_server.execution.reader", f"{type(task).__module__}:{type(task).__name__}"]
-                process = spawn(theirs, module, ONE_THREAD, descriptors=descriptors)
-            lower_priority(process.pid, self.nice)
-            asking = asyncio.create_task(_ask(ours, task))
+            reader, content = await self._take(), b""
+            asking = asyncio.create_task(reader.ask(task, descriptors))
             checking = asyncio.create_task(_keep_checking(check))  # apart, because it may wait for a thread
             try:
                 while not asking.done():
@@ -53,16 +106,41 @@ class Readers:
                     if checking.done():
                         checking.result()
                     if not asking.done():
-                        self._check_memory(process.pid)
+                        self._check_memory(reader)
+                content = asking.result()
             finally:
                 asking.cancel()
                 checking.cancel()
-                self._used.pop(process.pid, None)
-                process.kill()
-                status = await asyncio.to_thread(process.wait)
-        if not (content := asking.result()):
+                self._used.pop(reader, None)
+                if content and reader.memory() <= LEAST_MEMORY:
+                    self._idle[reader] = asyncio.create_task(self._expire(reader))
+                else:
+                    status = await reader.end()
+        if not content:
             raise RuntimeError(f"a reader ended with status {status} and no reply")
-        return _reply(content, get_type_hints(task.run)["return"])
+        return _reply(content, type(task))
+
+    async def close(self) -> None:
+        while self._idle:
+            await self._take_idle().end()
+
+    async def _take(self) -> _Reader:
+        while self._idle:
+            if (reader := self._take_idle()).process.poll() is None:
+                return reader
+            await reader.end()
+        return _Reader(self.settings, self.spool)
+
+    def _take_idle(self) -> _Reader:
+        """The latest, so that the others expire."""
+        reader, expiry = self._idle.popitem()
+        expiry.cancel()
+        return reader
+
+    async def _expire(self, reader: _Reader) -> None:
+        await asyncio.sleep(IDLE_SECONDS)
+        del self._idle[reader]
+        await reader.end()
 
     @asynccontextmanager
     async def _slot(self, slots: asyncio.Semaphore) -> AsyncIterator[None]:
@@ -76,19 +154,16 @@ class Readers:
         finally:
             slots.release()
 
-    def _check_memory(self, pid: int) -> None:
+    def _check_memory(self, reader: _Reader) -> None:
         """The largest gives way."""
-        import psutil  # which a server that is sent no files never needs
-
-        with suppress(psutil.Error):
-            own = self._used[pid] = psutil.Process(pid).memory_info().rss
-            if own > self.memory:
-                raise LimitExceeded(
-                    f"reading the file takes over the {self.memory // MIB:,} MiB of memory that this server has for "
-                    f"it (dnn serve {flag(self.limit)}): send fewer rows"
-                )
-            if sum(self._used.values()) > self.memory and own == max(self._used.values()):
-                raise too_busy(self.limit)
+        own = self._used[reader] = reader.memory()
+        if own > self.memory:
+            raise LimitExceeded(
+                f"reading the file takes over the {self.memory // MIB:,} MiB of memory that this server has for "
+                f"it (dnn serve {flag(self.limit)}): send fewer rows"
+            )
+        if sum(self._used.values()) > self.memory and own == max(self._used.values()):
+            raise too_busy(self.limit)
 
 
 async def _keep_checking(check: Callable[[], Awaitable[None]]) -> None:
@@ -97,20 +172,14 @@ async def _keep_checking(check: Callable[[], Awaitable[None]]) -> None:
         await check()
 
 
-async def _ask(connection: socket.socket, task: Task[Any]) -> bytes:
-    reader, writer = await asyncio.open_unix_connection(sock=connection)
-    try:
-        writer.write(msgspec.msgpack.encode(task))
-        writer.write_eof()
-        return await reader.read()
-    except ConnectionError:
-        return b""
-    finally:
-        writer.close()
+@cache
+def _decoder(task_class: type[Task[Any]]) -> msgspec.msgpack.Decoder[Any]:
+    result_type: Any = get_type_hints(task_class.run)["return"]
+    return msgspec.msgpack.Decoder(Reply[result_type] | Refusal)
 
 
-def _reply(content: bytes, result_type: Any) -> Reply[Any]:
-    reply: Reply[Any] | Refusal = msgspec.msgpack.decode(content, type=Reply[result_type] | Refusal)
+def _reply(content: bytes, task_class: Any) -> Reply[Any]:
+    reply: Reply[Any] | Refusal = _decoder(task_class).decode(content)
     if isinstance(reply, Refusal):
         raise BY_REASON[reply.reason](reply.template)
     return reply

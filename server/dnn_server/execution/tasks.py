@@ -1,6 +1,6 @@
 """Work on a caller's upload that can run in another process. Each operation defines its own tasks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -17,6 +17,7 @@ from dnn.data.table import Inputs
 from dnn.errors import InvalidInput
 from dnn.monitoring.drift import sampled
 from dnn_api import data as wire
+from dnn_api.errors import REASONS, expected
 from dnn_api.v1 import dnn_pb2 as pb
 
 T = TypeVar("T")
@@ -37,6 +38,23 @@ class Reply(msgspec.Struct, Generic[T], tag=True):
 class Refusal(msgspec.Struct, tag=True):
     reason: str
     template: str
+
+
+class Assignment(msgspec.Struct):
+    task_class: str  # as MODULE:NAME
+    task: msgspec.Raw
+    descriptors: Sequence[int]  # the server's numbers for those that come with it
+
+
+def run_task(task: Task[object]) -> bytes:
+    """A `Reply` or a `Refusal`."""
+    reporter = Collector()
+    try:
+        return msgspec.msgpack.encode(Reply(task.run(reporter), reporter.notices))
+    except Exception as error:
+        if not (known := expected(error)):
+            raise
+        return msgspec.msgpack.encode(Refusal(REASONS[type(known)], known.template))
 
 
 @dataclass(frozen=True)

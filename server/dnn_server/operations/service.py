@@ -54,8 +54,8 @@ class Service:
         # By the role that an operation needs, so that none can use up another's.
         self.streams = Counter(dict.fromkeys(Role, 0))
         self.budgets = {role: Budget(settings.calls_memory) for role in Role}
-        for_predictions = Readers(settings.calls_memory, "max_calls_mib", settings.worker_nice, WAIT_SECONDS)
-        for_admin = Readers(settings.job_memory, "max_training_mib", settings.worker_nice, wait_seconds=None)
+        for_predictions = Readers(settings, stores.spool, settings.calls_memory, "max_calls_mib", WAIT_SECONDS)
+        for_admin = Readers(settings, stores.spool, settings.job_memory, "max_training_mib", wait_seconds=None)
         self.workspaces = {
             role: WorkspacePool(
                 settings, stores, predictor.threads, for_admin if role is Role.ADMIN else for_predictions

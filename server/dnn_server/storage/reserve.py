@@ -1,5 +1,6 @@
 """Disk space that is set aside, so that small, urgent writes succeed on a full disk."""
 
+import os
 import random
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,6 +10,7 @@ from typing import TypeVar
 from dnn_api.errors import DiskFull, expected
 from dnn_server.storage.folder import PRIVATE_FILE
 
+STEPS = 8  # in which it is given up
 T = TypeVar("T")
 
 
@@ -28,11 +30,14 @@ class Reserve:
             self.fill(mode)
 
     def spend_on(self, write: Callable[[], T]) -> T:
-        """If the disk is full, gives the space up and writes again."""
-        try:
-            return write()
-        except Exception as error:
-            if not (isinstance(expected(error), DiskFull) and self.path.exists()):
-                raise
-        self.path.unlink()
-        return write()
+        """While the disk is full, gives up some of the space and writes again: another writer may take it first."""
+        while True:
+            try:
+                return write()
+            except Exception as error:
+                if not (isinstance(expected(error), DiskFull) and self.path.exists()):
+                    raise
+            if (left := self.path.stat().st_size - self.size // STEPS) > 0:
+                os.truncate(self.path, left)
+            else:
+                self.path.unlink()
