@@ -50,7 +50,10 @@ class Dataset:
     @cached_property
     def sample(self) -> "Dataset":
         """Some rows at random, in their order; or all, if they are few. It always has the same."""
-        rows = min(SAMPLE_ROWS, max(FEWEST_SAMPLED, SAMPLE_BYTES // (8 * self.features)))
+        return self.sampled(min(SAMPLE_ROWS, max(FEWEST_SAMPLED, SAMPLE_BYTES // (8 * self.features))))
+
+    def sampled(self, rows: int) -> "Dataset":
+        """Up to so many."""
         if len(self) <= rows:
             return self
         chosen = np.unique(np.random.default_rng(0).integers(len(self), size=rows))

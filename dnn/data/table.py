@@ -70,6 +70,7 @@ class Column:
     type: CellType
     values: Array
     levels: Sequence[str] = ()
+    _counts: Array | None = field(default=None, init=False, repr=False, compare=False)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -128,7 +129,10 @@ class Column:
 
     def counts(self) -> Array:
         """Of text: the missing values, and then the rows of each level."""
-        return np.bincount(self.values + np.int64(1), minlength=len(self.levels) + 1)
+        if self._counts is None:
+            self._counts = np.bincount(self.values + np.int64(1), minlength=len(self.levels) + 1)
+            self._counts.flags.writeable = False
+        return self._counts
 
     def used_levels(self) -> dict[int, str]:
         """Those that occur, by their codes."""

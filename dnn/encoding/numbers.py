@@ -282,7 +282,8 @@ class Booleans(ScaledCodec, frozen=True, tag="boolean"):
 
 
 def _are_whole(column: Column) -> bool:
-    return not np.nan_to_num(column.values % 1).any()
+    values = column.values
+    return not any((np.floor(values[rows]) < values[rows]).any() for rows in blocks(len(values), 1))
 
 
 def _are_digits(counts: dict[str, int]) -> bool:

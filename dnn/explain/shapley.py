@@ -1,11 +1,11 @@
 """One answer, split among the columns. The shares add up to the answer less that of an average row.
 
-They are baseline Shapley values (Sundararajan and Najmi 2020): exact for a few columns, and then by antithetic
-permutation sampling. For many columns, pixels or words they are integrated gradients (Sundararajan et al. 2017).
+They are baseline Shapley values (Sundararajan and Najmi 2020): exact for a few columns, and then by KernelSHAP with
+paired sampling (Covert and Lee 2021). For many columns, pixels or words they are integrated gradients (Sundararajan
+et al. 2017).
 """
 
 import math
-from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
@@ -18,7 +18,7 @@ from dnn.nn.sparse import SparseRows
 from dnn.prediction import Explanation
 
 MOST_EXACT, MOST_SAMPLED = 10, 64  # parts
-PASSES = 2048  # of a row through the networks, for one explanation
+FEWEST_PASSES, PASSES_PER_PART = 1024, 32  # of a row through the networks, for one explanation
 STEPS, FEWEST_STEPS = 128, 8  # of the integral, shared among the targets
 
 
@@ -107,18 +107,31 @@ def _coalitions(count: int) -> tuple[Array, Array]:
         chances = np.array([1 / (count * math.comb(count - 1, size)) for size in range(count)] + [0])
         sizes = sets.sum(axis=1, keepdims=True)
         return sets.astype(np.float32), np.where(sets, chances[sizes - 1], -chances[sizes]).T
-    orders = list(_orders(count))
-    sets = np.concatenate([ranks < np.arange(count + 1)[:, None] for ranks in orders])
-    weights = np.hstack([np.diff(np.eye(count + 1), axis=0)[ranks] for ranks in orders])
-    return sets.astype(np.float32), weights / len(orders)
+    sets, kernel = _paired_sets(count)
+    # Weighted least squares, such that the values add up to the full set's answer less the empty set's.
+    sizes, root = sets.mean(axis=1), np.sqrt(kernel)
+    fit = np.linalg.pinv(root[:, None] * (sets - sizes[:, None]), rtol=1e-9) * root  # (parts, sets)
+    of_full = 1 / count - fit @ sizes
+    weights = np.column_stack([fit, -of_full - fit.sum(axis=1), of_full])
+    return np.vstack([sets, np.zeros(count), np.ones(count)]).astype(np.float32), weights
 
 
-def _orders(count: int) -> Iterator[Array]:
-    """Each part's rank. An order and its reverse are together exact for any pair of parts."""
-    rng = np.random.default_rng(0)
-    for _ in range(PASSES // (count + 1) // 2):
-        yield (ranks := rng.permutation(count))
-        yield count - 1 - ranks
+def _paired_sets(count: int) -> tuple[Array, Array]:
+    """Distinct sets, each with its complement, so that interactions of two parts are exact; and their weights."""
+    rng, sets, kernel = np.random.default_rng(0), list[Array](), list[float]()
+    left = max(FEWEST_PASSES, PASSES_PER_PART * count) // 2  # pairs
+    masses = {size: (1 if 2 * size == count else 2) / (size * (count - size)) for size in range(1, count // 2 + 1)}
+    for size, mass in masses.items():
+        pairs = math.comb(count, size) // (2 if 2 * size == count else 1)
+        share = mass**0.5 / sum(each**0.5 for other, each in masses.items() if other >= size)
+        wanted, found = min(pairs, max(1, round(left * share))), dict[bytes, Array]()
+        while len(found) < wanted:
+            members = rng.permutation(count) < size
+            found.setdefault((members ^ members[0]).tobytes(), members)
+        sets += [each for members in found.values() for each in (members, ~members)]
+        kernel += [mass / wanted] * 2 * wanted
+        left -= wanted
+    return np.array(sets, np.float64), np.array(kernel)
 
 
 def _integrated(parts: ModelComponents, start: Array, moves: Array, outputs: list[int]) -> Array:

@@ -20,7 +20,7 @@ def report_leaks(data: Dataset, task: str, reporter: Reporter) -> None:
     """Predicts each row's target from the row that is nearest in one column: leave-one-out 1-NN."""
     if isinstance(data.inputs, np.ndarray) or not 1 < len(data.inputs) <= MOST_COLUMNS:
         return
-    data = data.sample
+    data = data.sampled(2 * MOST_ROWS)
     assert not isinstance(data.inputs, np.ndarray)
     sample = np.random.default_rng(0).permutation(len(data))[:MOST_ROWS]
     for target, column in data.targets.items():

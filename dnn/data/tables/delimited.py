@@ -25,6 +25,7 @@ from dnn.data.tables.tokens import Grid, tokenise
 FEWEST_LINES = 8  # to find the layout in, however long they are
 CHARACTERS_PER_COLUMN = 100  # in a part of a very wide table, since each column has a cost of its own
 ROWS_TO_JUDGE = 20
+ROWS_TO_COMPACT = 5000  # from which it pays to give each column the smallest type of its own
 CONVERTING_THREADS = 2  # which keep up with the tokeniser
 
 
@@ -113,6 +114,8 @@ class _Converter:
     def _numbers(self, grid: Grid, indices: list[int]) -> dict[int, Array]:
         """All in one call, or else by halves."""
         if indices and (values := plain_numbers(grid.columns(indices), self.mark)) is not None:
-            return dict(zip(indices, compact(values).reshape(len(indices), len(grid)), strict=True))
+            columns = compact(values).reshape(len(indices), len(grid))
+            is_long = len(grid) >= ROWS_TO_COMPACT
+            return dict(zip(indices, (compact(each).copy() for each in columns) if is_long else columns, strict=True))
         half = len(indices) // 2
         return self._numbers(grid, indices[:half]) | self._numbers(grid, indices[half:]) if half else {}

@@ -154,7 +154,7 @@ def _normalised(text: str, dialect: Dialect) -> tuple[str, str]:
     separator, quote = dialect
     if separator == BLANKS:
         text = text.replace("\t", BLANKS)
-    elif separator.isascii() and not (f" {quote}" in text and _has_indented_quote(text, dialect)):
+    elif separator.isascii() and not (quote in text and _has_indented_quote(text, dialect)):
         return text, separator
     quoted = rf"(?<![^{re.escape(separator)}\n]) *+({quote}(?:[^{quote}]++|{quote * 2})*+{quote}?)"
     pieces = re.split(quoted, text) if quote in text else [text]
@@ -170,4 +170,5 @@ def _normalised(text: str, dialect: Dialect) -> tuple[str, str]:
 
 
 def _has_indented_quote(text: str, dialect: Dialect) -> bool:
-    return bool(re.search(rf"[{re.escape(dialect.separator)}\n] +{dialect.quote}", f"\n{text}"))
+    separator, quote = dialect
+    return f" {quote}" in text and bool(re.search(rf"[{re.escape(separator)}\n] +{quote}", f"\n{text}"))
