@@ -63,7 +63,8 @@ def choose(
     steps, members = rows / batch, chosen.get("members", 1) + chosen.get("folds", 0)
     if chosen.get("schedule") == ADAPTIVE and "epochs" not in given:
         affordable = MOST_PRODUCTS / (products + steps * STEP_PRODUCTS)
-        chosen["epochs"] = _between(chosen["epochs"], affordable, LONGEST * chosen["epochs"])
+        longest = _longest(data) if is_table and not extent.sparse else LONGEST
+        chosen["epochs"] = _between(chosen["epochs"], affordable, longest * chosen["epochs"])
     if chosen.get("task") == REGRESSION and "calibrate" not in given:
         chosen["calibrate"] = False
     is_long = members * chosen["epochs"] * (products + steps * CALLS_PRODUCTS) >= WORTH_KERNELS
@@ -99,6 +100,11 @@ def _by_rank(data: Dataset, given: Mapping[str, Any], is_continued: bool) -> dic
     if chosen.get("validation") and "time" not in given and not given.get("group"):
         chosen["time"] = ordering_date(data, chosen["validation"])
     return chosen
+
+
+def _longest(table: Dataset) -> int:
+    """One with few columns and few cells has less to learn, so its limit is lower."""
+    return _between(2, max(table.features / 10, len(table) * table.features / 4000), LONGEST)
 
 
 def _narrowed(hidden: tuple[int, ...], extent: Extent) -> tuple[int, ...]:

@@ -9,6 +9,7 @@ GAIN = 0.001  # of the loss. Less is no reason to go on.
 PATIENCE, FEWEST_EPOCHS, FEWEST_STEPS = 0.3, 2, 400
 DECAY_SHARE = 0.25  # its length, over that of the constant rate
 MIN_REGULARIZATION, MAX_REGULARIZATION = 0.2, 8.0
+DROPOUT_FROM = 0.25  # a regularisation scale. Below it the network underfits, and the noise only slows it.
 CHANGE_PER_STEP, CHANGE_PER_EPOCH = 1 / 160, 0.2  # in its logarithm; the second is a limit
 
 

@@ -15,6 +15,7 @@ from dnn.nn.sparse import SparseRows
 from dnn.training.learners.embeddings import DROPOUT, MOST_DROPPED, EmbeddingOptimizer
 from dnn.training.learners.gates import InputGates
 from dnn.training.learners.learner import Learner
+from dnn.training.schedules import DROPOUT_FROM
 
 # Work on all the weights is done this often in an epoch, or for dense ones at least after this many steps.
 AVERAGINGS_IN_EPOCH, MOST_STEPS_BETWEEN = 4, 16
@@ -36,7 +37,7 @@ class Descent(Learner):
         self.embedding_optimizer = (
             EmbeddingOptimizer(network, config.weight_decay, rule is AdamW, context.fast) if network.sparse else None
         )
-        self.passes: dict[int, Backprop] = {}  # by batch size: the full one, and an epoch's last
+        self.passes: dict[tuple[int, float], Backprop] = {}  # by batch size, of which there are two, and by dropout
         if config.averaging:
             self.averaged_network = network.with_parameters(network.parameters.copy())
         between = max(1, self.steps_in_epoch // AVERAGINGS_IN_EPOCH)
@@ -48,11 +49,12 @@ class Descent(Learner):
         step, regularization_scale = int(self.steps[0]), float(self.regularization_scale[0])
         if sparse and config.dropout:
             sparse = sparse.thinned(min(DROPOUT * config.dropout, MOST_DROPPED), self.rng, self.context.fast)
+        dropout = config.dropout if regularization_scale > DROPOUT_FROM else 0.0
         for start, rate in zip(range(0, len(x), size), self.rates(), strict=False):
             batch = slice(start, start + size)
             inputs = x[batch]
             ready = sparse.part(batch).ready(self.context.fast) if sparse else None
-            backprop = self.passes.get(len(inputs)) or self._add_pass(len(inputs))
+            backprop = self.passes.get((len(inputs), dropout)) or self._add_pass(len(inputs), dropout)
             backprop.run(inputs, y[:, batch], logits[:, batch], ready, None if weights is None else weights[batch])
             if self.gates:
                 errors = backprop.deltas[-1]
@@ -88,11 +90,10 @@ class Descent(Learner):
             blend = blend_kernel.compiled if self.context.fast else blend_into
             blend(self.averaged_network.parameters, self.network.parameters, 1 - older)
 
-    def _add_pass(self, rows: int) -> Backprop:
-        self.passes[rows] = Backprop(
-            self.network, self.loss, self.gradient, rows, self.context, self.config.dropout, self.rng
-        )
-        return self.passes[rows]
+    def _add_pass(self, rows: int, dropout: float) -> Backprop:
+        backprop = Backprop(self.network, self.loss, self.gradient, rows, self.context, dropout, self.rng)
+        self.passes[rows, dropout] = backprop
+        return backprop
 
 
 def blend_into(average: Array, latest: Array, share: float) -> None:
