@@ -11,6 +11,7 @@ from benchmarks import (
     growth,
     grpc_servers,
     insight,
+    large,
     million,
     page,
     scoring,
@@ -25,7 +26,7 @@ PARTS = {
     for part in (
         *(training.epochs, training.job_overhead, training.classic, training.late_epochs, training.threads),
         *(training.digits, tables.tables, tables.cores, million.million, insight.insight),
-        *(scoring.bulk, scoring.records),
+        *(scoring.bulk, scoring.records, large.long_table, large.large_files),
         *(serving.serving, serving.latency, serving.counting, sharing.sharing, grpc_servers.grpc_servers),
         *(growth.rows, growth.reading, growth.catalogue, page.page),
         coordination.coordination,

@@ -6,7 +6,7 @@ from itertools import islice
 import msgspec
 import numpy as np
 
-from dnn._system.arrays import Array
+from dnn._system.arrays import Array, union_of_rows
 from dnn.data.table import Inputs, Table
 from dnn.encoding.hashing import PROBES, RowHasher
 from dnn.schema import Schema
@@ -35,7 +35,7 @@ class Fingerprint(msgspec.Struct, frozen=True):
         hashes = hasher.hashes(steps)
         rate = _repeat_rate(hashes)
         if originals is not None and rate >= REPEATS_BY_NATURE:  # a few that look like copies may be chance
-            rate = _repeat_rate(hashes[np.unique(originals)])
+            rate = _repeat_rate(hashes[union_of_rows([originals], len(hashes))])
         hashes.sort()
         probes = np.concatenate(list(islice(hasher.probes(steps), DENSITY_BLOCKS)))
         has_neighbour = (_are_among(probes, hashes) & (probes != probes[:, :1])).any(axis=1)
@@ -97,8 +97,9 @@ def _are_among(values: Array, ordered: Array) -> Array:
 
 
 def _repeat_rate(hashes: Array) -> float:
-    counts = np.unique(hashes, return_counts=True)[1]
-    return float(counts[counts > 1].sum() / len(hashes))
+    ordered = np.sort(hashes)
+    is_same = ordered[1:] == ordered[:-1]
+    return float(np.count_nonzero(np.r_[is_same, False] | np.r_[False, is_same]) / len(hashes))
 
 
 def _are_too_alike(counts: Array, trained: Array) -> bool:

@@ -1,7 +1,7 @@
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -35,3 +35,43 @@ def ones(count: int, dtype: np.dtype[Any]) -> Array:
 def shares(count: int, parts: int) -> list[slice]:
     """At most `parts` slices of about equal length that cover `count`. In float32, each starts on a cache line."""
     return list(blocks(count, 1, -(-count // (16 * parts)) * 16))
+
+
+def index_type(count: int) -> type[np.signedinteger[Any]]:
+    """Row numbers are most of what a long table's training keeps in memory."""
+    return np.int32 if count < 2**31 else np.int64
+
+
+def marked_rows(mask: Array) -> Array:
+    return np.flatnonzero(mask).astype(index_type(len(mask)))
+
+
+def union_of_rows(row_sets: Iterable[Array], count: int) -> Array:
+    """In order."""
+    mask = np.zeros(count, bool)
+    for rows in row_sets:
+        for block in blocks(len(rows), 1):
+            mask[rows[block]] = True
+    return marked_rows(mask)
+
+
+class Factors(NamedTuple):
+    """The distinct values are numbered in rising order."""
+
+    codes: Array  # for each row
+    firsts: Array  # for each value, its first row
+    counts: Array
+
+
+def factorize(values: Array) -> Factors:
+    """What `np.unique` gives, in a third of the memory. NaN is one value."""
+    dtype, ordered = index_type(len(values)), np.sort(values)
+    starts = marked_rows(np.r_[True, (ordered[1:] != ordered[:-1]) & ~np.isnan(ordered[:-1])][: len(values)])
+    distinct = ordered[starts]
+    del ordered
+    codes, firsts = np.empty(len(values), dtype), np.full(len(distinct), len(values), dtype)
+    for rows in blocks(len(values), 1):
+        order = np.argsort(values[rows])  # a search for rising values stays in the cache
+        codes[rows][order] = distinct.searchsorted(values[rows][order])
+        np.minimum.at(firsts, codes[rows], np.arange(rows.start, rows.stop, dtype=dtype))
+    return Factors(codes, firsts, np.diff(starts, append=dtype(len(values))))

@@ -17,7 +17,7 @@ from dnn._system.arrays import Array, blocks
 
 T = TypeVar("T")
 
-MEMORY_BYTES = 2**25  # of one spool or array, beyond which it goes to a file
+MEMORY_BYTES = 2**25  # of one array, beyond which it goes to a file
 BLOCK_BYTES = 2**22
 
 
@@ -25,7 +25,7 @@ class Spool(Generic[T]):
     """Holds values in order, pickled. Several spools may share a file."""
 
     def __init__(self, beside: "Spool[T] | None" = None) -> None:
-        self._file: IO[bytes] = beside._file if beside else tempfile.SpooledTemporaryFile(MEMORY_BYTES)  # noqa: SIM115
+        self._file: IO[bytes] = beside._file if beside else tempfile.SpooledTemporaryFile(BLOCK_BYTES)  # noqa: SIM115
         self._owner, self._offsets = beside, list[int]()
         if not beside:
             weakref.finalize(self, self._file.close)

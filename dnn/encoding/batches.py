@@ -62,8 +62,9 @@ class Batches:
         self.nonzeros = len(self.sparse.values) // self.rows if self.sparse else 0  # in an average row
 
     def take(self, rows: Array, unfolded: bool = False) -> Rows:
+        rows = np.ascontiguousarray(rows, np.intp)
         if self.cache is None:
-            self.fill(np.ascontiguousarray(rows), x := np.empty((len(rows), self._folded_width), np.float32))
+            self.fill(rows, x := np.empty((len(rows), self._folded_width), np.float32))
         else:
             x = self.cache.take(rows, axis=0)
         return Rows(

@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from dnn._system.arrays import Array, blocks
+from dnn._system.spool import scratch_array
 from dnn.data.numbers import is_number
 from dnn.data.sheet import CATEGORY
 from dnn.data.table import BOOLEAN, NUMBER, TEXT, Column, Inputs, Table, marker_numbers, number_matrix, row_count
@@ -34,6 +35,7 @@ FARTHEST_SCALED = 1e9  # before that limit, so that a square stays finite
 LONG_TAIL = 4  # spreads from the median
 TAIL_OUTLIERS = 0.001  # the share at each end that is not followed
 TAIL_SIZE = 0.25  # the standard deviation of the input that follows a long tail
+MOST_FITTED_ROWS = 2_000_000  # more would not move a quantile
 ZERO_PADDED = re.compile(r"0[0-9]+")
 SUFFIXED_CODE = re.compile(r"[0-9]+ ?[kKMB]")  # such as 4K or 2B, which would also read as a magnitude
 COUNTER_NAME = re.compile(r"(.* )?(number|no\.?|nr\.?|num|row|phone|\w*nummer)")
@@ -59,7 +61,7 @@ class Scale(msgspec.Struct, frozen=True):
 
     @classmethod
     def fit(cls, values: Array, bins: int) -> "Scale":
-        present = values[~np.isnan(values)].astype(np.float64)
+        present = values[~np.isnan(values)].astype(np.float64, copy=False)
         if not len(present):
             return cls(0.0, 0.0, [], False)
         low, lower, median, upper, high = np.quantile(present, [0, 0.25, 0.5, 0.75, 1]).tolist()
@@ -179,6 +181,8 @@ class ScaledCodec(ColumnCodec, frozen=True):
 
     @classmethod
     def fit(cls, table: Table, rows: Array, budget: EncodingBudget) -> Self:
+        if len(rows) > MOST_FITTED_ROWS:
+            rows = rows[np.unique(np.random.default_rng(0).integers(len(rows), size=MOST_FITTED_ROWS))]
         parts = (part for column in table.values() for part in cls.parts(column.values[rows]))
         return cls(list(table), [Scale.fit(part, budget.bins) for part in parts])
 
@@ -208,7 +212,7 @@ class ScaledCodec(ColumnCodec, frozen=True):
         if not self._stacked.binned:
             return fill
         # Finding a number's bin takes as long as training on it, and the result is about the size of the data.
-        folded = np.empty((row_count(inputs), len(self.bin_layouts)), np.float32)
+        folded = scratch_array((row_count(inputs), len(self.bin_layouts)), np.float32)
         for block in blocks(*folded.shape):
             fill(block, folded[block])
         return lambda rows, out: np.copyto(out, folded[rows])

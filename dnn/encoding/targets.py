@@ -314,7 +314,7 @@ def class_indices(column: Column, classes: Sequence[str]) -> tuple[Array, list[s
     loose: dict[object, int] = {}
     for index, label in enumerate(classes):
         loose[loosely(label)] = -1 if loosely(label) in loose else index
-    found = np.array([*(exact.get(label, loose.get(loosely(label), -1)) for label in column.levels), -1])
+    found = np.array([*(exact.get(label, loose.get(loosely(label), -1)) for label in column.levels), -1], np.int32)
     indices = found[column.values]
     return indices, list(column.take(indices < 0).used_levels().values())
 

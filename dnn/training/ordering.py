@@ -6,7 +6,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from dnn._system.arrays import Array
+from dnn._system.arrays import Array, factorize
 from dnn.data.dataset import Dataset
 from dnn.data.sheet import Sheet
 from dnn.data.table import DATE, NUMBER, TEXT, Column, Table, find_column
@@ -84,8 +84,8 @@ def times_of(data: Dataset, name: str) -> Array:
 def groups_of(data: Dataset, name: str) -> Array:
     """For each row, the first row of its group. A row with a missing value is a group of its own."""
     column = _column(data, "group", name)
-    _, firsts, groups = np.unique(column.values, return_index=True, return_inverse=True)
-    return np.where(column.is_missing(), np.arange(len(column)), firsts[groups])
+    groups, firsts, _ = factorize(column.values)
+    return np.where(column.is_missing(), np.arange(len(column), dtype=firsts.dtype), firsts[groups])
 
 
 def later_rows(data: Dataset, time: str, group: str, share: float) -> Array:

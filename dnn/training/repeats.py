@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dnn._system.arrays import Array, blocks
-from dnn.data.table import TEXT, Inputs, Table, row_count
+from dnn._system.arrays import Array, blocks, factorize
+from dnn.data.table import TEXT, Inputs, Table, row_count, take_table
 
 FEW_CASES = 32  # so few that each is needed
 MANY_REPEATS = 20  # more than anyone copies a whole table
@@ -29,24 +29,31 @@ class Repeats(NamedTuple):
 def find_repeats(inputs: Inputs, targets: Table, strata: Array) -> Repeats | None:
     """`strata` has each row's class, or one value for regression."""
     rows = row_count(inputs)
-    _, firsts, groups, counts = np.unique(_hashes(inputs), return_index=True, return_inverse=True, return_counts=True)
+    groups, firsts, counts = factorize(_hashes(inputs))
     if len(counts) == rows:
         return None
-    classes = np.unique(strata, return_inverse=True)[1]
-    lone_rows = np.bincount(classes, counts[groups] == 1)
-    is_multiplied = lone_rows <= (1 - NEARLY_ALL) * np.bincount(classes)  # by class
+    classes, _, class_rows = factorize(strata)
+    is_repeat = (counts > 1)[groups]
+    lone_rows = class_rows - np.bincount(classes[is_repeat], minlength=len(class_rows))
+    is_multiplied = lone_rows <= (1 - NEARLY_ALL) * class_rows  # by class
     all_repeat = lone_rows.sum() <= (1 - NEARLY_ALL) * rows and (is_multiplied | (lone_rows < FEW_ROWS)).all()
-    chance = _expected_counts(inputs, firsts, counts) / counts
+    judged = np.arange(len(counts)) if all_repeat else np.flatnonzero(counts > 1)  # the groups
+    chance = _expected_counts(inputs, firsts[judged], counts[judged], len(counts)) / counts[judged]
+    is_natural = np.zeros(len(counts), bool)
     if all_repeat and _are_cases(inputs, firsts, counts, chance):
-        is_natural = np.ones(len(counts), bool)
+        is_natural[:] = True
     else:
-        answers = _hashes(targets)
-        disagree = np.bincount(groups, answers != answers[firsts][groups]) > 0
-        is_usual = disagree | (chance >= BY_CHANCE) | (counts >= MANY_REPEATS)
-        was_multiplied = np.bincount(groups, is_multiplied[classes]) > 0
-        is_natural = (counts > 1) & np.where(was_multiplied, (chance >= SURELY_BY_CHANCE) & (not all_repeat), is_usual)
+        disagree, was_multiplied = np.zeros((2, len(counts)), bool)
+        for block in blocks(rows, len(targets)):
+            own = block.start + np.flatnonzero(is_repeat[block])
+            answers, first_answers = (_hashes(take_table(targets, each)) for each in (own, firsts[groups[own]]))
+            disagree[groups[own[answers != first_answers]]] = True
+            was_multiplied[groups[own[is_multiplied[classes[own]]]]] = True
+        is_usual = disagree[judged] | (chance >= BY_CHANCE) | (counts[judged] >= MANY_REPEATS)
+        is_surely_usual = (chance >= SURELY_BY_CHANCE) & (not all_repeat)
+        is_natural[judged] = (counts[judged] > 1) & np.where(was_multiplied[judged], is_surely_usual, is_usual)
     natural, first = is_natural[groups], firsts[groups]
-    return Repeats(np.where(natural, np.arange(rows), first), np.where(natural, first, -1))
+    return Repeats(np.where(natural, np.arange(rows, dtype=first.dtype), first), np.where(natural, first, -1))
 
 
 def _are_cases(inputs: Inputs, firsts: Array, counts: Array, chance: Array) -> bool:
@@ -81,14 +88,16 @@ def _hashes(data: Inputs) -> Array:
     return hashes
 
 
-def _expected_counts(inputs: Inputs, firsts: Array, counts: Array) -> Array:
-    """How often each distinct row would come, if its columns were independent."""
+def _expected_counts(inputs: Inputs, firsts: Array, counts: Array, cases: int) -> Array:
+    """How often each of these distinct rows would come, if its columns were independent."""
     rows = row_count(inputs)
     expected = np.full(len(firsts), float(rows))
     for values in _some_columns(inputs):
-        _, codes, frequencies = np.unique(values, return_inverse=True, return_counts=True)
+        ordered = np.sort(values)
+        frequencies = ordered.searchsorted(values[firsts], "right") - ordered.searchsorted(values[firsts])
+        del ordered
         # A measurement that only this row's repeats have is no sign that it is a usual one.
-        expected *= (frequencies[codes[firsts]] - counts * _is_measured(values, len(firsts))) / rows
+        expected *= (frequencies - counts * _is_measured(values, cases)) / rows
     return expected
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dnn._system.arrays import Array
+from dnn._system.arrays import Array, union_of_rows
 from dnn.encoding.batches import Batches
 from dnn.encoding.targets import Target
 from dnn.nn.backprop import Backprop
@@ -41,11 +41,10 @@ class Scorer:
         self.batches = batches
         self.target = batches.target
         self.held_out = held_out
-        rows = np.concatenate(held_out)
-        self.weights = None if batches.weights is None else batches.weights[rows].astype(np.float64)
-        self.rows = len(rows) if self.weights is None else float(self.weights.sum())
+        self.weights = None if batches.weights is None else batches.weights[np.concatenate(held_out)].astype(np.float64)
+        self.rows = sum(map(len, held_out)) if self.weights is None else float(self.weights.sum())
         # Networks that share rows do not make them more, and unequal weights make them fewer.
-        self.distinct_rows = float(len(np.unique(rows)))
+        self.distinct_rows = float(len(union_of_rows(held_out, batches.rows)))
         if self.weights is not None and self.rows:
             self.distinct_rows *= self.weights.mean() ** 2 / np.square(self.weights).mean()
 
@@ -128,8 +127,9 @@ class Scorer:
             yield network.logits(x, sparse, self.context), y, np.ones(len(x), y.dtype) if weights is None else weights
 
     def _standard_error(self, values: Array) -> float:
-        deviations = values.astype(np.float64) - np.average(values, weights=self.weights)
-        return float(np.sqrt(np.average(np.square(deviations), weights=self.weights) / self.distinct_rows))
+        squares = np.subtract(values, np.average(values, weights=self.weights), dtype=np.float64)
+        squares *= squares
+        return float(np.sqrt(np.average(squares, weights=self.weights) / self.distinct_rows))
 
 
 def _measure(target: Target, outputs: Array, y: Array) -> Array:

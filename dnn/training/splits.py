@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dnn._system.arrays import Array
+from dnn._system.arrays import Array, blocks, factorize, index_type, marked_rows
 from dnn.config import TrainConfig
 from dnn.data.dataset import Dataset
 from dnn.errors import InvalidSetting, quoted
@@ -21,6 +21,10 @@ class Split(NamedTuple):
     training: Array
     held_out: Array
 
+    @classmethod
+    def of(cls, is_held_out: Array) -> "Split":
+        return cls(marked_rows(~is_held_out), marked_rows(is_held_out))
+
 
 def backtest_model_count(config: TrainConfig) -> int:
     """Networks that learn from the earlier rows, are scored on the later ones, and are not published."""
@@ -33,7 +37,7 @@ def fold_count(config: TrainConfig) -> int:
 
 
 def strata_of(data: Dataset, has_classes: bool) -> Array:
-    return next(iter(data.targets.values())).values if has_classes else np.zeros(len(data))
+    return next(iter(data.targets.values())).values if has_classes else np.zeros(len(data), np.uint8)
 
 
 def split_rows(
@@ -55,10 +59,10 @@ def split_rows(
     else:
         splits = stratified_splits(strata, config.validation, folds, rng, repeats)
     if fold_count(config):
-        splits.insert(0, Split(np.arange(len(data)), np.arange(0)))
+        splits.insert(0, Split.of(np.zeros(len(data), bool)))
     if backtest_models := backtest_model_count(config):
         later = later_rows(data, config.time, config.group, config.validation)
-        splits += [Split(np.flatnonzero(~later), np.flatnonzero(later)) for _ in range(backtest_models)]
+        splits += [Split.of(later) for _ in range(backtest_models)]
     return splits
 
 
@@ -66,15 +70,18 @@ def _time_blocks(times: Array, repeats: Repeats | None) -> Array:
     """For each row, the first row of its block of time, for blocked cross-validation: nearby rows would leak."""
     earlier_rows = np.searchsorted(np.sort(times), times)
     numbers = earlier_rows * TIME_BLOCKS // len(times)
-    _, firsts, blocks, sizes = np.unique(numbers, return_index=True, return_inverse=True, return_counts=True)
+    block_of_row, firsts, sizes = factorize(numbers)
     # No network should lack the whole of a crowded moment, or of the latest block.
     is_whole = (sizes <= LARGEST_TIME_BLOCK * len(times)) & (np.arange(len(sizes)) < len(sizes) - 1)
-    return np.where(is_whole[blocks], firsts[blocks], repeats.originals if repeats else np.arange(len(times)))
+    return np.where(
+        is_whole[block_of_row], firsts[block_of_row], repeats.originals if repeats else np.arange(len(times))
+    )
 
 
 def _whole_units(firsts: Array, strata: Array, fraction: float, folds: int, rng: np.random.Generator) -> list[Split]:
     """Folds of about equal rows, in which each row is where the row `firsts` is."""
-    units, unit_of_row, sizes = np.unique(firsts, return_inverse=True, return_counts=True)
+    unit_of_row, units, sizes = factorize(firsts)
+    units = firsts[units]
     order = np.argsort(_spread(strata[units], rng)[0])
     middles = np.empty(len(units))
     middles[order] = (np.cumsum(sizes[order]) - sizes[order] / 2 + 0.25) / len(firsts)  # never on a fold's edge
@@ -84,10 +91,10 @@ def _whole_units(firsts: Array, strata: Array, fraction: float, folds: int, rng:
     if not held.any():
         held[0, sizes.argmin()] = True
     # One network may lack a class that the others have. If all would, the first learns it.
-    classes = np.unique(strata, return_inverse=True)[1]
+    classes = factorize(strata).codes
     is_lost = np.bincount(classes, (~held).any(axis=0).take(unit_of_row)) == 0
     held[0, unit_of_row[is_lost[classes]]] = False
-    return [Split(np.flatnonzero(~own[unit_of_row]), np.flatnonzero(own[unit_of_row])) for own in held]
+    return [Split.of(own[unit_of_row]) for own in held]
 
 
 def stratified_splits(
@@ -99,18 +106,18 @@ def stratified_splits(
     class with a single row is never held out. Copies go where their original goes, and a case that repeats
     by nature is a stratum of its own.
     """
-    originals = np.arange(len(strata)) if repeats is None else repeats.originals
-    units, unit_of_row = np.unique(originals, return_inverse=True)
-    if repeats is not None:
-        classes = np.unique(strata, return_inverse=True)[1]
-        strata = np.where(repeats.cases < 0, classes, classes.max() + 1 + repeats.cases)
-    splits = []
-    for held_units in _hold_out(strata[units], fraction, members, rng):
-        held = held_units[unit_of_row]
-        if repeats is not None:  # a class's last rows may all be in cases that others share
-            lost = np.bincount(classes[~held], minlength=classes.max() + 1) == 0
-            held &= ~lost[classes]
-        splits.append(Split(np.flatnonzero(~held), np.flatnonzero(held)))
+    if repeats is None:
+        return list(map(Split.of, _hold_out(strata, fraction, members, rng)))
+    classes = factorize(strata).codes
+    is_unit = repeats.originals == np.arange(len(strata), dtype=classes.dtype)
+    unit_strata = np.where(repeats.cases < 0, classes, classes.max() + 1 + repeats.cases)[is_unit]
+    masks = _hold_out(unit_strata, fraction, members, rng)
+    unit_of_row, splits = (is_unit.cumsum(dtype=classes.dtype) - 1)[repeats.originals], []
+    while masks:
+        held = masks.pop(0)[unit_of_row]
+        is_trained = np.zeros(classes.max() + 1, bool)  # a class's last rows may all be in cases that others share
+        is_trained[classes[~held]] = True
+        splits.append(Split.of(held & is_trained[classes]))
     return splits
 
 
@@ -127,14 +134,16 @@ def _hold_out(strata: Array, fraction: float, members: int, rng: np.random.Gener
 
 def _spread(strata: Array, rng: np.random.Generator) -> tuple[Array, Array, Array, Array]:
     """Each stratum's rows evenly over [0, 1), from a random start. Also the rows by stratum, its start and its size."""
-    shuffled = rng.permutation(len(strata))
-    order = shuffled[np.argsort(strata[shuffled], kind="stable")]
-    _, starts, counts = np.unique(strata[order], return_index=True, return_counts=True)
-    ranks = np.arange(len(strata)) - np.repeat(starts - rng.random(len(counts)), counts)
-    position = np.empty(len(strata))
-    position[order] = ranks / np.repeat(counts, counts)
+    order = np.arange(len(strata), dtype=index_type(len(strata)))
+    rng.shuffle(order)
+    order = order[np.argsort(strata[order], kind="stable")]
+    stratum_at, starts, counts = factorize(strata[order])
+    origins, position = starts - rng.random(len(counts)), np.empty(len(strata))
+    for block in blocks(len(strata), 1):
+        own = stratum_at[block]
+        position[order[block]] = (np.arange(block.start, block.stop) - origins[own]) / counts[own]
     return position, order, starts, counts
 
 
 def _in_fold(position: Array, member: int, fraction: float) -> Array:
-    return np.asarray((position - member * fraction) % 1 < fraction)
+    return np.concatenate([(position[rows] - member * fraction) % 1 < fraction for rows in blocks(len(position), 1)])

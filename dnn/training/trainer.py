@@ -8,7 +8,7 @@ from itertools import cycle
 
 import numpy as np
 
-from dnn._system.arrays import Array
+from dnn._system.arrays import Array, union_of_rows
 from dnn._system.kernels import NUMBA, NUMPY, has_numba
 from dnn._system.parallel import ONE_BLAS_THREAD
 from dnn._system.resources import reuse_freed_memory
@@ -73,6 +73,7 @@ class Trainer:
         self.novelty = Novelty.of(data, parent) if parent and config.validation else None
         splits = self.novelty.restrict(splits) if self.novelty else splits
         self.parent, self.targets, self.originals = parent, data.targets, repeats.originals if repeats else None
+        del repeats
         self.rngs = rng.spawn(len(splits))  # one for each network, so that they may run in any order
         self.orders = [split.training for split in splits]  # shuffled in place for each epoch
         if parent:
@@ -204,7 +205,7 @@ class Trainer:
     def _constant_guess(self) -> Array:
         """The mean target of the rows that the scored networks train on. In a backtest, those are the earlier ones."""
         orders = self.orders[-1:] if self.backtest_scorer else self.orders[self.validated]
-        return self.batches.target_moments(np.unique(np.concatenate(orders)))[0]
+        return self.batches.target_moments(union_of_rows(orders, self.batches.rows))[0]
 
     def _fingerprint(self) -> Fingerprint:
         known = self.parent.fingerprint if self.parent else None
@@ -213,7 +214,7 @@ class Trainer:
         return own.after(known) if self.parent else own
 
     def _fit(self, schema: Schema, inputs: Inputs, data: Dataset) -> tuple[Encoder, Target]:
-        config, rows = self.config, np.unique(np.concatenate(self.orders))
+        config, rows = self.config, union_of_rows(self.orders, len(data))
         budget = budget_of(config, schema.outputs)
         encoder = Encoder.fit(schema, inputs, rows, budget, unit_inputs=PRESETS[config.preset].unit_inputs)
         return encoder, TASKS[schema.task].fit(schema, data.targets, rows, LEARNERS[config.optimizer].SIGMOID_OUTPUTS)

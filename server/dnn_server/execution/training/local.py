@@ -30,7 +30,7 @@ class LocalRunner:
         ours, theirs = socket.socketpair()
         with ours:
             with theirs:
-                process = spawn(theirs, ["dnn_server.execution.training.worker"], ONE_THREAD)
+                process = spawn(theirs, ["dnn_server.execution.training.worker"], ONE_THREAD | {"TMPDIR": work.folder})
             lower_priority(process.pid, self.settings.worker_nice)
             watchdog = asyncio.create_task(stalled(process.pid, self.settings.stall_seconds))
             watchdog.add_done_callback(lambda _: process.kill())
