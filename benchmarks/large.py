@@ -68,9 +68,7 @@ def large_files(scratch):
     wide = pa.table({f"x{index}": each for index, each in enumerate(wide.T)} | {"y": frame["y"][: len(wide)]})
     quickly = {"method": "gzip", "compresslevel": 1}
     writers = {
-        "table.csv.gz": lambda path, n: frame[:n].to_csv(
-            path, index=False, compression={"method": "gzip", "compresslevel": 1}
-        ),
+        "table.csv.gz": lambda path, n: frame[:n].to_csv(path, index=False, compression=quickly),
         "table.parquet": lambda path, n: frame[:n].to_parquet(path),
         "records.json": lambda path, n: frame[:MILLION][:n].to_json(path, orient="records"),
         "columns.json": lambda path, n: frame[:MILLION][:n].to_json(path),

@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
@@ -49,9 +50,11 @@ def reuse_freed_memory() -> None:
 
 
 def return_free_memory() -> None:
-    """To the system. glibc alone keeps what lies between blocks that are still in use."""
+    """To the system. glibc alone keeps what lies between blocks that are still in use, and Arrow has its own pool."""
     import ctypes
 
+    if arrow_pool := getattr(sys.modules.get("pyarrow"), "default_memory_pool", None):
+        arrow_pool().release_unused()
     with suppress(AttributeError):  # other C libraries lack it
         ctypes.CDLL(None).malloc_trim(0)
 

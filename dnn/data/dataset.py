@@ -165,9 +165,11 @@ def compact_dtype(array: Array) -> np.dtype[Any]:
         return array.dtype
     if array.dtype.kind in "iu" and array.size and _largest_magnitude(array) > 2**53:
         return array.dtype  # a float would round these
+    start = array[:FIRST_TRIED].copy()
+    page_out(array)
     for dtype in (np.uint8, np.int16, np.float32):
         with np.errstate(invalid="ignore", over="ignore"):
-            parts = chain([array[:FIRST_TRIED]], streamed(array))
+            parts = chain([start], streamed(array))
             if all(np.array_equal(part.astype(dtype), part, equal_nan=dtype is np.float32) for part in parts):
                 return np.dtype(dtype)
     return np.dtype(np.float64)

@@ -16,7 +16,7 @@ from dnn.data.parts import BYTES_PER_LEVEL, hold_first
 from dnn.data.sheet import Sheet, as_written, common_type, join
 from dnn.data.table import TEXT, CellType, Column, PackedTexts, pack_texts
 
-DICTIONARY_BYTES = 2**25  # of all the columns
+DICTIONARY_BYTES = 2**24  # of all the columns
 LINES, TENSOR = 0, 1  # the keys of those arrays, beside the columns' names
 
 

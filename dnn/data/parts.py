@@ -10,14 +10,16 @@ from zlib import crc32
 import numpy as np
 
 from dnn._system.arrays import Array
+from dnn._system.resources import return_free_memory
 from dnn._system.spool import Spool
 from dnn.data.sheet import Sheet, join
 from dnn.data.table import TEXT, Column, Table
 
-WHOLE_BYTES = 2**26  # up to which the rows are held as one sheet
+WHOLE_BYTES = 2**25  # up to which the rows are held as one sheet
 SAMPLE_ROWS, SAMPLE_BYTES = 200_000, 2**25  # at most
 SAMPLED_VALUES, MOST_ROWS_OF_VALUE = 10_000, 200
-BYTES_PER_LEVEL = 70  # of a string in a list, beside its characters
+PART_ROWS, PART_BYTES = 4000, 2**23  # either is enough
+BYTES_PER_LEVEL, BYTES_PER_COLUMN = 70, 250  # of the objects, beside the characters and the values
 # Of the values that a sample lacks: the lowest and the highest numbers, the texts, and the rows of each.
 EXTREME_NUMBERS, RARE_TEXTS, RARE_ROWS = 16, 100_000, 3
 
@@ -75,13 +77,36 @@ class Parts:
 
 def hold_first(sheets: Iterable[Sheet]) -> tuple[list[Sheet], Iterator[Sheet] | None]:
     """All of them and None, if they fit in memory. Otherwise the first few, and an iterator that starts with those."""
-    held, size, sheets = list[Sheet](), 0, iter(sheets)
+    held, size, sheets = list[Sheet](), 0, _coalesced(_then_freeing(sheets))
     for sheet in sheets:
         if size > WHOLE_BYTES:
             return held, chain(_drained(held), [sheet], sheets)
         size += sheet_bytes(sheet)
         held.append(sheet)
     return held, None
+
+
+def _then_freeing(sheets: Iterable[Sheet]) -> Iterator[Sheet]:
+    """What reading a large source took goes back to the system, before the next step needs as much."""
+    size = 0
+    for sheet in sheets:
+        size += sheet_bytes(sheet)
+        yield sheet
+    if size > PART_BYTES:
+        return_free_memory()
+
+
+def _coalesced(sheets: Iterable[Sheet]) -> Iterator[Sheet]:
+    """Each column of each part has a cost of its own, which the short parts of a wide table would pay too often."""
+    pending, rows, size = list[Sheet](), 0, 0
+    for sheet in sheets:
+        pending.append(sheet)
+        rows, size = rows + len(sheet), size + sheet_bytes(sheet)
+        if rows >= PART_ROWS or size >= PART_BYTES:
+            yield join(pending)
+            pending, rows, size = [], 0, 0
+    if pending:
+        yield join(pending)
 
 
 def sheet_bytes(sheet: Sheet) -> int:
@@ -184,4 +209,5 @@ def _drained(sheets: list[Sheet]) -> Iterator[Sheet]:
 
 
 def _column_bytes(column: Column) -> int:
-    return column.values.nbytes + BYTES_PER_LEVEL * len(column.levels) + sum(map(len, column.levels))
+    levels = BYTES_PER_LEVEL * len(column.levels) + sum(map(len, column.levels)) if column.levels else 0
+    return BYTES_PER_COLUMN + column.values.nbytes + levels

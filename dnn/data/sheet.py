@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import count
+from itertools import chain, count
 from typing import TypeVar
 
 import numpy as np
@@ -212,7 +212,7 @@ def join(sheets: Sequence[Sheet]) -> Sheet:
     if len(sheets) == 1:
         return first
     columns = {}
-    for name in dict.fromkeys(name for sheet in sheets for name in sheet.columns):
+    for name in dict.fromkeys(chain.from_iterable(sheet.columns for sheet in sheets)):
         columns[name] = _join_column([sheet.column_or_missing(name) for sheet in sheets], first.parser.notation)
     tensor = None if first.tensor is None else np.concatenate([np.asarray(sheet.tensor) for sheet in sheets])
     lines = np.concatenate([sheet.lines for sheet in sheets])

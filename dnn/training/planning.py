@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from dnn._system.kernels import NUMBA, NUMBA_BYTES
+from dnn._system.spool import MEMORY_BYTES
 from dnn.config import TrainConfig, parse_settings
 from dnn.data.dataset import Dataset
 from dnn.data.images import SIXTEEN_BITS, ImageInfo
@@ -88,8 +89,9 @@ def _memory(data: Dataset, config: TrainConfig, sizes: list[int], extent: Extent
     averaged = 3 if config.averaging else 0
     weights = (8 + averaged) * parameter_count(sizes, config.bias)
     weights += (6 + averaged) * extent.sparse * sizes[1]  # these have no gradient and no moments
-    floats = networks * (weights + 6 * batch * sum(sizes) + 4 * rows) + 4 * FETCHED_VALUES
-    floats += rows * extent.folded
+    floats = networks * (weights + 6 * batch * sum(sizes) + rows) + 4 * FETCHED_VALUES
+    floats += min(rows * extent.folded, MEMORY_BYTES)  # for each of a few column types; more is a mapped file
+    floats += 8 * rows  # their hashes and their folds, while those are found
     floats += 6 * rows * len(data.targets)  # the targets in float64, while they are scaled
     # An input and a value for each nonzero, twice while they are joined; and a batch as matrices.
     floats += round(4 * rows * extent.nonzeros + batch * min(extent.sparse, PIECE_ROWS * extent.nonzeros))
