@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_info
 
 from benchmarks import (
     coordination,
+    everything,
     growth,
     grpc_servers,
     insight,
@@ -29,6 +30,7 @@ PARTS = {
         *(scoring.bulk, scoring.records, large.long_table, large.large_files),
         *(serving.serving, serving.latency, serving.counting, sharing.sharing, grpc_servers.grpc_servers),
         *(growth.rows, growth.reading, growth.catalogue, page.page),
+        everything.everything,
         coordination.coordination,
     )
 }

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from dnn.data.dates import ISO_DATE, is_date, read_date, read_digits, readings
-from dnn.data.numbers import is_number, read_number
+from dnn.data.numbers import PLAIN_NUMBER, is_number, read_number
 from dnn.data.reading import GUESS, Reading
 from dnn.errors import quoted
 from dnn.options import option
@@ -53,6 +53,11 @@ class _Evidence:
 
     votes: Counter[str] = field(default_factory=Counter)  # rows that fit one choice alone
     ambiguous: int = 0  # rows whose value depends on the choice
+    all_votes: int = 0  # of all the columns together
+
+    @property
+    def is_decisive(self) -> bool:
+        return len(self.votes) == 1 and self.all_votes >= ENOUGH_VOTES
 
     def add(self, column: Readings) -> None:
         votes = Counter[str]()
@@ -60,6 +65,7 @@ class _Evidence:
             if len(values) == 1:
                 votes[next(iter(values))] += rows
         self.votes |= votes
+        self.all_votes += votes.total()
         self.ambiguous = max(self.ambiguous, sum(rows for values, rows in column if len(set(values.values())) > 1))
 
     def choice(self, rows: int, learned: str, default: str = "") -> str:
@@ -166,10 +172,11 @@ class CellParser:
         for counts in map(Counter[str], columns):
             cells, rows = [cell for cell in counts if cell and cell not in self.typed], max(rows, counts.total())
             some = cells[:: max(1, len(cells) // 20)]
-            if not (found.decimal or only_dates) and sum(map(is_number, some)) > len(some) / 3:
+            if not (found.decimal or only_dates or marks.is_decisive) and sum(map(is_number, some)) > len(some) / 3:
                 marks.add(self._number_readings(cells, counts, ENOUGH_VOTES - marks.votes.total()))
                 has_thousands |= self.separator == "," and _has_thousands(cells)
-            if not (found.date_order and found.dotted_order) and sum(map(is_date, some)) > len(some) / 3:
+            may_be_dates = not ((found.date_order and found.dotted_order) or all(map(PLAIN_NUMBER.fullmatch, some)))
+            if may_be_dates and sum(map(is_date, some)) > len(some) / 3:
                 dates = [cell for cell in cells if not ISO_DATE.fullmatch(cell)]
                 orders.add([(readings(cell), counts[cell]) for cell in dates if not DOTTED.match(cell)])
                 dotted.add([(readings(cell), counts[cell]) for cell in dates if DOTTED.match(cell)])
