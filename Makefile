@@ -12,7 +12,8 @@ demo: $(VENV)/.base
 test: $(VENV)/.test
 	$(VENV)/bin/pytest -q -n 2 -m "not full" $(OUTSIDE)
 
-# Needs the public data sets (DNN_TEST_DATA, or ../shared/data), grpcurl, Prometheus, nginx, Node.js and Chromium.
+# Needs the public data sets (DNN_TEST_DATA, or ../shared/data), grpcurl, Prometheus, nginx, PostgreSQL,
+# SeaweedFS, LibreOffice, Node.js and Chromium.
 test-full: $(VENV)/.test node_modules/.ready
 	$(VENV)/bin/pytest -q -n 2 -m "full and not alone" $(OUTSIDE)
 	$(VENV)/bin/pytest -q -m alone $(OUTSIDE)

@@ -1,21 +1,17 @@
 """Uses one extra, in an environment that has no other: try_extra.py EXTRA PENGUINS.csv"""
 
 import csv
+import sqlite3
 import sys
 from importlib import import_module
 from pathlib import Path
 
-from dnn_client import Client
+from dnn_client import Client, Reading
 from dnn_client.plots import plot_epochs
 from dnn_server import Server
 
 extra, table = sys.argv[1], Path(sys.argv[2])
 rows = list(csv.reader(table.read_text().splitlines()))
-if extra == "parquet":
-    arrow = import_module("pyarrow")
-    columns = {name: cells for name, *cells in zip(*rows, strict=True)}
-    columns["seen"] = arrow.array(range(1, len(rows)), arrow.timestamp("ns", "UTC"))
-    import_module("pyarrow.parquet").write_table(arrow.table(columns), table := Path("table.parquet"))
 if extra == "ray":  # a cluster needs a network of its own, which `make test-cluster` has
     import_module("dnn_server.execution.cluster.driver")
 
@@ -33,6 +29,13 @@ with Server() as server, Client(server.address) as client:
         fitted = import_module("dnn.estimators").DnnClassifier(epochs=20).fit(frame, frame.pop("species"))
         client.import_model("fitted", fitted)
         assert len(client.predict("fitted", frame).to_frame()) == len(frame)
+    if extra == "sql":
+        import_module("psycopg")
+        with sqlite3.connect("rows.db") as database:
+            database.execute(f"CREATE TABLE penguins ({', '.join(rows[0])})")
+            database.executemany(f"INSERT INTO penguins VALUES ({', '.join('?' * len(rows[0]))})", rows[1:])
+        answers = client.predict("m", "sqlite:///rows.db", reading=Reading(query="SELECT * FROM penguins"))
+        assert answers.labels.tolist() == client.predict("m", table).labels.tolist()
     if extra == "onnx":
         client.export_model("m", "m.onnx")
     if extra == "plot":

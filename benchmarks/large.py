@@ -1,7 +1,6 @@
 """Files that are larger than the memory which they may take."""
 
 import subprocess
-import sys
 import time
 from contextlib import suppress
 
@@ -13,19 +12,14 @@ import pyarrow.parquet
 
 from benchmarks.measuring import judge, show
 from benchmarks.scoring import customers
-from tests.support import DNN, ServerProcess, environment
+from tests.support import ServerProcess, environment, with_peak
 
 MILLION = 1_000_000
-# A child's peak starts at its parent's size, so a small process starts the command.
-PEAK_OF_CHILD = (
-    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); "
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
-)
 
 
 def run(server, *arguments):
     """The command's peak resident MiB, that of the private memory of the server with its workers, and the seconds."""
-    command, began, private = [sys.executable, "-c", PEAK_OF_CHILD, *DNN, *arguments], time.perf_counter(), 0
+    command, began, private = with_peak(*arguments), time.perf_counter(), 0
     own, variables = psutil.Process(server.process.pid), environment(DNN_SERVER=server.address)
     with subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         while process.poll() is None:

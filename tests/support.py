@@ -245,3 +245,17 @@ def scrape(port):
     return {
         (sample.name, *sorted(sample.labels.values())): sample.value for family in families for sample in family.samples
     }
+
+
+def with_peak(*arguments):
+    """The `dnn` command, which then prints its peak resident MiB. A child's peak starts at its parent's size."""
+    program = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
+    )
+    return [sys.executable, "-c", program, *DNN, *map(str, arguments)]
+
+
+def peak_mib(cli, *arguments):
+    require(sys.platform == "linux", "Linux")
+    return float(subprocess.check_output(with_peak(*arguments), cwd=cli.folder, env=cli.environment))

@@ -68,3 +68,18 @@ def test_deleting_the_old_version_fails_no_call_that_waits_for_its_reader(verb, 
         client.delete_model("m:1")
         os.kill(reader, signal.SIGCONT)
         assert call.result().status_code == 200
+
+
+def test_one_reader_serves_one_call_after_another_and_ends_with_the_server(tmp_path, model_files):
+    with ServerProcess(tmp_path) as server, server.web() as web:
+        server.client().import_model("m", model_files[0])
+        answer = web.post("/v1/models/m/predict", content=PACKED).json()
+        (reader,) = server.children()
+        assert web.post("/v1/models/m/predict", content=gzip.compress(b"1,2\n")).status_code == 400
+        assert web.post("/v1/models/m/predict", content=PACKED).json() == answer
+        assert server.children() == [reader]
+        os.kill(reader, signal.SIGKILL)
+        until(lambda: not is_alive(reader))
+        assert web.post("/v1/models/m/predict", content=PACKED).json() == answer
+        (reader,) = server.children()
+        assert server.stop() == 0 and not is_alive(reader)
