@@ -22,7 +22,7 @@ from dnn.data.reporting import Reporter
 from dnn.data.sources import Database
 from dnn.data.streams import File, PartitionedTable
 from dnn.errors import InvalidInput, listed
-from dnn.remote.urls import BUCKET_SCHEMES, Url, is_url
+from dnn.remote.urls import BUCKET_SCHEMES, Url, is_url, shown_path
 
 
 def resolve(x: Any, reporter: Reporter, labelled: bool = False) -> Any:
@@ -126,9 +126,10 @@ def file_at(path: str | os.PathLike[str]) -> File:
         try:
             return Path(path).open("rb")
         except OSError as error:
-            raise InvalidInput(f"cannot read {os.fspath(path)}: {str(error.strerror).lower()}") from None
+            raise InvalidInput(f"cannot read {name}: {str(error.strerror).lower()}") from None
 
-    return File(os.fspath(path), open_it, Path(path).stat().st_size if os.path.isfile(path) else 0)  # noqa: PTH113
+    name = shown_path(os.fspath(path))
+    return File(name, open_it, Path(path).stat().st_size if os.path.isfile(path) else 0)  # noqa: PTH113
 
 
 def _labels_beside(path: Path) -> File | None:

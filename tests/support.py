@@ -22,6 +22,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from dnn.data.dataset import Dataset
 from dnn.data.frames import to_targets
+from dnn.formats.dataset_file import content_of
 from dnn.training.fitting import read_training_data
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_api.v1.dnn_pb2_grpc import DnnServiceStub
@@ -259,3 +260,7 @@ def with_peak(*arguments):
 def peak_mib(cli, *arguments):
     require(sys.platform == "linux", "Linux")
     return float(subprocess.check_output(with_peak(*arguments), cwd=cli.folder, env=cli.environment))
+
+
+def dataset_bytes(data):
+    return b"".join(content_of(data)())

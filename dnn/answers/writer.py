@@ -1,7 +1,8 @@
 """Writes answers a part at a time, in any of their formats."""
 
 from collections.abc import Callable
-from typing import IO, Literal, Protocol
+from contextlib import suppress
+from typing import IO, Literal, Protocol, Self
 
 import msgspec
 
@@ -39,6 +40,16 @@ class AnswerWriter:
     def __init__(self, file: IO[bytes], form: AnswerFormat, escape: Callable[[str], str] = str) -> None:
         self.file, self.form, self.escape = file, form, escape
         self._writer: _Writer | None = _JsonWriter(file) if form == "json" else None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if not failure:
+            self.close()
+        elif self.form == "parquet":  # Arrow's writer would close itself later, on a closed file
+            with suppress(Exception):
+                self.close()
 
     def write(self, prediction: Prediction, kept: Kept) -> None:
         self._writer = self._writer or self._open(kept)

@@ -17,6 +17,7 @@ from dnn.data.sheet import Sheet, as_written, common_type, join
 from dnn.data.table import TEXT, CellType, Column, PackedTexts, pack_texts
 
 DICTIONARY_BYTES = 2**24  # of all the columns
+FEW_LEVELS = 1000  # of a column, which always have room
 LINES, TENSOR = 0, 1  # the keys of those arrays, beside the columns' names
 
 
@@ -119,7 +120,7 @@ class _Levels:
         added = dict(zip(new, range(count, count + len(new)), strict=True))
         self.counts[name] += len(new)
         self.size += 2 * BYTES_PER_LEVEL * len(new) + sum(map(len, new))
-        if self.size <= DICTIONARY_BYTES:
+        if name not in self.overflow and (self.size <= DICTIONARY_BYTES or self.counts[name] <= FEW_LEVELS):
             known |= added
         elif new:
             self.overflow.setdefault(name, Spool(self.spool)).append(pack_texts(new))

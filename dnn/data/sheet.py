@@ -123,8 +123,8 @@ class Sheet:
             self._check_range(name, column)
             if {column.type, wanted} == {BOOLEAN, NUMBER}:
                 column = Column(wanted, column.values)
-            elif wanted is TEXT:
-                column = column.as_text()
+            elif wanted is TEXT:  # in a text file, this part's numbers may be the other parts' text
+                column = as_written(column, self.parser.notation) if self.parser.separator else column.as_text()
             else:
                 column = self._parse(name, column.as_text(), wanted, hint).without(missing)
         if wanted is not TEXT:

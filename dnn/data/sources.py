@@ -62,7 +62,7 @@ def read_parts(data: Any, reading: Reading, expected: Expected, reporter: Report
 
 
 def read_all(data: Any, reading: Reading, expected: Expected, reporter: Reporter) -> Parts:
-    """To its end, so that what is guessed holds for all of it."""
+    """To its end, so that guesses go by all of it, or by a uniform sample."""
     sheets = read_parts(data, reading, expected, reporter)
     if (first := next(sheets, None)) is None:
         raise InvalidInput(f"{data.name} has no rows of data")

@@ -73,10 +73,6 @@ def content_of(data: Dataset) -> Callable[[], Iterator[Buffer]]:
     return partial(DATASET.pieces, to_header(header, arrays), arrays, dtypes)
 
 
-def to_bytes(data: Dataset) -> bytes:
-    return b"".join(content_of(data)())
-
-
 def save(data: Dataset, path: Path) -> str:
     """Returns its id."""
     digest = hashlib.sha256()

@@ -33,7 +33,7 @@ def in_bucket(url: Url) -> File | Listing:
         )
 
     def file_of(entry: Any) -> File:
-        return File(plain(f"{url.scheme}://{entry.path}"), partial(_open, system, entry.path, url), entry.size)
+        return File(plain(f"{url.scheme}://{entry.path}"), partial(_open, system, entry, url), entry.size)
 
     if found.is_file:
         return file_of(found)
@@ -43,16 +43,17 @@ def in_bucket(url: Url) -> File | Listing:
     return {path: file for path, file in files.items() if not any(map(is_clutter, path.parts))}
 
 
-def _open(system: Any, path: str, url: Url) -> IO[bytes]:
+def _open(system: Any, entry: Any, url: Url) -> IO[bytes]:
     with url.explaining(ADVICE[url.scheme]):
-        return io.BufferedReader(_Object(system.open_input_file(path), url), READ_BYTES)
+        return io.BufferedReader(_Object(system.open_input_file(entry.path), entry.size, url), READ_BYTES)
 
 
 class _Object(io.RawIOBase):
-    """A connection may fail at any read."""
+    """Each read is a request for a range, which may fail."""
 
-    def __init__(self, file: Any, url: Url) -> None:
+    def __init__(self, file: Any, size: int, url: Url) -> None:
         self.file, self.url = file, url
+        self.position, self.size = 0, size
 
     def readable(self) -> bool:
         return True
@@ -61,11 +62,19 @@ class _Object(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        return int(self.file.seek(offset, whence))
+        self.position = offset + {io.SEEK_SET: 0, io.SEEK_CUR: self.position, io.SEEK_END: self.size}[whence]
+        return self.position
 
     def readinto(self, buffer: Any) -> int:
+        if (wanted := min(len(buffer), self.size - self.position)) <= 0:
+            return 0
         with self.url.explaining():
-            return int(self.file.readinto(buffer))
+            content = self.file.read_at(wanted, self.position)
+        if not content:
+            raise InvalidInput(f"{self.url.name} ended early, as if it was replaced while it was read: try again")
+        buffer[: len(content)] = content
+        self.position += len(content)
+        return len(content)
 
     def close(self) -> None:
         self.file.close()

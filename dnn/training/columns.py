@@ -1,6 +1,7 @@
 """Which columns a new model learns from, and as what type."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from dnn.data.parts import Parts, distinct_sample
 from dnn.data.reading import Reading
@@ -16,6 +17,7 @@ from dnn.options import option
 from dnn.schema import Schema
 
 MOST_REASONS = 5
+FEW_LEVELS = 5  # two words, in a few spellings
 
 
 def choose_columns(
@@ -31,7 +33,9 @@ def choose_columns(
     columns, guesses = {}, {}
     replaced = replaced if replaced and replaced.columns else None
     by_user = set(map(sample.find, reading.kinds))
+    uniform, with_rare = sample, _with_rare_values(sample, parts, names)
     for name in names:
+        sample = with_rare if name in with_rare.columns else uniform
         guess = Guess(sample.declared[name]) if name in by_user else infer_column_type(sample, name, reading)
         is_asked = name in by_user or (name in sample.declared and name not in sample.categorical)
         kept, column = _kept_type(sample, name, replaced, reading) if replaced and name not in by_user else (None, None)
@@ -57,6 +61,19 @@ def choose_columns(
             f"{sample.source} has no column to learn from{reasons}. Name one in {option('reading.kinds')} to keep it"
         )
     return columns, guesses
+
+
+def _with_rare_values(sample: Sheet, parts: Parts, names: list[str]) -> Sheet:
+    """Of the columns that seem empty or boolean, which a single other value would change."""
+    if parts.is_whole:
+        return sample
+    columns = {name: sample.columns[name] for name in names}
+    few = [name for name, each in columns.items() if 0 < len(each.levels) <= FEW_LEVELS or each.is_missing().all()]
+    if not few:
+        return sample
+    return replace(parts, sample=sample).sample_of(
+        lambda part: replace(part, columns={name: part.columns[name] for name in few})
+    )
 
 
 def read_column(part: Sheet, name: str, type_name: str, reading: Reading) -> Column:

@@ -40,6 +40,19 @@ def test_answers_in_the_inputs_own_format(ending, lending, web, tmp_path):
     check_same(read(io.BytesIO(answer.content)), with_answers(rows))
 
 
+def test_a_parquet_column_that_starts_empty_keeps_its_type(model, web):
+    frame = pd.DataFrame(np.ones((40_000, 4)), columns=list("abcd"))
+    frame["late"] = pd.array([None] * 39_999 + ["here"], "string")
+    path = f"/v1/models/{model}/predict?format=parquet&keep=late&target=late"
+    answer = web.post(path, content=frame.to_parquet()).raise_for_status()
+    assert pd.read_parquet(io.BytesIO(answer.content))["late"].dropna().tolist() == ["here"]
+
+
+def test_an_input_after_a_url_is_not_overwritten(lending, cli):
+    ROWS.to_csv(cli.folder / "rows.csv", index=False)
+    assert "also an input" in cli.error("predict", lending, "sqlite:///a.db", "rows.csv", "-o", "rows.csv")
+
+
 def test_an_outputs_ending_chooses_its_format(lending, cli):
     ROWS.to_csv(cli.folder / "rows.csv", index=False)
     for ending in ("parquet", "xlsx"):

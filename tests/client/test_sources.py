@@ -18,10 +18,9 @@ import trustme
 from PIL import Image
 
 import dnn
-from dnn.formats.dataset_file import to_bytes
 from dnn_client import Reading
 from tests.services import ACCESS_KEY, PASSWORD, SECRET_KEY, postgresql, seaweedfs
-from tests.support import PENGUINS, QUICK, Cli, Recorder, free_port, read_dataset, zipped
+from tests.support import PENGUINS, QUICK, Cli, Recorder, dataset_bytes, free_port, read_dataset, zipped
 
 FRAME, CSV = pd.read_csv(PENGUINS), PENGUINS.read_bytes()
 SECRET, ALL = "hunter2", "SELECT * FROM penguins"
@@ -29,14 +28,14 @@ TRAIN = ["--target", "species", "--epochs", 2, "--members", 1]
 
 
 def understood(source, **options):
-    return to_bytes(read_dataset(source, target="species", reporter=Recorder(), **options))
+    return dataset_bytes(read_dataset(source, target="species", reporter=Recorder(), **options))
 
 
 def same_rows(source, **options):
     """As the file has them, whatever the notation was."""
     ours, expected = (
         read_dataset(*each, "species", Recorder(), **own)
-        for each, own in (((source, None), options), ((PENGUINS, None), {}))
+        for each, own in (((source, None), options), ((PENGUINS, None), {"missing": ["NA"]}))
     )
     assert ours.column_types == expected.column_types
     assert ours.targets["species"].texts() == expected.targets["species"].texts()
@@ -131,6 +130,11 @@ def test_a_download_that_goes_wrong_says_how(site, monkeypatch):
         "postgresql://ann:1/{0}@127.0.0.1:{1}/db",
         "postgresql://ann:{0}?a@127.0.0.1:{1}/db",
         "postgresql://127.0.0.1:{1}/db?user=ann&password={0}",
+        "postgresql://ann@corp:a/{0}@127.0.0.1:{1}/db",
+        "https://127.0.0.1:{1}/rows.csv#access_token={0}",
+        "mssql+pyodbc://127.0.0.1:{1}/db;PWD={0}",
+        "jdbc:postgresql://127.0.0.1:{1}/db?password={0}",
+        "host=127.0.0.1 port={1} password={0}",
         "unheard://ann:{0}@127.0.0.1:{1}/db",
     ],
 )
@@ -145,7 +149,7 @@ def test_the_server_gets_neither_the_url_nor_its_secrets(site, client, server, n
     assert client.promote(name, "prod", url).moved
     assert len(client.predict(name, url)) == len(FRAME)
     client.train(name, url, target="species", **QUICK).wait()
-    assert client.history(name)[-1].evidence.filename == "private.csv"
+    assert client.history(name)[-1].evidence.data == "private.csv"
     assert not any(SECRET.encode() in path.read_bytes() for path in server.data_dir.rglob(f"{name}/*"))
     assert SECRET not in str(client.reporter.notices)
 
@@ -164,9 +168,9 @@ def sqlite_file(tmp_path):
 def test_sqlite(sqlite_file, client, name):
     url, before = f"sqlite:///{sqlite_file}", sqlite_file.read_bytes()
     assert same_rows(url, query=ALL)
-    reading = Reading(query=f"{ALL} WHERE island LIKE '%s%' AND ':x' = ':x'")
+    reading = Reading(query=f"{ALL} WHERE island NOT LIKE '%sen%' AND ':x' = ':x'")
     client.train(name, url, target="species", reading=reading, validation_data=PENGUINS, **QUICK).wait()
-    assert len(client.predict(name, url, reading=reading)) == FRAME["island"].str.contains("s").sum()
+    assert len(client.predict(name, url, reading=reading)) == (FRAME["island"] != "Torgersen").sum()
     assert len(client.predict(name, url, reading=Reading(query=f"{ALL} LIMIT 0"))) == 0
     assert "no rows" in failure(url, query=f"{ALL} LIMIT 0")
     assert "no such table" in failure(url, query="SELECT * FROM absent")
@@ -188,7 +192,8 @@ def test_postgresql(tmp_path, cli, name):
             "DATE '2020-01-01' + n * 37 % 900 AS opened, now() - n * 91 % 500 * interval '1 hour' AS seen, "
             "n % 5 * interval '1 day' AS waited, NULLIF('Zürich ' || n % 4, 'Zürich 0') AS town, "
             "jsonb_build_object('score', n % 11) AS more, gen_random_uuid() AS key, "
-            "CASE WHEN n > 40000 THEN n % 7 END AS late, CASE WHEN n % 97 + n % 11 > 60 THEN 'bad' ELSE 'good' END AS y "
+            "CASE WHEN n > 40000 THEN n % 7 END AS late, "
+            "CASE WHEN n % 97 + n % 11 > 60 THEN 'bad' ELSE 'good' END AS y "
             "FROM generate_series(1, 50000) n"
         )
         url, query = f"postgresql://dnn:{quote(PASSWORD, safe='')}@127.0.0.1:{port}/postgres", "SELECT * FROM loans"
@@ -248,7 +253,7 @@ def test_s3(tmp_path, server, name):
         assert SECRET not in cli.error("predict", name, f"s3://{ACCESS_KEY}:{SECRET}@data/rows.zip")
 
 
-def test_google_cloud_storage():
+def test_google_cloud_storage(client, cli, name):
     """Against a stand-in for its JSON API. An anonymous URL looks for no credentials."""
 
     def answer(request):
@@ -262,8 +267,9 @@ def test_google_cloud_storage():
                 json.dumps({"bucket": "data", "name": "rows.csv", "size": str(len(CSV)), "generation": "1"}).encode(),
             )
         start = int((request.headers["Range"] or "bytes=0-").removeprefix("bytes=").partition("-")[0])
-        return 200, {}, CSV[start:]
+        return 206, {"Content-Range": f"bytes {start}-{len(CSV) - 1}/{len(CSV)}"}, CSV[start:]
 
     with serving(answer) as address:
         url = f"gs://anonymous@data/rows.csv?scheme=http&endpoint_override={quote(address)}"
-        assert understood(url) == understood(PENGUINS)
+        client.import_model(name, dnn.fit(PENGUINS, target="species", reporter=Recorder(), **QUICK))
+        assert cli("predict", name, url, timeout=60) == cli("predict", name, PENGUINS)  # Arrow would hold our GIL

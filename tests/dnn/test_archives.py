@@ -7,15 +7,14 @@ import pandas as pd
 import pytest
 
 from dnn.errors import InvalidInput, LimitExceeded
-from dnn.formats.dataset_file import to_bytes
 from tests.drawing import redraw
-from tests.support import PENGUINS, SAMPLES, Recorder, mnist, read_dataset, zipped
+from tests.support import PENGUINS, SAMPLES, Recorder, dataset_bytes, mnist, read_dataset, zipped
 
 FILE = PENGUINS.read_bytes()
 
 
 def read(source, **options):
-    return to_bytes(read_dataset(source, reporter=Recorder(), **options))
+    return dataset_bytes(read_dataset(source, reporter=Recorder(), **options))
 
 
 def test_a_zipped_table_is_the_table(tmp_path):

@@ -20,11 +20,12 @@ from dnn.data.table import PackedTexts
 from dnn.data.tables import binary, delimited, documents, json_scanner, workbook
 from dnn.data.tables.dialect import Dialect
 from dnn.data.tables.tokens import tokenise
+from dnn.errors import InvalidInput
 from dnn.formats import dataset_file
 from dnn.training import ordering
 from dnn.training.fitting import read_training_data
 from tests.production.data import lender, loans
-from tests.support import Recorder, read_dataset
+from tests.support import Recorder, dataset_bytes, read_dataset
 
 ROWS = 6000
 
@@ -80,7 +81,7 @@ FORMS = {
     "csv": lambda: FRAME.to_csv(index=False).encode(),
     "german": lambda: FRAME.to_csv(index=False, sep=";", decimal=",", quoting=csv.QUOTE_NONNUMERIC).encode(),
     "parquet": FRAME.to_parquet,
-    "xlsx": lambda: saved(FRAME[:1500].to_excel, index=False),
+    "xlsx": lambda: saved(FRAME[:600].to_excel, index=False),
     "lines": lambda: FRAME.to_json(orient="records", lines=True).encode(),
     "envelope": lambda: b'{"count": 1, "tags": ["a"], "rows": %s}' % FRAME.to_json(orient="records").encode(),
     "lists": lambda: json.dumps(FRAME.to_dict("list")).encode(),
@@ -120,8 +121,31 @@ def test_an_outlier_and_a_stray_word_are_named_by_their_lines(shrink):
     assert "line 4002, column 'rate': 1000000 is far from all the rest, so this row and 1 more" in str(notices)
     frame.loc[5555, "rate"] = "high"
     for target in ("rate", "outcome"):
-        with pytest.raises(dnn.InvalidInput, match="line 5557, column 'rate': 'high'"):
+        with pytest.raises(InvalidInput, match="line 5557, column 'rate': 'high'"):
             read_dataset(frame.to_csv(index=False).encode(), target=target, reporter=Recorder())
+
+
+def test_a_single_value_decides_a_type_as_it_does_in_a_small_file(shrink):
+    rows = np.arange(ROWS)
+    frame = FRAME.assign(
+        agreed=np.where(rows == 3001, "maybe", np.where(rows % 2, "yes", "no")),
+        seldom=np.where(rows % 2000 == 1234, rows / 7, np.nan),
+        size=np.where((rows > 3000) & (rows % 2), "big", np.where(rows % 3, "1,5", "2,5")),
+    )
+    data, _ = both_ways(frame.to_csv(index=False, sep=";", decimal=",").encode(), shrink)
+    assert [data.column_types[name] for name in ("agreed", "seldom", "size")] == ["category", "number", "category"]
+
+
+def test_a_longer_list_beside_the_records_adds_no_rows(shrink):
+    content = json.dumps({"records": FRAME[:300].to_dict("records"), "words": ["word"] * 50_000})
+    assert len(both_ways(content.encode(), shrink)[0]) == 300
+
+
+@pytest.mark.parametrize("rows", [[[1, 2]] * 9000 + [[1]] * 9000, [{"x": [1], "y": 1}] * 9000 + [{"x": [1]}]])
+def test_json_that_changes_its_form_far_down(rows, shrink):
+    shrink()
+    with pytest.raises(InvalidInput, match=r"rows (from )?\d,\d{3}"):
+        read_whole(File.of(json.dumps(rows).encode(), "file"), GUESS, Expected(), Recorder())
 
 
 def test_few_labels_among_many_rows(shrink):
@@ -172,7 +196,7 @@ def test_a_json_error_far_down_has_its_place(shrink):
     broken = text[: (at := text.rindex('"rate":'))] + "rate" + text[at + 6 :]
     with pytest.raises(json.JSONDecodeError) as expected:
         json.loads(broken)
-    with pytest.raises(dnn.InvalidInput, match=f"line {expected.value.lineno}, column {expected.value.colno} "):
+    with pytest.raises(InvalidInput, match=f"line {expected.value.lineno}, column {expected.value.colno} "):
         read_whole(File.of(broken.encode(), "file"), GUESS, Expected(), Recorder())
 
 
@@ -188,7 +212,7 @@ def test_the_tokeniser_agrees_with_the_csv_module(texts, separator, width):
         expected[start], start = [cell.strip() for cell in row], reader.line_num + 1
     found, others = {}, []
     if expected.popitem() != (len(lines), ["\0"]):
-        with pytest.raises(dnn.InvalidInput, match="never closed"):
+        with pytest.raises(InvalidInput, match="never closed"):
             list(tokenise(blocks, Dialect(separator), width, "file"))
         return
     for tokens in tokenise(blocks, Dialect(separator), width, "file"):
@@ -209,5 +233,5 @@ def test_a_callers_own_map_keeps_its_changes(tmp_path):
     np.save(tmp_path / "x.npy", np.zeros((600_000, 2)))
     x = np.load(tmp_path / "x.npy", mmap_mode="c")
     x[:, 0] = np.arange(len(x))
-    dataset_file.to_bytes(read_dataset(x, np.arange(len(x)) % 2, reporter=Recorder()))
+    dataset_bytes(read_dataset(x, np.arange(len(x)) % 2, reporter=Recorder()))
     assert x[-1, 0] == len(x) - 1

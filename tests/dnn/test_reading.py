@@ -9,10 +9,9 @@ import pytest
 
 from dnn.data.dates import read_date, seconds
 from dnn.data.numbers import read_number
-from dnn.formats.dataset_file import to_bytes
 from dnn_client import InvalidInput, LimitExceeded
 from tests.file_forms import FORMS, ROWS, saved, text
-from tests.support import Recorder, read_dataset
+from tests.support import Recorder, dataset_bytes, read_dataset
 
 
 def read(source, tmp_path, target="churned", reporter=None, settings=None, **options):
@@ -145,7 +144,7 @@ def test_what_is_left_out_is_said_and_never_uploaded(tmp_path):
         "plan": "category",
     }
     assert "left out 1 row with no 'y'" in reporter.notices[0]
-    assert b"secret" not in to_bytes(data)
+    assert b"secret" not in dataset_bytes(data)
     assert list(read(frame.to_csv(), tmp_path, "y", kinds={"account": "number"}, ignore=["PRICE"]).inputs) == [
         "account",
         "zip",

@@ -7,10 +7,9 @@ import pandas as pd
 import pytest
 
 import dnn
-from dnn.formats import dataset_file
 from dnn.nn.losses import MaskedLoss, SigmoidCrossEntropy, SigmoidSquaredError, SquaredError
 from dnn_api.v1 import dnn_pb2 as pb
-from tests.support import QUICK, Recorder, dataset, public, read_dataset
+from tests.support import QUICK, Recorder, dataset, dataset_bytes, public, read_dataset
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(600, 3))
@@ -119,7 +118,7 @@ def test_a_fractional_sentinel_is_found_in_float32():
 
 
 def test_an_uploaded_dataset_loses_its_outliers_as_a_file_does(stub, client, name):
-    content = dataset_file.to_bytes(dataset(X, np.r_[999999, X[1:, 0]]))
+    content = dataset_bytes(dataset(X, np.r_[999999, X[1:, 0]]))
     header = {"size": len(content), "sha256": hashlib.sha256(content).hexdigest()}
     stub.UploadDataset(iter([pb.UploadDatasetRequest(header=header, chunk=content)]))
     request = pb.TrainRequest(name=name, dataset_id=header["sha256"], settings={"hidden": [16], "epochs": 15})

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 import dnn
+from dnn.errors import InvalidInput
 from tests.support import QUICK, Recorder, read_dataset, zipped
 
 FRAME = pd.DataFrame({"a": np.arange(40) % 7 + 0.5, "b": ["x", "y"] * 20, "y": np.arange(40) * 1.5})
@@ -49,7 +50,7 @@ def test_a_workbook_in_another_form(change):
 
 
 def test_a_formula_with_no_place():
-    with pytest.raises(dnn.InvalidInput, match="cell C5 is a formula with no stored value"):
+    with pytest.raises(InvalidInput, match="cell C5 is a formula with no stored value"):
         texts(workbook(without_places, C5="=1+1"))
 
     def computed(name, xml):
@@ -73,7 +74,9 @@ def test_folders_with_backslashes_in_a_zip():
     assert texts(content) == texts(FRAME)
 
 
-@pytest.mark.parametrize("frequency", ["Y", "Y-JUN", "Q", "Q-MAR", "M", "W", "W-WED", "D", "h", "min"])
+@pytest.mark.parametrize(
+    "frequency", ["Y", "Y-JUN", "Q", "Q-MAR", "M", "W", "W-WED", "W-THU", "W-MON", "D", "h", "min"]
+)
 def test_a_period_is_the_moment_at_which_it_starts(frequency):
     periods = pd.Series(pd.period_range("1965-02-03", periods=40, freq=frequency)).where(FRAME.index != 3)
     assert texts(FRAME.assign(when=periods).to_parquet()) == texts(FRAME.assign(when=periods.dt.start_time))

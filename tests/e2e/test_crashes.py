@@ -14,7 +14,6 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import dnn
-from dnn.formats.dataset_file import to_bytes
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client import JobFailed, Unavailable
 from dnn_server.runtime.process import LATEST_EXIT_SECONDS
@@ -25,6 +24,7 @@ from tests.support import (
     Recorder,
     ServerProcess,
     blobs,
+    dataset_bytes,
     is_alive,
     read_dataset,
     refusal,
@@ -198,7 +198,7 @@ def test_an_abandoned_prediction_does_not_hold_up_the_exit(tmp_path):
 @pytest.mark.parametrize("ending", ["closed", "cancelled", "altered"])
 def test_an_upload_that_is_cut_short_creates_nothing(server, stub, ending):
     x, y = blobs(seed=99)
-    content, release = to_bytes(read_dataset(x, y)), threading.Event()
+    content, release = dataset_bytes(read_dataset(x, y)), threading.Event()
     dataset, incoming = hashlib.sha256(content).hexdigest(), server.data_dir / "incoming"
 
     def pieces():

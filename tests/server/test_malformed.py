@@ -14,13 +14,13 @@ from google.protobuf.json_format import ParseDict
 from hypothesis import given, settings, strategies as st
 
 import dnn
-from dnn.formats.dataset_file import DATASET, to_bytes
+from dnn.formats.dataset_file import DATASET
 from dnn.formats.model_file import MODEL
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_client import Client
 from dnn_server import Server
 from tests.server.support import accepted, accepting, answer, sizes
-from tests.support import QUICK, blobs, read_dataset, refusal, stub_of
+from tests.support import QUICK, blobs, dataset_bytes, read_dataset, refusal, stub_of
 
 TABLE = {
     "a": [1.0, 2, None, 4] * 15,
@@ -108,7 +108,7 @@ def target(tmp_path_factory):
         for name, (x, y) in GOOD.items():
             dnn.fit(x, y, members=1, **QUICK).save(folder / name)
             client.import_model(name, folder / name)
-            (folder / f"{name}.data").write_bytes(to_bytes(read_dataset(x, y)))
+            (folder / f"{name}.data").write_bytes(dataset_bytes(read_dataset(x, y)))
         yield stub_of(server.address), folder, server
 
 

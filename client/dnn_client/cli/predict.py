@@ -107,10 +107,11 @@ def predict(
             file.flush()
             has_written = True
 
-    with replacing(output) if output else nullcontext(sys.stdout.buffer) as file:
-        writer = AnswerWriter(file, form, printable if on_screen else str)
+    with (
+        replacing(output) if output else nullcontext(sys.stdout.buffer) as file,
+        AnswerWriter(file, form, printable if on_screen else str) as writer,
+    ):
         version.run(answer)
-        writer.close()
     if plot:
         plot_explanations(drawn, version.info, plot)
     if version.newer_version:
@@ -121,13 +122,13 @@ def predict(
 
 
 def _check_apart(inputs: list[str], output: Path | None) -> None:
-    with suppress(OSError):  # an output that is new, or an input that will be reported
-        written = output.stat() if output else os.fstat(sys.stdout.fileno())
-        read = (os.fstat(sys.stdin.fileno()) if item == "-" else Path(item).stat() for item in inputs)
-        if stat.S_ISREG(written.st_mode) and any(os.path.samestat(written, each) for each in read):
-            raise InvalidSetting(
-                f"{output or 'standard output'} is also an input: write to another file, and copy columns with --keep"
-            )
+    for item in inputs:
+        with suppress(OSError):  # an output that is new, a URL, or an input that will be reported
+            written = output.stat() if output else os.fstat(sys.stdout.fileno())
+            read = os.fstat(sys.stdin.fileno()) if item == "-" else Path(item).stat()
+            if stat.S_ISREG(written.st_mode) and os.path.samestat(written, read):
+                name = output or "standard output"
+                raise InvalidSetting(f"{name} is also an input: write to another file, and copy columns with --keep")
 
 
 def _format(output: Path | None, like_input: bool, as_json: bool) -> AnswerFormat:

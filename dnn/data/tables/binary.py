@@ -22,6 +22,7 @@ from dnn.data.reading import Reading
 from dnn.data.reporting import Reporter
 from dnn.data.sheet import Expected, Sheet, numbered
 from dnn.data.streams import Stream, decoding
+from dnn.data.table import BOOLEAN, TEXT
 from dnn.data.tables.documents import INPUT_KEYS, paired_arrays
 from dnn.data.tables.periods import period_starts
 from dnn.data.tables.workbook import read_workbook
@@ -100,7 +101,19 @@ def read_parquet(stream: Stream, reading: Reading) -> Iterator[Sheet]:
         row_bytes = max(8 * metadata.num_columns, stored // max(1, metadata.num_rows), 1)
         batches = table.iter_batches(min(PART_ROWS, max(1, PART_BYTES // row_bytes)), use_threads=False)
         parts = (pa.Table.from_batches([batch]) for batch in batches) if metadata.num_rows else [table.read()]
-        yield from numbered(replace(to_sheet(_plain(part), source), file_format="parquet") for part in parts)
+        yield from numbered(_parquet_sheet(_plain(part), source) for part in parts)
+
+
+def _parquet_sheet(table: Any, source: str) -> Sheet:
+    """A column keeps its type in a part where it has no value."""
+    sheet = to_sheet(table, source)
+    for field, cells in zip(table.schema, table.columns, strict=True):
+        if cells.null_count == len(cells) and field.name in sheet.columns and not pa.types.is_null(field.type):
+            if pa.types.is_boolean(field.type):
+                sheet.columns[field.name] = sheet.typed(field.name, BOOLEAN)
+            elif not (pa.types.is_primitive(field.type) or pa.types.is_decimal(field.type)):
+                sheet.columns[field.name] = sheet.typed(field.name, TEXT)
+    return replace(sheet, file_format="parquet")
 
 
 def _plain(table: Any) -> Any:

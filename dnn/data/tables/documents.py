@@ -12,7 +12,7 @@ from dnn._system.spool import Spool
 from dnn.data.frames import as_columns, to_sheet, to_targets
 from dnn.data.reading import Reading
 from dnn.data.reporting import Reporter
-from dnn.data.sheet import Sheet, numbered
+from dnn.data.sheet import Sheet
 from dnn.data.streams import PART_CHARACTERS, Stream, Text, TextBlock
 from dnn.data.tables.json_scanner import CLOSING, JsonScanner, invalid_json
 from dnn.errors import InvalidInput
@@ -28,16 +28,39 @@ def read_json(stream: Stream, reading: Reading, reporter: Reporter) -> Iterator[
     text, source = stream.text(reading.encoding, reporter), stream.source
     start = text.read(PART_CHARACTERS)
     try:
-        if _is_json_lines(start):
-            yield from _read_lines(start, text)
-        else:
-            yield from numbered(_to_sheet(part, source) for part in _parts(JsonScanner(start, text)))
+        sheets = _read_lines(start, text) if _is_json_lines(start) else _read_document(JsonScanner(start, text), source)
+        yield from _of_one_form(sheets)
     except RecursionError:  # from Python 3.14, the parser goes deeper than Python code may
         raise InvalidInput(f"{source} is nested too deeply") from None
 
 
+def _of_one_form(sheets: Iterator[Sheet]) -> Iterator[Sheet]:
+    """Each part is read by its own rows. Records may differ in their keys, but rows not in their length."""
+    forms = set()
+    for sheet in sheets:
+        forms.add((sheet.named or len(sheet.columns), None if sheet.tensor is None else sheet.tensor.shape[1:]))
+        if len(forms) > 1:
+            raise InvalidInput(
+                f"{sheet.source}: one of the {sheet.unit}s {sheet.lines[0]:,} to {sheet.lines[-1]:,} has other keys or "
+                "another length than those above"
+            )
+        yield sheet
+
+
+def _read_document(scanner: JsonScanner, source: str) -> Iterator[Sheet]:
+    before = 0
+    for part in _parts(scanner):
+        try:
+            sheet = _to_sheet(part, source)
+        except InvalidInput as error:
+            where = f" (in the rows from {before + 1:,} on)" if before else ""
+            raise InvalidInput(error.template + where) from None
+        yield replace(sheet, lines=sheet.lines + before)
+        before += len(sheet)
+
+
 def _read_lines(start: str, text: Text) -> Iterator[Sheet]:
-    for block in chain([TextBlock(start + text.rest_of_line(), 1, text.line)], text.blocks()):
+    for block in chain([TextBlock(start + text.rest_of_line(), 1, text.line)], text.blocks(PART_CHARACTERS)):
         lines = {number: line for number, line in enumerate(block.text.split("\n"), block.first_line) if line.strip()}
         if records := [_parse(line, text.source, number) for number, line in lines.items()]:
             yield replace(_to_sheet(records, text.source), lines=np.array(list(lines)), unit="line")
@@ -73,12 +96,14 @@ class _Member:
     is_list: bool
     length: int = 0
     keys_hash: int = 0
+    first: tuple[Any, Any] = ("", None)  # of its entries
 
     @classmethod
     def read(cls, scanner: JsonScanner, beside: Spool[Any]) -> "_Member":
         member = cls(Spool(beside), scanner.peek() == "[")
         for batch in _batches(scanner, BATCH_CHARACTERS):
             member.batches.append(batch)
+            member.first = batch[0] if batch and not member.length else member.first
             member.keys_hash += sum(hash((place, key)) for place, (key, _) in enumerate(batch, member.length) if key)
             member.length += len(batch)
         return member
@@ -99,16 +124,29 @@ def _object_parts(scanner: JsonScanner) -> Iterator[dict[str, Any]]:
             members[key] = _Member.read(scanner, spool)
         else:
             content[key] = scanner.value()
-    rows = max((member.length for member in members.values()), default=0)
-    by_row = {key: member for key, member in members.items() if member.length > rows / 2}
-    content |= {key: next(member.parts(rows)) for key, member in members.items() if key not in by_row}
-    are_aligned = len({(member.length, member.keys_hash) for member in by_row.values()}) == 1
-    has_records = any(member.is_list for member in by_row.values())
-    is_divisible = are_aligned and (has_records or len(by_row) == len(content))
-    part_rows = max(1, rows * PART_CHARACTERS // scanner.position if is_divisible else rows)
-    parts = {key: member.parts(part_rows) for key, member in by_row.items()}
-    for _ in range(0, max(1, rows), part_rows):
+    if not (by_row := _members_by_row(members, content)):
+        yield content | {key: next(member.parts(member.length)) for key, member in members.items()}
+        return
+    rows = members[by_row[0]].length
+    part_rows = max(1, rows * PART_CHARACTERS // scanner.position)
+    parts = {key: members[key].parts(part_rows) for key in by_row}
+    for _ in range(0, rows, part_rows):
         yield content | {key: next(each) for key, each in parts.items()}
+
+
+def _members_by_row(members: dict[str, _Member], content: dict[str, Any]) -> list[str]:
+    """Those that hold the table, in the order in which `_to_sheet` looks for one. Empty if they cannot be divided."""
+    lists = {key: member.first[1] for key, member in members.items() if member.is_list}
+    inputs, targets = ([key for key in keys if key in content] for keys in (INPUT_KEYS, TARGET_KEYS))
+    if len(inputs) == 1 and isinstance(lists.get(inputs[0]), list):
+        keys = inputs + targets[:1]
+    elif isinstance(content.get("columns"), list) and "data" in lists:
+        keys = ["data"]
+    elif len(keys := [key for key, first in lists.items() if isinstance(first, dict)]) != 1:
+        are_indexed = all(member.is_list or member.first[0].isdecimal() for member in members.values())
+        keys = list(content) if are_indexed else []
+    shapes = {(members[key].length, members[key].keys_hash) if key in members else (0, 0) for key in keys}
+    return keys if len(shapes) == 1 and shapes != {(0, 0)} else []
 
 
 def paired_arrays(content: Any, source: str) -> Sheet | None:

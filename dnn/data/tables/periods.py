@@ -13,7 +13,7 @@ from dnn.errors import InvalidInput, quoted
 FREQUENCY = re.compile(r"[0-9]*([A-Za-z]+)(?:-([A-Z]{3}))?")
 MONTHS_IN = {"M": 1, "Q": 3, "Y": 12, "A": 12}
 UNITS = {"D": "D", "h": "h", "H": "h", "min": "m", "T": "m", "s": "s", "S": "s", "ms": "ms", "us": "us", "ns": "ns"}
-WEEKDAYS = ["MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN"]
+WEEKDAYS = ["SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT"]  # on which a week ends
 
 
 def period_starts(column: Any, frequency: str, name: str) -> Arrow:
@@ -24,8 +24,8 @@ def period_starts(column: Any, frequency: str, name: str) -> Arrow:
     if unit in MONTHS_IN:  # a financial year is called after the year in which it ends
         last_month = [month[:3].upper() for month in MONTHS].index(end or "DEC") + 1
         starts = (ordinals * MONTHS_IN[unit] + last_month - 12).astype("datetime64[M]")
-    elif unit == "W":  # the week that ends on Sunday 4 January 1970 has the ordinal 1
-        starts = (7 * ordinals + WEEKDAYS.index(end or "SUN") - 16).astype("datetime64[D]")
+    elif unit == "W":  # the ordinal 1 starts from 29 December 1969 to 4 January 1970
+        starts = (7 * (ordinals - 1) - 3 + WEEKDAYS.index(end or "SUN")).astype("datetime64[D]")
     elif unit in UNITS:
         starts = ordinals.astype(f"datetime64[{UNITS[unit]}]")
     else:

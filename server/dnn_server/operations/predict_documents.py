@@ -107,10 +107,8 @@ class PredictFile(Task[Written]):
                 counts.append(len(prediction))
                 yield inputs
 
-        with Path(self.output).open("wb") as output:
-            writer = AnswerWriter(output, options.form)
+        with Path(self.output).open("wb") as output, AnswerWriter(output, options.form) as writer:
             sample = drift_sample(write_all(), 0 if self.is_test else min(WINDOWS[0], most_rows(model.schema)))
-            writer.close()
         reporter.notices += notices.texts()
         return Written(sum(counts), writer.form, sample)
 
