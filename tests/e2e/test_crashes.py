@@ -246,6 +246,7 @@ def test_clean_up_takes_leftovers_and_old_datasets_that_no_job_needs(tmp_path):
         assert client.get_model("done").version == 1
 
 
+@pytest.mark.full
 def test_a_full_disk_fails_that_job_and_harms_nothing_else(tmp_path):
     # A small file system that only the server sees.
     mount = [

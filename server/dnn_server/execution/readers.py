@@ -57,15 +57,13 @@ class _Reader:
             return int(psutil.Process(self.process.pid).memory_info().rss)
         return 0
 
-    async def end(self) -> int:
-        """Returns its exit status."""
-
-        def clean_up() -> int:
+    async def end(self) -> None:
+        def clean_up() -> None:
             with self.connection:
-                return self.process.wait()
+                self.process.wait()
 
         self.process.kill()
-        return await asyncio.shield(asyncio.to_thread(clean_up))
+        await asyncio.shield(asyncio.to_thread(clean_up))
 
     async def _receive(self, size: int) -> bytes:
         content = bytearray()
@@ -97,39 +95,40 @@ class Readers:
     ) -> Reply[T]:
         """The process gets the `descriptors`. `check` is called while it runs, and may raise."""
         async with self._slot(self._small_slot if is_small and self._slots.locked() else self._slots):
-            reader, content = await self._take(), b""
-            asking = asyncio.create_task(reader.ask(task, descriptors))
-            checking = asyncio.create_task(_keep_checking(check))  # apart, because it may wait for a thread
-            try:
-                while not asking.done():
-                    await asyncio.wait([asking, checking], timeout=LOOK_SECONDS, return_when=asyncio.FIRST_COMPLETED)
-                    if checking.done():
-                        checking.result()
-                    if not asking.done():
-                        self._check_memory(reader)
-                content = asking.result()
-            finally:
-                asking.cancel()
-                checking.cancel()
-                self._used.pop(reader, None)
-                if content and reader.memory() <= LEAST_MEMORY:
-                    self._idle[reader] = asyncio.create_task(self._expire(reader))
-                else:
-                    status = await reader.end()
-        if not content:
-            raise RuntimeError(f"a reader ended with status {status} and no reply")
+            # One that was idle may have died since. A task writes only its own outputs, so it can be run again.
+            content = await self._run_on(self._take_idle(), task, descriptors, check) if self._idle else b""
+            if not content:
+                reader = _Reader(self.settings, self.spool)
+                if not (content := await self._run_on(reader, task, descriptors, check)):
+                    raise RuntimeError(f"a reader ended with status {reader.process.returncode} and no reply")
         return _reply(content, type(task))
 
     async def close(self) -> None:
         while self._idle:
             await self._take_idle().end()
 
-    async def _take(self) -> _Reader:
-        while self._idle:
-            if (reader := self._take_idle()).process.poll() is None:
-                return reader
-            await reader.end()
-        return _Reader(self.settings, self.spool)
+    async def _run_on(
+        self, reader: _Reader, task: Task[T], descriptors: Sequence[int], check: Callable[[], Awaitable[None]]
+    ) -> bytes:
+        asking, content = asyncio.create_task(reader.ask(task, descriptors)), b""
+        checking = asyncio.create_task(_keep_checking(check))  # apart, because it may wait for a thread
+        try:
+            while not asking.done():
+                await asyncio.wait([asking, checking], timeout=LOOK_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+                if checking.done():
+                    checking.result()
+                if not asking.done():
+                    self._check_memory(reader)
+            content = asking.result()
+        finally:
+            asking.cancel()
+            checking.cancel()
+            self._used.pop(reader, None)
+            if content and reader.memory() <= LEAST_MEMORY:
+                self._idle[reader] = asyncio.create_task(self._expire(reader))
+            else:
+                await reader.end()
+        return content
 
     def _take_idle(self) -> _Reader:
         """The latest, so that the others expire."""
