@@ -20,7 +20,7 @@ from dnn.options import option
 
 GZIP_START, ZIP_START = b"\x1f\x8b", b"PK\x03\x04"
 SAMPLE_BYTES = 2**20  # what a file's encoding, separator, header and decimal mark are settled from
-PART_CHARACTERS, LONGEST_LINE = 2**21, 2**25
+PART_CHARACTERS, LONGEST_LINE = 2**20, 2**25
 UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 # Without Windows-1250, -1257, -1258 and -874: chardet takes up to a third of Western tables for one of those.
 CODE_PAGES = ("cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp932", "gb18030", "cp949", "big5")

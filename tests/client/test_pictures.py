@@ -268,3 +268,10 @@ def test_ruled_lines_that_cross_the_edge_of_a_shadow_are_no_writing(client, digi
     light = 0.45 + 0.55 / (1 + np.exp((210 - y - x * rng.uniform(0.2, 0.4)) / 4))
     with pytest.raises(InvalidInput, match="blank"):
         client.predict(digits, Image.fromarray((paper * light + rng.normal(0, 2, x.shape)).astype(np.uint8)))
+
+
+def test_patchy_ink_with_sharp_edges_is_writing(client, digits):
+    """As a palette of few colours leaves it: most of the stroke is paler than its darkest part."""
+    ImageDraw.Draw(picture := Image.new("L", (90, 110), 254)).ellipse((20, 20, 70, 90), outline=110, width=7)
+    ImageDraw.Draw(picture).arc((20, 20, 70, 90), 0, 130, fill=0, width=7)
+    assert client.predict(digits, picture).labels.tolist() == [0]

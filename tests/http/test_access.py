@@ -14,7 +14,7 @@ from dnn_server import Server
 from dnn_server.settings import CannotStart
 from dnn_server.transports.http.routes import ROUTES
 from tests.http.support import FILE, PENGUIN, events_in, problem
-from tests.support import ENDLESS, ServerProcess, web_of
+from tests.support import ENDLESS, ServerProcess, until, web_of
 
 ADMIN, PREDICT = "admin-secret", "predict-secret"
 OPEN = {"/health", "/v2/health/live", "/v2/health/ready", "/openapi.json"}
@@ -115,6 +115,7 @@ def test_tls_and_client_certificates(tmp_path):
 
 @pytest.mark.full
 def test_replicas_share_the_port_and_write_nothing(guarded):
+    until(lambda: not any((guarded.data_dir / "incoming").iterdir()))  # an upload goes just after its answer
     before = set(guarded.data_dir.rglob("*"))
     with ServerProcess(guarded.data_dir, "--read-only", "--workers", 2) as replica:
         for body in ({"json": PENGUIN}, {"content": FILE + FILE.partition(b"\n")[2] * 9}) * 4:

@@ -62,7 +62,8 @@ class Marks:
         is_plain = not self.is_photograph and self.step > 1 and not any(self.touched)
         if not is_plain and (self.support < 0.9 or self.are_scraps or self.step < FAINTEST):
             return False
-        if self.is_photograph and (self.is_a_wash or self._is_a_sheet() or self._are_ruling() or self._are_dots()):
+        is_a_wash = self.is_a_wash and not (self.support > 0.95 and self.step > 0.4)  # patchy ink has sharp edges
+        if self.is_photograph and (is_a_wash or self._is_a_sheet() or self._are_ruling() or self._are_dots()):
             return False
         if (self.cut_off < 0.07 and self.breadth > HAIR) or not any(self.touched):
             return not (self.may_be_the_sheet() and self.aspect > (0.42 if self.is_photograph else 0.6))

@@ -24,6 +24,7 @@ LOOK_SECONDS = 0.05
 LEAST_MEMORY = 256 * MIB  # what a reader's libraries and one part of a file take
 IDLE_SECONDS = 30  # for which a reader waits for another task, since a new one takes 0.4 s to start
 FILE_GROWTH = 4  # of a temporary file over a dataset, whose numbers are more compact
+SMALL_PAGES = {"MIMALLOC_ALLOW_THP": "0"}  # with huge pages, Arrow's allocator holds 30 MiB more
 
 T = TypeVar("T")
 
@@ -35,7 +36,7 @@ class _Reader:
         self.connection, theirs = socket.socketpair()
         with theirs:
             module = ["dnn_server.execution.reader", str(FILE_GROWTH * settings.max_dataset_mib * MIB)]
-            self.process = spawn(theirs, module, ONE_THREAD | spool.variables)
+            self.process = spawn(theirs, module, ONE_THREAD | SMALL_PAGES | spool.variables)
         lower_priority(self.process.pid, settings.worker_nice)
         self.connection.setblocking(False)
 
