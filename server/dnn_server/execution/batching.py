@@ -1,7 +1,6 @@
 """Dynamic batching of small, concurrent calls. Each is still read and checked alone."""
 
 import asyncio
-import os
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +17,6 @@ MOST_CALLS = 32
 # gRPC hands over queued calls one at a time. The queue has ended when none comes in this time and these iterations.
 QUIET_SECONDS, QUIET_ITERATIONS = 0.00015, 10
 LONGEST_SECONDS = 0.01  # that a batch is open, and that a queue is expected to go on after one
-LONGEST_YIELD_SECONDS, BACKOFF_SECONDS = 0.002, 0.25
 
 
 Batched = asyncio.Future[Prediction | None]  # None for a call that must be answered alone, which gives it its error
@@ -49,7 +47,7 @@ class Batcher:
         self._waiting = defaultdict[Loaded, list[_Call]](list)
         self._calls, self._products = 0, 0.0
         self._next_look: asyncio.Handle | None = None
-        self._open_until = self._queue_until = self._yields_from = 0.0
+        self._open_until = self._queue_until = 0.0
 
     @property
     def has_company(self) -> bool:
@@ -76,7 +74,6 @@ class Batcher:
 
     def _look(self, events: int, since: float, iterations: int) -> None:
         """There have been `events` since that time, and for that many iterations."""
-        self._yield_cpu()
         now, latest = perf_counter(), self.arrivals.begun + self._calls
         if latest != events:
             since, iterations = now, 0
@@ -84,13 +81,6 @@ class Batcher:
             self._answer_all()
         else:
             self._look_again(latest, since, iterations + 1)
-
-    def _yield_cpu(self) -> None:
-        """To gRPC's own threads, which may share our core. If another program gets it instead, we back off."""
-        if self._yields_from < (before := perf_counter()) < self._open_until:
-            os.sched_yield()
-            if perf_counter() > before + LONGEST_YIELD_SECONDS:
-                self._yields_from = before + BACKOFF_SECONDS
 
     def _answer_all(self) -> None:
         assert self._next_look
