@@ -20,6 +20,7 @@ def test_the_main_job(cli, name):
     assert main_job(cli, name, TRAIN, TEST) > 0.83
 
 
+@pytest.mark.full
 def test_models_commands(cli, model):
     cli("export", model, "-o", "m.safetensors")
     assert cli("models", "import", "m.safetensors", "--name", model) == f"{model}:2\n"
@@ -31,6 +32,7 @@ def test_models_commands(cli, model):
     assert cli.json("models", "delete", f"{model}:2")["versions"] == [2]
 
 
+@pytest.mark.full
 def test_detach_watch_and_show(cli, name):
     np.savetxt(cli.folder / "d.csv", np.column_stack(blobs()), delimiter=",")
     (queued,) = cli.lines("train", "d.csv", "--name", name, "--target", "5", "--epochs", "2", "--detach")

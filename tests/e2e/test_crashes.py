@@ -59,6 +59,7 @@ def kill_worker(server):
     os.kill(*server.children(), signal.SIGKILL)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(("disturb", "seconds"), [(restart, 0), (kill_worker, 0), (restart_gently, 1000)])
 def test_a_disturbed_job_ends_as_an_undisturbed_one(disturb, seconds, undisturbed, tmp_path):
     with (

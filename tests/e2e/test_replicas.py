@@ -157,6 +157,7 @@ def test_a_call_with_no_answers_follows_its_alias(how, server, client, name, tmp
     assert (answer.version, len(answer.labels)) == (2, 6)
 
 
+@pytest.mark.full
 def test_metrics_and_json_logs(tmp_path):
     port = free_port()
     with ServerProcess(tmp_path, DNN_METRICS_PORT=str(port), DNN_LOG_FORMAT="json", DNN_JOB_SLOTS="1") as server:

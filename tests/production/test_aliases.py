@@ -25,6 +25,7 @@ def steps(client, name):
     return [(move.previous, move.version) for move in client.history(name)]
 
 
+@pytest.mark.full
 def test_a_pipeline_promotes_only_what_is_better(client, cli, three):
     NEW.to_csv(cli.folder / "test.csv", index=False)
     began, flags = datetime.now(UTC), ("prod", "--if-better", cli.folder / "test.csv")

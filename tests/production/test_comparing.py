@@ -70,6 +70,7 @@ def test_what_does_not_compare_is_refused(client, model):
         client.compare(model, *blobs())
 
 
+@pytest.mark.full
 def test_the_command_reads_a_pipe_once_for_all_and_says_it_plainly(server, client, cli, name):
     for model in (novice(), lender(), novice()):
         client.import_model(name, model)

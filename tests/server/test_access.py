@@ -101,6 +101,7 @@ def pems(tmp_path_factory):
     return folder
 
 
+@pytest.mark.full
 def test_tls_and_what_each_mismatch_says(pems, server):
     with Server(tls_cert=pems / "server", tls_key=pems / "server.key") as secure:
         port = secure.running.address.port

@@ -193,6 +193,7 @@ def test_model_files_with_a_good_checksum(target, name, draws):
         answer(stub.Predict, ParseDict({"model": "imported", "inputs": {"rows": [row]}}, pb.PredictRequest()))
 
 
+@pytest.mark.full
 @accepting(2)
 @settings(max_examples=40)
 @given(st.sampled_from(sorted(GOOD)), st.data())

@@ -66,7 +66,10 @@ function wholeFile({ model, reference, signal }) {
   const title = image ? "Drop a table of pixels, or a folder of pictures" : "Drop a table";
   return card(
     "Answer a whole file",
-    dropZone({ title, hint: "It comes back in its own form, with an answer in each row.", folders: Boolean(image) }, answer),
+    dropZone(
+      { title, hint: "It comes back in its own form, with an answer in each row.", folders: Boolean(image) },
+      answer,
+    ),
     result,
   );
 }
