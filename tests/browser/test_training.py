@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from dnn_client import Client
 from dnn_server import Server
 from tests.drawing import redraw
-from tests.support import ENDLESS, PENGUINS, QUICK, SAMPLES, XOR, ServerProcess, free_port, mnist
+from tests.support import ENDLESS, PENGUINS, QUICK, SAMPLES, XOR, ServerProcess, free_port, mnist, until
 
 pytestmark = pytest.mark.full
 DROP = """([text, name]) => {
@@ -155,7 +155,7 @@ def test_a_job_is_followed_across_a_reload_and_a_restart_until_it_is_cancelled(v
         visit.button("Cancel").click()
         visit.check("confirm")
         page.keyboard.press("Escape")
-        assert job.info().state == "running"
+        until(lambda: job.info().state == "running")  # after the restart it is first queued
         visit.button("Cancel").click()
         visit.button("Cancel the job").click()
         visit.sees("It was cancelled")
