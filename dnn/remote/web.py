@@ -27,7 +27,8 @@ def download(url: Url, reporter: Reporter) -> File:
         return nullcontext(copy)
 
     weakref.finalize(rewound, copy.close)
-    with url.explaining(), urllib.request.urlopen(_request(url), timeout=TIMEOUT_SECONDS) as response:
+    opener = urllib.request.build_opener()  # the shared one keeps the proxies and authorities of its first use
+    with url.explaining(), opener.open(_request(url), timeout=TIMEOUT_SECONDS) as response:
         size = response.length or 0
         while chunk := response.read(READ_BYTES):
             if not copy.tell() and chunk[:200].lstrip().lower().startswith((b"<!doctype html", b"<html")):
