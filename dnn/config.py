@@ -10,6 +10,7 @@ from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
 from dnn.data.table import Column
+from dnn.encoding.pretrained.catalogue import AUTO, ENCODERS, NONE, canonical_name
 from dnn.errors import InvalidSetting, quoted
 from dnn.evaluation.curves import DECISION_METRICS, RANKING_METRICS
 from dnn.options import Help, declared
@@ -72,6 +73,7 @@ LAYERS = Constraint(
     _hidden,
     lambda sizes: len(sizes) <= 1000 and all(0 < size < 2**31 for size in sizes),
 )
+ENCODER = _one_of(AUTO, NONE, *ENCODERS)._replace(parse=lambda name: canonical_name(str(name)))
 ADAPTIVE = "adaptive"  # the schedule under which the validation loss decides how long a run is
 SCHEDULE = _one_of("cosine", "constant", ADAPTIVE)
 TASK = _one_of("classification", "multilabel", "regression")
@@ -85,6 +87,7 @@ class TrainConfig:
     task: str = _setting("classification", TASK, DATA, "classification, multilabel or regression.", "TASK")
     image: tuple[int, ...] = _setting((), SHAPE, DATA, "Each row is an image of this size, such as 28x28.", "HxW")
     prepare: str = _setting("auto", _one_of("auto", "ink", "plain"), DATA, "Crop and centre ink, or only resize.")
+    encoder: str = _setting(NONE, ENCODER, DATA, "The pretrained encoder of photographs or text, or none.", "NAME")
     weight: str = _setting("", COLUMN, DATA, "The column that says how much each row counts.", "COLUMN")
     positive: str = _setting("", LABEL, DATA, "Of two classes, the one to find. By default the rarer.", "LABEL")
     metric: str = _setting("", METRIC, DATA, f"Picks the threshold, and ranks a sweep: {', '.join(METRICS)}.", "NAME")
@@ -114,7 +117,7 @@ class TrainConfig:
     folds: int = _setting(0, _whole(0, 64), VALIDATION, "Cross-validate one network that trains on every row.")
     time: str = _setting("", COLUMN, VALIDATION, "Score the latest rows by this column, from the earlier.", "COLUMN")
     group: str = _setting("", COLUMN, VALIDATION, "Rows with one value in this column stay in one fold.", "COLUMN")
-    calibrate: bool = _setting(False, SWITCH, VALIDATION, "Whether validation sets how sure the probabilities are.")
+    calibrate: bool = _setting(False, SWITCH, VALIDATION, "Calibrate probabilities by temperature scaling.")
     patience: int = _setting(0, _whole(0, 10_000_000), VALIDATION, "Stop after this many epochs with no gain.")
     keep_best: bool = _setting(True, SWITCH, VALIDATION, "Which epoch's weights to keep.", opposite="keep_last")
 

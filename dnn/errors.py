@@ -46,6 +46,10 @@ class MissingExtra(DnnError):
     """An optional dependency is not installed."""
 
 
+class EncoderUnavailable(DnnError):
+    """A pretrained encoder's weights are not stored, and cannot be fetched."""
+
+
 def quoted(text: object, longest: int = 60) -> str:
     """A user's text as it goes into a message: short, and with control characters escaped."""
     text = str(text)

@@ -8,7 +8,7 @@ import numpy as np
 
 from dnn._system.arrays import Array, union_of_rows
 from dnn.data.table import Inputs, Table
-from dnn.encoding.hashing import PROBES, RowHasher
+from dnn.encoding.hashing import PROBES, RowHasher, hashed_width
 from dnn.schema import Schema
 
 REPEATS_BY_NATURE = 0.05  # from this repeat rate, a training row accounts for one row of a file, and not for every copy
@@ -45,7 +45,7 @@ class Fingerprint(msgspec.Struct, frozen=True):
 
     def check(self, schema: Schema) -> None:
         """A model file may have been written by anyone."""
-        is_shaped = self.steps.shape == (schema.features + len(schema.targets),) and self.hashes.ndim == 1
+        is_shaped = self.steps.shape == (hashed_width(schema),) and self.hashes.ndim == 1
         is_valid = is_shaped and self.hashes.dtype == np.uint32 and self.hashes.size and self.steps.min() > 0
         if not (is_valid and 0 <= self.repeat_rate <= 1):
             raise ValueError("the fingerprint does not match the model")

@@ -31,7 +31,7 @@ from dnn.schema import Schema
 # Of one part that is answered at a time.
 PART_ROWS, PART_VALUES, ANSWER_VALUES = 2**13, 2**20, 2**18
 CHARACTERS_PER_VALUE = 30  # JSON repeats every label in every row
-EXPLAINED_ROWS = 32  # so that a call ends within its timeout
+EXPLAINED_ROWS, EMBEDDED_ROWS = 32, 64  # so that a call ends within its timeout
 
 
 class Labelled(NamedTuple):
@@ -259,6 +259,8 @@ def part_rows(rows: int, schema: Schema, explain: bool) -> list[slice]:
     """So few at a time that threads can share them, and that even their answers as text take little memory."""
     answer_width = schema.outputs + sum(map(len, schema.classes)) // CHARACTERS_PER_VALUE
     most = EXPLAINED_ROWS if explain else min(PART_ROWS, PART_VALUES // schema.features, ANSWER_VALUES // answer_width)
+    if schema.encoder:
+        most = 1 if explain else min(most, EMBEDDED_ROWS)
     return list(blocks(rows, 1, most)) or [slice(0)]
 
 

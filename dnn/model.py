@@ -46,8 +46,8 @@ from dnn.explain.shapley import explain_row
 from dnn.fingerprint import Fingerprint
 from dnn.labelled import read_labelled
 from dnn.matching import Labelled, Matcher, split_parts
-from dnn.monitoring.drift import find_drift, sampled
-from dnn.monitoring.histograms import DriftFeatures, Histograms, ReferenceHistograms, medians_of, most_rows
+from dnn.monitoring.drift import DriftSample, find_drift, sampled
+from dnn.monitoring.histograms import DriftFeatures, Histograms, ReferenceHistograms, medians_of
 from dnn.monitoring.range_checks import note_out_of_range
 from dnn.monitoring.results import Drift
 from dnn.nn.network import Network
@@ -63,7 +63,7 @@ GIVE_FILE = "give a labelled file"
 VALIDATE = "give it a labelled file with `dnn models validate`, or `validated()` in Python"
 
 
-# Is shown the inputs that have been answered, and their outputs.
+# Is shown the inputs that have been answered, as `Encoder.embed` leaves them, and their outputs.
 Watcher = Callable[[Inputs, Array], None]
 
 
@@ -208,8 +208,9 @@ class Model:
 
     def drift_in(self, data: Any, reading: Reading, reporter: Reporter) -> Drift:
         drift_features, profile = self.drift_features, self.profile
-        inputs = sampled(self._parts(data, reading, reporter), most_rows(self.schema))
-        values = drift_features.measure(inputs, self.answer_inputs(inputs, reporter).outputs, slice(None))
+        inputs, sample = sampled(self._parts(data, reading, reporter), self.schema), DriftSample(drift_features)
+        self.answer_inputs(inputs, reporter, watcher=sample.add)
+        values = sample.values
         return find_drift(drift_features, profile, Histograms.of(values, profile.edges), medians_of(values))
 
     @property
@@ -225,6 +226,9 @@ class Model:
         return DriftFeatures(self.encoder, self.profile.outputs)
 
     def importance_on(self, data: Dataset | None, reporter: Reporter = WARNING) -> Importance:
+        if self.schema.embeds_images:
+            where = f"{option('explain', True)} on a prediction gives an occlusion map"
+            raise InvalidSetting(f"{self.schema.title} embeds whole pictures, and has no columns to rank: {where}")
         if data is not None:
             held = holdout_predictions(data, self.parts, reporter)
             found = find_importance(self.parts, held, passes_for(self.ensemble), fewest_rows=0)
@@ -236,7 +240,7 @@ class Model:
         return self.statistics.importance
 
     def validated_on(self, data: Dataset, reporter: Reporter = WARNING, ranks_columns: bool = True) -> "Model":
-        model, data = self, thinned(data)
+        model, data = self, thinned(data, self.schema)
         if self.schema.task == REGRESSION and len(data) < FEWEST_ROWS:
             raise InvalidInput(f"intervals need at least {FEWEST_ROWS} labelled rows, and there are {len(data)}")
         if len(self.schema.classes) == 2 and not self.schema.positive:
@@ -249,9 +253,8 @@ class Model:
             statistics = msgspec.structs.replace(
                 statistics, profile=self.statistics.profile, bounds=self.statistics.bounds
             )
-        scores = evaluate(
-            model.answer_inputs(data.inputs, reporter), data.targets, weights_in(data), model.schema.positive
-        )
+        prediction = model._answer_embedded(data.inputs, held.batches.inputs, Notices(), reporter, NO_EXTRAS)
+        scores = evaluate(prediction, data.targets, weights_in(data), model.schema.positive)
         return replace(model, statistics=statistics, metrics=scores.as_validation())._with_threshold_metrics()
 
     def at_threshold(self, rule: ThresholdRule) -> "Model":
@@ -305,7 +308,7 @@ class Model:
         return self.schema.to_html({"layers": layers, **self.metrics})
 
     def save(self, path: str | Path) -> None:
-        """Writes the model as safetensors, which `dnn.load` reads and a server can import.
+        """Writes the model, with any pretrained encoder, as safetensors, for `dnn.load` or a server to import.
 
         Args:
             path: The file to write or replace.
@@ -417,8 +420,17 @@ class Model:
         self, inputs: Inputs, reporter: Reporter = WARNING, extras: Extras = NO_EXTRAS, watcher: Watcher | None = None
     ) -> Prediction:
         """For inputs that are already in the schema's form. Threads may share the model."""
-        schema, rows, notices = self.schema, row_count(inputs), Notices()
-        fill, find = self._bind(inputs, notices)
+        embedded = self.encoder.embed(inputs, notices := Notices(), reporter)
+        prediction = self._answer_embedded(inputs, embedded, notices, reporter, extras)
+        if watcher:
+            watcher(embedded, prediction.outputs)
+        return prediction
+
+    def _answer_embedded(
+        self, inputs: Inputs, embedded: Inputs, notices: Notices, reporter: Reporter, extras: Extras
+    ) -> Prediction:
+        schema, rows = self.schema, row_count(inputs)
+        fill, find = self._bind(embedded, notices)
         note_out_of_range(self.statistics.bounds, inputs, notices)
         outputs = np.empty((self.target.width, rows), np.float32)
         bounds = np.empty((rows, 2, self.target.width)) if extras.interval else None
@@ -440,11 +452,9 @@ class Model:
                 reporter.progress("explaining", row := block.start + place, rows)
                 own = (x[[place]], sparse and sparse.take(np.array([place])))
                 row_explanations.append(
-                    explain_row(self.parts, typical, *own, inputs, row, int(outputs[:, row].argmax()))
+                    explain_row(self.parts, typical, *own, inputs, row, int(outputs[:, row].argmax()), reporter)
                 )
         decoded = self.target.decode(outputs)
-        if watcher:
-            watcher(inputs, decoded)
         return Prediction(
             task=schema.task,
             targets=schema.targets,

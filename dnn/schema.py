@@ -10,6 +10,8 @@ from dnn.data.words import fold, loosely, unnamed_targets
 from dnn.errors import counted, listed, quoted
 
 CLASSIFICATION, MULTILABEL, REGRESSION = "classification", "multilabel", "regression"
+SAMPLE_BYTES, EMBEDDED_SAMPLE_BYTES = 24 * 2**20, 2**18  # what a server takes by default; 10 s of embedding text
+REGIONS = 6  # down and across a photograph, in an explanation
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +22,7 @@ class Schema:
     features: int  # the values in a row
     columns: dict[str, str] = field(default_factory=dict)  # name -> type; empty unless the model takes a table
     image: ImageInfo | None = None
+    encoder: str = ""  # the pretrained one that embeds its images or its text columns, if any
     targets: list[str]
     classes: list[str] = field(default_factory=list)
     label_type: str = "text"  # what the classes were in training
@@ -55,10 +58,26 @@ class Schema:
         named = list(self.columns) or [name for name in self.layout if name not in self.targets]
         return named if len(named) == self.features else positions(self.features)
 
+    @property
+    def embeds_images(self) -> bool:
+        return bool(self.image and self.encoder)
+
+    @property
+    def most_sample_bytes(self) -> int:
+        """Of the rows that stand in for a file in one call."""
+        return EMBEDDED_SAMPLE_BYTES if self.encoder and self.columns else SAMPLE_BYTES
+
+    @property
+    def explained_names(self) -> list[str]:
+        """What an answer is split among: the inputs, or the regions of an embedded image by row and column."""
+        sides = range(1, REGIONS + 1)
+        return [f"r{row}c{column}" for row in sides for column in sides] if self.embeds_images else self.input_names
+
     def to_html(self, more: dict[str, object]) -> str:
         facts = {
             "task": f"{self.task} of {listed(self.targets)}",
             "inputs": self._inputs(),
+            "encoder": self.encoder,
             "classes": listed(self.classes),
         }
         facts |= {f"threshold of {name}": f"{at:.4g}" for name, at in zip(self.decided, self.thresholds, strict=False)}

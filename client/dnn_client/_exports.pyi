@@ -3,6 +3,7 @@ from dnn.data.reporting import DnnWarning as DnnWarning, Reporter as Reporter
 from dnn.errors import (
     DamagedFile as DamagedFile,
     DnnError as DnnError,
+    EncoderUnavailable as EncoderUnavailable,
     InvalidInput as InvalidInput,
     InvalidSetting as InvalidSetting,
     LimitExceeded as LimitExceeded,
@@ -38,6 +39,7 @@ from dnn_client.client import Client as Client
 from dnn_client.connection import Tls as Tls
 from dnn_client.job import Job as Job
 from dnn_client.results import (
+    EncoderInfo as EncoderInfo,
     Event as Event,
     JobCancelled as JobCancelled,
     JobFailed as JobFailed,

@@ -96,6 +96,8 @@ class AsyncClient:
     delete_model = _threaded(Client.delete_model)
     export_model = _threaded(Client.export_model)
     import_model = _threaded(Client.import_model)
+    list_encoders = _threaded(Client.list_encoders)
+    pull_encoder = _threaded(Client.pull_encoder)
 
     async def get_model(self, model: str) -> ModelInfo:
         """As `Client.get_model`."""
@@ -175,8 +177,9 @@ class AsyncJob:
 
     async def __aiter__(self) -> AsyncIterator[Epoch]:
         async for event in self.events():
-            event.raise_for_failure()
-            if event.epoch:
+            if event.is_last:
+                self._job._outcome(event)
+            elif event.epoch:
                 yield event.epoch
 
     async def events(self, after: int = 0) -> AsyncIterator[Event]:
@@ -203,7 +206,7 @@ class AsyncJob:
         """As `Job.wait`."""
         async for event in self.events(await asyncio.to_thread(self._job._before_latest)):
             last = event
-        return last.outcome()
+        return self._job._outcome(last)
 
     async def epochs_so_far(self) -> list[Epoch]:
         """As `Job.epochs_so_far`."""

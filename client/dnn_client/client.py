@@ -39,7 +39,7 @@ from dnn_client.calls import Calls, file_header
 from dnn_client.connection import Connection, Tls
 from dnn_client.job import Job
 from dnn_client.predicting import IN_FLIGHT, Chain, Shortcuts, requests
-from dnn_client.results import JobInfo, ModelInfo, ModelVersions, Revision, VersionSummary
+from dnn_client.results import EncoderInfo, JobInfo, ModelInfo, ModelVersions, Revision, VersionSummary
 from dnn_client.scoring import LabelledRows, requests_for
 from dnn_client.submitting import TrainingData, new_request, prepare, submit
 from dnn_client.versions import Version
@@ -297,14 +297,13 @@ class Client:
             reading: Overrides what is inferred of the file's format and the column types.
         """
         from dnn.monitoring.drift import sampled
-        from dnn.monitoring.histograms import most_rows
 
         request = pb.GetDriftRequest(model=model)
         if x is not None:
             info = self.get_model(model)
             parts = Matcher(info, reading).parts(resolve(x, self.reporter), self.reporter)
             request.model = info.reference
-            wire.write(sampled(parts, most_rows(info)), request.inputs)
+            wire.write(sampled(parts, info), request.inputs)
         return read_drift(self._calls.one(self._stub.GetDrift, request))
 
     def explain(self, /, model: str, x: Any = None, y: Any = None, **options: Any) -> Importance:
@@ -529,6 +528,21 @@ class Client:
         first = pb.ImportModelRequest(name=name, new_schema=new_schema, header=file_header(lambda: [content]))
         return self._calls.upload(self._stub.ImportModel, first, lambda: [content]).version
 
+    def list_encoders(self) -> list[EncoderInfo]:
+        """The pretrained encoders that a model may have, and whether the server has stored each."""
+        return list(map(EncoderInfo.of, self._calls.one(self._stub.ListEncoders, pb.ListEncodersRequest()).encoders))
+
+    def pull_encoder(self, name: str) -> EncoderInfo:
+        """Has the server fetch an encoder now, so that training needs no network. It also replaces a damaged one.
+
+        Args:
+            name: One from `list_encoders`.
+        """
+        for response in self._calls.many(self._stub.PullEncoder, pb.PullEncoderRequest(encoder=name)):
+            if response.HasField("progress"):
+                self.reporter.progress(response.progress.stage, response.progress.done, response.progress.total)
+        return EncoderInfo.of(response.encoder)
+
     def _predict(self, request: pb.PredictRequest) -> Prediction:
         return read_prediction(self._calls.one(self._stub.Predict, request))
 
@@ -549,7 +563,8 @@ class Client:
 
         info = self.get_model(request.model)
         request.model = info.reference
-        write_labelled(labelled_sample(read_labelled(info, x, y, reporter=self.reporter, **options)), request.data)
+        data = read_labelled(info, x, y, reporter=self.reporter, **options)
+        write_labelled(labelled_sample(data, info), request.data)
 
 
 def _check_no_options(y: Any, options: dict[str, Any]) -> None:

@@ -41,6 +41,7 @@ class Job:
     def __init__(self, calls: Calls, job_id: str) -> None:
         self._calls = calls
         self.id = job_id
+        self.has_told_notices = False
 
     def __repr__(self) -> str:
         return f"Job({self.id!r})"
@@ -48,8 +49,9 @@ class Job:
     def __iter__(self) -> Iterator[Epoch]:
         """Raises JobFailed or JobCancelled if the job ends without a model."""
         for event in self.events():
-            event.raise_for_failure()
-            if event.epoch:
+            if event.is_last:
+                self._outcome(event)
+            elif event.epoch:
                 yield event.epoch
 
     def events(self, after: int = 0) -> Iterator[Event]:
@@ -73,7 +75,7 @@ class Job:
 
     def wait(self) -> Published:
         """Raises JobFailed or JobCancelled if the job ends without a model."""
-        return deque(self.events(self._before_latest()), maxlen=1)[0].outcome()
+        return self._outcome(deque(self.events(self._before_latest()), maxlen=1)[0])
 
     def epochs_so_far(self) -> list[Epoch]:
         """Without waiting for more."""
@@ -92,6 +94,14 @@ class Job:
     def cancel(self) -> JobInfo:
         """Returns when the job has stopped. One that had already ended stays as it is."""
         return JobInfo.of(self._calls.one(self._calls.stub.CancelJob, pb.CancelJobRequest(job=self.id)).job)
+
+    def _outcome(self, last: Event) -> Published:
+        """Its notices are given once, however often it is waited for."""
+        published = last.outcome()
+        for text in () if self.has_told_notices else published.notices:
+            self._calls.reporter.notice(text)
+        self.has_told_notices = True
+        return published
 
     def _so_far(self) -> Iterator[Event]:
         return islice(self.events(), self._state().sequence)

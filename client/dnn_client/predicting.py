@@ -88,7 +88,7 @@ def requests(schema: Schema, inputs: Inputs, extras: Extras, is_test: bool = Fal
     """Each small enough for any server, and all for the one version. `inputs` are in the schema's form."""
     answer_bytes = (30 if extras.interval else 10) * schema.outputs
     if extras.explain:
-        answer_bytes = max(CHUNK_BYTES // EXPLAINED_ROWS, 8 * schema.features * len(schema.targets))
+        answer_bytes = max(CHUNK_BYTES // EXPLAINED_ROWS, 8 * len(schema.explained_names) * len(schema.targets))
     for rows in (messages := message_blocks(inputs, answer_bytes)):
         request = pb.PredictRequest(
             model=schema.reference, interval=extras.interval, explain=extras.explain, is_test=is_test

@@ -1,11 +1,12 @@
 """The plain results that clients return, each made from its message."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from typing import Any
 
 from dnn.errors import DnnError
 from dnn.evaluation.results import Threshold
+from dnn.options import as_python, spell
 from dnn.schema import Schema
 from dnn.training.progress import Epoch
 from dnn_api.errors import to_template
@@ -40,6 +41,7 @@ class Published:
     thresholds: list[Threshold] = field(default_factory=list)
     neglected: list[str] = field(default_factory=list)  # classes or targets that it hardly ever chooses
     can_have_thresholds: bool = False
+    notices: list[str] = field(default_factory=list)  # such as that it had to go without its pretrained encoder
 
     @property
     def reference(self) -> str:
@@ -57,6 +59,7 @@ class Published:
             thresholds=read_thresholds(message.thresholds),
             neglected=list(message.neglected),
             can_have_thresholds=message.can_have_thresholds,
+            notices=list(message.notices),
         )
 
 
@@ -115,7 +118,10 @@ class Trial:
 
 @dataclass(frozen=True)
 class Event:
-    """`type` is queued, started, epoch, trial, succeeded, failed or cancelled. `details` are its message's fields."""
+    """`type` is queued, progress, encoder, started, epoch, trial, succeeded, failed or cancelled.
+
+    `details` are its message's fields.
+    """
 
     type: str
     job: str
@@ -129,6 +135,7 @@ class Event:
     ranking: list[int] = field(
         default_factory=list
     )  # when a trial or its sweep ends: the finished ones, the winner first
+    reason: str = field(default="", repr=False)  # for the choice of an encoder, before its options are spelled
 
     @classmethod
     def of(cls, message: pb.JobEvent) -> "Event":
@@ -152,6 +159,13 @@ class Event:
             epoch = _epoch(message.epoch)
             details = {key: value for key, value in vars(epoch).items() if value is not None}
             return cls(*common, {"epoch": details.pop("number"), **details}, epoch)
+        if event_type == "progress":
+            return cls(*common, {name: getattr(message.progress, name) for name in ("stage", "done", "total")})
+        if event_type == "encoder":
+            choice = message.encoder
+            reason = to_template(choice.reason, choice.metadata)
+            details = {"name": choice.name, "reason": spell(reason, as_python), "is_fallback": choice.is_fallback}
+            return cls(*common, details, reason=reason)
         details = {item.name: value for item, value in getattr(message, event_type, pb.Cancelled()).ListFields()}
         for key, convert in (("settings", read_settings), ("layers", list), ("notices", list)):
             if key in details:
@@ -272,6 +286,21 @@ class ModelVersions:
     @classmethod
     def of(cls, model: pb.ModelVersions) -> "ModelVersions":
         return cls(model.name, model.versions[:], dict(sorted(model.aliases.items())), VersionSummary.of(model.newest))
+
+
+@dataclass(frozen=True)
+class EncoderInfo:
+    name: str
+    modality: str  # image or text
+    repository: str  # on the Hugging Face Hub
+    revision: str
+    licence: str
+    size: int  # in bytes
+    stored: bool
+
+    @classmethod
+    def of(cls, message: pb.Encoder) -> "EncoderInfo":
+        return cls(**{each.name: getattr(message, each.name) for each in fields(cls)})
 
 
 def ranked(trials: dict[int, Trial], ranking: list[int]) -> dict[int, Trial]:

@@ -58,12 +58,12 @@ def join_any_size(sheets: Iterable[Sheet]) -> Sheet:
         part = slice(start, start := start + len(arrays[LINES]))
         for key, array in arrays.items():
             joined[key][part] = array
+            page_out(joined[key])
         for name, column in columns.items():
             is_text = layouts[name].type is TEXT
             values = levels.codes(name, as_written(column, first.parser.notation)) if is_text else column.values
             joined[name][part] = values
             page_out(joined[name])
-        page_out(joined[LINES])
     table = {name: Column(layouts[name].type, joined[name], levels.of(name)) for name in first.columns}
     return replace(first, columns=table, lines=joined[LINES], tensor=joined.get(TENSOR), files=())
 

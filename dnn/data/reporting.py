@@ -28,6 +28,7 @@ class Summary:
     left_out: dict[str, str] = field(default_factory=dict)  # column -> why
     validation: str = ""  # how rows are held out, unless at random; it may mention options
     task_reason: str = ""  # where whole numbers could be classes or a count; it may mention options
+    encoder_reason: str = ""  # why photographs or text get a pretrained encoder, or none; it may mention options
 
 
 class Reporter:

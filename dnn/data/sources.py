@@ -1,13 +1,17 @@
 """Any data as sheets: a file, pictures, or a table in memory. A string is a cell here, and never a path."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from dnn._system.arrays import blocks
+from dnn._system.parallel import ordered_map
 from dnn.data.archives import unzipped
 from dnn.data.frames import to_sheet
 from dnn.data.images import PICTURE_START, Pictures
@@ -22,7 +26,7 @@ from dnn.data.table import Column
 from dnn.errors import InvalidInput, InvalidSetting, listed
 from dnn.options import option
 
-PICTURES_PER_PART = 256
+PICTURES_PER_PART, PIXELS_PER_PART = 256, 2**22  # at most
 JSON_START = re.compile(rb'\s*(\{\s*["}]|\[\s*[\[{\]])')
 ARFF_START = re.compile(rb"(\s|%[^\r\n]*+)*+@relation\b", re.IGNORECASE)
 PARQUET_START = b"PAR1\x15"
@@ -157,11 +161,14 @@ def _read_pictures(pictures: Pictures, reading: Reading, expected: Expected, rep
         raise InvalidInput(
             f"{expected.reader} does not take pictures: it was trained without {option('settings.image')}"
         )
-    for start in range(0, len(pictures), PICTURES_PER_PART):
-        part, pixels = slice(start, start + PICTURES_PER_PART), []
-        for number, picture in enumerate(pictures.items[part], start + 1):
-            pixels.append(prepare(picture, image, reading))
-            reporter.progress("reading", number, len(pictures))
+    # Not those of a request, for which a server has room to decode one at a time.
+    each = ordered_map if image.bicubic and pictures.labels else map
+    prepared = each(partial(prepare, image=image, reading=reading), pictures.items)
+    for part in blocks(len(pictures), 1, min(PICTURES_PER_PART, PIXELS_PER_PART // math.prod(image.array_shape))):
+        pixels = []
+        for number in range(part.start, part.stop):
+            pixels.append(next(prepared))
+            reporter.progress("reading", number + 1, len(pictures))
         labels = {"label": Column.of_texts(pictures.labels[part])} if pictures.labels else {}
         files = [picture.name if isinstance(picture, File) else "" for picture in pictures.items[part]]
         sheet = Sheet.of(pictures.name, labels, np.array(pixels))

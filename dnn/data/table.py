@@ -23,7 +23,6 @@ from dnn.errors import InvalidInput, quoted
 LARGEST_NUMBER = 1e150  # squares and sums of anything larger overflow float64
 LAST_DATE = 253402300800  # the year 10000
 MANY_TEXTS = 100
-MOST_SAMPLE_BYTES = 24 * 2**20  # which a server takes by default
 
 
 @dataclass(frozen=True, eq=False)
@@ -320,10 +319,10 @@ def row_bytes(inputs: Inputs) -> Array:
     return sizes
 
 
-def rows_for_one_message(inputs: Inputs) -> Array:
-    """All of them in order, or a random sample if they would take more than MOST_SAMPLE_BYTES."""
+def rows_for_one_message(inputs: Inputs, most_bytes: int) -> Array:
+    """All of them in order, or a random sample if they would take more than so many bytes."""
     order = np.random.default_rng(0).permutation(row_count(inputs))
-    fitting = np.searchsorted(row_bytes(inputs)[order].cumsum(), MOST_SAMPLE_BYTES, "right")
+    fitting = np.searchsorted(row_bytes(inputs)[order].cumsum(), most_bytes, "right")
     return np.sort(order[: max(1, fitting)])
 
 

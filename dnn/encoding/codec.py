@@ -35,7 +35,9 @@ class Extent(NamedTuple):
     folded: int = 0  # values that training keeps for every row
 
 
-Sort = Literal["number", "statistic", "length", "unknown words", "date", "levels", "probability"]
+Sort = Literal[
+    "number", "statistic", "length", "unknown words", "date", "levels", "probability", "similarity", "embedding"
+]
 MOST_LEVELS, OTHER_GROUPS = 24, 7  # of one drift feature
 
 

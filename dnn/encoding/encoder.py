@@ -2,18 +2,23 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import accumulate, pairwise
 
 import numpy as np
 
 from dnn._system.arrays import Array, blocks
 from dnn.data.dataset import Dataset
+from dnn.data.reporting import Reporter
 from dnn.data.table import Column, Inputs, Table
 from dnn.encoding.categories import Categories
 from dnn.encoding.codec import Codec, ColumnCodec, EncodingBudget, Extent, Fill, Guess
 from dnn.encoding.dates import Dates
-from dnn.encoding.images import Images
+from dnn.encoding.embeddings import CODEC_OF_MODALITY, Embeddings, embed, embedded_names, text_columns
+from dnn.encoding.images import Images, check_pixels
 from dnn.encoding.numbers import Booleans, Numbers
+from dnn.encoding.pretrained.catalogue import EncoderSpec
+from dnn.encoding.pretrained.encoder import PretrainedEncoder
 from dnn.encoding.tensors import Tensors
 from dnn.encoding.text import Texts
 from dnn.errors import InvalidInput, InvalidSetting, listed, quoted
@@ -25,7 +30,7 @@ from dnn.schema import Schema
 COLUMN_TYPES: dict[str, type[ColumnCodec]] = {
     codec.TYPE_NAME: codec for codec in (Numbers, Booleans, Dates, Texts, Categories)
 }
-CODECS: list[type[Codec]] = [*COLUMN_TYPES.values(), Tensors, Images]
+CODECS: list[type[Codec]] = [*COLUMN_TYPES.values(), Tensors, Images, *CODEC_OF_MODALITY.values()]
 
 
 def codec_of_type(type_name: str) -> type[ColumnCodec]:
@@ -38,10 +43,12 @@ def guess_column_type(name: str, column: Column) -> Guess:
     return next(guess for codec in COLUMN_TYPES.values() if (guess := codec.guess(name, column)))
 
 
-def extent_of(data: Dataset, budget: EncodingBudget) -> Extent:
+def extent_of(data: Dataset, budget: EncodingBudget, pretrained: EncoderSpec | None = None) -> Extent:
     if isinstance(data.inputs, np.ndarray):
-        return Extent(data.features)
+        return Extent(pretrained.width if pretrained else data.features)
     extents = [codec.extent(table, budget) for codec, table in _by_type(data.inputs, dict(data.column_types)).items()]
+    if pretrained:
+        extents.append(Extent(pretrained.width * len(text_columns(data.column_types))))
     return Extent(*map(sum, zip(*extents, strict=True)))
 
 
@@ -52,6 +59,7 @@ class Encoder:
         _check_match(schema, codecs)
         self.schema = schema
         self.codecs = list(codecs)
+        self.embeddings = next((codec for codec in codecs if isinstance(codec, Embeddings)), None)
         self.widths = [codec.width for codec in codecs]
         self.dense_width = sum(self.widths)
         self.sparse_widths = [width for codec in codecs for width in codec.sparse_widths.values()]
@@ -61,15 +69,26 @@ class Encoder:
 
     @classmethod
     def fit(
-        cls, schema: Schema, inputs: Inputs, rows: Array, budget: EncodingBudget, *, unit_inputs: bool
+        cls,
+        schema: Schema,
+        inputs: Inputs,
+        rows: Array,
+        budget: EncodingBudget,
+        *,
+        unit_inputs: bool,
+        pretrained: PretrainedEncoder | None = None,
     ) -> "Encoder":
-        if isinstance(inputs, np.ndarray):
-            image = schema.image
-            codec = Images.fit_to(inputs, image, unit_inputs) if image else Tensors.fit(inputs, rows, unit_inputs)
-            return cls(schema, [codec])
-        encoder = cls(
-            schema, [codec.fit(table, rows, budget) for codec, table in _by_type(inputs, schema.columns).items()]
-        )
+        """With a `pretrained` encoder, the inputs have been embedded by it."""
+        codecs: list[Codec] = []
+        if not isinstance(inputs, np.ndarray):
+            codecs += [codec.fit(table, rows, budget) for codec, table in _by_type(inputs, schema.columns).items()]
+        elif not schema.image:
+            codecs.append(Tensors.fit(inputs, rows, unit_inputs))
+        elif not pretrained:
+            codecs.append(Images.fit_to(inputs, schema.image, unit_inputs))
+        if pretrained:
+            codecs.append(CODEC_OF_MODALITY[pretrained.spec.modality].fit(pretrained, schema, inputs, rows))
+        encoder = cls(schema, codecs)
         if not encoder.width:
             raise InvalidInput("no column has a value that repeats, so there is nothing to learn from")
         return encoder
@@ -79,6 +98,18 @@ class Encoder:
         """For each of the network's inputs, the column or feature that it comes from."""
         sparse = [name for codec in self.codecs for name, width in codec.sparse_widths.items() for _ in range(width)]
         return [source for codec in self.codecs for source in codec.sources] + sparse
+
+    @property
+    def pretrained(self) -> PretrainedEncoder | None:
+        return self.embeddings.encoder if self.embeddings else None
+
+    def embed(self, inputs: Inputs, notices: Notices, reporter: Reporter) -> Inputs:
+        """The form in which the codecs take them. Without a pretrained encoder, they stay as they are."""
+        if not self.embeddings:
+            return inputs
+        if isinstance(inputs, np.ndarray):
+            check_pixels(inputs, self.schema, notices)
+        return embed(self.embeddings.encoder, self.schema, inputs, reporter)
 
     def bind(self, inputs: Inputs, notices: Notices) -> Fill:
         return _side_by_side([codec.bind(inputs, self.schema, notices) for codec in self.codecs], self.widths)
@@ -91,6 +122,8 @@ class Encoder:
         """None if every input is dense."""
         if isinstance(inputs, np.ndarray) or not self._sparse_codecs:
             return None
+        if self.embeddings:  # which know words that the training rows lack
+            notices = replace(notices, unknown_words={})
         finds = [codec.bind_sparse(inputs, notices) for codec, _ in self._sparse_codecs]
         firsts = list(accumulate((width for _, width in self._sparse_codecs[:-1]), initial=0))
 
@@ -124,7 +157,11 @@ def _by_type(table: Table, column_types: dict[str, str]) -> dict[type[ColumnCode
 
 def _check_match(schema: Schema, codecs: Sequence[Codec]) -> None:
     """A model file may have been written by anyone."""
+    pretrained = [(each.encoder.spec.name, each.names) for each in codecs if isinstance(each, Embeddings)]
+    if pretrained != ([(schema.encoder, embedded_names(schema))] if schema.encoder else []):
+        raise ValueError("the encoder does not match the schema")
     if schema.columns:
+        codecs = [codec for codec in codecs if not isinstance(codec, CODEC_OF_MODALITY["text"])]
         column_types = [
             (name, codec.TYPE_NAME) for codec in codecs if isinstance(codec, ColumnCodec) for name in codec.names
         ]
@@ -137,6 +174,8 @@ def _check_match(schema: Schema, codecs: Sequence[Codec]) -> None:
     else:
         found = [(type(codec), codec.width) for codec in codecs]
         matches = found == [(Images if schema.image else Tensors, schema.features)]
+        if schema.encoder:
+            matches = bool(schema.image) and list(map(type, codecs)) == [CODEC_OF_MODALITY["image"]]
         matches = matches and (not schema.image or math.prod(schema.image.array_shape) == schema.features)
     if not matches:
         raise ValueError("the codecs do not match the schema")

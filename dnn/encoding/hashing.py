@@ -8,6 +8,7 @@ from itertools import product
 import numpy as np
 
 from dnn._system.arrays import Array, blocks
+from dnn._system.spool import streamed
 from dnn.data.table import DATE, NUMBER, TEXT, Column, Inputs, Table, row_count
 from dnn.data.words import fold
 from dnn.encoding.categories import other_spelling
@@ -21,6 +22,7 @@ OFFSET = 0.381966  # puts the edges between the quantised values where no round 
 # Multi-probe hashing: so many numbers of a row, if within this share of a step of an edge, are tried beyond it too.
 PROBED_NUMBERS, PROBE_REACH = 3, 0.3
 PROBES = 2**PROBED_NUMBERS
+PHOTOGRAPH_STEP = 101  # between the hashed values of a photograph: a prime, so that they lie all over it
 SAMPLE_ROWS, COLLISION_ROWS = 2000, 50_000
 
 
@@ -31,7 +33,9 @@ class RowHasher:
     """
 
     def __init__(self, schema: Schema, inputs: Inputs, targets: Table) -> None:
-        self.rows, self.width = row_count(inputs), schema.features + len(schema.targets)
+        self.rows, self.width = row_count(inputs), hashed_width(schema)
+        if isinstance(inputs, np.ndarray) and (step := _pixel_step(schema)) > 1:
+            inputs = np.concatenate([block[:, ::step].copy() for block in streamed(inputs)])
         multipliers = _mixed(np.arange(1, self.width + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)) | 1
         self.numbers = [inputs] if isinstance(inputs, np.ndarray) else []  # each (rows, columns)
         self.is_number = np.ones(self.width, bool)
@@ -112,6 +116,15 @@ class RowHasher:
 
     def _sums(self, rows: slice, positions: Array) -> Array:
         return np.asarray(self.exact[rows] + _integers(np.floor(positions)) @ self.multipliers)
+
+
+def hashed_width(schema: Schema) -> int:
+    """The inputs and targets that go into a row's hash."""
+    return len(range(0, schema.features, _pixel_step(schema))) + len(schema.targets)
+
+
+def _pixel_step(schema: Schema) -> int:
+    return PHOTOGRAPH_STEP if schema.embeds_images and schema.features > PHOTOGRAPH_STEP**2 else 1
 
 
 def _columns(schema: Schema, inputs: Inputs, targets: Table) -> list[Column]:

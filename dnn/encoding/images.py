@@ -5,6 +5,7 @@ from typing import Literal, Self
 import numpy as np
 
 from dnn._system.arrays import Array
+from dnn._system.spool import streamed
 from dnn.data.dataset import check_finite
 from dnn.data.images import MNIST_BOX, ImageInfo
 from dnn.data.table import Inputs
@@ -39,13 +40,9 @@ class Images(Tensors, frozen=True, tag="image"):
 
     def bind(self, inputs: Inputs, schema: Schema, notices: Notices) -> Fill:
         assert isinstance(inputs, np.ndarray) and schema.image
-        white = schema.image.white
-        largest = 255 if inputs.dtype == np.uint8 and white != 1 else check_finite(inputs)
-        if largest > 2 * white or 0 < largest <= 1 < white:
-            notices.notes.append(
-                f"{schema.title} takes pixels from 0 to {white:g}, and these seem to be on another scale"
-            )
-        elif self._looks_inverted(inputs, schema.image):
+        white, noted = schema.image.white, len(notices.notes)
+        largest = check_pixels(inputs, schema, notices)
+        if len(notices.notes) == noted and self._looks_inverted(inputs, schema.image):
             notices.notes.append(
                 f"{schema.title} takes images with a {self.background} background, and some of these seem to be "
                 f"inverted: give {white:g} minus each pixel"
@@ -59,16 +56,29 @@ class Images(Tensors, frozen=True, tag="image"):
         return bool(self.background and (_corner_distances(x, image, self.background) > CLEARLY_OTHER).any())
 
 
+def check_pixels(x: Array, schema: Schema, notices: Notices) -> float:
+    """Returns the largest that any may be."""
+    assert schema.image
+    white = schema.image.white
+    largest = 255 if x.dtype == np.uint8 and white != 1 else check_finite(x)
+    if largest > 2 * white or 0 < largest <= 1 < white:
+        notices.notes.append(f"{schema.title} takes pixels from 0 to {white:g}, and these seem to be on another scale")
+    return largest
+
+
 def describe_images(x: Array, shape: tuple[int, int], prepare: str) -> ImageInfo:
-    low, high = float(x.min()), float(x.max())
+    ranges = np.array([(block.min(), block.max()) for block in streamed(x)], np.float64)
+    low, high = float(ranges.min()), float(ranges.max())
     if low < 0 or high > 255:
         raise InvalidInput(f"pixels must be from 0 to 255 (or from 0 to 1), and these are from {low:g} to {high:g}")
     white = 255.0 if high > 1 else 1.0
     if x[0].size == 3 * shape[0] * shape[1]:
         return ImageInfo(shape, white, channels=3)
+    if prepare == "plain":
+        return ImageInfo(shape, white)
     sample = _sample(x).reshape(-1, *shape) / white
     dark_ink = bool(np.median(sample[:, [0, -1]]) > 0.5)
-    box = 0.0 if prepare == "plain" else _ink_box(1 - sample if dark_ink else sample, is_ink=prepare == "ink")
+    box = _ink_box(1 - sample if dark_ink else sample, is_ink=prepare == "ink")
     return ImageInfo(shape, white, box, dark_ink and box > 0)
 
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import pairwise
 
 MOST_CHARACTERS = 20_000  # that are read of one cell
@@ -27,6 +27,10 @@ def plain(text: str) -> str:
 def words_in(text: str) -> list[str]:
     """Of a plain text. A punctuation mark or an emoji is a word too."""
     return _WORD.findall(text)
+
+
+def without_words(text: str, words: Container[str]) -> str:
+    return _WORD.sub(lambda match: "" if match[0] in words else match[0], text)
 
 
 def spoken_words(text: str) -> Iterator[str]:

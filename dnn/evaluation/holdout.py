@@ -12,17 +12,19 @@ from dnn.evaluation.out_of_fold import MOST_ROWS, OutOfFoldPredictions
 from dnn.matching import Labelled
 from dnn.nn.compute_context import PLAIN
 from dnn.nn.network import Network
+from dnn.prediction import Notices
+from dnn.schema import Schema
 
 MOST_CELLS = 2_000_000
 MOST_PASSES, MOST_PRODUCTS = 2_000_000, 10**11  # to find what matters: a few seconds
 
 
-def thinned(data: Dataset) -> Dataset:
+def thinned(data: Dataset, schema: Schema) -> Dataset:
     """Few enough for one request."""
     most = max(1, min(MOST_ROWS, MOST_CELLS // (data.features + len(data.targets))))
-    if len(data) > most:
+    if len(data) > most and not schema.embeds_images:  # whose pixels are not what a network is given
         data = data.take(np.sort(np.random.default_rng(0).choice(len(data), most, False)))
-    return data.take(rows_for_one_message(data.inputs))
+    return data.take(rows_for_one_message(data.inputs, schema.most_sample_bytes))
 
 
 def weights_in(data: Dataset) -> Array | None:
@@ -30,9 +32,9 @@ def weights_in(data: Dataset) -> Array | None:
     return data.weights(next(iter(data.extras), ""))
 
 
-def labelled_sample(data: Dataset) -> Labelled:
+def labelled_sample(data: Dataset, schema: Schema) -> Labelled:
     """The rows of it that a model uses."""
-    data = thinned(data)
+    data = thinned(data, schema)
     return Labelled(data.inputs, data.targets, weights_in(data))
 
 
@@ -42,6 +44,8 @@ def passes_for(ensemble: Network) -> float:
 
 
 def holdout_predictions(data: Dataset, parts: ModelComponents, reporter: Reporter) -> OutOfFoldPredictions:
-    data, networks = thinned(data), list(map(parts.ensemble.with_parameters, parts.ensemble.parameters))
-    batches = Batches(data.inputs, data.targets, parts.encoder, parts.target, weights=weights_in(data))
+    data, ensemble = thinned(data, parts.encoder.schema), parts.ensemble
+    networks = list(map(ensemble.with_parameters, ensemble.parameters))
+    inputs = parts.encoder.embed(data.inputs, Notices(), reporter)
+    batches = Batches(inputs, data.targets, parts.encoder, parts.target, weights=weights_in(data))
     return OutOfFoldPredictions.of(batches, networks, [np.arange(len(data))] * len(networks), PLAIN, reporter)

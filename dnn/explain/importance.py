@@ -20,7 +20,7 @@ def find_importance(
     """None if so many passes of a row through a network are too few."""
     schema, loss, rng = parts.encoder.schema, parts.target.loss, np.random.default_rng(0)
     affordable = passes / schema.features / len(held.folds[0].stack.parameters)
-    if affordable < min(fewest_rows, len(held.rows)):
+    if schema.embeds_images or affordable < min(fewest_rows, len(held.rows)):
         return None
     held = held.thinned(min(MOST_ROWS, max(2, affordable)))
     shuffles, places = max(1, min(MOST_SHUFFLES, int(affordable / len(held.rows)))), list(parts.places())

@@ -11,9 +11,11 @@ from functools import cache
 import numpy as np
 
 from dnn._system.arrays import Array, blocks
-from dnn.components import ModelComponents
+from dnn.components import ModelComponents, Place
+from dnn.data.reporting import Reporter
 from dnn.data.table import Inputs
-from dnn.encoding.text import Texts
+from dnn.encoding.text import Texts, TfidfVocabulary
+from dnn.explain.occlusion import explain_image, split_by_word
 from dnn.nn.sparse import SparseRows
 from dnn.prediction import Explanation
 
@@ -30,16 +32,18 @@ def explain_row(
     inputs: Inputs,
     row: int,
     likeliest: int,
+    reporter: Reporter,
 ) -> list[Explanation]:
     """x and `sparse` are that row of the inputs alone. One explanation, or one for each of several targets."""
     stack, schema = parts.ensemble, parts.encoder.schema
-    names, typical = schema.input_names, np.zeros_like(x[0]) if typical is None else typical
-    owners, words, moves = _moves(parts, x[0] - typical, sparse, inputs, row)
-    start = stack.preactivations(typical[None])
+    typical = np.zeros_like(x[0]) if typical is None else typical
     named = {name: index for index, name in enumerate(schema.targets)}
     if schema.classes:
         named = schema.decided or {schema.classes[likeliest]: likeliest}
-    outputs = list(named.values())
+    if schema.embeds_images and isinstance(inputs, np.ndarray):
+        return explain_image(parts, typical, x, inputs[[row]], named, reporter)
+    names, outputs, start = schema.input_names, list(named.values()), stack.preactivations(typical[None])
+    owners, words, moves = _moves(parts, x[0] - typical, sparse, inputs, row, reporter)
 
     def answers(shares: Array) -> Array:
         """For each row of shares, with so much of each move made: (rows, outputs)."""
@@ -69,7 +73,7 @@ def explain_row(
 
 
 def _moves(
-    parts: ModelComponents, change: Array, sparse: SparseRows | None, inputs: Inputs, row: int
+    parts: ModelComponents, change: Array, sparse: SparseRows | None, inputs: Inputs, row: int, reporter: Reporter
 ) -> tuple[Array, dict[int, str], Array]:
     """For each column or word that moves the first layer: its column, any word, and the move (networks, parts, units).
 
@@ -87,16 +91,39 @@ def _moves(
         [np.empty((len(stack.parameters), 0, stack.sizes[1]), np.float32)],
     )
     for number, (name, place) in enumerate(zip(schema.columns, parts.places(), strict=True)):
+        by_word = {}
         if name in lexicons and not isinstance(inputs, np.ndarray):
-            own, terms = lexicons[name].by_word(inputs[name].take(slice(row, row + 1)).texts()[0])
-            move = np.zeros((len(stack.parameters), len(own), stack.sizes[1]), np.float32)
-            terms.ready(for_one_use=True).add_product(stack.table[:, place.sparse.start : place.sparse.stop], move)
-            words |= dict(enumerate(own, len(owners)))
+            text = inputs[name].take(slice(row, row + 1)).texts()[0]
+            by_word = _word_moves(parts, lexicons[name], name, place, text, change, reporter)
+        if by_word:
+            move = np.stack(list(by_word.values()), axis=1)
+            words |= dict(enumerate(by_word, len(owners)))
         elif not (move := place.part(stack, change[None], sparse)).any():
             continue
         owners += [number] * move.shape[1]
         moves.append(move)
     return np.array(owners, np.intp), words, np.concatenate(moves, axis=1)
+
+
+def _word_moves(
+    parts: ModelComponents,
+    vocabulary: TfidfVocabulary,
+    name: str,
+    place: Place,
+    text: str,
+    change: Array,
+    reporter: Reporter,
+) -> dict[str, Array]:
+    """Each (networks, units): through the word's terms, and through its part in any embedding."""
+    stack, (words, terms) = parts.ensemble, vocabulary.by_word(text)
+    move = np.zeros((len(stack.parameters), len(words), stack.sizes[1]), np.float32)
+    terms.ready(for_one_use=True).add_product(stack.table[:, place.sparse.start : place.sparse.stop], move)
+    of_terms = dict(zip(words, move.swapaxes(0, 1), strict=True))
+    if not (codec := parts.encoder.embeddings):
+        return of_terms
+    weights, shares = stack.matrices[0][:, place.dense], split_by_word(codec, name, text, change[place.dense], reporter)
+    moves = {word: share @ weights for word, share in shares.items()}
+    return moves | {word: own + moves.get(word, 0) for word, own in of_terms.items()}
 
 
 @cache

@@ -17,12 +17,9 @@ import numpy as np
 import safetensors
 
 from dnn._system.arrays import Array
+from dnn._system.safetensors import DTYPE_NAMES, tensors_in
 from dnn._system.spool import streamed
 from dnn.errors import DamagedFile, check_format, quoted
-
-DTYPES = {"BOOL": "?", "F16": "<f2", "F32": "<f4", "F64": "<f8"}
-DTYPES |= {f"{kind}{8 * size}": f"<{kind.lower()}{size}" for kind in "IU" for size in (1, 2, 4, 8)}
-DTYPE_NAMES = {np.dtype(code): name for name, code in DTYPES.items()}
 
 Buffer = bytes | memoryview
 Dtypes = Mapping[str, np.dtype[Any]]
@@ -71,7 +68,7 @@ class Format:
             if header.pop("file") != self.kind:
                 raise DamagedFile(f"{what} is not a {self.kind} file")
             check_format(what, version := header.pop("format"), self.version)
-            arrays = _map(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+            arrays = tensors_in(np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8))
             if self.has_checksum and verifies and header.pop("checksum") != _checksum(header, arrays):
                 raise DamagedFile(f"{what} is damaged: its checksum does not match its content")
             for older in range(version, self.version):
@@ -98,11 +95,16 @@ def reading(what: str) -> Iterator[None]:
 
 
 def to_header(typed: msgspec.Struct, arrays: Arrays) -> Header:
-    """Each field is a section. An array within one is added to `arrays` as SECTION/N, and the header names it."""
+    """Each field is a section. An array within one is added to `arrays` as SECTION/N, and the header names it.
+
+    Any other object that JSON lacks is stored as its string.
+    """
     header = {}
     for section, value in msgspec.structs.asdict(typed).items():
 
-        def store(array: Array, section: str = section) -> str:
+        def store(array: object, section: str = section) -> str:
+            if not isinstance(array, np.ndarray):
+                return str(array)
             name = f"{section}/{sum(name.startswith(f'{section}/') for name in arrays)}"
             arrays[name] = array
             return name
@@ -111,31 +113,22 @@ def to_header(typed: msgspec.Struct, arrays: Arrays) -> Header:
     return header
 
 
-def from_header(header: Header, arrays: Arrays, header_type: type[T]) -> T:
-    """Checks every type. An absent field has its default, and an unknown one is passed over."""
+def from_header(
+    header: Header, arrays: Arrays, header_type: type[T], parsers: Mapping[Any, Callable[[str], Any]] | None = None
+) -> T:
+    """Checks every type. An absent field has its default, and an unknown one is passed over.
 
-    def fetch(_: type, name: str) -> Array:
+    `parsers` turn a string back into an object of their type.
+    """
+
+    def fetch(field_type: type, name: str) -> Any:
+        if parsers and field_type in parsers:
+            return parsers[field_type](name)
         if not np.isfinite(arrays[name]).all():
             raise ValueError(f"{name} is not finite")
         return arrays[name].copy()
 
     return msgspec.convert(header, header_type, dec_hook=fetch)
-
-
-def _map(content: mmap.mmap) -> Arrays:
-    start = 8 + int.from_bytes(content[:8], "little")
-    entries = json.loads(content[8:start])
-    del entries["__metadata__"]
-    for name, entry in entries.items():
-        if entry["dtype"] not in DTYPES:
-            raise DamagedFile(
-                f"the tensor {quoted(name)} has the type {entry['dtype']}: save it as one of {', '.join(DTYPES)}"
-            )
-    data = np.frombuffer(content, np.uint8)[start:]
-    return {
-        name: data[slice(*entry["data_offsets"])].view(DTYPES[entry["dtype"]]).reshape(entry["shape"])
-        for name, entry in entries.items()
-    }
 
 
 def _checksum(header: Header, arrays: Mapping[str, Array]) -> str:

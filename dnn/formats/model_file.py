@@ -1,7 +1,9 @@
 """The model file: a typed header, the weights as tensors, and a checksum over both."""
 
 import tempfile
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Union
 
@@ -9,14 +11,17 @@ import msgspec
 import numpy as np
 
 from dnn._system.arrays import Array
-from dnn._system.files import write_atomically
+from dnn._system.files import replacing
 from dnn.config import TrainConfig
 from dnn.encoding.codec import Codec
 from dnn.encoding.encoder import CODECS, Encoder
+from dnn.encoding.pretrained.catalogue import EncoderFile, EncoderSpec
+from dnn.encoding.pretrained.encoder import PretrainedEncoder
+from dnn.encoding.pretrained.store import EncoderStore, ReadFile
 from dnn.encoding.targets import TASKS, Scaling
 from dnn.evaluation.thresholds import ThresholdRule
 from dnn.fingerprint import Fingerprint
-from dnn.formats.archive import Arrays, Format, from_header, reading, to_header
+from dnn.formats.archive import Arrays, Buffer, Format, from_header, reading, to_header
 from dnn.formats.upgrades import MODEL_UPGRADES
 from dnn.model import Model, Origin
 from dnn.nn.network import Network, parameter_count
@@ -24,6 +29,7 @@ from dnn.schema import Schema
 from dnn.statistics import ModelStatistics
 
 MODEL = Format("model", 3, upgrades=MODEL_UPGRADES)
+BUNDLED = "encoder/"  # starts the name of a tensor that holds one of a pretrained encoder's files, as bytes
 
 if TYPE_CHECKING:
     AnyCodec = Codec
@@ -60,12 +66,20 @@ def read_summary(path: Path, what: str) -> ModelSummary:
         return from_header(header, arrays, ModelSummary)
 
 
-def save(model: Model, path: str | Path) -> None:
-    write_atomically(Path(path), to_bytes(model))
+def save(model: Model, path: str | Path, with_encoder: bool = True) -> None:
+    with replacing(Path(path)) as file:
+        file.writelines(pieces(model, with_encoder))
 
 
 def to_bytes(model: Model) -> bytes:
+    return b"".join(pieces(model))
+
+
+def pieces(model: Model, with_encoder: bool = True) -> Iterator[Buffer]:
+    """Without its pretrained encoder's files, it needs an `EncoderStore` that has them."""
     arrays = model.weights
+    if with_encoder and (encoder := model.encoder.pretrained):
+        arrays |= {BUNDLED + file.name: encoder.read(encoder.spec, file) for file in encoder.spec.files}
     header = ModelHeader(
         schema=replace(model.schema, name="", version=0),
         codecs=model.encoder.codecs,
@@ -77,7 +91,7 @@ def to_bytes(model: Model) -> bytes:
         threshold_rules=model.threshold_rules,
         fingerprint=model.fingerprint,
     )
-    return MODEL.pack(to_header(header, arrays), arrays)
+    return MODEL.pieces(to_header(header, arrays), arrays)
 
 
 def from_bytes(content: bytes) -> Model:
@@ -94,11 +108,22 @@ def load(path: str | Path, what: str | None = None) -> Model:
         path: A file from `Model.save` or `dnn export`.
         what: What errors call it. By default, its path.
     """
-    what = what or str(path)
+    return load_with(path, what or str(path), EncoderStore.of_user().pull_and_read)
+
+
+def load_with(path: str | Path, what: str, read_encoder: ReadFile) -> Model:
+    """`read_encoder` is for a file that does not hold its own, and is not called until something is embedded."""
     header, arrays = MODEL.unpack(Path(path), what)
+    if bundled := {name: array.copy() for name, array in arrays.items() if name.startswith(BUNDLED)}:
+        read_encoder = partial(_read_bundled, bundled)
     with reading(what):
         weights = {name: array for name, array in arrays.items() if "/" not in name}
-        return _build(from_header(header, arrays, ModelHeader), weights)
+        parsers = {PretrainedEncoder: partial(PretrainedEncoder.with_hash, read=read_encoder)}
+        return _build(from_header(header, arrays, ModelHeader, parsers), weights)
+
+
+def _read_bundled(bundled: Arrays, spec: EncoderSpec, file: EncoderFile) -> Array:
+    return bundled.get(BUNDLED + file.name, np.empty(0, np.uint8))  # which fails its checksum
 
 
 def _build(header: ModelHeader, weights: Arrays) -> Model:

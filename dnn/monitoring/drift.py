@@ -21,15 +21,20 @@ from dnn.monitoring.histograms import (
     ABOVE_ZERO,
     MISSING_BIN,
     MOST_COLUMNS,
+    MOST_ROWS,
     UNKNOWN_SHARES,
     UNUSED,
     DriftFeatures,
     Histograms,
     ReferenceHistograms,
+    most_rows,
 )
 from dnn.monitoring.results import FEWEST_DRIFT_ROWS, Drift, Shift
+from dnn.schema import Schema
 
 MISSING = "missing"
+UNITS = {"length": " characters", "similarity": " in similarity to the training rows"}
+MEDIANS = {"length": "median length", "similarity": "median similarity to the training rows"}
 FALSE_ALARMS = 0.001  # at most, for a whole report on rows that are drawn as the training rows were
 # Cohen's h: 0.2 is from 50% to 60%, or from none to 1%. The answers on record are those of single networks.
 LEAST_MOVE, LEAST_MOVE_OF_ANSWERS = 0.2, 0.3
@@ -99,17 +104,37 @@ def find_drift(
 
 
 def _by_column(shifts: list[Shift]) -> Iterable[Shift]:
-    """A text has two drift features. Its histogram is that of the one which moved more."""
+    """A text or a picture has several drift features. Its histogram is that of the one which moved most."""
     merged: dict[str, Shift] = {}
     for shift in shifts:
         if first := merged.get(shift.name):
-            shift = replace(max(first, shift, key=lambda each: each.distance), changes=first.changes + shift.changes)
+            changes = list(dict.fromkeys(first.changes + shift.changes))
+            shift = replace(max(first, shift, key=lambda each: each.distance), changes=changes)
         merged[shift.name] = shift
     return merged.values()
 
 
-def sampled(parts: Iterable[Inputs], most: int) -> Inputs:
+class DriftSample:
+    """The drift features of answered rows, drawn evenly from all that are added. Few others are measured."""
+
+    def __init__(self, drift_features: DriftFeatures, most: int = MOST_ROWS) -> None:
+        self.drift_features, self.most = drift_features, most
+        self.values = np.empty((len(drift_features.all), 0))
+        self._rng, self._lots = np.random.default_rng(0), np.empty(0)
+
+    def add(self, inputs: Inputs, outputs: Array) -> None:
+        """A `Watcher`."""
+        lots = np.r_[self._lots, self._rng.random(len(outputs))]
+        kept = np.sort(np.argsort(lots)[: self.most])
+        old, new = np.split(kept, [kept.searchsorted(len(self._lots))])
+        if len(new):
+            measured = self.drift_features.measure(inputs, outputs, new - len(self._lots))
+            self.values, self._lots = np.hstack([self.values[:, old], measured]), lots[kept]
+
+
+def sampled(parts: Iterable[Inputs], schema: Schema) -> Inputs:
     """Drawn evenly from all the parts, in the memory of one."""
+    most = most_rows(schema)
     rng, kept, lots = np.random.default_rng(0), list[Any](), np.empty(0)
     for part in parts:
         drawn = rng.random(row_count(part))
@@ -125,7 +150,7 @@ def sampled(parts: Iterable[Inputs], most: int) -> Inputs:
         else:
             table = take_table(join_tables([*kept, part]), rows)
             kept = [{name: each.without_unused_levels() if each.type is TEXT else each for name, each in table.items()}]
-    return take_rows(kept[0], rows_for_one_message(kept[0]))
+    return take_rows(kept[0], rows_for_one_message(kept[0], schema.most_sample_bytes))
 
 
 class _Column(NamedTuple):
@@ -143,6 +168,9 @@ class _Column(NamedTuple):
             if distances[place := int(distances.argmax())] >= least_move:
                 distance, text = max(distance, float(distances[place])), sets.describe(place, descriptions[place])
                 is_a_new_minority = not sets.before[place] and sets.now[place] < sets.rows_now / 2
+                if self.feature.sort == "embedding" and descriptions != [MISSING]:  # whose values tell a reader nothing
+                    changes.append("the embeddings have moved")
+                    break
                 changes.append((sets.is_of_order and not is_a_new_minority and self._median_change()) or text)
                 if descriptions != [MISSING]:  # one change of the values explains the next
                     break
@@ -180,7 +208,7 @@ class _Column(NamedTuple):
         else:
             before, now = (np.r_[own.cumsum()[:-1], own] for own in (before, now))
             below = ["up to 0" if edge == "just over 0" else f"under {edge}" for edge in self._edge_texts()]
-            unit = " characters" if self.feature.sort == "length" else ""
+            unit = UNITS.get(self.feature.sort, "")
             cells = [names[0], *map("at {}".format, names[1:-1]), names[-1]]
             yield _Sets(before, now, *totals, is_of_order=True), [f"{name}{unit}" for name in (*below, *cells)]
 
@@ -191,8 +219,7 @@ class _Column(NamedTuple):
         now, before = _distinct_texts([self.median_now, self.median_before])
         if np.isnan(self.median_now) or now == before or not np.ptp(cells) or passed < 0.125:
             return ""
-        what = "median length" if self.feature.sort == "length" else "median"
-        return f"{what} {now}, was {before}"
+        return f"{MEDIANS.get(self.feature.sort, 'median')} {now}, was {before}"
 
     def _edge_texts(self) -> list[str]:
         edges = self.edges[self.edges < UNUSED].tolist()

@@ -145,7 +145,8 @@ def fit_profile(encoder: Encoder, inputs: Inputs, outputs: Array) -> ReferenceHi
     if schema.classes:
         watched = list(schema.decided.values())
     drift_features, rows = DriftFeatures(encoder, watched), np.random.default_rng(0).permutation(row_count(inputs))
-    columns = drift_features.measure_columns(inputs, np.sort(rows[: most_rows(schema)]), as_new=True)
+    most = MOST_ROWS if schema.embeds_images else most_rows(schema)  # the inputs are then embeddings
+    columns = drift_features.measure_columns(inputs, np.sort(rows[:most]), as_new=True)
     answers = drift_features.measure_answers(outputs[:MOST_ROWS])
     edges = np.full((len(drift_features.all), EDGES), UNUSED)
     for own, feature, values in zip(edges, drift_features.all, [*columns, *answers], strict=True):

@@ -10,10 +10,12 @@ from dnn.config import ADAPTIVE, TrainConfig
 from dnn.data.dataset import Dataset
 from dnn.encoding.codec import EncodingBudget, Extent
 from dnn.encoding.encoder import extent_of
+from dnn.encoding.pretrained.catalogue import NONE
 from dnn.encoding.text import Texts
 from dnn.nn.network import parameter_count
 from dnn.nn.sparse import row_products
 from dnn.schema import REGRESSION
+from dnn.training.encoders import spec_for
 from dnn.training.learners import LEARNERS
 from dnn.training.ordering import ordering_date
 
@@ -31,6 +33,8 @@ STEP_PRODUCTS = 5e6  # what a step costs even with no rows
 WORTH_KERNELS, CALLS_PRODUCTS = 1e10, 1e6
 # Of a step, for each thread: where threads train a network each, and where they share the products of one.
 PRODUCTS_FOR_MEMBER, PRODUCTS_FOR_PART, MOST_PARTS = 4e6, 6e7, 8
+# Where all the inputs are embedded. Classes are nearly linear in an embedding, and no single value of it is noise.
+FOR_EMBEDDINGS = {"hidden": (256,), "dropout": 0.3, "sparsity": 0.0}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +55,11 @@ def choose(
     """The given settings, then the optimizer's, the preset's and the data's, in that order of rank."""
     rows, is_table = len(data), bool(data.column_types)
     chosen = _by_rank(data, given, is_continued)
-    extent = extent_of(data, EncodingBudget(chosen.get("bins", 0), NARROWEST * chosen.get("members", 1)))
+    extent = extent_of(
+        data,
+        EncodingBudget(chosen.get("bins", 0), NARROWEST * chosen.get("members", 1)),
+        spec_for(data, given["encoder"]),
+    )
     if is_table and "hidden" not in given:
         chosen["hidden"] = _narrowed(chosen["hidden"], extent)
     sizes, batch = [extent.dense, *chosen["hidden"], outputs], min(rows, chosen["batch_size"])
@@ -83,13 +91,19 @@ def rows_to_hold_out(data: Dataset, given: Mapping[str, Any], is_continued: bool
 
 def _by_rank(data: Dataset, given: Mapping[str, Any], is_continued: bool) -> dict[str, Any]:
     rows, preset = len(data), preset_of(given)
-    chosen = _for_table(data) if data.column_types else _for_tensor(data, bool(given.get("image")))
+    is_embedded = given.get("encoder", NONE) != NONE
+    if data.column_types:
+        chosen = _for_table(data)
+    else:
+        chosen = _for_image_embeddings(rows) if is_embedded else _for_tensor(data, bool(given.get("image")))
+    if is_embedded and set(data.column_types.values()) <= {Texts.TYPE_NAME}:
+        chosen |= FOR_EMBEDDINGS
     if rows < FEWEST_ROWS_TO_SPLIT:
         chosen |= {"validation": 0.0, "members": 1, "dropout": 0.0, "sparsity": 0.0, "weight_decay": 0.01}
         chosen |= {"averaging": 0.0, "calibrate": False}
     optimizer = given.get("optimizer", preset.optimizer)
     outranking = {**preset.defaults(rows), "optimizer": optimizer, **LEARNERS[optimizer].defaults(rows)}
-    is_small = not data.column_types and FEWEST_ROWS_TO_SPLIT <= rows < FEWEST_ROWS_FOR_ONE_SPLIT
+    is_small = not (data.column_types or is_embedded) and FEWEST_ROWS_TO_SPLIT <= rows < FEWEST_ROWS_FOR_ONE_SPLIT
     has_own_split = "validation" in outranking or "validation" in given
     if is_small and given.get("folds", not has_own_split):
         chosen |= _for_small_tensor(given)
@@ -154,6 +168,20 @@ def _for_table(data: Dataset) -> dict[str, Any]:
         "weight_decay": 0.3,
         "dropout": 0.1,
         "sparsity": 0.12,
+    }
+
+
+def _for_image_embeddings(rows: int) -> dict[str, Any]:
+    batch_size = _batch_size(rows, 128)
+    return {
+        "members": 5,
+        "validation": 0.2,
+        "batch_size": batch_size,
+        "epochs": _between(10, 400 * batch_size / rows, 100),
+        "schedule": ADAPTIVE,
+        "averaging": 0.2,
+        "calibrate": True,
+        "weight_decay": 0.3,
     }
 
 

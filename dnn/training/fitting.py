@@ -4,18 +4,26 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from dnn._system.parallel import MOST_THREADS
+from dnn._system.resources import usable_cpus
+from dnn._system.thread_pool import ThreadPool
 from dnn.config import parse_settings
 from dnn.data.dataset import Dataset
 from dnn.data.reading import GUESS, Reading
 from dnn.data.reporting import Reporter
 from dnn.data.targets import TargetNames, target_names
 from dnn.data.weights import SAMPLE_WEIGHT, SampleWeights
-from dnn.errors import InvalidSetting
+from dnn.encoding.pretrained.catalogue import AUTO, ENCODERS, NONE
+from dnn.encoding.pretrained.encoder import EmbeddingCache, PretrainedEncoder
+from dnn.encoding.pretrained.store import EncoderStore
+from dnn.errors import EncoderUnavailable, InvalidSetting
 from dnn.model import WARNING, Model
 from dnn.options import option
 from dnn.paths import is_database, resolve
 from dnn.schema import Schema
-from dnn.training.planning import plan, validation_matcher
+from dnn.training.embedding import EmbeddingStage, without_encoder
+from dnn.training.planning import Plan, plan, validation_matcher
+from dnn.training.progress import Progress
 from dnn.training.schema_inference import Purpose, read_dataset
 from dnn.training.trainer import Trainer
 
@@ -56,12 +64,46 @@ def fit(
         reading=reading,
         reporter=reporter,
     )
-    trainer = Trainer(data, plan(data, settings, validation, from_model).config, validation, from_model)
+    planned, encoder, cache = plan(data, settings, validation, from_model), None, EmbeddingCache()
+    if planned.config.encoder != NONE:
+        encoder = _settle_encoder(data, validation, settings, planned, from_model, cache, reporter)
+        planned = plan(data, {**settings, "encoder": encoder.spec.name if encoder else NONE}, validation, from_model)
+    trainer = Trainer(data, planned.config, validation, from_model, encoder, cache)
     for notice in trainer.novelty.notices() if trainer.novelty else ():
         reporter.report(notice)
     for epoch in trainer:
         reporter.progress("training", epoch.number, epoch.epochs)
     return trainer.model()
+
+
+def _settle_encoder(
+    data: Dataset,
+    validation: Dataset | None,
+    settings: Mapping[str, Any],
+    planned: Plan,
+    parent: Model | None,
+    cache: EmbeddingCache,
+    reporter: Reporter,
+) -> PretrainedEncoder | None:
+    """With the rows' embeddings in the cache. None if the model is to go without."""
+    setting, spec, store = planned.config.encoder, ENCODERS[planned.schema.encoder], EncoderStore.of_user()
+    if not (encoder := parent.encoder.pretrained if parent else None):
+        try:
+            store.pull(spec, reporter)
+        except EncoderUnavailable as error:
+            if setting != AUTO:
+                raise
+            reporter.report(without_encoder(error, bool(planned.schema.image)).reason)
+            return None
+        encoder = PretrainedEncoder(spec, store.pull_and_read)
+    thread_pool = ThreadPool(settings.get("threads") or min(usable_cpus(), MOST_THREADS))
+    stage = EmbeddingStage(data, validation, settings, planned.schema, encoder, cache, thread_pool)
+    for step in stage.run(setting):
+        if isinstance(step, Progress):
+            reporter.progress(*step)
+        elif step.encoder == NONE:
+            return None
+    return encoder
 
 
 def read_training_data(

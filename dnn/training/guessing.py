@@ -1,10 +1,11 @@
 """What the user did not say: whether rows are images, their preparation, the target column and the task."""
 
 import math
+import statistics
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from dnn.data.images import MNIST_BOX, ImageInfo, Pictures
+from dnn.data.images import MNIST_BOX, PICTURE_SHAPE, ImageInfo, Pictures
 from dnn.data.reading import Reading
 from dnn.data.reporting import Reporter
 from dnn.data.sheet import CATEGORY, Sheet
@@ -12,14 +13,16 @@ from dnn.data.table import NUMBER, TEXT, Column
 from dnn.data.words import fold
 from dnn.encoding.encoder import COLUMN_TYPES, guess_column_type
 from dnn.encoding.guessing import FEW_VALUES, level_counts
+from dnn.encoding.pretrained.catalogue import AUTO, ENCODERS, NONE
 from dnn.errors import InvalidInput, listed
 from dnn.options import option
 from dnn.schema import CLASSIFICATION, Schema
 from dnn.training.defaults import preset_of
+from dnn.training.encoders import allows_encoder, photograph_shape
 from dnn.training.tasks import TaskChoice, infer_task
 
+SIZED_PICTURES = 100  # whose size stands for them all
 LABEL_NAMES = ("label", "class", "target", "digit", "y")
-PICTURE_SHAPE = (28, 28)
 
 
 def preset_image(sheet: Sheet, settings: Mapping[str, Any]) -> tuple[int, ...]:
@@ -93,21 +96,32 @@ def _are_labels(column: Column) -> bool:
 
 
 def guess_preparation(
-    pictures: Pictures, settings: Mapping[str, Any], reading: Reading, reporter: Reporter
-) -> ImageInfo:
-    from dnn.data.images.decoding import find_full_scale
+    pictures: Pictures, settings: Mapping[str, Any], replaced: Schema | None, reading: Reading, reporter: Reporter
+) -> tuple[ImageInfo, dict[str, Any]]:
+    """With the settings that follow from it. A size that only an encoder needs is not among them."""
+    from dnn.data.images.decoding import find_full_scale, longer_side
     from dnn.data.images.preparing import are_writing
 
-    prepare = settings.get("prepare", "auto")
+    prepare, encoder = settings.get("prepare", "auto"), settings.get("encoder", AUTO)
     if prepare == "auto":
         prepare = preset_of(settings).defaults(len(pictures)).get("prepare", "auto")
-    if prepare == "auto" and are_writing(pictures, reading):
+    if prepare == "auto" and encoder not in ENCODERS and are_writing(pictures, reading):
         prepare = "ink"
         reporter.report(
             "the pictures look like writing, so their ink is cropped and centred; "
             f"{option('settings.prepare', 'plain')} only resizes"
         )
-    shape = settings.get("image") or PICTURE_SHAPE
     if prepare == "ink":  # which is found by its contrast, on any scale
-        return ImageInfo(shape, ink_box=MNIST_BOX)
-    return ImageInfo(shape, channels=3, full_scale=find_full_scale(pictures.items, reading.max_megapixels))
+        shape = settings.get("image") or PICTURE_SHAPE
+        return ImageInfo(shape, ink_box=MNIST_BOX), {"image": shape, "prepare": "ink"}
+    some = pictures.items[:: 1 + len(pictures) // SIZED_PICTURES]
+    side = statistics.median(longer_side(picture, reading.max_megapixels) for picture in some)
+    are_photographs = side > max(PICTURE_SHAPE) and encoder != NONE and allows_encoder(settings)
+    kept = replaced.image if replaced else None
+    is_embedded = encoder in ENCODERS or (are_photographs and (kept is None or kept.bicubic))
+    usual = photograph_shape(len(pictures), side) if is_embedded else PICTURE_SHAPE
+    shape = settings.get("image") or (kept.shape if kept and kept.bicubic == is_embedded else usual)
+    full_scale = find_full_scale(pictures.items, reading.max_megapixels)
+    implied = {"prepare": "plain"} | ({} if is_embedded else {"image": shape})
+    implied |= {"encoder": encoder} if are_photographs else {}
+    return ImageInfo(shape, channels=3, full_scale=full_scale, bicubic=is_embedded), implied

@@ -9,15 +9,20 @@ from typing import Any
 import numpy as np
 
 from dnn._system.kernels import NUMBA, NUMBA_BYTES
+from dnn._system.parallel import MOST_THREADS
+from dnn._system.resources import usable_cpus
 from dnn._system.spool import MEMORY_BYTES
 from dnn.config import TrainConfig, parse_settings
 from dnn.data.dataset import Dataset
-from dnn.data.images import SIXTEEN_BITS, ImageInfo
+from dnn.data.images import PICTURE_SHAPE, SIXTEEN_BITS, ImageInfo
 from dnn.data.reading import Reading
 from dnn.encoding.batches import CACHE_BYTES, FETCHED_VALUES
 from dnn.encoding.codec import Extent
+from dnn.encoding.embeddings import embedded_names
 from dnn.encoding.encoder import extent_of
 from dnn.encoding.images import describe_images
+from dnn.encoding.pretrained.catalogue import NONE
+from dnn.encoding.pretrained.encoder import WORKING_BYTES
 from dnn.encoding.targets import TASKS, class_indices, find_class, rarer_class
 from dnn.errors import InvalidInput, InvalidSetting, counted
 from dnn.matching import Matcher
@@ -27,14 +32,16 @@ from dnn.nn.sparse import PIECE_ROWS
 from dnn.options import option
 from dnn.schema import REGRESSION, Schema
 from dnn.training import defaults
+from dnn.training.encoders import allows_encoder, at_size, choose_encoder, spec_for
 from dnn.training.learners import LEARNERS
 from dnn.training.ordering import distinct_groups, later_rows, named_columns
 from dnn.training.splits import backtest_model_count, fold_count
 from dnn.training.tasks import infer_task
 
 PROCESS_BYTES = 40 * 2**20  # Python and NumPy
+BYTES_PER_KEY = 300  # of an embedding in the cache
 # What a continued model cannot change.
-INHERITED = ("preset", "task", "image", "prepare", "hidden", "activation", "bias", "members", "bins")
+INHERITED = ("preset", "task", "image", "prepare", "encoder", "hidden", "activation", "bias", "members", "bins")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +67,9 @@ def plan(
         schema = describe(data, given, parent.schema)
         Matcher(schema).inputs_of(data)
     else:
+        given["encoder"] = choose_encoder(data, given).encoder
+        if given["encoder"] == NONE and "image" not in given:
+            data, validation = at_size(data, validation, PICTURE_SHAPE)
         schema = describe(data, given)
         given |= {"task": schema.task, "image": schema.image.shape if schema.image else ()}
     has_validation = validation is not None
@@ -72,13 +82,13 @@ def plan(
     elif config.group and config.validation:
         distinct_groups(data, config.group)
 
-    extent = extent_of(data, defaults.budget_of(config, schema.outputs))
+    extent = extent_of(data, defaults.budget_of(config, schema.outputs), spec_for(data, config.encoder))
     if parent:
         extent = extent._replace(dense=parent.encoder.dense_width, sparse=sum(parent.encoder.sparse_widths))
     sizes = [extent.dense, *config.hidden, schema.outputs]
     parameters = parameter_count(sizes, config.bias) + extent.sparse * sizes[1]
     LEARNERS[config.optimizer].check(config, parameters)
-    memory = _memory(data, config, sizes, extent)
+    memory = _memory(data, config, sizes, extent) + _embedding_memory(data, schema, config)
     return Plan(config=config, schema=schema, parameters=config.members * parameters, memory=memory)
 
 
@@ -97,6 +107,15 @@ def _memory(data: Dataset, config: TrainConfig, sizes: list[int], extent: Extent
     floats += round(4 * rows * extent.nonzeros + batch * min(extent.sparse, PIECE_ROWS * extent.nonzeros))
     numba = NUMBA_BYTES if config.fast and find_spec(NUMBA) else 0
     return PROCESS_BYTES + numba + 4 * floats + min(4 * rows * sizes[0], CACHE_BYTES)
+
+
+def _embedding_memory(data: Dataset, schema: Schema, config: TrainConfig) -> int:
+    if not (spec := spec_for(data, config.encoder)):
+        return 0
+    vectors = len(data) * len(embedded_names(schema))  # in the cache, and in order
+    return (
+        spec.memory + min(usable_cpus(), MOST_THREADS) * WORKING_BYTES + vectors * (2 * 4 * spec.width + BYTES_PER_KEY)
+    )
 
 
 def validation_matcher(
@@ -118,7 +137,9 @@ def describe(data: Dataset, settings: Mapping[str, Any], parent: Schema | None =
 
 
 def _new_schema(data: Dataset, settings: Mapping[str, Any]) -> Schema:
-    image = _image(data, settings)
+    image, spec = _image(data, settings), spec_for(data, choose_encoder(data, settings).encoder)
+    if image and spec and not image.ink_box:
+        image = replace(image, bicubic=True)
     task = settings.get("task") or infer_task(data.targets, are_images=bool(image)).task
     classes, label_type = TASKS[task].classes_of(data.targets)
     return Schema(
@@ -126,6 +147,7 @@ def _new_schema(data: Dataset, settings: Mapping[str, Any]) -> Schema:
         features=data.features,
         columns=dict(data.column_types),
         image=image,
+        encoder=spec.name if spec else "",
         targets=list(data.targets),
         classes=classes,
         label_type=label_type,
@@ -196,6 +218,8 @@ def _check_together(config: TrainConfig, given: Mapping[str, Any], schema: Schem
             "the digits preset, distortion and prepare are for images: "
             f"give their size, such as {option('settings.image', [28, 28])}"
         )
+    if schema.encoder and (config.distortion or not allows_encoder({"optimizer": config.optimizer})):
+        raise InvalidSetting(f"a model with the encoder {schema.encoder} takes no distortion, and only adam or sgd")
     if config.folds and (config.folds < 2 or config.members > 1 or config.time):
         raise InvalidSetting(
             f"{option('settings.folds')} takes 2 or more, for {option('settings.members', 1)} and without "

@@ -1,7 +1,20 @@
 """Where a run stands."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
+
+
+class Progress(NamedTuple):
+    """Of a step before the epochs."""
+
+    stage: str
+    done: int
+    total: int
+
+
+class EncoderChoice(NamedTuple):
+    encoder: str  # a name, "auto" or "none"
+    reason: str = ""  # it may mention options
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from dnn.data.targets import attach_targets
 from dnn.data.weights import SAMPLE_WEIGHT, SampleWeights, check_count, given_weights, read_weights
 from dnn.encoding.codec import Guess
 from dnn.encoding.encoder import codec_of_type
+from dnn.encoding.pretrained.catalogue import NONE
 from dnn.errors import InvalidInput, InvalidSetting, counted, quoted
 from dnn.matching import Matcher
 from dnn.options import option
@@ -29,6 +30,7 @@ from dnn.schema import REGRESSION, Schema
 from dnn.training.cleaning import without_total, without_weightless
 from dnn.training.columns import choose_columns, describe_column, read_column
 from dnn.training.defaults import rows_to_hold_out
+from dnn.training.encoders import choose_encoder
 from dnn.training.examples import find_examples
 from dnn.training.guessing import default_targets, guess_preparation, image_hint, preset_image
 from dnn.training.leakage import report_leaks
@@ -63,8 +65,11 @@ def read_dataset(
         settings = {**settings, "weight": weighing.name} if weighing.name else settings
         dataset, summary = _for_parent(data, y, target, purpose.parent, settings, reading, reporter, weighing)
     else:
-        image = guess_preparation(data, settings, reading, reporter) if isinstance(data, Pictures) else None
-        parts, settings = _read_parts(data, target, purpose.replaced, image, settings, reading, reporter)
+        image = None
+        if isinstance(data, Pictures):
+            image, implied = guess_preparation(data, settings, purpose.replaced, reading, reporter)
+            settings = {**settings, **implied}
+        parts = _read_parts(data, target, purpose.replaced, image, settings, reading, reporter)
         if y is not None:
             sheet, target = attach_targets(join_any_size(parts), y)
             parts = Parts(sheet)
@@ -80,6 +85,9 @@ def read_dataset(
         dataset = replace(dataset, full_scale=image.full_scale) if image else dataset
         if sample_weight is not None:
             dataset = replace(dataset, layout=[name for name in dataset.layout if name != SAMPLE_WEIGHT])
+        encoder, summary.encoder_reason = choose_encoder(dataset, settings, purpose.replaced)
+        if image and encoder == NONE and "encoder" in settings:  # by which validation pictures are prepared
+            settings = {**settings, "encoder": NONE}
     summary.validation = _describe_validation(dataset, purpose, settings)
     reporter.summary(summary)
     dataset.check()
@@ -148,7 +156,7 @@ def _read_parts(
     settings: Mapping[str, Any],
     reading: Reading,
     reporter: Reporter,
-) -> tuple[Parts, Mapping[str, Any]]:
+) -> Parts:
     column_types = {**(replaced.columns if replaced else {}), **reading.kinds}
     texts = [name for name, type_name in column_types.items() if codec_of_type(type_name).CELLS is TEXT]
     texts += [settings["group"]] if settings.get("group") else []
@@ -163,9 +171,7 @@ def _read_parts(
 
         if not have_colour(parts.sample.tensor):
             parts = parts.map(lambda part: replace(part, tensor=in_grey(np.asarray(part.tensor))))
-    if image:
-        settings = {**settings, "image": image.shape, "prepare": "ink" if image.ink_box else "plain"}
-    return parts, settings
+    return parts
 
 
 def _with_weights(sheet: Sheet, weighing: SampleWeights) -> Sheet:

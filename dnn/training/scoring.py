@@ -77,9 +77,12 @@ class Scorer:
         """The loss's standard error, and the scores of a constant guess."""
         if not self.rows:
             return {}
+        error = self._standard_error(self.row_losses(networks))
+        return {"validation_loss_standard_error": error, **self.baseline(guess)}
+
+    def row_losses(self, networks: Sequence[Network]) -> Array:
         logits = chain.from_iterable(map(self._logits, networks, self.held_out))
-        losses = np.concatenate([self.target.loss.by_row(z, y) for z, y, _ in logits])
-        return {"validation_loss_standard_error": self._standard_error(losses), **self.baseline(guess)}
+        return np.concatenate([np.empty(0), *(self.target.loss.by_row(z, y) for z, y, _ in logits)])
 
     def baseline(self, guess: Array) -> dict[str, float]:
         """The scores of always answering `guess`, which must come from the training rows as a model's answers do."""

@@ -19,7 +19,10 @@ from dnn.data.dataset import Dataset
 from dnn.data.reporting import Reporter
 from dnn.data.table import Inputs
 from dnn.encoding.batches import FETCHED_VALUES, Batches
+from dnn.encoding.embeddings import embed
 from dnn.encoding.encoder import Encoder
+from dnn.encoding.pretrained.catalogue import NONE
+from dnn.encoding.pretrained.encoder import EmbeddingCache, PretrainedEncoder
 from dnn.encoding.targets import TASKS, Target
 from dnn.errors import Diverged, InvalidInput
 from dnn.evaluation.curves import DECISION_METRICS
@@ -36,6 +39,7 @@ from dnn.statistics import fit_statistics
 from dnn.training.continuing import Novelty
 from dnn.training.defaults import PRESETS, budget_of
 from dnn.training.distortion import ImageAugmenter
+from dnn.training.encoders import at_size
 from dnn.training.learners import LEARNERS
 from dnn.training.planning import describe
 from dnn.training.progress import Epoch, TrainerState
@@ -56,17 +60,32 @@ IMPORTANCE_SHARE, FEWEST_PASSES = 0.08, 40_000
 
 
 class Trainer:
-    """Iterate over it for the epochs, then take `model()`."""
+    """Iterate over it for the epochs, then take `model()`.
+
+    `pretrained` is the encoder that the job has settled on, and `cache` has what it has already embedded.
+    """
 
     def __init__(
-        self, data: Dataset, config: TrainConfig, validation: Dataset | None = None, parent: Model | None = None
+        self,
+        data: Dataset,
+        config: TrainConfig,
+        validation: Dataset | None = None,
+        parent: Model | None = None,
+        pretrained: PretrainedEncoder | None = None,
+        cache: EmbeddingCache | None = None,
     ) -> None:
         reuse_freed_memory()
-        self.config, data = config, data.with_distinct_levels()
+        self.config = config = replace(config, encoder=pretrained.spec.name if pretrained else NONE)
+        data, validation = at_size(data.with_distinct_levels(), validation, config.image)
         rng = np.random.default_rng(config.seed)
         schema = describe(data, vars(config), parent.schema if parent else None)
         matcher, learner = Matcher(schema), LEARNERS[config.optimizer]
-        inputs = matcher.inputs_of(data)
+
+        def embedded(inputs: Inputs) -> Inputs:
+            return embed(pretrained, schema, inputs, Reporter(), cache) if pretrained else inputs
+
+        self.inputs = matcher.inputs_of(data)
+        inputs = embedded(self.inputs)
         strata = strata_of(data, bool(schema.classes))
         repeats = find_repeats(inputs, data.targets, strata)
         splits = split_rows(data, strata, repeats, config, rng)
@@ -79,7 +98,7 @@ class Trainer:
         if parent:
             self.encoder, target = Encoder(schema, parent.encoder.codecs), parent.target.with_schema(schema)
         else:
-            self.encoder, target = self._fit(schema, inputs, data)
+            self.encoder, target = self._fit(schema, inputs, data, pretrained)
         self.target = target.widened_by(data.targets)
         fast = config.fast and learner.HAS_KERNELS and has_numba()
         self.kernels = NUMBA if fast else NUMPY
@@ -99,7 +118,12 @@ class Trainer:
             try:
                 weights = validation.weights(config.weight if config.weight in validation.extras else "")
                 held = Batches(
-                    matcher.inputs_of(validation), validation.targets, self.encoder, self.target, fast, weights
+                    embedded(matcher.inputs_of(validation)),
+                    validation.targets,
+                    self.encoder,
+                    self.target,
+                    fast,
+                    weights,
                 )
             except InvalidInput as error:
                 raise InvalidInput(f"in the validation data: {error.template}") from None
@@ -144,20 +168,13 @@ class Trainer:
                 yield epoch
 
     def model(self, origin: Origin | None = None) -> Model:
-        at = self.position
-        latest = [learner.averaged_network.parameters for learner in self.learners]
-        stack = self.learners[0].network.with_parameters(np.array(self.best if self._restores_best() else latest))
-        stack.scale_logits(at.sharpness)
+        at, stack = self.position, self._kept_networks()
         ensemble = stack.with_parameters(stack.parameters[: self.config.members])  # the published ones
         worst = np.max([self._sample_loss(ensemble.with_parameters(member)) for member in ensemble.parameters])
         if not (np.isfinite(ensemble.parameters).all() and worst < ENDED_WORSE * self.untrained_loss):
             raise self._diverged("the loss ended far above where it began")
         metrics = {name: value for name, value in at.kept.items() if isinstance(value, float)}
-        networks = list(map(stack.with_parameters, stack.parameters))
-        backtest_models = networks[self.config.members :]
-        scorer, scored = (
-            (self.backtest_scorer, backtest_models) if self.backtest_scorer else (self.scorer, networks[self.validated])
-        )
+        scorer, scored = self._scored(stack)
         parts = ModelComponents(self.encoder, self.target, ensemble)
         steps = at.epoch * sum(map(len, self.orders))
         held = OutOfFoldPredictions.of(scorer.batches, scored, scorer.held_out, scorer.context, Reporter())
@@ -190,6 +207,11 @@ class Trainer:
             model = replace(model, statistics=model.statistics.without_estimates())
         return model.with_rules_of(self.parent) if self.parent else model
 
+    def validation_losses(self) -> tuple[Array, Array | None]:
+        """Of each validation row under the kept weights, and the rows' weights."""
+        scorer, scored = self._scored(self._kept_networks())
+        return scorer.row_losses(scored), scorer.weights
+
     def baseline_loss(self) -> float | None:
         """Of a constant guess, on the rows that the validation loss is of."""
         scorer = self.backtest_scorer or self.scorer
@@ -202,6 +224,19 @@ class Trainer:
             arrays |= {f"{member}.{name}": array for name, array in (learner.state() | {"order": order}).items()}
         return arrays
 
+    def _kept_networks(self) -> Network:
+        latest = [learner.averaged_network.parameters for learner in self.learners]
+        stack = self.learners[0].network.with_parameters(np.array(self.best if self._restores_best() else latest))
+        stack.scale_logits(self.position.sharpness)
+        return stack
+
+    def _scored(self, stack: Network) -> tuple[Scorer, list[Network]]:
+        """The scorer whose metrics are reported, and its networks."""
+        networks = list(map(stack.with_parameters, stack.parameters))
+        if self.backtest_scorer:
+            return self.backtest_scorer, networks[self.config.members :]
+        return self.scorer, networks[self.validated]
+
     def _constant_guess(self) -> Array:
         """The mean target of the rows that the scored networks train on. In a backtest, those are the earlier ones."""
         orders = self.orders[-1:] if self.backtest_scorer else self.orders[self.validated]
@@ -210,13 +245,16 @@ class Trainer:
     def _fingerprint(self) -> Fingerprint:
         known = self.parent.fingerprint if self.parent else None
         steps = known.steps if known else None
-        own = Fingerprint.fit(self.encoder.schema, self.batches.inputs, self.targets, self.originals, steps)
+        own = Fingerprint.fit(self.encoder.schema, self.inputs, self.targets, self.originals, steps)
         return own.after(known) if self.parent else own
 
-    def _fit(self, schema: Schema, inputs: Inputs, data: Dataset) -> tuple[Encoder, Target]:
+    def _fit(
+        self, schema: Schema, inputs: Inputs, data: Dataset, pretrained: PretrainedEncoder | None
+    ) -> tuple[Encoder, Target]:
         config, rows = self.config, union_of_rows(self.orders, len(data))
         budget = budget_of(config, schema.outputs)
-        encoder = Encoder.fit(schema, inputs, rows, budget, unit_inputs=PRESETS[config.preset].unit_inputs)
+        unit_inputs = PRESETS[config.preset].unit_inputs
+        encoder = Encoder.fit(schema, inputs, rows, budget, unit_inputs=unit_inputs, pretrained=pretrained)
         return encoder, TASKS[schema.task].fit(schema, data.targets, rows, LEARNERS[config.optimizer].SIGMOID_OUTPUTS)
 
     def _steps_in_block(self) -> int:

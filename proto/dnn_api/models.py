@@ -29,12 +29,13 @@ def write_schema(schema: Schema) -> pb.Schema:
         notation=asdict(schema.notation),
         positive=schema.positive,
         thresholds=schema.thresholds,
+        encoder=schema.encoder,
     )
     if image := schema.image:
         message.image.height, message.image.width = image.shape
         message.image.MergeFrom(pb.ImageSchema(white=image.white, ink_box=image.ink_box, dark_ink=image.dark_ink))
         message.image.colour = image.channels == 3
-        message.image.full_scale = image.full_scale
+        message.image.full_scale, message.image.bicubic = image.full_scale, image.bicubic
     return message
 
 
@@ -47,9 +48,10 @@ def read_schema(model: pb.Model) -> Schema:
         task=schema.task,
         features=schema.features,
         columns={column.name: column.kind for column in schema.columns},
-        image=ImageInfo(shape, image.white, image.ink_box, image.dark_ink, channels, image.full_scale)
+        image=ImageInfo(shape, image.white, image.ink_box, image.dark_ink, channels, image.full_scale, image.bicubic)
         if schema.HasField("image")
         else None,
+        encoder=schema.encoder,
         targets=list(schema.targets),
         classes=list(schema.classes),
         label_type=schema.label_type or "text",

@@ -21,6 +21,7 @@ from dnn_server.jobs.manager import Jobs
 from dnn_server.operations import open_inference
 from dnn_server.operations.access import Role, Tokens
 from dnn_server.operations.aliases import AliasReaders, AliasWriters
+from dnn_server.operations.encoders import EncoderReaders, EncoderWriters
 from dnn_server.operations.evaluate import EvaluationOperations
 from dnn_server.operations.explain import ExplainOperations, RevisionOperations
 from dnn_server.operations.jobs import JobOperations
@@ -123,6 +124,7 @@ def _service(
         ModelReaders(models, workspaces),
         Listings(stores.registry),
         AliasReaders(stores.registry),
+        EncoderReaders(stores.registry),
     ]
     if jobs:
         handlers += [
@@ -132,6 +134,7 @@ def _service(
             ModelWriters(models),
             aliases := AliasWriters(models),
             Promotions(aliases),
+            EncoderWriters(stores.registry),
         ]
     service.add(SERVICE, *handlers)
     service.add_operations(FILE_OPERATIONS, *handlers)

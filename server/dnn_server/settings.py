@@ -52,6 +52,7 @@ class ServerSettings:
     worker_nice: int = _setting(2, TRAINING, "Workers' niceness. At 19 they leave a busy CPU to other programs.", 0, 19)
     stall_seconds: float = _setting(15.0, TRAINING, "A worker that does nothing for this long is replaced.", 0.1)
     checkpoint_seconds: float = _setting(2.0, TRAINING, "The least time between a job's checkpoints.")
+    encoders_dir: Path | None = _setting(None, TRAINING, "A folder of pretrained encoders, in place of downloads.")
     keep_datasets_hours: float = _setting(24.0, TRAINING, "How long a dataset that no job needs is kept.")
 
     admin_token: str = _setting("", ACCESS, "The token that may do everything.", secret=True)

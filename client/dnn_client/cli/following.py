@@ -7,6 +7,7 @@ import typer
 
 from dnn._system.kernels import NUMBA
 from dnn.errors import counted, listed
+from dnn.options import spell
 from dnn.training.progress import Epoch
 from dnn_client.cli.leaderboard import leaderboard, trial_line
 from dnn_client.cli.output import format_metrics, scores, show, table_lines, to_json
@@ -36,6 +37,7 @@ def follow(job: Job, terminal: Terminal, as_json: bool, after: int = 0) -> list[
                         terminal.say(line)
                 show_event(event, terminal)
             event.raise_for_failure()
+    job.has_told_notices = True  # as events
     return epochs
 
 
@@ -80,6 +82,10 @@ def show_event(event: Event, terminal: Terminal) -> None:
             return
         values.pop("validation_loss", None)  # the line must fit in 80 columns
         terminal.bar("epoch", epoch.number, epoch.epochs, count, format_metrics(values))
+    elif event.type == "progress":
+        _show_progress(terminal, **details)
+    elif event.type == "encoder":
+        terminal.say(spell(event.reason, terminal.spelling))
     elif event.type == "queued":
         terminal.say(f"job {event.job} queued" + (f": {details['reason']}" if "reason" in details else ""))
     elif event.type == "started":
@@ -95,6 +101,13 @@ def show_event(event: Event, terminal: Terminal) -> None:
             terminal.say(f"trial {published.trial} wins")
         _show_kept(published, terminal)
         show(published.reference)
+
+
+def _show_progress(terminal: Terminal, stage: str, done: int, total: int) -> None:
+    if terminal.is_live:
+        terminal.progress(stage, done, total)
+    else:
+        terminal.say(f"{stage}: {done / total:.0%}")
 
 
 def _show_kept(published: Published, terminal: Terminal) -> None:

@@ -33,6 +33,7 @@ COMMANDS = {
     "weights": ("models", "Save a model's weights for NumPy."),
     "export": ("models", "Save a whole model as a file."),
     "models": ("models", "Manage models, their aliases and their thresholds."),
+    "encoders": ("encoders", "List and fetch the pretrained encoders of photographs and text."),
     "jobs": ("jobs", "List, show, watch and cancel jobs."),
 }
 

@@ -84,6 +84,7 @@ def show_model(client: Client, model: flags.Model, as_json: AsJson = False) -> N
         "positive": info.positive,
         "threshold": ", ".join(f"{at:.4g}" for at in info.thresholds),
         "inputs": _inputs(info),
+        "encoder": info.encoder,
     }
     if origin:
         facts |= {

@@ -151,4 +151,4 @@ def _save_seen(pictures: Array, names: Sequence[str], image: ImageInfo, where: P
         # With its folder's name, because each label's folder may have a 1.png.
         paths = [where / f"{'_'.join(Path(name).parts[-2:]).lstrip('./_')}.seen.png" for name in names]
     for pixels, path in zip(pictures, paths, strict=True):
-        write_atomically(path, as_png(pixels, image))
+        write_atomically(path, as_png(pixels, image.white))

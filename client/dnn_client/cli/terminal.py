@@ -100,7 +100,7 @@ class Terminal(Reporter):
             sys.stderr,
             "  ",
         )
-        for line in filter(None, (summary.task_reason, summary.validation)):
+        for line in filter(None, (summary.task_reason, summary.validation, summary.encoder_reason)):
             self.say(spell(line, as_flag))
 
 

@@ -11,7 +11,7 @@ from dnn.data.table import Inputs
 from dnn.errors import InvalidInput
 from dnn.explain.results import Effect, Importance
 from dnn.prediction import Explanation, Prediction
-from dnn.schema import REGRESSION, Schema
+from dnn.schema import REGIONS, REGRESSION, Schema
 from dnn_client.plots.canvas import BLUE, RED, figure, short, tick
 
 MOST_BARS, MOST_EXPLAINED = 12, 6
@@ -77,7 +77,9 @@ def plot_explanations(answers: Sequence[Explained], schema: Schema, path: Path) 
             answer = explanation.baseline + sum(explanation.contributions.values())
             write = "{:.4g}".format if schema.task == REGRESSION else "{:.1%}".format
             panel.set_title(f"{short(explanation.of)}: {write(answer)}, from {write(explanation.baseline)}")
-            if schema.image:
+            if schema.image and schema.encoder:
+                _occlusion_map(panel, explanation, np.reshape(row, schema.image.array_shape) / schema.image.white)  # type: ignore[arg-type]
+            elif schema.image:
                 _heat(panel, explanation, np.reshape(row, (*schema.image.shape, -1)).mean(axis=2))  # type: ignore[arg-type]
             else:
                 cells = row if isinstance(row, dict) else dict(zip(schema.input_names, map(str, row), strict=True))
@@ -115,6 +117,16 @@ def _heat(panel: Any, explanation: Explanation, pixels: Array) -> None:
     if np.ptp(pixels) and min(pixels.shape) > 1:
         panel.contour(pixels, [(pixels.min() + pixels.max()) / 2], colors="black", linewidths=0.8)
     panel.set(xticks=[], yticks=[], frame_on=False)
+
+
+def _occlusion_map(panel: Any, explanation: Explanation, picture: Array) -> None:
+    """Over the picture in grey, so that its own colours are not taken for the map's."""
+    shares = np.reshape(list(explanation.contributions.values()), (REGIONS, REGIONS))
+    height, width = picture.shape[:2]
+    extent, most = (0, width, height, 0), np.abs(shares).max() or 1
+    panel.imshow(picture.reshape(height, width, -1).mean(axis=2), cmap="gray", vmin=0, vmax=1, extent=extent)
+    panel.imshow(shares, cmap="bwr", vmin=-most, vmax=most, alpha=0.45, interpolation="bicubic", extent=extent)
+    panel.set_axis_off()
 
 
 def _bars(panel: Any, explanation: Explanation, cells: dict[str, str]) -> None:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 MNIST_BOX = 20 / 28
 SIXTEEN_BITS = 65535
+PICTURE_SHAPE = (28, 28)  # for a network that learns from the pixels of picture files, unless another is given
 # Strict enough that no table's header, such as "BMI", passes.
 PICTURE_START = re.compile(
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*|RIFF....WEBP|....ftypavi[fs]|BM....\0{4}|P[1-6]\s+(#.*?\n\s*)*\d+\s+\d+\s",
@@ -54,6 +55,7 @@ class ImageInfo:
     channels: int = 1  # or 3: red, green and blue
     # The value that is white in a file with over 8 bits to a pixel. 0 takes it from each picture's own range.
     full_scale: int = 0
+    bicubic: bool = False  # resized as a pretrained encoder's own training images were, and not bilinearly
 
     def __post_init__(self) -> None:
         if (

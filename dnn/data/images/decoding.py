@@ -30,6 +30,24 @@ def decode(picture: Picture, max_megapixels: int, full_scale: int = 0) -> Array:
     return _read(picture, max_megapixels, partial(_to_rgba, full_scale=full_scale))
 
 
+def decode_resized(picture: Picture, shape: tuple[int, int], max_megapixels: int, full_scale: int) -> Image.Image:
+    """In RGB on white, by bicubic resampling. A large JPEG is decoded at as small a scale as leaves that enough."""
+
+    def convert(image: Image.Image) -> Image.Image:
+        if image.mode in ("L", "RGB") and "transparency" not in image.info:
+            image = _upright(image)
+        else:
+            image = Image.fromarray(np.rint(255 * on_white(_to_rgba(image, full_scale))).astype(np.uint8))
+        return image.resize(shape[::-1], Image.Resampling.BICUBIC).convert("RGB")
+
+    return _read(picture, max_megapixels, convert, least_side=2 * max(shape))
+
+
+def longer_side(picture: Picture, max_megapixels: int) -> int:
+    """Without decoding it. That of a large JPEG is given as no less than LONGEST_SIDE."""
+    return _read(picture, max_megapixels, lambda image: max(image.size))
+
+
 def find_full_scale(pictures: Iterable[Picture], max_megapixels: int) -> int:
     """The white of the fewest bits that hold all these pictures' deep pixels: scanners store 10 or 12 bits in 16."""
     largest = max((_read(picture, max_megapixels, _largest_deep_pixel) for picture in pictures), default=0)
@@ -47,13 +65,15 @@ def _is_deep(image: Image.Image) -> bool:
     return image.mode.startswith(("I", "F"))
 
 
-def _read(picture: Picture, max_megapixels: int, convert: Callable[[Image.Image], T]) -> T:
+def _read(
+    picture: Picture, max_megapixels: int, convert: Callable[[Image.Image], T], least_side: int = LONGEST_SIDE
+) -> T:
     if isinstance(picture, Image.Image):
         return convert(picture)
     with picture.open() as stream:
         try:
             image = _open(stream if stream.seekable() else io.BytesIO(stream.read()))
-            image.draft(None, (LONGEST_SIDE, LONGEST_SIDE))  # a JPEG can be decoded at a fraction of its size
+            image.draft(None, (least_side, least_side))  # a JPEG can be decoded at a fraction of its size
             if (pixels := image.width * image.height) <= max_megapixels * 1e6:
                 if Image.MAX_IMAGE_PIXELS:  # the user has allowed it, and some decoders ask Pillow's own limit again
                     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, pixels)

@@ -6,8 +6,9 @@ import numpy as np
 from PIL import Image
 
 from dnn._system.arrays import Array, blocks
+from dnn._system.spool import streamed
 from dnn.data.images import ImageInfo, Picture, Pictures
-from dnn.data.images.decoding import LUMA, decode, grey, on_white, resize
+from dnn.data.images.decoding import LUMA, decode, decode_resized, grey, on_white, resize
 from dnn.data.images.ink import find_ink, frame
 from dnn.data.images.marks import stroke_width
 from dnn.data.reading import Reading
@@ -16,10 +17,20 @@ from dnn.errors import InvalidInput
 
 FAINTEST_COLOUR = 12  # of 255
 PICTURES_TO_JUDGE = 60
+PLAINLY_NO_WRITING = 7  # such a lead ends the search, which takes 0.2 s on each photograph
 
 
 def prepare(picture: Picture, image: ImageInfo, reading: Reading) -> Array:
     """In the image's `array_shape`, on the model's own scale."""
+    if image.bicubic:
+        levels = np.asarray(decode_resized(picture, image.shape, reading.max_megapixels, image.full_scale))
+        levels = levels if image.channels == 3 else in_grey(levels[None])[0]
+    else:
+        levels = _prepare_bilinearly(picture, image, reading)
+    return levels if image.white == 255 else levels * np.float32(image.white / 255)
+
+
+def _prepare_bilinearly(picture: Picture, image: ImageInfo, reading: Reading) -> Array:
     rgba = decode(picture, reading.max_megapixels, image.full_scale)
     if image.channels == 3:
         pixels = np.dstack([resize(channel, image.shape) for channel in on_white(rgba).transpose(2, 0, 1)])
@@ -32,25 +43,34 @@ def prepare(picture: Picture, image: ImageInfo, reading: Reading) -> Array:
         raise InvalidInput(
             f"{picture.name if isinstance(picture, File) else 'the picture'} is blank: no writing was found in it"
         )
-    levels: Array = np.rint(pixels.clip(0, 1) * 255).astype(np.uint8)
-    return levels if image.white == 255 else levels * np.float32(image.white / 255)
+    return np.asarray(np.rint(pixels.clip(0, 1) * 255), np.uint8)
 
 
-def as_png(pixels: Array, image: ImageInfo) -> bytes:
+def resized(pictures: Array, shape: tuple[int, ...]) -> Array:
+    """Of prepared uint8 pictures, (rows, height, width) or (rows, height, width, 3)."""
+    images = (Image.fromarray(picture) for block in streamed(pictures) for picture in block)
+    return np.array([image.resize((shape[1], shape[0]), Image.Resampling.BILINEAR) for image in images])
+
+
+def as_png(pixels: Array, white: float) -> bytes:
     """Of a prepared picture."""
-    levels = np.rint(pixels * (255 / image.white)).astype(np.uint8)
+    levels = np.rint(pixels * (255 / white)).clip(0, 255).astype(np.uint8)
     Image.fromarray(levels).save(file := io.BytesIO(), "PNG")
     return file.getvalue()
 
 
 def are_writing(pictures: Pictures, reading: Reading) -> bool:
     """Whether nearly all are pen strokes on an empty page, whose colour does not tell their class."""
-    sample, written, tints = slice(None, None, -(-len(pictures) // PICTURES_TO_JUDGE)), [], []
-    for picture in pictures.items[sample]:
-        rgba = decode(picture, reading.max_megapixels)
+    sample = np.random.default_rng(0).permutation(range(0, len(pictures), -(-len(pictures) // PICTURES_TO_JUDGE)))
+    written, tints = [], []
+    for place in sample:
+        rgba = decode(pictures.items[place], reading.max_megapixels)
         written.append(_is_writing(rgba))
         tints.append(_tint(on_white(rgba)))
-    return bool(np.mean(written) >= 0.7) and not _differ_by_class(np.array(tints), np.array(pictures.labels[sample]))
+        if written.count(False) >= PLAINLY_NO_WRITING + 2 * written.count(True):
+            return False
+    labels = np.array([pictures.labels[place] for place in sample])
+    return bool(np.mean(written) >= 0.7) and not _differ_by_class(np.array(tints), labels)
 
 
 def _tint(colour: Array) -> Array:
@@ -81,8 +101,8 @@ def _is_writing(rgba: Array) -> bool:
 
 def have_colour(pictures: Array) -> bool:
     """Whether some of (rows, height, width, 3) have more colour than compression leaves."""
-    tinted = (np.ptp(pictures, axis=3) > FAINTEST_COLOUR).mean(axis=(1, 2)) > 0.01
-    return bool(tinted.mean() >= 0.01)
+    tinted = [(np.ptp(block, axis=3) > FAINTEST_COLOUR).mean(axis=(1, 2)) > 0.01 for block in streamed(pictures)]
+    return bool(np.concatenate(tinted).mean() >= 0.01)
 
 
 def in_grey(pictures: Array) -> Array:

@@ -72,7 +72,7 @@ class Column(_message.Message):
     def __init__(self, name: _Optional[str] = ..., numbers: _Optional[_Iterable[float]] = ..., texts: _Optional[_Iterable[str]] = ..., codes: _Optional[_Iterable[int]] = ..., kind: _Optional[str] = ...) -> None: ...
 
 class Settings(_message.Message):
-    __slots__ = ("preset", "task", "image", "prepare", "hidden", "activation", "bias", "members", "bins", "optimizer", "epochs", "batch_size", "learning_rate", "schedule", "momentum", "weight_decay", "dropout", "distortion", "validation", "patience", "keep_best", "seed", "threads", "sparsity", "averaging", "time", "group", "calibrate", "fast", "weight", "positive", "metric", "folds")
+    __slots__ = ("preset", "task", "image", "prepare", "hidden", "activation", "bias", "members", "bins", "optimizer", "epochs", "batch_size", "learning_rate", "schedule", "momentum", "weight_decay", "dropout", "distortion", "validation", "patience", "keep_best", "seed", "threads", "sparsity", "averaging", "time", "group", "calibrate", "fast", "weight", "positive", "metric", "folds", "encoder")
     PRESET_FIELD_NUMBER: _ClassVar[int]
     TASK_FIELD_NUMBER: _ClassVar[int]
     IMAGE_FIELD_NUMBER: _ClassVar[int]
@@ -106,6 +106,7 @@ class Settings(_message.Message):
     POSITIVE_FIELD_NUMBER: _ClassVar[int]
     METRIC_FIELD_NUMBER: _ClassVar[int]
     FOLDS_FIELD_NUMBER: _ClassVar[int]
+    ENCODER_FIELD_NUMBER: _ClassVar[int]
     preset: str
     task: str
     image: _containers.RepeatedScalarFieldContainer[int]
@@ -139,7 +140,8 @@ class Settings(_message.Message):
     positive: str
     metric: str
     folds: int
-    def __init__(self, preset: _Optional[str] = ..., task: _Optional[str] = ..., image: _Optional[_Iterable[int]] = ..., prepare: _Optional[str] = ..., hidden: _Optional[_Iterable[int]] = ..., activation: _Optional[str] = ..., bias: bool = ..., members: _Optional[int] = ..., bins: _Optional[int] = ..., optimizer: _Optional[str] = ..., epochs: _Optional[int] = ..., batch_size: _Optional[int] = ..., learning_rate: _Optional[float] = ..., schedule: _Optional[str] = ..., momentum: _Optional[float] = ..., weight_decay: _Optional[float] = ..., dropout: _Optional[float] = ..., distortion: _Optional[float] = ..., validation: _Optional[float] = ..., patience: _Optional[int] = ..., keep_best: bool = ..., seed: _Optional[int] = ..., threads: _Optional[int] = ..., sparsity: _Optional[float] = ..., averaging: _Optional[float] = ..., time: _Optional[str] = ..., group: _Optional[str] = ..., calibrate: bool = ..., fast: bool = ..., weight: _Optional[str] = ..., positive: _Optional[str] = ..., metric: _Optional[str] = ..., folds: _Optional[int] = ...) -> None: ...
+    encoder: str
+    def __init__(self, preset: _Optional[str] = ..., task: _Optional[str] = ..., image: _Optional[_Iterable[int]] = ..., prepare: _Optional[str] = ..., hidden: _Optional[_Iterable[int]] = ..., activation: _Optional[str] = ..., bias: bool = ..., members: _Optional[int] = ..., bins: _Optional[int] = ..., optimizer: _Optional[str] = ..., epochs: _Optional[int] = ..., batch_size: _Optional[int] = ..., learning_rate: _Optional[float] = ..., schedule: _Optional[str] = ..., momentum: _Optional[float] = ..., weight_decay: _Optional[float] = ..., dropout: _Optional[float] = ..., distortion: _Optional[float] = ..., validation: _Optional[float] = ..., patience: _Optional[int] = ..., keep_best: bool = ..., seed: _Optional[int] = ..., threads: _Optional[int] = ..., sparsity: _Optional[float] = ..., averaging: _Optional[float] = ..., time: _Optional[str] = ..., group: _Optional[str] = ..., calibrate: bool = ..., fast: bool = ..., weight: _Optional[str] = ..., positive: _Optional[str] = ..., metric: _Optional[str] = ..., folds: _Optional[int] = ..., encoder: _Optional[str] = ...) -> None: ...
 
 class TrainRequest(_message.Message):
     __slots__ = ("name", "request_id", "inputs", "targets", "target_columns", "dataset_id", "validation_dataset_id", "settings", "new_schema", "from_model", "reading", "sample_weight")
@@ -182,7 +184,7 @@ class SweepRequest(_message.Message):
     def __init__(self, train: _Optional[_Union[TrainRequest, _Mapping]] = ..., trials: _Optional[int] = ..., seconds: _Optional[float] = ..., space: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ...) -> None: ...
 
 class JobEvent(_message.Message):
-    __slots__ = ("job", "sequence", "time", "queued", "started", "epoch", "succeeded", "failed", "cancelled", "trial", "ranking")
+    __slots__ = ("job", "sequence", "time", "queued", "started", "epoch", "succeeded", "failed", "cancelled", "trial", "progress", "encoder", "ranking")
     JOB_FIELD_NUMBER: _ClassVar[int]
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     TIME_FIELD_NUMBER: _ClassVar[int]
@@ -193,6 +195,8 @@ class JobEvent(_message.Message):
     FAILED_FIELD_NUMBER: _ClassVar[int]
     CANCELLED_FIELD_NUMBER: _ClassVar[int]
     TRIAL_FIELD_NUMBER: _ClassVar[int]
+    PROGRESS_FIELD_NUMBER: _ClassVar[int]
+    ENCODER_FIELD_NUMBER: _ClassVar[int]
     RANKING_FIELD_NUMBER: _ClassVar[int]
     job: str
     sequence: int
@@ -204,8 +208,10 @@ class JobEvent(_message.Message):
     failed: Failed
     cancelled: Cancelled
     trial: Trial
+    progress: Progress
+    encoder: EncoderChoice
     ranking: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, job: _Optional[str] = ..., sequence: _Optional[int] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., queued: _Optional[_Union[Queued, _Mapping]] = ..., started: _Optional[_Union[Started, _Mapping]] = ..., epoch: _Optional[_Union[Epoch, _Mapping]] = ..., succeeded: _Optional[_Union[Succeeded, _Mapping]] = ..., failed: _Optional[_Union[Failed, _Mapping]] = ..., cancelled: _Optional[_Union[Cancelled, _Mapping]] = ..., trial: _Optional[_Union[Trial, _Mapping]] = ..., ranking: _Optional[_Iterable[int]] = ...) -> None: ...
+    def __init__(self, job: _Optional[str] = ..., sequence: _Optional[int] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., queued: _Optional[_Union[Queued, _Mapping]] = ..., started: _Optional[_Union[Started, _Mapping]] = ..., epoch: _Optional[_Union[Epoch, _Mapping]] = ..., succeeded: _Optional[_Union[Succeeded, _Mapping]] = ..., failed: _Optional[_Union[Failed, _Mapping]] = ..., cancelled: _Optional[_Union[Cancelled, _Mapping]] = ..., trial: _Optional[_Union[Trial, _Mapping]] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., encoder: _Optional[_Union[EncoderChoice, _Mapping]] = ..., ranking: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Queued(_message.Message):
     __slots__ = ("name", "settings", "reason", "notices")
@@ -218,6 +224,37 @@ class Queued(_message.Message):
     reason: str
     notices: _containers.RepeatedScalarFieldContainer[str]
     def __init__(self, name: _Optional[str] = ..., settings: _Optional[_Union[Settings, _Mapping]] = ..., reason: _Optional[str] = ..., notices: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Progress(_message.Message):
+    __slots__ = ("stage", "done", "total")
+    STAGE_FIELD_NUMBER: _ClassVar[int]
+    DONE_FIELD_NUMBER: _ClassVar[int]
+    TOTAL_FIELD_NUMBER: _ClassVar[int]
+    stage: str
+    done: int
+    total: int
+    def __init__(self, stage: _Optional[str] = ..., done: _Optional[int] = ..., total: _Optional[int] = ...) -> None: ...
+
+class EncoderChoice(_message.Message):
+    __slots__ = ("name", "reason", "metadata", "is_fallback", "settings")
+    class MetadataEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    METADATA_FIELD_NUMBER: _ClassVar[int]
+    IS_FALLBACK_FIELD_NUMBER: _ClassVar[int]
+    SETTINGS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    reason: str
+    metadata: _containers.ScalarMap[str, str]
+    is_fallback: bool
+    settings: Settings
+    def __init__(self, name: _Optional[str] = ..., reason: _Optional[str] = ..., metadata: _Optional[_Mapping[str, str]] = ..., is_fallback: bool = ..., settings: _Optional[_Union[Settings, _Mapping]] = ...) -> None: ...
 
 class Started(_message.Message):
     __slots__ = ("layers", "members", "rows", "resumed_after", "kernels", "baseline_loss")
@@ -286,7 +323,7 @@ class Trial(_message.Message):
     def __init__(self, number: _Optional[int] = ..., state: _Optional[str] = ..., settings: _Optional[_Union[Settings, _Mapping]] = ..., error: _Optional[float] = ..., standard_error: _Optional[float] = ..., validation_loss: _Optional[float] = ..., curve: _Optional[_Iterable[float]] = ..., epochs: _Optional[int] = ..., seconds: _Optional[float] = ..., message: _Optional[str] = ..., validation_loss_standard_error: _Optional[float] = ..., score: _Optional[float] = ..., score_standard_error: _Optional[float] = ...) -> None: ...
 
 class Succeeded(_message.Message):
-    __slots__ = ("name", "version", "metrics", "kept_epoch", "trial", "positive", "thresholds", "neglected", "can_have_thresholds")
+    __slots__ = ("name", "version", "metrics", "kept_epoch", "trial", "positive", "thresholds", "neglected", "can_have_thresholds", "notices")
     class MetricsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -303,6 +340,7 @@ class Succeeded(_message.Message):
     THRESHOLDS_FIELD_NUMBER: _ClassVar[int]
     NEGLECTED_FIELD_NUMBER: _ClassVar[int]
     CAN_HAVE_THRESHOLDS_FIELD_NUMBER: _ClassVar[int]
+    NOTICES_FIELD_NUMBER: _ClassVar[int]
     name: str
     version: int
     metrics: _containers.ScalarMap[str, float]
@@ -312,7 +350,8 @@ class Succeeded(_message.Message):
     thresholds: _containers.RepeatedCompositeFieldContainer[Threshold]
     neglected: _containers.RepeatedScalarFieldContainer[str]
     can_have_thresholds: bool
-    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., metrics: _Optional[_Mapping[str, float]] = ..., kept_epoch: _Optional[int] = ..., trial: _Optional[int] = ..., positive: _Optional[str] = ..., thresholds: _Optional[_Iterable[_Union[Threshold, _Mapping]]] = ..., neglected: _Optional[_Iterable[str]] = ..., can_have_thresholds: bool = ...) -> None: ...
+    notices: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., metrics: _Optional[_Mapping[str, float]] = ..., kept_epoch: _Optional[int] = ..., trial: _Optional[int] = ..., positive: _Optional[str] = ..., thresholds: _Optional[_Iterable[_Union[Threshold, _Mapping]]] = ..., neglected: _Optional[_Iterable[str]] = ..., can_have_thresholds: bool = ..., notices: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Failed(_message.Message):
     __slots__ = ("reason", "message", "metadata")
@@ -576,7 +615,7 @@ class PredictStreamResponse(_message.Message):
     def __init__(self, prediction: _Optional[_Union[PredictResponse, _Mapping]] = ...) -> None: ...
 
 class Schema(_message.Message):
-    __slots__ = ("task", "features", "columns", "image", "targets", "classes", "label_type", "layout", "missing", "notation", "positive", "thresholds")
+    __slots__ = ("task", "features", "columns", "image", "targets", "classes", "label_type", "layout", "missing", "notation", "positive", "thresholds", "encoder")
     TASK_FIELD_NUMBER: _ClassVar[int]
     FEATURES_FIELD_NUMBER: _ClassVar[int]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
@@ -589,6 +628,7 @@ class Schema(_message.Message):
     NOTATION_FIELD_NUMBER: _ClassVar[int]
     POSITIVE_FIELD_NUMBER: _ClassVar[int]
     THRESHOLDS_FIELD_NUMBER: _ClassVar[int]
+    ENCODER_FIELD_NUMBER: _ClassVar[int]
     task: str
     features: int
     columns: _containers.RepeatedCompositeFieldContainer[ColumnSchema]
@@ -601,7 +641,8 @@ class Schema(_message.Message):
     notation: Notation
     positive: str
     thresholds: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, task: _Optional[str] = ..., features: _Optional[int] = ..., columns: _Optional[_Iterable[_Union[ColumnSchema, _Mapping]]] = ..., image: _Optional[_Union[ImageSchema, _Mapping]] = ..., targets: _Optional[_Iterable[str]] = ..., classes: _Optional[_Iterable[str]] = ..., label_type: _Optional[str] = ..., layout: _Optional[_Iterable[str]] = ..., missing: _Optional[_Iterable[str]] = ..., notation: _Optional[_Union[Notation, _Mapping]] = ..., positive: _Optional[str] = ..., thresholds: _Optional[_Iterable[float]] = ...) -> None: ...
+    encoder: str
+    def __init__(self, task: _Optional[str] = ..., features: _Optional[int] = ..., columns: _Optional[_Iterable[_Union[ColumnSchema, _Mapping]]] = ..., image: _Optional[_Union[ImageSchema, _Mapping]] = ..., targets: _Optional[_Iterable[str]] = ..., classes: _Optional[_Iterable[str]] = ..., label_type: _Optional[str] = ..., layout: _Optional[_Iterable[str]] = ..., missing: _Optional[_Iterable[str]] = ..., notation: _Optional[_Union[Notation, _Mapping]] = ..., positive: _Optional[str] = ..., thresholds: _Optional[_Iterable[float]] = ..., encoder: _Optional[str] = ...) -> None: ...
 
 class Notation(_message.Message):
     __slots__ = ("decimal", "date_order", "dotted_order")
@@ -626,7 +667,7 @@ class ColumnSchema(_message.Message):
     def __init__(self, name: _Optional[str] = ..., kind: _Optional[str] = ..., common_values: _Optional[_Iterable[str]] = ..., typical_value: _Optional[str] = ...) -> None: ...
 
 class ImageSchema(_message.Message):
-    __slots__ = ("height", "width", "white", "ink_box", "dark_ink", "colour", "full_scale")
+    __slots__ = ("height", "width", "white", "ink_box", "dark_ink", "colour", "full_scale", "bicubic")
     HEIGHT_FIELD_NUMBER: _ClassVar[int]
     WIDTH_FIELD_NUMBER: _ClassVar[int]
     WHITE_FIELD_NUMBER: _ClassVar[int]
@@ -634,6 +675,7 @@ class ImageSchema(_message.Message):
     DARK_INK_FIELD_NUMBER: _ClassVar[int]
     COLOUR_FIELD_NUMBER: _ClassVar[int]
     FULL_SCALE_FIELD_NUMBER: _ClassVar[int]
+    BICUBIC_FIELD_NUMBER: _ClassVar[int]
     height: int
     width: int
     white: float
@@ -641,7 +683,8 @@ class ImageSchema(_message.Message):
     dark_ink: bool
     colour: bool
     full_scale: int
-    def __init__(self, height: _Optional[int] = ..., width: _Optional[int] = ..., white: _Optional[float] = ..., ink_box: _Optional[float] = ..., dark_ink: bool = ..., colour: bool = ..., full_scale: _Optional[int] = ...) -> None: ...
+    bicubic: bool
+    def __init__(self, height: _Optional[int] = ..., width: _Optional[int] = ..., white: _Optional[float] = ..., ink_box: _Optional[float] = ..., dark_ink: bool = ..., colour: bool = ..., full_scale: _Optional[int] = ..., bicubic: bool = ...) -> None: ...
 
 class Model(_message.Message):
     __slots__ = ("name", "version", "schema", "aliases", "layers", "parameters", "settings", "metrics", "origin")
@@ -1360,3 +1403,45 @@ class Shift(_message.Message):
     before: _containers.RepeatedScalarFieldContainer[float]
     now: _containers.RepeatedScalarFieldContainer[float]
     def __init__(self, name: _Optional[str] = ..., changes: _Optional[_Iterable[str]] = ..., distance: _Optional[float] = ..., cells: _Optional[_Iterable[str]] = ..., before: _Optional[_Iterable[float]] = ..., now: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class Encoder(_message.Message):
+    __slots__ = ("name", "modality", "repository", "revision", "licence", "size", "stored")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    MODALITY_FIELD_NUMBER: _ClassVar[int]
+    REPOSITORY_FIELD_NUMBER: _ClassVar[int]
+    REVISION_FIELD_NUMBER: _ClassVar[int]
+    LICENCE_FIELD_NUMBER: _ClassVar[int]
+    SIZE_FIELD_NUMBER: _ClassVar[int]
+    STORED_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    modality: str
+    repository: str
+    revision: str
+    licence: str
+    size: int
+    stored: bool
+    def __init__(self, name: _Optional[str] = ..., modality: _Optional[str] = ..., repository: _Optional[str] = ..., revision: _Optional[str] = ..., licence: _Optional[str] = ..., size: _Optional[int] = ..., stored: bool = ...) -> None: ...
+
+class ListEncodersRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ListEncodersResponse(_message.Message):
+    __slots__ = ("encoders",)
+    ENCODERS_FIELD_NUMBER: _ClassVar[int]
+    encoders: _containers.RepeatedCompositeFieldContainer[Encoder]
+    def __init__(self, encoders: _Optional[_Iterable[_Union[Encoder, _Mapping]]] = ...) -> None: ...
+
+class PullEncoderRequest(_message.Message):
+    __slots__ = ("encoder",)
+    ENCODER_FIELD_NUMBER: _ClassVar[int]
+    encoder: str
+    def __init__(self, encoder: _Optional[str] = ...) -> None: ...
+
+class PullEncoderResponse(_message.Message):
+    __slots__ = ("progress", "encoder")
+    PROGRESS_FIELD_NUMBER: _ClassVar[int]
+    ENCODER_FIELD_NUMBER: _ClassVar[int]
+    progress: Progress
+    encoder: Encoder
+    def __init__(self, progress: _Optional[_Union[Progress, _Mapping]] = ..., encoder: _Optional[_Union[Encoder, _Mapping]] = ...) -> None: ...

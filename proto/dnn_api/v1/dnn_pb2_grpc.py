@@ -184,6 +184,16 @@ class DnnServiceStub(object):
                 request_serializer=dnn__api_dot_v1_dot_dnn__pb2.GetDriftRequest.SerializeToString,
                 response_deserializer=dnn__api_dot_v1_dot_dnn__pb2.GetDriftResponse.FromString,
                 _registered_method=True)
+        self.ListEncoders = channel.unary_unary(
+                '/dnn.v1.DnnService/ListEncoders',
+                request_serializer=dnn__api_dot_v1_dot_dnn__pb2.ListEncodersRequest.SerializeToString,
+                response_deserializer=dnn__api_dot_v1_dot_dnn__pb2.ListEncodersResponse.FromString,
+                _registered_method=True)
+        self.PullEncoder = channel.unary_stream(
+                '/dnn.v1.DnnService/PullEncoder',
+                request_serializer=dnn__api_dot_v1_dot_dnn__pb2.PullEncoderRequest.SerializeToString,
+                response_deserializer=dnn__api_dot_v1_dot_dnn__pb2.PullEncoderResponse.FromString,
+                _registered_method=True)
 
 
 class DnnServiceServicer(object):
@@ -402,6 +412,20 @@ class DnnServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListEncoders(self, request, context):
+        """The pretrained encoders that a model may have. No other is ever downloaded.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PullEncoder(self, request, context):
+        """Fetches one, unless it is stored and intact. The last response has `encoder`.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_DnnServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -544,6 +568,16 @@ def add_DnnServiceServicer_to_server(servicer, server):
                     servicer.GetDrift,
                     request_deserializer=dnn__api_dot_v1_dot_dnn__pb2.GetDriftRequest.FromString,
                     response_serializer=dnn__api_dot_v1_dot_dnn__pb2.GetDriftResponse.SerializeToString,
+            ),
+            'ListEncoders': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListEncoders,
+                    request_deserializer=dnn__api_dot_v1_dot_dnn__pb2.ListEncodersRequest.FromString,
+                    response_serializer=dnn__api_dot_v1_dot_dnn__pb2.ListEncodersResponse.SerializeToString,
+            ),
+            'PullEncoder': grpc.unary_stream_rpc_method_handler(
+                    servicer.PullEncoder,
+                    request_deserializer=dnn__api_dot_v1_dot_dnn__pb2.PullEncoderRequest.FromString,
+                    response_serializer=dnn__api_dot_v1_dot_dnn__pb2.PullEncoderResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -1312,6 +1346,60 @@ class DnnService(object):
             '/dnn.v1.DnnService/GetDrift',
             dnn__api_dot_v1_dot_dnn__pb2.GetDriftRequest.SerializeToString,
             dnn__api_dot_v1_dot_dnn__pb2.GetDriftResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListEncoders(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/dnn.v1.DnnService/ListEncoders',
+            dnn__api_dot_v1_dot_dnn__pb2.ListEncodersRequest.SerializeToString,
+            dnn__api_dot_v1_dot_dnn__pb2.ListEncodersResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PullEncoder(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/dnn.v1.DnnService/PullEncoder',
+            dnn__api_dot_v1_dot_dnn__pb2.PullEncoderRequest.SerializeToString,
+            dnn__api_dot_v1_dot_dnn__pb2.PullEncoderResponse.FromString,
             options,
             channel_credentials,
             insecure,

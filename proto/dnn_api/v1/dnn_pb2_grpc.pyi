@@ -110,6 +110,10 @@ class DnnServiceStub:
     """
     GetDrift: _grpc.UnaryUnaryMultiCallable[_dnn_pb2.GetDriftRequest, _dnn_pb2.GetDriftResponse]
     """How some rows, or those that this server has lately answered, differ from the training rows."""
+    ListEncoders: _grpc.UnaryUnaryMultiCallable[_dnn_pb2.ListEncodersRequest, _dnn_pb2.ListEncodersResponse]
+    """The pretrained encoders that a model may have. No other is ever downloaded."""
+    PullEncoder: _grpc.UnaryStreamMultiCallable[_dnn_pb2.PullEncoderRequest, _dnn_pb2.PullEncoderResponse]
+    """Fetches one, unless it is stored and intact. The last response has `encoder`."""
 
 @_typing.type_check_only
 class DnnServiceAsyncStub(DnnServiceStub):
@@ -193,6 +197,10 @@ class DnnServiceAsyncStub(DnnServiceStub):
     """
     GetDrift: _aio.UnaryUnaryMultiCallable[_dnn_pb2.GetDriftRequest, _dnn_pb2.GetDriftResponse]  # type: ignore[assignment]
     """How some rows, or those that this server has lately answered, differ from the training rows."""
+    ListEncoders: _aio.UnaryUnaryMultiCallable[_dnn_pb2.ListEncodersRequest, _dnn_pb2.ListEncodersResponse]  # type: ignore[assignment]
+    """The pretrained encoders that a model may have. No other is ever downloaded."""
+    PullEncoder: _aio.UnaryStreamMultiCallable[_dnn_pb2.PullEncoderRequest, _dnn_pb2.PullEncoderResponse]  # type: ignore[assignment]
+    """Fetches one, unless it is stored and intact. The last response has `encoder`."""
 
 class DnnServiceServicer(metaclass=_abc_1.ABCMeta):
     """Trains dense neural networks as jobs, keeps the results as numbered versions, and serves them.
@@ -441,5 +449,21 @@ class DnnServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_dnn_pb2.GetDriftResponse, _abc.Awaitable[_dnn_pb2.GetDriftResponse]]:
         """How some rows, or those that this server has lately answered, differ from the training rows."""
+
+    @_abc_1.abstractmethod
+    def ListEncoders(
+        self,
+        request: _dnn_pb2.ListEncodersRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_dnn_pb2.ListEncodersResponse, _abc.Awaitable[_dnn_pb2.ListEncodersResponse]]:
+        """The pretrained encoders that a model may have. No other is ever downloaded."""
+
+    @_abc_1.abstractmethod
+    def PullEncoder(
+        self,
+        request: _dnn_pb2.PullEncoderRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_dnn_pb2.PullEncoderResponse], _abc.AsyncIterator[_dnn_pb2.PullEncoderResponse]]:
+        """Fetches one, unless it is stored and intact. The last response has `encoder`."""
 
 def add_DnnServiceServicer_to_server(servicer: DnnServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

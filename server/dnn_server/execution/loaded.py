@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeVar
 from dnn.data.table import TEXT
 from dnn.data.words import fold
 from dnn.encoding.encoder import COLUMN_TYPES
+from dnn.encoding.pretrained.catalogue import ENCODERS, EncoderSpec
 from dnn.model import Model
 from dnn.nn.sparse import row_products
 from dnn_api.errors import NotFound
@@ -44,6 +45,7 @@ class Loaded:
         self.model = model
         self.recent = RecentRows(model) if model.statistics.profile else None
         self.size = size + (self.recent.most_bytes if self.recent else 0)  # bytes in memory, roughly
+        self.encoder = ENCODERS.get(model.schema.encoder)  # whose memory its models share
         self.stamp = stamp  # of its file
         self.schema = schema = model.schema
         self.name, self.version = schema.name, schema.version
@@ -66,7 +68,8 @@ class LoadedModels:
         self.registry = registry
         self.settings = settings
         self.models: OrderedDict[Key, Loaded] = OrderedDict()  # least recently used first
-        self.size = 0
+        self._own_size = 0  # of the models, and of those that are being read
+        self._encoder_users = Counter[EncoderSpec]()
         self.users: dict[Key, int] = {}
         self.room = Room()
         self._resolved: dict[Lookup, _Resolved] = {}
@@ -74,6 +77,10 @@ class LoadedModels:
         self._lookup_threads = ThreadPoolExecutor(LOOKUP_THREADS, "dnn-lookup")
         self._few_at_once = asyncio.Semaphore(2)  # while it is read, a model is there twice
         self._loading: dict[Key, asyncio.Task[Loaded]] = {}
+
+    @property
+    def size(self) -> int:
+        return self._own_size + sum(spec.memory for spec, users in list(self._encoder_users.items()) if users)
 
     async def get(self, reference: str, serving: bool = False) -> Loaded:
         """With `serving`, a bare name means `prod`. One who keeps it across an `await` does so within `using`."""
@@ -101,8 +108,17 @@ class LoadedModels:
 
     def forget(self, name: str, versions: list[int]) -> None:
         for version in versions:
-            if loaded := self.models.pop((name, version), None):
-                self.size -= loaded.size
+            if (name, version) in self.models:
+                self._drop((name, version))
+
+    def _drop(self, key: Key) -> None:
+        loaded = self.models.pop(key)
+        self._count(-1, loaded.size, loaded.encoder)
+
+    def _count(self, sign: int, size: int, encoder: EncoderSpec | None = None) -> None:
+        self._own_size += sign * size
+        if encoder:
+            self._encoder_users[encoder] += sign
 
     def _cached(self, lookup: Lookup) -> Key | None:
         known = self._resolved.get(lookup)
@@ -143,27 +159,37 @@ class LoadedModels:
         try:
             file_size, *_ = stamp = await self.look_up(partial(self.registry.stamp, *key))
             self.settings.check("max_loaded_mib", file_size, f"the size of model {key[0]}:{key[1]}")
-            if not await self.room.wait_for(lambda: self._make_room(file_size)):
-                raise too_busy("max_loaded_mib")
-            self.size += file_size
-            try:
-                async with self._few_at_once:
-                    loaded = await asyncio.to_thread(self._read, *key, stamp)
-            finally:
-                self.size -= file_size
-                self.room.announce()
+            loaded = await self._within_budget(partial(self._read, *key, stamp), file_size)
+            if encoder := loaded.model.encoder.pretrained:
+                total = loaded.size + encoder.spec.memory
+                self.settings.check("max_loaded_mib", total, f"the size of model {key[0]}:{key[1]} with its encoder")
+                await self._within_budget(lambda: encoder.network, loaded.size, encoder.spec)
         finally:
             del self._loading[key]
-        self._make_room(loaded.size)
+        self._make_room(loaded.size, loaded.encoder)
         self.models[key] = loaded
-        self.size += loaded.size
+        self._count(1, loaded.size, loaded.encoder)
         return loaded
 
-    def _make_room(self, size: int) -> bool:
-        most = self.settings.max_loaded_mib * MIB - size
-        while self.size > most and (idle := next((key for key in self.models if key not in self.users), None)):
-            self.size -= self.models.pop(idle).size
-        return self.size <= most
+    async def _within_budget(self, read: Callable[[], T], size: int, encoder: EncoderSpec | None = None) -> T:
+        if not await self.room.wait_for(lambda: self._make_room(size, encoder)):
+            raise too_busy("max_loaded_mib")
+        self._count(1, size, encoder)
+        try:
+            async with self._few_at_once:
+                return await asyncio.to_thread(read)
+        finally:
+            self._count(-1, size, encoder)
+            self.room.announce()
+
+    def _make_room(self, size: int, encoder: EncoderSpec | None) -> bool:
+        def fits() -> bool:
+            more = encoder.memory if encoder and not self._encoder_users[encoder] else 0
+            return self.size + size + more <= self.settings.max_loaded_mib * MIB
+
+        while not fits() and (idle := next((key for key in self.models if key not in self.users), None)):
+            self._drop(idle)
+        return fits()
 
     def _read(self, name: str, version: int, stamp: tuple[int, ...]) -> Loaded:
         model = self.registry.file(name, version).load()

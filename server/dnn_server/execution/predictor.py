@@ -13,7 +13,9 @@ from dnn.data.reading import GUESS, Reading
 from dnn.data.reporting import Reporter
 from dnn.data.sheet import Sheet
 from dnn.data.table import Inputs, Records
+from dnn.encoding.pretrained.encoder import WORKING_BYTES
 from dnn.encoding.terms import MOST_CHARACTERS
+from dnn.matching import Matcher
 from dnn.prediction import NO_EXTRAS, Extras, Prediction
 from dnn_api import data as wire
 from dnn_server.execution.batching import Batched, Batcher
@@ -30,6 +32,7 @@ PRODUCTS_PER_ROW = 5000  # what a row costs even in the smallest model
 PRODUCTS_PER_TEXT = 500_000  # what it costs to read one as a number or a date
 AS_ROWS = 3  # how many times larger an answer is as rows than as a tensor
 ANSWER_COPIES = 4  # as an array, as a message, serialised, and in gRPC
+EMBEDDING_COPIES = 3  # by distinct item, in order, and with a row for missing values
 AS_OBJECTS = 12  # how many times larger an explanation is in Python than in a message
 MOST_BATCHED_ROWS = 8  # of one call. More have little to gain.
 INLINE = Reporter()
@@ -64,12 +67,13 @@ def predict_now(query: Query, reporter: Reporter = INLINE) -> Prediction:
     """A plain function, which the event loop or any thread may call."""
 
     def watch(inputs: Inputs, outputs: Array) -> None:
-        if query.keeps_inputs:
-            query.inputs = inputs
         if query.loaded.recent and not query.is_test:
             query.loaded.recent.count(inputs, outputs, query.continues)
 
-    return query.loaded.model.answer(query.data, query.reading, reporter, query.extras, watch)
+    model, data = query.loaded.model, query.data
+    if query.keeps_inputs:
+        (query.inputs,) = Matcher(model.schema, query.reading).parts(data, reporter)
+    return model.answer(data if query.inputs is None else query.inputs, query.reading, reporter, query.extras, watch)
 
 
 class Predictor:
@@ -113,12 +117,17 @@ class Predictor:
             query.reading = replace(query.reading, max_megapixels=self.settings.max_megapixels)
             pixel_bytes = rows * loaded.schema.features
         copies = ANSWER_COPIES * query.bulk + (AS_OBJECTS if query.extras.explain else 0)
-        await reserve(copies * answer_bytes + name_bytes + pixel_bytes)
+        await reserve(copies * answer_bytes + name_bytes + pixel_bytes + _embedding_bytes(loaded, rows))
 
 
 def most_batched_rows(loaded: Loaded) -> int:
     """So few that their answer needs no memory reserved."""
     return min(MOST_BATCHED_ROWS, UNCOUNTED_BYTES // (ANSWER_COPIES * AS_ROWS**2 * loaded.row_bytes))
+
+
+def _embedding_bytes(loaded: Loaded, rows: int) -> int:
+    codec = loaded.model.encoder.embeddings
+    return WORKING_BYTES + EMBEDDING_COPIES * 4 * rows * codec.width if codec else 0
 
 
 def _count_rows(data: wire.Data) -> int:
@@ -135,12 +144,12 @@ def _explanation_bytes(loaded: Loaded, data: wire.Data, rows: int) -> int:
         words = min(_most_characters(data), len(schema.columns) * MOST_CHARACTERS) * (
             20 + max(map(len, schema.columns))
         )
-    return rows * len(schema.targets) * (100 + 8 * schema.features + words)
+    return rows * len(schema.targets) * (100 + 8 * len(schema.explained_names) + words)
 
 
 def _products(query: Query) -> float:
     loaded, data = query.loaded, query.data
-    if isinstance(data, Pictures):  # a few bytes may hold millions of pixels
+    if loaded.encoder or isinstance(data, Pictures):  # a few bytes may hold millions of pixels
         return math.inf
     products = query.rows * (loaded.products_per_row + PRODUCTS_PER_ROW) * query.bulk
     if isinstance(data, Sheet):

@@ -68,13 +68,24 @@ class RecentRows:
             time.time(), rows, Histograms.of(self.drift_features.measure(inputs, outputs, some), self.profile.edges)
         )
         with self._lock:
-            if self._blocks and (continues or max(self._blocks[-1].rows, rows) < BLOCK_ROWS):
-                self._blocks[-1] = self._blocks[-1].joined(block)
-            else:
-                self._blocks.append(block)
+            self._add(block, continues)
             seconds, self._last_counted = time.thread_time() - began, block.counted
             self.latest, self._paid_at = now, max(now, self._paid_at) + seconds / SHARE
             self._resumes = self._paid_at - max(ALLOWED_SECONDS, seconds * ALLOWED_ROWS / block.counted) / SHARE
+
+    def count_measured(self, values: Array) -> None:
+        """Of at most a window of rows, which another process has answered and measured."""
+        values = values.reshape(len(self.profile.edges), -1)
+        block = _Block(time.time(), values.shape[1], Histograms.of(values, self.profile.edges))
+        with self._lock:
+            self._add(block, continues=False)
+            self.latest = time.monotonic()
+
+    def _add(self, block: _Block, continues: bool) -> None:
+        if self._blocks and (continues or max(self._blocks[-1].rows, block.rows) < BLOCK_ROWS):
+            self._blocks[-1] = self._blocks[-1].joined(block)
+        else:
+            self._blocks.append(block)
 
     def report(self) -> Drift:
         """Of the longest window that shows about as much as any."""

@@ -1,9 +1,8 @@
 """Work on a caller's upload that can run in another process. Each operation defines its own tasks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -13,12 +12,7 @@ from dnn.data.archives import check_packing
 from dnn.data.reading import Reading
 from dnn.data.reporting import Collector
 from dnn.data.streams import File
-from dnn.data.table import Inputs
-from dnn.errors import InvalidInput
-from dnn.monitoring.drift import sampled
-from dnn_api import data as wire
 from dnn_api.errors import REASONS, expected
-from dnn_api.v1 import dnn_pb2 as pb
 
 T = TypeVar("T")
 
@@ -73,11 +67,3 @@ class Source:
         file = File(self.name, lambda: path.open("rb"), path.stat().st_size, expansion=self.expansion)
         check_packing(file, self.reading)
         return file
-
-
-def drift_sample(parts: Iterator[Inputs], most_rows: int) -> bytes:
-    """As a Data message."""
-    if (first := next(parts, None)) is None:
-        raise InvalidInput("the file has no rows of data")
-    wire.write(sampled(chain([first], parts), most_rows), data := pb.Data())
-    return data.SerializeToString()

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +12,16 @@ from google.protobuf.struct_pb2 import Struct
 
 from dnn._system.lazy import check_extra
 from dnn.data.dataset import Dataset
-from dnn.data.images import Pictures
+from dnn.data.images import PICTURE_SHAPE, Pictures
 from dnn.data.reporting import Collector, Reporter
 from dnn.data.sheet import Sheet
+from dnn.encoding.pretrained.catalogue import AUTO, ENCODERS, NONE
 from dnn.errors import InvalidInput, InvalidSetting, LimitExceeded
 from dnn.formats import dataset_file
 from dnn.model import Model
 from dnn.options import Spelling, option, spell
 from dnn.training.continuing import Novelty
-from dnn.training.guessing import PICTURE_SHAPE
+from dnn.training.encoders import choose_encoder
 from dnn.training.learners import LEARNERS
 from dnn.training.planning import Plan, plan
 from dnn.training.schema_inference import Purpose, read_dataset
@@ -84,7 +86,16 @@ def admit(
             dataset = dataset if len(data) == rows else ""
     limits.check_dataset(data)
     validation = request.validation_dataset_id
-    planned, settings = plan_within(limits, data, settings, load(validation) if validation else None, parent)
+    if not parent:
+        settings = {**settings, "encoder": choose_encoder(data, settings, purpose.replaced).encoder}
+    plan_for = partial(plan_within, limits, data, validation=load(validation) if validation else None, parent=parent)
+    try:
+        planned, settings = plan_for(settings)
+    except LimitExceeded as error:
+        if settings.get("encoder") != AUTO:
+            raise
+        planned, settings = plan_for({**settings, "encoder": NONE})
+        reporter.report(f"there is no pretrained encoder, as one would not fit: {error.template}")
     if not dataset:
         dataset = dataset_file.save(data, spare)
         limits.check("max_dataset_mib", spare.stat().st_size, "the dataset's size")
@@ -100,6 +111,7 @@ def admit(
         parent=parent.schema.reference if parent else "",
         new_schema=request.new_schema,
         request_digest=request_digest(request, sweep),
+        given=settings if planned.schema.encoder else {},
     )
     if parent and planned.config.validation:
         reporter.notices += Novelty.of(data, parent).notices()
@@ -135,12 +147,22 @@ def plan_within(
     return planned, settings
 
 
+def plan_with_encoder(spec: JobSpec, datasets: Datasets, limits: ServerSettings, encoder: str) -> Plan:
+    data, validation = _data_of(spec, datasets)
+    return plan_within(limits, data, spec.given | {"encoder": encoder}, validation, None)[0]
+
+
+def _data_of(spec: JobSpec, datasets: Datasets) -> tuple[Dataset, Dataset | None]:
+    data, *validation = (dataset_file.load(datasets.local_path(dataset)) for dataset in spec.datasets)
+    return data, next(iter(validation), None)
+
+
 def plan_trial(spec: JobSpec, datasets: Datasets, limits: ServerSettings, varied: dict[str, Any]) -> Plan:
     assert spec.sweep
-    validation = dataset_file.load(datasets.local_path(spec.validation)) if spec.validation else None
+    data, validation = _data_of(spec, datasets)
     # What settles the validation rows stays as in the first trial, whatever a varied optimizer would prefer.
     shared = {name: getattr(spec.recipe, name) for name in ("members", "folds", "validation", "time")}
-    data, settings = dataset_file.load(datasets.local_path(spec.dataset)), spec.sweep.given | varied
+    settings = spec.sweep.given | varied | {"encoder": spec.recipe.encoder}
     planned = plan(data, settings, validation)
     if any(getattr(planned.config, name) != value for name, value in shared.items()):
         planned = plan(data, settings | shared, validation)
@@ -161,7 +183,8 @@ def check_limits(planned: Plan, settings: ServerSettings) -> None:
             f"training needs about {planned.memory // MIB:,} MiB of memory, and the server's machine or container has "
             f"{room // MIB:,} MiB for it: use a smaller network or batch, or give the server more memory"
         )
-    settings.check("max_loaded_mib", 4 * planned.parameters, "the memory that serving needs")
+    encoder = ENCODERS[planned.schema.encoder].memory if planned.schema.encoder else 0
+    settings.check("max_loaded_mib", 4 * planned.parameters + encoder, "the memory that serving needs")
 
 
 def sweep_spec(

@@ -4,29 +4,32 @@ import asyncio
 import secrets
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+from dnn.config import TrainConfig
 from dnn.errors import DamagedFile, DnnError, InvalidSetting
 from dnn.formats import model_file
 from dnn.model import Model, Origin
 from dnn_api.errors import REASONS, DiskFull, MissingFile, NotFound, Unavailable, describe, expected
 from dnn_api.names import check_name
 from dnn_api.reports import write_thresholds
+from dnn_api.settings import read_settings
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_server.execution.training.runner import Runner
 from dnn_server.execution.training.work import Work
 from dnn_server.faults import log, public
-from dnn_server.jobs.admission import Admitted, plan_trial
+from dnn_server.jobs.admission import Admitted, plan_trial, plan_with_encoder
 from dnn_server.jobs.attempts import Interrupted, train
+from dnn_server.jobs.encoder_stage import EncoderStage
 from dnn_server.jobs.retries import Earlier
 from dnn_server.jobs.spec import JobSpec
 from dnn_server.jobs.sweeps.sweep import Sweep
 from dnn_server.settings import ServerSettings
 from dnn_server.storage.blobs import BlobStore
 from dnn_server.storage.datasets import Datasets
-from dnn_server.storage.job_files import CHECKPOINT, ID_BYTES, PARENT, JobFiles, delete_leftovers
+from dnn_server.storage.job_files import CHECKPOINT, EMBEDDINGS, ID_BYTES, PARENT, JobFiles, delete_leftovers
 from dnn_server.storage.job_queue import ENDINGS, JobQueue
 from dnn_server.storage.registry import Registry, check_schema, newest_schema, readable_models, thresholded_model
 
@@ -46,6 +49,7 @@ class Unfinished:
     cancelled: bool = False  # by a user, and not by a shutdown
     training: asyncio.Task[Path] = field(init=False)  # the part that a cancel may cut short
     life: asyncio.Task[None] = field(init=False)
+    notices: Sequence[str] = ()  # for its ending
     latest: Sequence[pb.JobEvent] = ()  # the last commit, which spares watchers that keep up a query
     changed: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -203,6 +207,13 @@ class Jobs:
     async def _run(self, job: Unfinished) -> Path:
         spec, record = job.spec, partial(self._record, job)
         work = await asyncio.to_thread(self._work_of, job)
+        if spec.schema.encoder:
+            replan = partial(plan_with_encoder, spec, self.datasets, self.settings)
+            stage = EncoderStage(spec, work, job.files, self.registry, replan, self.runner, record, self._stopping)
+            choice = await stage.run(await self.queue.events(job.id, 0, -1))
+            job.notices = [choice.reason] if choice.is_fallback else []
+            config = TrainConfig(**read_settings(choice.settings))
+            spec, work = replace(spec, recipe=config), replace(work, config=config)
         if not spec.sweep:
             return await train(work, job.files, self.runner, record, self._stopping)
         plan = partial(plan_trial, spec, self.datasets, self.settings)
@@ -222,12 +233,15 @@ class Jobs:
             memory=spec.memory,
             origin=Origin(job=job.id, dataset=spec.dataset, parent=spec.parent),
             checkpoint_seconds=self.settings.checkpoint_seconds,
+            encoders=str(self.registry.encoders.folder),
+            embeddings=str(job.files.local_path(EMBEDDINGS)),
         )
 
     async def _live(self, job: Unfinished) -> None:
         try:
             file = await job.training
             ending = await asyncio.to_thread(self._publish, job.spec, file)
+            ending.succeeded.notices.extend(job.notices)
         except Interrupted:
             return
         except asyncio.CancelledError:
@@ -256,7 +270,7 @@ class Jobs:
         model = model_file.load(file, "the trained model")
         previous = thresholded_model(self.registry, spec.name) if model.schema.decided else None
         if previous and (revised := model.with_rules_of(previous)) is not model:
-            (model := revised).save(file)
+            model_file.save(model := revised, file, with_encoder=False)
         return _succeeded(spec.name, self.registry.publish(spec.name, file, model.schema, spec.new_schema), model)
 
     async def _end(self, job: Unfinished, ending: pb.JobEvent) -> None:

@@ -1,6 +1,6 @@
 """What a job is to do, as it is stored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -30,6 +30,7 @@ class JobSpec:
     memory: int = 0  # bytes, by the plan's estimate
     sweep: SweepSpec | None = None
     request_digest: str = ""  # if it has a request_id. A job of 0.2.0 has none.
+    given: dict[str, Any] = field(default_factory=dict)  # the user's settings, if it may have a pretrained encoder
 
     @property
     def datasets(self) -> list[str]:

@@ -130,4 +130,6 @@ def _is_light(models: Sequence[ModelFile], upload: Upload) -> bool:
         return False
     if any(model.size() > LIGHT_MODEL_BYTES for model in models):
         return False
-    return upload.rows * sum(model.summary().schema.outputs for model in models) <= LIGHT_OUTPUTS
+    schemas = [model.summary().schema for model in models]
+    outputs = upload.rows * sum(schema.outputs for schema in schemas)
+    return outputs <= LIGHT_OUTPUTS and not any(schema.encoder for schema in schemas)

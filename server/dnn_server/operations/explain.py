@@ -13,6 +13,7 @@ from dnn.data.reporting import Reporter
 from dnn.data.weights import SampleWeights
 from dnn.errors import InvalidInput
 from dnn.evaluation.thresholds import ThresholdRule, curve_of
+from dnn.formats import model_file
 from dnn.matching import Matcher
 from dnn.model import Model
 from dnn_api import data as wire
@@ -91,7 +92,7 @@ class RevisionOperations:
         # Without the job, by which a restarted server finds the one version that the job published.
         origin = replace(model.origin, job="", parent=model.schema.reference, created=time.time())
         with self.spool.new_file() as file:
-            replace(model, origin=origin).save(file)
+            model_file.save(replace(model, origin=origin), file, with_encoder=False)
             version = self.predictor.models.registry.publish(name, file, model.schema, new_schema)
         log.info(
             "model %s:%d has the weights of %s", name, version, origin.parent, extra={"model": name, "version": version}

@@ -75,7 +75,11 @@ class ModelReaders:
         with closing(Workspace(self.workspaces)) as workspace:
             model = await workspace.pin(request.model)
             await workspace.io(model.verify)  # the file must be whole now, whatever is in memory
-            async for chunk in (await workspace.content(Path(model.path))).chunks:
+            path = Path(model.path)
+            if (await workspace.io(model.summary)).schema.encoder:
+                path = await workspace.new_file()
+                await workspace.io(partial(_write_with_encoder, model, path))
+            async for chunk in (await workspace.content(path)).chunks:
                 yield pb.ExportModelResponse(chunk=chunk)
 
     async def ExportOnnx(self, sent: WithUpload[pb.ExportModelRequest], role: Role) -> Content:
@@ -110,13 +114,22 @@ class ModelWriters:
             return await sent.upload.workspace.io(partial(self._import, name, file, sent.request.new_schema))
 
     def _import(self, name: str, file: Path, new_schema: bool) -> pb.ImportModelResponse:
-        model = model_file.load(file, "the file")
+        model = model_file.load_with(file, "the file", self.registry.encoders.read)
         self.settings.check("max_parameters", model.parameter_count, "the number of parameters")
         self.settings.check("max_classes", model.target.width, "the number of classes")
         self.settings.check("max_columns", model.schema.features, "the number of columns")
+        if encoder := model.encoder.pretrained:
+            self.registry.check_usable(name)
+            self.registry.encoders.add(encoder.spec, encoder.read)
+            model_file.save(model, file, with_encoder=False)
         version = self.registry.publish(name, file, model.schema, new_schema)
         log.info("model %s:%d was imported", name, version, extra={"model": name, "version": version})
         return pb.ImportModelResponse(version=version)
+
+
+def _write_with_encoder(model: ModelFile, path: Path) -> None:
+    with path.open("wb") as file:
+        file.writelines(model_file.pieces(model.load()))
 
 
 def _add_training(model: Model, message: pb.Model) -> None:

@@ -2,7 +2,6 @@
 
 import io
 import sys
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -16,22 +15,21 @@ from dnn.answers.kept import Kept, parts_to_answer
 from dnn.answers.writer import AnswerFormat, AnswerWriter
 from dnn.data.images import PICTURE_START
 from dnn.data.reading import GUESS
-from dnn.data.reporting import Collector, Reporter
+from dnn.data.reporting import Collector
 from dnn.data.sources import can_expand
 from dnn.data.table import Inputs
-from dnn.errors import InvalidSetting
+from dnn.errors import InvalidInput, InvalidSetting
 from dnn.matching import Matcher, part_rows
-from dnn.monitoring.histograms import most_rows
+from dnn.model import WARNING
+from dnn.monitoring.drift import DriftSample
 from dnn.options import option
 from dnn.prediction import Extras, Notices, Prediction
-from dnn_api import data as wire
 from dnn_api.errors import NotFound
-from dnn_api.v1 import dnn_pb2 as pb
 from dnn_server.execution.budget import reserve
 from dnn_server.execution.loaded import Loaded
-from dnn_server.execution.predictor import AS_ROWS, MOST_INLINE_RECORDS, Predictor, Query, predict_now
+from dnn_server.execution.predictor import AS_ROWS, MOST_INLINE_RECORDS, Predictor, Query
 from dnn_server.execution.recent import WINDOWS
-from dnn_server.execution.tasks import Source, Task, drift_sample
+from dnn_server.execution.tasks import Source, Task
 from dnn_server.execution.workspace import Content, Workspace
 from dnn_server.operations.access import Role, allow
 from dnn_server.operations.documents import (
@@ -81,7 +79,7 @@ class DocumentResponse:
 class Written(NamedTuple):
     rows: int
     form: AnswerFormat
-    sample: bytes  # of the rows, for drift
+    sample: bytes  # the drift features of some of the rows, in float64
 
 
 class PredictFile(Task[Written]):
@@ -96,21 +94,26 @@ class PredictFile(Task[Written]):
         matcher = Matcher(model.schema, self.source.reading, options.target, options.keep)
         model.check_extras(options.extras)
 
-        def predict(part: tuple[Inputs, Kept]) -> tuple[Inputs, Kept, Prediction]:
-            return *part, model.answer_inputs(part[0], extras=options.extras)
+        is_watched = bool(model.statistics.profile) and not self.is_test
+        sample = DriftSample(model.drift_features, WINDOWS[0]) if is_watched else None
 
-        def write_all() -> Iterator[Inputs]:
+        def predict(part: tuple[Inputs, Kept]) -> tuple[Inputs, Kept, Prediction]:
+            seen = list[Inputs]()
+            prediction = model.answer_inputs(part[0], WARNING, options.extras, lambda inputs, _: seen.append(inputs))
+            return seen[0], part[1], prediction
+
+        with Path(self.output).open("wb") as output, AnswerWriter(output, options.form) as writer:
             parts = parts_to_answer([self.source.file], matcher, reporter, options.extras.explain)
             for inputs, kept, prediction in ordered_map(predict, parts):
                 writer.write(prediction, kept)
                 notices.add(prediction.noticed)
                 counts.append(len(prediction))
-                yield inputs
-
-        with Path(self.output).open("wb") as output, AnswerWriter(output, options.form) as writer:
-            sample = drift_sample(write_all(), 0 if self.is_test else min(WINDOWS[0], most_rows(model.schema)))
+                if sample:
+                    sample.add(inputs, prediction.outputs)
+            if not counts:
+                raise InvalidInput("the file has no rows of data")
         reporter.notices += notices.texts()
-        return Written(sum(counts), writer.form, sample)
+        return Written(sum(counts), writer.form, sample.values.tobytes() if sample else b"")
 
 
 class DocumentOperations:
@@ -153,8 +156,8 @@ class DocumentOperations:
             rows, form, sample = await workspace.run(task, output)
             check_some_rows(rows, start, upload.name)
             meter.add_rows(rows)
-            if rows and loaded.recent and not request.is_test:
-                await self.threads.run(partial(_count_for_drift, loaded, sample))
+            if sample and (recent := loaded.recent):
+                await self.threads.run(lambda _: recent.count_measured(np.frombuffer(sample)))
         return DocumentResponse(loaded.name, loaded.version, form, upload.notices, await workspace.content(output))
 
     async def _pin(self, reference: str, workspace: Workspace) -> tuple[Loaded, ModelFile]:
@@ -177,7 +180,7 @@ def _decode(
         data, kept = decode_table(bytes(content), upload, Matcher(schema, reading, options.target, options.keep))
         reading = GUESS  # it has been applied
     if options.extras.explain:
-        repeated_bytes += len(schema.targets) * sum(map(len, schema.input_names))
+        repeated_bytes += len(schema.targets) * sum(map(len, schema.explained_names))
     query = Query(loaded, data, is_small, AS_ROWS, repeated_bytes, reading, options.extras, request.is_test)
     query.keeps_inputs = request.wants_seen
     return query, kept
@@ -196,7 +199,7 @@ def _encode(request: DocumentRequest, query: Query, prediction: Prediction, kept
     if schema.image and isinstance(query.inputs, np.ndarray):
         from dnn.data.images.preparing import as_png
 
-        response.seen = as_png(query.inputs.reshape(schema.image.array_shape), schema.image)
+        response.seen = as_png(query.inputs.reshape(schema.image.array_shape), schema.image.white)
     return response
 
 
@@ -206,7 +209,3 @@ async def _start_of(upload: Upload) -> bytes:
     while len(start) <= SMALL_FILE_BYTES and (chunk := await anext(upload.chunks, b"")):
         start += chunk
     return bytes(start)
-
-
-def _count_for_drift(loaded: Loaded, sample: bytes, reporter: Reporter) -> None:
-    predict_now(Query(loaded, wire.read(pb.Data.FromString(sample)), is_small=False), reporter)

@@ -1,15 +1,19 @@
 """A caller's own file, for the operations whose request holds a sample of rows."""
 
+from itertools import chain
+
 from dnn.data.reporting import Collector
 from dnn.data.weights import SampleWeights
+from dnn.errors import InvalidInput
 from dnn.evaluation.holdout import labelled_sample
 from dnn.matching import Matcher
-from dnn.monitoring.histograms import most_rows
+from dnn.monitoring.drift import sampled
 from dnn.schema import Schema
+from dnn_api import data as wire
 from dnn_api.evaluation import write_labelled
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_server.execution.loaded import LoadedModels
-from dnn_server.execution.tasks import Source, Task, drift_sample
+from dnn_server.execution.tasks import Source, Task
 from dnn_server.operations.evaluate import LabelColumns
 from dnn_server.operations.explain import Request
 from dnn_server.operations.uploads import Upload
@@ -25,7 +29,7 @@ class SampleLabelled(Task[bytes]):
     def run(self, reporter: Collector) -> bytes:
         matcher = Matcher(self.schema, self.source.reading, self.columns.target)
         data = matcher.dataset(self.source.file, None, reporter, SampleWeights(self.columns.weight))
-        write_labelled(labelled_sample(data), message := pb.LabelledData())
+        write_labelled(labelled_sample(data, self.schema), message := pb.LabelledData())
         return message.SerializeToString()
 
 
@@ -37,7 +41,10 @@ class SampleInputs(Task[bytes]):
 
     def run(self, reporter: Collector) -> bytes:
         parts = Matcher(self.schema, self.source.reading).parts(self.source.file, reporter)
-        return drift_sample(parts, most_rows(self.schema))
+        if (first := next(parts, None)) is None:
+            raise InvalidInput("the file has no rows of data")
+        wire.write(sampled(chain([first], parts), self.schema), data := pb.Data())
+        return data.SerializeToString()
 
 
 async def add_sample(request: Request | pb.GetDriftRequest, upload: Upload, models: LoadedModels) -> None:

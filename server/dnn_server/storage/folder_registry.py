@@ -5,6 +5,7 @@ models/NAME/2.deleted       a tombstone, so that a number never returns
 models/NAME/prod.alias      {"format": 1, "version": 3}; replaced atomically
 models/NAME/history.json    every move of its aliases; written before the alias, which then makes the move count
 models/.numbers/NAME        {"format": 1, "version": 3}: the last number, in case files are removed by hand
+models/.encoders/SHA256     a file of a pretrained encoder, which all its models share
 models/.reserve             space for moving an alias on a full disk
 """
 
@@ -21,6 +22,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from dnn._system.files import sync, write_atomically
+from dnn.encoding.pretrained.store import EncoderStore
 from dnn.errors import DamagedFile, InvalidInput, NewerFormat, check_format
 from dnn.formats import archive
 from dnn.schema import Schema
@@ -48,8 +50,9 @@ RESERVE_BYTES = 2**20
 class FolderRegistry(Registry):
     """Reads take no lock. Writes take one, and may come from any thread of the one writing server."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, encoder_source: Path | None = None) -> None:
         self.root = root
+        self.encoders = EncoderStore(root / ".encoders", encoder_source, PRIVATE_FOLDER)
         self.changes = 0
         self._reserve = Reserve(root / ".reserve", RESERVE_BYTES)
         self._lock = threading.Lock()
@@ -61,6 +64,8 @@ class FolderRegistry(Registry):
         if make_folder(self.root).stat().st_mode & stat.S_ISGID:  # the usual way to share a folder with its group
             self._folder_mode |= stat.S_IRGRP | stat.S_IXGRP
         restrict(self.root, self._folder_mode)
+        self.encoders.folder_mode = self._folder_mode
+        self.encoders.delete_leftovers()
         drafts, numbers = self.root / ".drafts", self.root / ".numbers"
         was_publishing = any(drafts.glob("*"))
         remove(drafts)
@@ -135,7 +140,7 @@ class FolderRegistry(Registry):
         return version or listing.versions[-1]
 
     def file(self, name: str, version: int) -> ModelFile:
-        return ModelFile(name, version, str(self._path(name, version)))
+        return ModelFile(name, version, str(self._path(name, version)), str(self.encoders.folder))
 
     def stamp(self, name: str, version: int) -> tuple[int, int, int]:
         try:

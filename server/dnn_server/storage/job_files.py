@@ -2,6 +2,7 @@
 
 jobs/ID/checkpoint.safetensors     the latest checkpoint
 jobs/ID/parent.safetensors         the model to continue from
+jobs/ID/embeddings.safetensors     its rows as a pretrained encoder has embedded them so far
 jobs/ID/3/checkpoint.safetensors   that of a sweep's trial
 jobs/ID/3.safetensors              the model of a trial that can still win
 """
@@ -11,17 +12,18 @@ import secrets
 from collections.abc import Collection
 from pathlib import Path
 
+from dnn.formats import model_file
 from dnn.model import Model
 from dnn_server.storage.blobs import BlobStore
 from dnn_server.storage.folder import make_folder, remove
 
 ID_BYTES = 6
 JOB_ID = re.compile(f"[0-9a-f]{{{2 * ID_BYTES}}}")
-CHECKPOINT, PARENT = "checkpoint", "parent"
+CHECKPOINT, PARENT, EMBEDDINGS = "checkpoint", "parent", "embeddings"
 
 
 class JobFiles:
-    """Of one job, or of one of its trials. A file's name is CHECKPOINT, PARENT or a trial's number."""
+    """Of one job, or of one of its trials. A file's name is CHECKPOINT, PARENT, EMBEDDINGS or a trial's number."""
 
     def __init__(self, blobs: BlobStore, job: str) -> None:
         self.blobs, self.job = blobs, job
@@ -41,7 +43,7 @@ class JobFiles:
         self.blobs.put(self._key(name), file)
 
     def put_parent(self, model: Model) -> None:
-        model.save(draft := self.make_scratch_folder() / secrets.token_hex(8))
+        model_file.save(model, draft := self.make_scratch_folder() / secrets.token_hex(8), with_encoder=False)
         self.put(PARENT, draft)
 
     def are_present(self, has_parent: bool) -> bool:

@@ -44,7 +44,9 @@ def apply_event(event: pb.JobEvent, job: pb.Job) -> bool:
             return False
         job.latest_epoch.CopyFrom(event.epoch)
         return True
-    job.state = "running" if event_type in ("started", "trial") else str(event_type)
+    job.state = str(event_type) if event_type in ("queued", *ENDINGS) else "running"
+    if event_type == "encoder":
+        job.settings.CopyFrom(event.encoder.settings)
     if event_type == "trial" and event.trial.state != "running":
         job.ended_trials += 1
     job.waiting_because = event.queued.reason

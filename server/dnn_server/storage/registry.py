@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from dnn.encoding.pretrained.store import EncoderStore
 from dnn.errors import DamagedFile, NewerFormat
 from dnn.formats import model_file
 from dnn.model import Model
@@ -49,6 +50,7 @@ class ModelFile:
     name: str
     version: int
     path: str
+    encoders: str  # the folder of an EncoderStore
 
     @property
     def reference(self) -> str:
@@ -56,7 +58,8 @@ class ModelFile:
 
     def load(self) -> Model:
         try:
-            return model_file.load(self.path, f"model {self.reference}").published_as(self.name, self.version)
+            model = model_file.load_with(self.path, f"model {self.reference}", EncoderStore(Path(self.encoders)).read)
+            return model.published_as(self.name, self.version)
         except FileNotFoundError:
             raise self.deleted() from None
 
@@ -81,6 +84,7 @@ class Registry(Protocol):
     """Every method blocks, and any thread may call it. A write is atomic, and durable when it returns."""
 
     changes: int  # counts this process's writes, so that what was resolved before one is not used after it
+    encoders: EncoderStore  # a version's file names its pretrained encoder, and does not hold it
 
     def is_present(self) -> bool:
         """False while the storage is lost."""

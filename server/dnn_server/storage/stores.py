@@ -28,7 +28,7 @@ class Stores:
 def open_stores(settings: ServerSettings) -> Iterator[Stores]:
     """The writing server also finishes what a crash interrupted."""
     folder = settings.data_dir
-    registry = FolderRegistry(folder / "models")
+    registry = FolderRegistry(folder / "models", settings.encoders_dir)
     if settings.read_only:
         if not registry.is_present():
             raise CannotStart(f"there is no registry {registry.root}: give the --data-dir of the server that writes it")

@@ -16,6 +16,8 @@ import numpy as np
 import ray
 
 from dnn._system.files import write_atomically
+from dnn.encoding.pretrained.catalogue import ENCODERS
+from dnn.encoding.pretrained.store import EncoderStore
 from dnn_server.execution.cluster.messages import Died, Heartbeat, Lost, News, Order, Relayed
 from dnn_server.execution.cluster.task import train_on_node
 from dnn_server.execution.training.reports import failure, to_line
@@ -72,15 +74,18 @@ class Driver:
             self.send(Relayed(run, failure(error)))
 
     def submit(self, work: Work) -> Any:
+        spec = ENCODERS.get(work.embedding.schema.encoder if work.embedding else work.config.encoder)
+        store = EncoderStore(Path(work.encoders))
         with self.putting:
             datasets = [_put(path) if path else None for path in (work.dataset, work.validation)]
-        paths = {"checkpoint": Path(work.checkpoint), "parent": Path(work.parent)}
+            encoder = [_put(str(store.path(file))) for file in spec.files] if spec else []
+        paths = {"checkpoint": Path(work.checkpoint), "parent": Path(work.parent), "embeddings": Path(work.embeddings)}
         files = {name: path.read_bytes() for name, path in paths.items() if path.is_file()}
         # A sweep fills the cluster with trials, which is more efficient than threads.
         cpus = 1 if work.origin.trial and work.config.members > 1 else min(work.config.threads, self.largest_node or 1)
         # No retries by Ray: the server retries, from the newest checkpoint.
         return _remote.options(num_cpus=cpus, max_retries=0, name=f"dnn job {work.origin.job}").remote(
-            work, *datasets, files, cpus
+            work, *datasets, files, cpus, *encoder
         )
 
 
@@ -89,7 +94,7 @@ _remote: Any = ray.remote(train_on_node)
 
 @lru_cache(maxsize=8)
 def _put(path: str) -> Any:
-    """A dataset's path has its hash in it, so it goes into the cluster once for all jobs and trials."""
+    """The path of a dataset or an encoder's file has its hash in it, so it goes into the cluster once for all jobs."""
     return ray.put(np.asarray(np.memmap(path, np.uint8, "r")))
 
 

@@ -12,9 +12,9 @@ from dnn_server.execution.training.work import Orders, Work, perform
 
 
 def train_on_node(
-    work: Work, dataset: Array, validation: Array | None, files: dict[str, bytes], cpus: int
+    work: Work, dataset: Array, validation: Array | None, files: dict[str, bytes], cpus: int, *encoder: Array
 ) -> Iterator[tuple[Report, bytes | None]]:
-    """The reports of `perform`, each with the content of the file that it names."""
+    """The reports of `perform`, each with the content of the file that it names. `encoder` has an encoder's files."""
     with tempfile.TemporaryDirectory(prefix="dnn-") as name:
         folder = Path(name)
         for file, content in files.items():
@@ -22,10 +22,12 @@ def train_on_node(
         dataset.tofile(folder / "dataset")
         if validation is not None:
             validation.tofile(folder / "validation")
-        used = [field for field in ("checkpoint", "parent", "dataset", "validation") if getattr(work, field)]
+        used = [
+            field for field in ("checkpoint", "parent", "embeddings", "dataset", "validation") if getattr(work, field)
+        ]
         paths: dict[str, Any] = {field: str(folder / field) for field in used}
         here = replace(work, folder=name, **paths)
-        for report in perform(here, Orders(cpus)):
+        for report in perform(here, Orders(cpus), lambda spec, file: encoder[spec.files.index(file)]):
             if isinstance(report, Checkpointed | Trained):
                 yield report, (folder / report.file).read_bytes()
                 (folder / report.file).unlink()

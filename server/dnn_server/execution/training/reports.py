@@ -4,10 +4,11 @@ import traceback
 
 import msgspec
 
-from dnn.training.progress import Epoch
+from dnn.training.progress import EncoderChoice, Epoch
 from dnn_api.errors import REASONS, expected
 
 LONGEST_LINE = 2**26
+PROGRESS_SECONDS = 1  # between two reports of it, each of which is a stored event
 STOP = b"stop\n"  # what the server may tell a worker, beside how many CPUs it has
 
 
@@ -17,6 +18,18 @@ class _Tagged(msgspec.Struct, frozen=True, tag=True):
 
 class Waiting(_Tagged, frozen=True):
     reason: str
+
+
+class Progress(_Tagged, frozen=True):
+    stage: str
+    done: int
+    total: int
+
+
+class Embedded(_Tagged, frozen=True):
+    """The end of a work that only embeds."""
+
+    choice: EncoderChoice
 
 
 class Started(_Tagged, frozen=True):
@@ -49,7 +62,7 @@ class Faulted(_Tagged, frozen=True):
     traceback: str
 
 
-Report = Waiting | Started | Epochs | Checkpointed | Trained | Failed | Faulted
+Report = Waiting | Progress | Embedded | Started | Epochs | Checkpointed | Trained | Failed | Faulted
 
 
 def failure(error: Exception) -> Failed | Faulted:

@@ -23,6 +23,7 @@ FIXED = (
     "task",
     "image",
     "prepare",
+    "encoder",
     "preset",
     "threads",
 )

@@ -26,6 +26,7 @@ IN_PATHS = {
     "name": ("A model's name.", NAME.pattern),
     "version": ("A version's number, or an alias.", NAME.pattern),
     "alias": ("Such as prod.", NAME.pattern),
+    "encoder": ("A pretrained encoder's name.", NAME.pattern),
     "job": ("A job's id.", NAME.pattern),
 }
 PROBLEM_SCHEMA = object_of(

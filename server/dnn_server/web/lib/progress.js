@@ -14,6 +14,10 @@ export class JobProgress {
   notices = [];
   /** @type {Started | undefined} */
   started;
+  /** The latest, until training starts. @type {JobEvent["progress"]} */
+  step;
+  /** @type {JobEvent["encoder"]} */
+  encoder;
   #resumedAt = 0; // among the epochs
 
   /** @param {Job} job As it stood before the events were asked for. */
@@ -39,6 +43,9 @@ export class JobProgress {
     if (event.trial) this.trials.set(event.trial.number, event.trial);
     if (event.ranking.length) this.ranking = event.ranking;
     if (event.queued) this.notices.push(...event.queued.notices);
+    if (event.encoder) this.encoder = event.encoder;
+    if (event.encoder?.is_fallback) this.notices.push(event.encoder.reason);
+    this.step = event.progress;
     if (event.started) [this.started, this.#resumedAt] = [event.started, this.epochs.length];
     if (event.sequence <= this.job.sequence) return;
     this.state = event.type === "queued" || ENDINGS.includes(event.type) ? event.type : "running";

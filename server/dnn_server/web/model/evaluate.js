@@ -2,7 +2,7 @@
 
 import { ask, ofModel, Problem } from "../lib/api.js";
 import { fill, h, styled } from "../lib/dom.js";
-import { counted, formatMetric, label, number, signed } from "../lib/format.js";
+import { counted, formatMetric, label, number, percent, signed } from "../lib/format.js";
 import { goOn, modelAt } from "../lib/places.js";
 import { chart } from "../parts/chart.js";
 import { action, field, select } from "../parts/controls.js";
@@ -35,7 +35,7 @@ export function evaluateTab(context) {
     const other = others.find(({ version }) => String(version) === rival.value);
     /** @type {[Evaluation, Comparison | Problem | undefined]} */
     const [found, compared] = await Promise.all([
-      ask(ofModel(reference, "evaluate"), file, { signal }),
+      ask(ofModel(reference, "evaluate"), file, { query: { mistakes: model.schema.image && true }, signal }),
       other &&
         ask(ofModel(`${model.name}:${other.version}`, "compare"), file, { query: { with: reference }, signal }).catch(
           (error) => (error instanceof Problem ? error : Promise.reject(error)), // the scores are still of use
@@ -57,6 +57,7 @@ export function evaluateTab(context) {
         found.points && pointsCard(found.points, model.schema.targets[0]),
         partsCard(found),
       ),
+      found.mistakes?.length ? mistakesCard(found.mistakes) : undefined,
     ];
   });
   rival.addEventListener("change", again);
@@ -139,6 +140,24 @@ function confusionCard({ classes, counts }) {
     "What it took each class for",
     scrolling("Confusion matrix", h("table", "confusion", h("thead", {}, head), h("tbody", {}, rows))),
   );
+}
+
+/** @param {NonNullable<Evaluation["mistakes"]>} mistakes */
+function mistakesCard(mistakes) {
+  const figures = mistakes.map(({ seen, actual, predicted, probability }) =>
+    h(
+      "figure",
+      "stack tight",
+      h("img", { src: seen, alt: `${actual}, taken for ${predicted}` }),
+      h(
+        "figcaption",
+        {},
+        h("strong", {}, actual),
+        h("small", {}, `taken for ${predicted}; ${actual} got ${percent(probability)}`),
+      ),
+    ),
+  );
+  return card("The worst mistakes", h("div", "gallery", figures));
 }
 
 /** @param {number[][]} pairs @param {string} target */

@@ -10,6 +10,7 @@ import { load, notices } from "../parts/states.js";
 import { firstLayer } from "./first-layer.js";
 import { snippets } from "./snippets.js";
 import { tryForm } from "./try-form.js";
+import { tryPhotograph } from "./try-photograph.js";
 import { tryPicture } from "./try-picture.js";
 
 const BINARY_ENDINGS = [
@@ -20,10 +21,14 @@ const BINARY_ENDINGS = [
 /** @type {Tab} */
 export function tryTab(context) {
   const code = snippets(context);
-  const { image } = context.model.schema;
+  const { image, encoder } = context.model.schema;
   return [
-    image ? tryPicture(context, image) : tryForm(context, code.show),
-    image && context.session.isAdmin && firstLayer(context, image),
+    !image
+      ? tryForm(context, code.show)
+      : encoder && !image.ink_box
+        ? tryPhotograph(context)
+        : tryPicture(context, image),
+    image && !encoder && context.session.isAdmin && firstLayer(context, image),
     h("div", "halves", wholeFile(context), code.element),
   ];
 }
@@ -32,7 +37,7 @@ export function tryTab(context) {
 function wholeFile({ model, reference, signal }) {
   const result = h("div", "stack");
   const nextTurn = turns(signal);
-  const { image, columns } = model.schema;
+  const { image, columns, encoder } = model.schema;
 
   /** @param {File} file */
   function answer(file) {
@@ -63,7 +68,8 @@ function wholeFile({ model, reference, signal }) {
     );
   }
 
-  const title = image ? "Drop a table of pixels, or a folder of pictures" : "Drop a table";
+  const ofPictures = encoder ? "Drop a folder of pictures" : "Drop a table of pixels, or a folder of pictures";
+  const title = image ? ofPictures : "Drop a table";
   return card(
     "Answer a whole file",
     dropZone(

@@ -11,7 +11,7 @@ import { chart } from "../parts/chart.js";
 import { action, confirm } from "../parts/controls.js";
 import { card, chip, folded, metricList, settingsList, validationScores } from "../parts/display.js";
 import { leaderboard } from "../parts/leaderboard.js";
-import { loading, notices, problem } from "../parts/states.js";
+import { loading, message, notices, problem } from "../parts/states.js";
 
 const REDRAW_SECONDS = 0.1;
 
@@ -33,13 +33,24 @@ export async function jobView({ id, signal }) {
       await call("POST", ofJob(id, "cancel"));
   });
 
+  const settings = h("div");
+  let shownSettings = job.settings;
+
+  /** @param {Settings | undefined} chosen */
+  function showSettings(chosen) {
+    shownSettings = chosen;
+    fill(settings, settingsList(chosen));
+  }
+
   let showsEnd = false; // whose links must stay put while the earlier events are still coming
   const redraw = latest(async () => {
     if (state.textContent !== progress.state) fill(state, chip(progress.state));
     if (progress.hasEnded) cancel.remove();
     if (!showsEnd) fill(standing, standingOf(progress));
     showsEnd = progress.hasEnded;
-    fill(said, notices(progress.notices));
+    const { encoder } = progress;
+    fill(said, notices(progress.notices), encoder && !encoder.is_fallback && h("p", "soft", message(encoder.reason)));
+    if (encoder && encoder.settings !== shownSettings) showSettings(encoder.settings);
     fill(
       trials,
       progress.trials.size > 0 &&
@@ -62,6 +73,7 @@ export async function jobView({ id, signal }) {
     for (const event of events) progress.add(event);
     redraw();
   }).catch((error) => signal.aborted || fill(status, problem(error)));
+  showSettings(job.settings);
   redraw();
   return [
     h("div", "row spread", h("div", "row", h("h1", {}, `Training ${job.name}`), state), !progress.hasEnded && cancel),
@@ -70,7 +82,7 @@ export async function jobView({ id, signal }) {
     curves,
     trials,
     said,
-    folded("Settings", settingsList(job.settings), h("small", {}, `Job ${job.id}`)),
+    folded("Settings", settings, h("small", {}, `Job ${job.id}`)),
   ];
 }
 
@@ -103,6 +115,11 @@ function standingOf(progress) {
     return h("div", "card", h("div", "row spread", "It was cancelled, and published nothing.", again));
   if (progress.state === "queued")
     return h("div", "card", loading(`Waiting: ${progress.waitingBecause || "it starts when a CPU is free"}`));
+  if (progress.step) {
+    const { stage, done, total } = progress.step;
+    const bar = h("progress", { value: done, max: total, "aria-label": stage });
+    return h("div", "card", h("p", {}, message(`${stage}: ${roundPercent(done / total)}`)), bar);
+  }
   const last = epochs.at(-1);
   if (!last) return h("div", "card", loading(progress.trials.size ? "Trying settings…" : "Learning the first epoch…"));
   const left = progress.secondsLeft();

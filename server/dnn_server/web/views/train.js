@@ -10,6 +10,7 @@ import { columnsCard } from "../parts/columns.js";
 import { action, field, select } from "../parts/controls.js";
 import { bars, card } from "../parts/display.js";
 import { dropZone } from "../parts/drop.js";
+import { encodersCard } from "../parts/encoders.js";
 import { settingsForm } from "../parts/settings.js";
 import { loading, message, notices, problem } from "../parts/states.js";
 
@@ -101,10 +102,11 @@ export async function trainView({ signal }) {
         query: { ...draft.query, dry_run: true },
         signal: turn,
       });
-      const { rows, task, task_reason, targets, inputs } = found.understood;
+      const { rows, task, task_reason, encoder_reason, targets, inputs } = found.understood;
       const subject = draft.needsTarget ? ` of ${targets.join(", ")},` : "";
       const others = found.notices.filter((text) => !(columns && text.startsWith("left out")));
       if (task_reason && !others.includes(task_reason)) others.unshift(task_reason);
+      if (encoder_reason) others.push(encoder_reason);
       fill(
         verdict,
         h(
@@ -139,7 +141,7 @@ export async function trainView({ signal }) {
 
   connection.addEventListener("online", look, { signal });
   take();
-  return [h("h1", {}, "Train a model"), top, choices, verdict, data, settings.element];
+  return [h("h1", {}, "Train a model"), top, choices, verdict, data, settings.element, encodersCard(signal)];
 }
 
 /** @param {Outline} outline @param {HTMLElement} start @param {() => unknown} changed @param {() => unknown} reshaped */

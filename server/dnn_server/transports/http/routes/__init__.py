@@ -2,6 +2,7 @@
 
 from dnn_server.transports.http.routes import (
     about,
+    encoders,
     explaining,
     jobs,
     models,
@@ -20,6 +21,7 @@ ROUTES = [
     *models.ROUTES,
     *scoring.ROUTES,
     *explaining.ROUTES,
+    *encoders.ROUTES,
     *about.ROUTES,
     *page.ROUTES,
 ]

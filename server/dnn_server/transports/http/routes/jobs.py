@@ -8,11 +8,13 @@ from typing import Any
 import msgspec
 from aiohttp import web
 
-from dnn_api.errors import Unavailable
+from dnn.options import spell
+from dnn_api.errors import Unavailable, to_template
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_server.transports.http.call import EVENTS, JSON, Call, Response
 from dnn_server.transports.http.messages import to_plain
 from dnn_server.transports.http.parameters import of_fields
+from dnn_server.transports.http.problems import as_parameter
 from dnn_server.transports.http.route import TEXT, Route, object_of, of_method, request_for
 
 HEARTBEAT_SECONDS = 10  # a proxy ends a quiet stream, and a page must be able to tell a dead one
@@ -51,7 +53,10 @@ async def _write_events(call: Call, events: AsyncIterator[pb.JobEvent]) -> Respo
 
 def _as_text(event: pb.JobEvent) -> bytes:
     event_type = str(event.WhichOneof("event"))
-    data = msgspec.json.encode({"type": event_type, **to_plain(event)})
+    plain = to_plain(event)
+    if event_type == "encoder":
+        plain["encoder"]["reason"] = spell(to_template(event.encoder.reason, event.encoder.metadata), as_parameter)
+    data = msgspec.json.encode({"type": event_type, **plain})
     return b"id: %d\nevent: %s\ndata: %s\n\n" % (event.sequence, event_type.encode(), data)
 
 

@@ -1,7 +1,10 @@
 """Scores on a labelled file."""
 
+import asyncio
+import base64
 from collections.abc import AsyncIterator
 
+from dnn_api.data import read_tensor
 from dnn_api.errors import NotBetter
 from dnn_api.evaluation import Promotion, read_comparison, read_summary
 from dnn_api.v1 import dnn_pb2 as pb
@@ -24,8 +27,26 @@ from dnn_server.transports.http.route import (
 MODEL = "/v1/models/{model}"
 
 
+async def _read_evaluate(call: Call) -> WithUpload[pb.EvaluateRequest]:
+    request = request_for("Evaluate", call)
+    request.with_rows = call.options.get("mistakes", False)
+    return WithUpload(request, call.upload())
+
+
 async def _write_evaluation(call: Call, responses: AsyncIterator[pb.EvaluateResponse]) -> Response:
-    return await call.json(read_summary((await anext(responses)).evaluation).to_dict())
+    result = read_summary((await anext(responses)).evaluation).to_dict()
+    if call.options.get("mistakes"):
+        mistakes = (each.mistake async for each in responses if each.HasField("mistake"))
+        result["mistakes"] = [await asyncio.to_thread(_plain_mistake, mistake) async for mistake in mistakes]
+    return await call.json(result)
+
+
+def _plain_mistake(mistake: pb.Mistake) -> dict[str, str | float]:
+    from dnn.data.images.preparing import as_png
+
+    png = base64.b64encode(as_png(read_tensor(mistake.pixels), white=1)).decode()
+    about = {name: getattr(mistake, name) for name in ("actual", "predicted", "probability")}
+    return about | {"seen": f"data:image/png;base64,{png}"}
 
 
 async def _read_compare(call: Call) -> WithUpload[pb.CompareRequest]:
@@ -59,6 +80,8 @@ EVALUATION = object_of(
         | {"description": "By the true class, and then by the predicted one. For up to 100 classes."},
         "points": list_of(list_of(NUMBER))
         | {"description": "The first regression target, true and predicted, in some rows."},
+        "mistakes": list_of(object_of(actual=TEXT, predicted=TEXT, probability=NUMBER, seen=TEXT))
+        | {"description": "The worst first, with the true class's probability and the picture as a data URL."},
     },
     model=TEXT,
     task=TEXT,
@@ -100,10 +123,10 @@ ROUTES = [
         path=f"{MODEL}/evaluate",
         summary="Score a model on a file with the true targets.",
         operation="Evaluate",
-        read=reader_of("Evaluate", with_upload=True),
+        read=_read_evaluate,
         write=_write_evaluation,
         streams=True,
-        parameters=OF_LABELLED_FILE,
+        parameters={"mistakes": Parameter(bool, "Add the pictures that it got most wrong."), **OF_LABELLED_FILE},
         takes=ANY_FILE,
         gives={200: {JSON: EVALUATION}},
     ),

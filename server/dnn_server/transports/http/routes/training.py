@@ -55,8 +55,13 @@ async def _uploads(call: Call) -> AsyncIterator[tuple[str, Upload]]:
 async def _write_submitted(call: Call, result: tuple[Submitted, Summary]) -> Response:
     (job, queued), summary = result
     left_out = {name: spell(why, as_parameter) for name, why in summary.left_out.items()}
-    validation, task_reason = (spell(text, as_parameter) for text in (summary.validation, summary.task_reason))
-    understood = replace(summary, left_out=left_out, validation=validation, task_reason=task_reason)
+    understood = replace(
+        summary,
+        left_out=left_out,
+        validation=spell(summary.validation, as_parameter),
+        task_reason=spell(summary.task_reason, as_parameter),
+        encoder_reason=spell(summary.encoder_reason, as_parameter),
+    )
     about = {"settings": to_plain(queued.settings), "notices": queued.notices[:], "understood": understood}
     if not job:
         return await call.json(about)
