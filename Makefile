@@ -13,13 +13,14 @@ test: $(VENV)/.test
 	$(VENV)/bin/pytest -q -n 2 -m "not full" $(OUTSIDE)
 
 # Needs the public data sets (DNN_TEST_DATA, or ../shared/data), grpcurl, Prometheus, nginx, PostgreSQL,
-# SeaweedFS, LibreOffice, Node.js and Chromium.
-test-full: $(VENV)/.test node_modules/.ready
+# SeaweedFS, LibreOffice, Node.js, Chromium and the Hugging Face Hub.
+test-full: $(VENV)/.test node_modules/.ready .venv-torch/.ready
 	$(VENV)/bin/pytest -q -n 2 -m "full and not alone" $(OUTSIDE)
 	$(VENV)/bin/pytest -q -m alone $(OUTSIDE)
 
 # A real Ray cluster, in a private network namespace because Ray listens on every interface.
 test-cluster: $(VENV)/.lint
+	$(VENV)/bin/python tests/encoders/download.py
 	unshare --map-root-user --net --pid --fork --mount-proc sh -c 'ip link set lo up && $(VENV)/bin/pytest -q tests/cluster'
 
 lint: $(VENV)/.lint lint-page
@@ -48,7 +49,7 @@ bench: $(VENV)/.test .venv-sklearn/.ready .venv-torch/.ready .venv-jax/.ready .v
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(VENV)/bin/python -m benchmarks.speed $(ONLY)
 
 NEEDS_sklearn := scikit-learn==1.9.*
-NEEDS_torch := torch==2.13.0 numpy
+NEEDS_torch := torch==2.13.0 numpy onnxruntime transformers
 NEEDS_jax := jax==0.10.*
 # pip finds no matching set of MLServer's OpenTelemetry packages unless it is told one.
 NEEDS_mlserver := mlserver==1.7.1 mlserver-sklearn==1.7.1 catboost uvloop==0.21.0 \

@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_info
 
 from benchmarks import (
     coordination,
+    encoders,
     everything,
     growth,
     grpc_servers,
@@ -30,6 +31,7 @@ PARTS = {
         *(scoring.bulk, scoring.records, large.long_table, large.large_files),
         *(serving.serving, serving.latency, serving.counting, sharing.sharing, grpc_servers.grpc_servers),
         *(growth.rows, growth.reading, growth.catalogue, page.page),
+        *(encoders.encoder_speed, encoders.encoder_accuracy),
         everything.everything,
         coordination.coordination,
     )

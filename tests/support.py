@@ -35,6 +35,7 @@ PENGUINS = ROOT / "examples" / "penguins.csv"
 XOR = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]), np.array([0, 1, 1, 0])
 QUICK = {"hidden": [8], "epochs": 2}
 ENDLESS = {"hidden": [8], "epochs": 10_000_000, "batch_size": 1}
+HUB_ENVIRONMENT = dict(os.environ)  # as it was before the tests went offline
 DNN = [sys.executable, "-m", "dnn_client"]
 # A runner in the background ignores Ctrl-C, and its children inherit that.
 AS_AT_A_TERMINAL = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"

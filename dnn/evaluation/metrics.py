@@ -8,6 +8,7 @@ import numpy as np
 
 from dnn._system.arrays import Array
 from dnn._system.markup import html_table
+from dnn._system.parallel import ordered_map
 from dnn.data.dataset import unlabelled_rows
 from dnn.data.table import Inputs, Table, row_count
 from dnn.encoding.targets import TASKS, class_indices, match_targets, rarer_class
@@ -148,8 +149,9 @@ def evaluate_parts(
 ) -> Evaluation:
     """It keeps each part's predictions, and none of its inputs."""
     predictions, truths, weights, hashes, mistakes = [], [], [], [], list[Mistake]()
-    for inputs, truth, own_weights in parts:
-        predictions.append(predict(inputs))
+    each = ordered_map if schema.encoder else map  # embedding is nearly all of the work
+    for (inputs, truth, own_weights), prediction in each(lambda part: (part, predict(part.inputs)), parts):
+        predictions.append(prediction)
         truths.append(truth)
         if own_weights is not None:
             weights.append(own_weights)

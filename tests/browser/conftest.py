@@ -13,7 +13,7 @@ from playwright.sync_api import expect, sync_playwright
 import dnn
 from dnn_client import Client
 from dnn_server import Server
-from tests.browser.support import QUIET
+from tests.browser.support import FAKE_CAMERA, QUIET
 from tests.support import PENGUINS, ROOT, SAMPLES, Recorder, require
 
 AXE = ROOT / "node_modules" / "axe-core" / "axe.min.js"
@@ -27,7 +27,7 @@ expect.set_options(timeout=60_000)
 def browser():
     require(shutil.which("chromium") and AXE.exists(), "Chromium, and `npm install`")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET + FAKE_CAMERA)
 
 
 class Visit:

@@ -16,6 +16,9 @@ from pathlib import Path
 import pytest
 
 import dnn
+from dnn.encoding.pretrained.catalogue import MINILM
+from dnn.encoding.pretrained.store import EncoderStore
+from tests.encoders.data import remarks
 from tests.support import ENDLESS, QUICK, Recorder, ServerProcess, blobs, environment, require, same_weights, until
 
 pytestmark = pytest.mark.timeout(600)
@@ -178,3 +181,9 @@ def test_without_the_cluster_jobs_wait_and_predict_goes_on(cluster, served, clie
     cluster.start()
     check_resumed(client, job, undisturbed)
     assert later.wait().version == 1
+
+
+def test_nodes_get_the_encoder_from_the_server(client, served, encoder_files):
+    EncoderStore(served.data_dir / "models" / ".encoders", Path(encoder_files)).pull(MINILM, Recorder())
+    job = client.train("texts", remarks(), target="label", encoder=MINILM.name, **QUICK)
+    assert client.get_model(job.wait().reference).encoder == MINILM.name

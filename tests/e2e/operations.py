@@ -112,6 +112,7 @@ def thresholds(found):
 
 LAYER = "members.0.layers.1.weight"
 MODEL, MOVE = ("version", "aliases", "layers", "parameters"), ("version", "previous")
+ENCODER = ("name", "modality", "repository", "revision", "licence", "size", "stored")
 CASES = {
     "Evaluate": Case(
         lambda c, m: c.evaluate(f"{m}:2", "rows.csv").to_dict(),
@@ -260,6 +261,12 @@ CASES = {
         lambda c, m: c.json("models", "validate", f"{m}:2", "rows.csv")["version"],
         lambda w, m: w.json("POST", ":2/validate", CSV)["version"],
         lambda s, m: s("ValidateModel", model=f"{m}:2", data={"inputs": INPUTS}).version,
+    ),
+    "ListEncoders": Case(
+        lambda c, m: each(c.list_encoders(), *ENCODER),
+        lambda c, m: each(c.json("encoders", "list"), *ENCODER),
+        lambda w, m: each(w.json("GET", "/v1/encoders")["encoders"], *ENCODER),
+        lambda s, m: each(s("ListEncoders").encoders, *ENCODER),
     ),
     "GetDrift": Case(
         lambda c, m: each(c.drift(m, "rows.csv").columns, "name", "now"),

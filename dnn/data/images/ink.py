@@ -18,11 +18,11 @@ DETAIL = 5  # strokes are thickened at this many times the final size
 
 def find_ink(rgba: Array) -> Array | None:
     """The ink's strength from 0 to 1, cropped to the writing. None for a blank page."""
-    ink = _ink_on_page(rgba)
-    return None if ink is None else _cropped(ink)
+    ink = ink_on_page(rgba)
+    return None if ink is None else cropped(ink)
 
 
-def _ink_on_page(rgba: Array) -> Array | None:
+def ink_on_page(rgba: Array) -> Array | None:
     colour, opacity = rgba[..., :3], rgba[..., 3]
     solid = opacity > opacity.max() / 2
     if solid.all():
@@ -89,12 +89,12 @@ def _readings(colour: Array) -> Iterator[tuple[Array | None, Array, float]]:
     yield None if whole is None else whole[margin:-margin, margin:-margin], shade, 1
 
 
-def _cropped(ink: Array) -> Array:
+def cropped(ink: Array) -> Array:
     box, strong = bounds(ink > 0.05), bounds(ink > 0.6 * ink.max())
     size = max(side.stop - side.start for side in strong)
     if box[1].stop - box[1].start > 1.6 * size + 2:  # what reaches so far, and is so faint, is ruling
         margin = 1 + size // 20
-        return _cropped(ink[tuple(slice(max(0, side.start - margin), side.stop + margin) for side in strong)])
+        return cropped(ink[tuple(slice(max(0, side.start - margin), side.stop + margin) for side in strong)])
     return ink[box]
 
 
@@ -185,7 +185,7 @@ def _writing(ink: Array) -> Array | None:
             break
         chosen |= joining
     ink = ink * dilate(kept, 1).repeat(cell, axis=0).repeat(cell, axis=1)[: ink.shape[0], : ink.shape[1]]
-    return ink if max(_cropped(ink).shape) >= max(4, SMALLEST * max(ink.shape)) else None
+    return ink if max(cropped(ink).shape) >= max(4, SMALLEST * max(ink.shape)) else None
 
 
 def _radius(view: Array, widest: float) -> int:

@@ -9,13 +9,15 @@ from dnn._system.arrays import Array, blocks
 from dnn._system.spool import streamed
 from dnn.data.images import ImageInfo, Picture, Pictures
 from dnn.data.images.decoding import LUMA, decode, decode_resized, grey, on_white, resize
-from dnn.data.images.ink import find_ink, frame
+from dnn.data.images.filters import bounds
+from dnn.data.images.ink import cropped, find_ink, frame, ink_on_page
 from dnn.data.images.marks import stroke_width
 from dnn.data.reading import Reading
 from dnn.data.streams import File
 from dnn.errors import InvalidInput
 
 FAINTEST_COLOUR = 12  # of 255
+EXPLAINED_BY_INK = 0.85  # R squared. It is about 0.98 for writing, and 0.5 to 0.85 for a thing on white.
 PICTURES_TO_JUDGE = 60
 PLAINLY_NO_WRITING = 7  # such a lead ends the search, which takes 0.2 s on each photograph
 
@@ -91,12 +93,27 @@ def _differ_by_class(tints: Array, labels: Array) -> bool:
 
 
 def _is_writing(rgba: Array) -> bool:
-    if (ink := find_ink(rgba)) is None:
+    if (on_page := ink_on_page(rgba)) is None or not _has_two_tones(rgba, on_page):
         return False
+    ink = cropped(on_page)
     # A thing is photographed to fill its frame. Writing that is cropped so loses nothing by being only resized.
     fills_the_frame = max(ink.shape[0] / rgba.shape[0], ink.shape[1] / rgba.shape[1]) > 0.9
     is_sparse = (ink > 0.1).sum() < (0.1 if fills_the_frame else 0.35) * rgba[..., 0].size
     return bool(is_sparse and stroke_width(ink) < 0.25 * max(ink.shape) and ink.mean() < 0.55)
+
+
+def _has_two_tones(rgba: Array, ink: Array) -> bool:
+    """Whether ink and paper explain the colours around the marks. A thing on a plain background has shades too."""
+    if ink.shape != rgba.shape[:2] or rgba[..., 3].min() < 1:  # it was found by its opacity
+        return True
+    box = bounds(ink > 0.05)
+    colours, strength = rgba[box][..., :3].reshape(-1, 3), ink[box].ravel()
+    lighting = np.c_[np.ones(len(strength)), np.indices(ink[box].shape).reshape(2, -1).T]
+    without, with_ink = (
+        np.square(colours - terms @ np.linalg.lstsq(terms, colours)[0]).sum()
+        for terms in (lighting, np.c_[lighting, strength])
+    )
+    return bool(with_ink <= (1 - EXPLAINED_BY_INK) * without)
 
 
 def have_colour(pictures: Array) -> bool:
