@@ -5,17 +5,16 @@ import pytest
 import dnn
 from dnn.encoding.pretrained.catalogue import MINILM
 from tests.encoders.data import photographs, texts
-from tests.support import HUB_ENVIRONMENT, Recorder, ServerProcess, same_weights, until
+from tests.support import Recorder, ServerProcess, same_weights, until
 
 pytestmark = pytest.mark.full
 
 
 def test_a_server_downloads_one_when_a_job_first_needs_it(tmp_path):
-    with ServerProcess(tmp_path, HF_HUB_OFFLINE=HUB_ENVIRONMENT.get("HF_HUB_OFFLINE", "0")) as server:
-        with server.client(reporter=Recorder()) as client:
-            job = client.train("m", texts("emotion_train")[:60], target="label", encoder=MINILM.name, epochs=2)
-            stages = {event.details["stage"] for event in job.events() if event.type == "progress"}
-            assert job.wait().notices == []
+    with ServerProcess(tmp_path, HF_HUB_OFFLINE="0") as server, server.client(reporter=Recorder()) as client:
+        job = client.train("m", texts("emotion_train")[:60], target="label", encoder=MINILM.name, epochs=2)
+        stages = {event.details["stage"] for event in job.events() if event.type == "progress"}
+        assert job.wait().notices == []
     assert f"downloading {MINILM.name}" in stages
     assert {path.name for path in (tmp_path / "models" / ".encoders").iterdir()} == {f.sha256 for f in MINILM.files}
 

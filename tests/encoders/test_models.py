@@ -141,15 +141,12 @@ def test_an_occlusion_map_finds_the_flower(online, tmp_path):
 
 
 def test_a_word_that_training_never_saw_explains_an_answer(online):
-    assert not texts("emotion_train")["text"].str.contains("ecstatic", case=False).any()
-    rows = {"text": ["the result left me ecstatic", "", " ".join(map(str, range(200)))]}
+    assert not texts("emotion_train")["text"].str.contains("disrespectful", case=False).any()
+    rows = {"text": ["the waiter was so disrespectful", "", " ".join(map(str, range(200)))]}
     prediction = online.client.predict("emotion", rows, explain=True)
     words = prediction.explanations[0].words["text"]
-    assert (prediction.labels[0], max(words, key=words.get), prediction.noticed.unknown_words) == (
-        "joy",
-        "ecstatic",
-        {},
-    )
+    assert (prediction.labels[0], max(words, key=words.get)) == ("anger", "disrespectful")
+    assert prediction.noticed.unknown_words == {}
     for explanation, outputs in zip(prediction.explanations, prediction.outputs, strict=True):
         assert explanation.baseline + explanation.contributions["text"] == pytest.approx(outputs.max(), abs=1e-4)
 

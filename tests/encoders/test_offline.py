@@ -110,9 +110,9 @@ def server_with_hub(folder, port):
 def test_a_download_with_another_checksum_is_not_stored(tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), Impostor) as hub:
         threading.Thread(target=hub.serve_forever, daemon=True).start()
-        with server_with_hub(tmp_path, hub.server_port) as server, server.client() as client:
-            with pytest.raises(EncoderUnavailable, match="wrong checksum"):
-                client.pull_encoder(MINILM.name)
+        refused = pytest.raises(EncoderUnavailable, match="wrong checksum")
+        with server_with_hub(tmp_path, hub.server_port) as server, server.client() as client, refused:
+            client.pull_encoder(MINILM.name)
         hub.shutdown()
     assert list((tmp_path / "models" / ".encoders").iterdir()) == []
 

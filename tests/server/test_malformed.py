@@ -226,5 +226,6 @@ def test_every_method_checks_its_bytes_and_its_names(target, method):
     header = more.get(method.name, {})
     with grpc.insecure_channel(target[2].address) as channel:
         call = channel.stream_stream(f"/dnn.v1.DnnService/{method.name}")
-        for content in (b"\xff\xff\xff", message(**texts, **header).SerializeToString()):
+        named = [message(**texts, **header).SerializeToString()] if method.input_type.fields else []
+        for content in (b"\xff\xff\xff", *named):
             assert refusal(lambda c=content: call(iter([c]), timeout=5))[0] == "INVALID_ARGUMENT"

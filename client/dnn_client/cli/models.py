@@ -145,9 +145,7 @@ def _draw_weights(client: Client, info: ModelInfo, output: Path, as_json: bool) 
     if not info.image:
         raise InvalidSetting(f"{info.title} takes no images, so its weights make no picture: save them as FILE.npz")
     if info.encoder:
-        raise InvalidSetting(
-            f"{info.title} has no first layer over pixels: to see where it looks, use predict --explain"
-        )
+        raise InvalidSetting(f"{info.title} has no first layer over pixels: predict --explain shows where it looks")
     check_plot(output)
     plot_first_layer(next(iter(client.get_weights(info.reference).values())), info, output)
     show_result(as_json, {"file": str(output)}, f"drew the first layer of {info.reference} in {output}")
