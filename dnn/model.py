@@ -240,7 +240,7 @@ class Model:
         return self.statistics.importance
 
     def validated_on(self, data: Dataset, reporter: Reporter = WARNING, ranks_columns: bool = True) -> "Model":
-        model, data = self, thinned(data, self.schema)
+        model, data = self, thinned(data, self.schema, reporter)
         if self.schema.task == REGRESSION and len(data) < FEWEST_ROWS:
             raise InvalidInput(f"intervals need at least {FEWEST_ROWS} labelled rows, and there are {len(data)}")
         if len(self.schema.classes) == 2 and not self.schema.positive:

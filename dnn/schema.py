@@ -10,7 +10,6 @@ from dnn.data.words import fold, loosely, unnamed_targets
 from dnn.errors import counted, listed, quoted
 
 CLASSIFICATION, MULTILABEL, REGRESSION = "classification", "multilabel", "regression"
-SAMPLE_BYTES, EMBEDDED_SAMPLE_BYTES = 24 * 2**20, 2**18  # what a server takes by default; 10 s of embedding text
 REGIONS = 6  # down and across a photograph, in an explanation
 
 
@@ -61,11 +60,6 @@ class Schema:
     @property
     def embeds_images(self) -> bool:
         return bool(self.image and self.encoder)
-
-    @property
-    def most_sample_bytes(self) -> int:
-        """Of the rows that stand in for a file in one call."""
-        return EMBEDDED_SAMPLE_BYTES if self.encoder and self.columns else SAMPLE_BYTES
 
     @property
     def explained_names(self) -> list[str]:

@@ -564,7 +564,7 @@ class Client:
         info = self.get_model(request.model)
         request.model = info.reference
         data = read_labelled(info, x, y, reporter=self.reporter, **options)
-        write_labelled(labelled_sample(data, info), request.data)
+        write_labelled(labelled_sample(data, info, self.reporter), request.data)
 
 
 def _check_no_options(y: Any, options: dict[str, Any]) -> None:

@@ -319,13 +319,6 @@ def row_bytes(inputs: Inputs) -> Array:
     return sizes
 
 
-def rows_for_one_message(inputs: Inputs, most_bytes: int) -> Array:
-    """All of them in order, or a random sample if they would take more than so many bytes."""
-    order = np.random.default_rng(0).permutation(row_count(inputs))
-    fitting = np.searchsorted(row_bytes(inputs)[order].cumsum(), most_bytes, "right")
-    return np.sort(order[: max(1, fitting)])
-
-
 def find_column(names: Collection[str], wanted: str) -> str | None:
     """The name that matches exactly or, failing that, but for letter case and spaces."""
     if wanted in names:

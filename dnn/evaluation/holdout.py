@@ -6,8 +6,8 @@ from dnn._system.arrays import Array
 from dnn.components import ModelComponents
 from dnn.data.dataset import Dataset
 from dnn.data.reporting import Reporter
-from dnn.data.table import rows_for_one_message
 from dnn.encoding.batches import Batches
+from dnn.encoding.sampling import rows_for_one_call
 from dnn.evaluation.out_of_fold import MOST_ROWS, OutOfFoldPredictions
 from dnn.matching import Labelled
 from dnn.nn.compute_context import PLAIN
@@ -19,12 +19,14 @@ MOST_CELLS = 2_000_000
 MOST_PASSES, MOST_PRODUCTS = 2_000_000, 10**11  # to find what matters: a few seconds
 
 
-def thinned(data: Dataset, schema: Schema) -> Dataset:
+def thinned(data: Dataset, schema: Schema, reporter: Reporter) -> Dataset:
     """Few enough for one request."""
     most = max(1, min(MOST_ROWS, MOST_CELLS // (data.features + len(data.targets))))
     if len(data) > most and not schema.embeds_images:  # whose pixels are not what a network is given
         data = data.take(np.sort(np.random.default_rng(0).choice(len(data), most, False)))
-    return data.take(rows_for_one_message(data.inputs, schema.most_sample_bytes))
+    if len(rows := rows_for_one_call(data.inputs, schema)) < len(data):
+        reporter.report(f"the rows are too large for one call, so a random {len(rows):,} of them are used")
+    return data.take(rows)
 
 
 def weights_in(data: Dataset) -> Array | None:
@@ -32,9 +34,9 @@ def weights_in(data: Dataset) -> Array | None:
     return data.weights(next(iter(data.extras), ""))
 
 
-def labelled_sample(data: Dataset, schema: Schema) -> Labelled:
+def labelled_sample(data: Dataset, schema: Schema, reporter: Reporter) -> Labelled:
     """The rows of it that a model uses."""
-    data = thinned(data, schema)
+    data = thinned(data, schema, reporter)
     return Labelled(data.inputs, data.targets, weights_in(data))
 
 
@@ -44,7 +46,7 @@ def passes_for(ensemble: Network) -> float:
 
 
 def holdout_predictions(data: Dataset, parts: ModelComponents, reporter: Reporter) -> OutOfFoldPredictions:
-    data, ensemble = thinned(data, parts.encoder.schema), parts.ensemble
+    data, ensemble = thinned(data, parts.encoder.schema, reporter), parts.ensemble
     networks = list(map(ensemble.with_parameters, ensemble.parameters))
     inputs = parts.encoder.embed(data.inputs, Notices(), reporter)
     batches = Batches(inputs, data.targets, parts.encoder, parts.target, weights=weights_in(data))

@@ -13,8 +13,9 @@ import numpy as np
 
 from dnn._system.arrays import Array
 from dnn.data.dates import date_text
-from dnn.data.table import TEXT, Inputs, row_count, rows_for_one_message, take_part, take_rows, take_table
+from dnn.data.table import TEXT, Inputs, row_count, take_part, take_rows, take_table
 from dnn.encoding.codec import OTHER_GROUPS, DriftFeature
+from dnn.encoding.sampling import rows_for_one_call
 from dnn.errors import counted, quoted
 from dnn.matching import join_tables
 from dnn.monitoring.histograms import (
@@ -150,7 +151,7 @@ def sampled(parts: Iterable[Inputs], schema: Schema) -> Inputs:
         else:
             table = take_table(join_tables([*kept, part]), rows)
             kept = [{name: each.without_unused_levels() if each.type is TEXT else each for name, each in table.items()}]
-    return take_rows(kept[0], rows_for_one_message(kept[0], schema.most_sample_bytes))
+    return take_rows(kept[0], rows_for_one_call(kept[0], schema))
 
 
 class _Column(NamedTuple):

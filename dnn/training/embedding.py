@@ -78,7 +78,7 @@ class EmbeddingStage:
         error = math.sqrt(variance / min(effective_rows(weights), len(self.validation or self.data)))
         found = f"embeddings by {name} take the validation loss from {before:.3g} to {after:.3g}"
         if before - after > max(LEAST_GAIN * before, STANDARD_ERRORS * error):
-            cheaper = f"{option('settings.encoder', NONE)} is about 10 times as fast to serve"
+            cheaper = f"{option('settings.encoder', NONE)} is many times as fast to serve"
             return EncoderChoice(name, f"{found}, so the text has them beside TF-IDF; {cheaper}")
         other = f"for other languages than English, try {option('settings.encoder', MULTILINGUAL_MINILM.name)}"
         return EncoderChoice(NONE, f"{found}, which is no clear gain, so the text has TF-IDF alone; {other}")

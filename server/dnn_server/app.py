@@ -134,7 +134,7 @@ def _service(
             ModelWriters(models),
             aliases := AliasWriters(models),
             Promotions(aliases),
-            EncoderWriters(stores.registry),
+            EncoderWriters(jobs.downloads),
         ]
     service.add(SERVICE, *handlers)
     service.add_operations(FILE_OPERATIONS, *handlers)

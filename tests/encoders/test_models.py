@@ -195,3 +195,10 @@ def test_arrays_of_grey_images_take_a_named_encoder(encoder_files, monkeypatch):
     model = dnn.fit(x, x.mean(axis=(1, 2)), encoder=DINOV2.name, **QUICK)
     assert (model.ensemble.sizes[0], model.predict(x[:2]).values.shape) == (DINOV2.width, (2,))
     assert "another scale" in model.predict(255 * x[:1]).notices[0]
+
+
+def test_long_texts_count_for_what_is_embedded_of_them(online):
+    table = texts("emotion_test").head(60)
+    table = table.assign(text=table["text"] * 200)
+    assert table["text"].str.len().sum() > 2**20
+    assert online.client.drift("emotion", table).rows == 60

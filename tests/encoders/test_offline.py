@@ -66,6 +66,15 @@ def test_one_that_does_not_suit_the_data_is_refused(data, settings, message):
         dnn.fit(*data, **settings)
 
 
+def test_a_search_space_for_pixels_rules_one_out(client, name, tmp_path):
+    folder, options = noisy_pictures(tmp_path), {"space": {"distortion": [0.5, 1]}, "trials": 2, **QUICK}
+    job = client.sweep(name, folder, validation_data=folder, **options)
+    job.wait()
+    assert job.info().settings["encoder"] == "none" and not client.reporter.notices
+    with pytest.raises(InvalidSetting, match="cannot be used with"):
+        client.sweep(name, folder, validation_data=folder, encoder=DINOV2.name, new_schema=True, **options)
+
+
 def test_only_the_listed_ones_are_pulled(client):
     with pytest.raises(InvalidSetting, match="there is no encoder"):
         client.pull_encoder("../../etc")
@@ -119,11 +128,16 @@ def test_a_download_with_another_checksum_is_not_stored(tmp_path):
 
 @pytest.mark.full
 @pytest.mark.timeout(60)
-def test_a_hub_that_never_answers_is_given_up(tmp_path):
+def test_a_hub_that_never_answers_is_asked_once_and_given_up(tmp_path):
     with (
         socket.create_server(("127.0.0.1", 0)) as silent,
         server_with_hub(tmp_path, silent.getsockname()[1]) as server,
         server.client(reporter=Recorder()) as client,
     ):
-        (notice,) = client.train("m", remarks(), target="label", **QUICK).wait().notices
-    assert "cannot be downloaded" in notice
+        jobs = [client.train(f"m{number}", remarks(), target="label", **QUICK) for number in range(4)]
+        notices = [notice for job in jobs for notice in job.wait().notices]
+        silent.setblocking(False)
+        silent.accept()[0].close()
+        with pytest.raises(BlockingIOError):
+            silent.accept()
+    assert ["cannot be downloaded" in notice for notice in notices] == [True] * 4

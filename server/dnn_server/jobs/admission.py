@@ -21,7 +21,7 @@ from dnn.formats import dataset_file
 from dnn.model import Model
 from dnn.options import Spelling, option, spell
 from dnn.training.continuing import Novelty
-from dnn.training.encoders import choose_encoder
+from dnn.training.encoders import allows_encoder, choose_encoder
 from dnn.training.learners import LEARNERS
 from dnn.training.planning import Plan, plan
 from dnn.training.schema_inference import Purpose, read_dataset
@@ -32,7 +32,7 @@ from dnn_api.settings import read_settings, write_settings
 from dnn_api.v1 import dnn_pb2 as pb
 from dnn_server.jobs.retries import request_digest
 from dnn_server.jobs.spec import JobSpec, SweepSpec
-from dnn_server.jobs.sweeps.space import default_space, parse_space
+from dnn_server.jobs.sweeps.space import Space, default_space, parse_space
 from dnn_server.settings import MIB, ServerSettings
 from dnn_server.storage.datasets import Datasets
 
@@ -87,7 +87,8 @@ def admit(
     limits.check_dataset(data)
     validation = request.validation_dataset_id
     if not parent:
-        settings = {**settings, "encoder": choose_encoder(data, settings, purpose.replaced).encoder}
+        against = _against_encoder(parse_space(_plain(sweep.space), settings)) if sweep else {}
+        settings = {**settings, "encoder": choose_encoder(data, settings | against, purpose.replaced).encoder}
     plan_for = partial(plan_within, limits, data, validation=load(validation) if validation else None, parent=parent)
     try:
         planned, settings = plan_for(settings)
@@ -120,6 +121,16 @@ def admit(
         name=spec.name, settings=write_settings(vars(spec.recipe)), notices=[*submission.notices, *notices]
     )
     return Admitted(spec, queued, parent, files)
+
+
+def _against_encoder(space: Space) -> dict[str, Any]:
+    """Values in a search space that rule out a pretrained encoder, as they would if they were given."""
+    return {
+        name: value
+        for name, dimension in space.items()
+        for value in (dimension if isinstance(dimension, list) else [dimension["high"]])
+        if not allows_encoder({name: value})
+    }
 
 
 def _check_uploaded(request: pb.TrainRequest, data: Dataset) -> None:
@@ -222,7 +233,7 @@ def _read_inline(
 ) -> tuple[Dataset, dict[str, Any]]:
     y, weights = wire.read_truth(request)
     inputs, schema = wire.read(request.inputs), purpose.parent
-    if isinstance(inputs, Pictures):
+    if isinstance(inputs, Pictures):  # an encoder's own size is bounded, and such pictures are spooled to disk
         limits.check_pictures(
             len(inputs), schema.features if schema else 3 * math.prod(settings.get("image", PICTURE_SHAPE))
         )

@@ -15,14 +15,13 @@ from dnn.training.progress import EncoderChoice
 from dnn_api.errors import describe
 from dnn_api.settings import write_settings
 from dnn_api.v1 import dnn_pb2 as pb
-from dnn_server.execution.downloads import pull
+from dnn_server.execution.downloads import Downloads
 from dnn_server.execution.training.reports import Embedded
 from dnn_server.execution.training.runner import Runner
 from dnn_server.execution.training.work import EmbeddingWork, Work
 from dnn_server.jobs.attempts import Interrupted, Record, carry_out
 from dnn_server.jobs.spec import JobSpec
 from dnn_server.storage.job_files import JobFiles
-from dnn_server.storage.registry import Registry
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,7 @@ class EncoderStage:
     spec: JobSpec
     work: Work
     files: JobFiles
-    registry: Registry
+    downloads: Downloads
     plan: Callable[[str], Plan]  # with this encoder, or none, in place of "auto"
     runner: Runner
     record: Record
@@ -57,11 +56,12 @@ class EncoderStage:
         return message
 
     async def _pull(self) -> None:
-        async with aclosing(pull(self.registry, ENCODERS[self.spec.schema.encoder])) as steps:
+        async with aclosing(self.downloads.pull(ENCODERS[self.spec.schema.encoder])) as steps:
             async for progress in steps:
                 if self.stopping.is_set():
                     raise Interrupted
-                await self.record([pb.JobEvent(progress=progress)])
+                if progress:
+                    await self.record([pb.JobEvent(progress=progress)])
 
     async def _embed(self) -> EncoderChoice:
         config = replace(self.work.config, threads=self.spec.given.get("threads", min(usable_cpus(), MOST_THREADS)))

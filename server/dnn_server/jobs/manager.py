@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from dnn.config import TrainConfig
+from dnn.encoding.pretrained.catalogue import NONE
 from dnn.errors import DamagedFile, DnnError, InvalidSetting
 from dnn.formats import model_file
 from dnn.model import Model, Origin
@@ -17,6 +18,7 @@ from dnn_api.names import check_name
 from dnn_api.reports import write_thresholds
 from dnn_api.settings import read_settings
 from dnn_api.v1 import dnn_pb2 as pb
+from dnn_server.execution.downloads import Downloads
 from dnn_server.execution.training.runner import Runner
 from dnn_server.execution.training.work import Work
 from dnn_server.faults import log, public
@@ -63,7 +65,7 @@ class Jobs:
         self, settings: ServerSettings, queue: JobQueue, blobs: BlobStore, registry: Registry, runner: Runner
     ) -> None:
         self.settings, self.queue, self.blobs, self.registry, self.runner = settings, queue, blobs, registry, runner
-        self.datasets = Datasets(blobs)
+        self.datasets, self.downloads = Datasets(blobs), Downloads(registry)
         self.unfinished: dict[str, Unfinished] = {}  # oldest first
         self.on_ending: Callable[[str], None] = lambda state: None
         self._stopping = asyncio.Event()
@@ -209,11 +211,13 @@ class Jobs:
         work = await asyncio.to_thread(self._work_of, job)
         if spec.schema.encoder:
             replan = partial(plan_with_encoder, spec, self.datasets, self.settings)
-            stage = EncoderStage(spec, work, job.files, self.registry, replan, self.runner, record, self._stopping)
+            stage = EncoderStage(spec, work, job.files, self.downloads, replan, self.runner, record, self._stopping)
             choice = await stage.run(await self.queue.events(job.id, 0, -1))
             job.notices = [choice.reason] if choice.is_fallback else []
             config = TrainConfig(**read_settings(choice.settings))
             spec, work = replace(spec, recipe=config), replace(work, config=config)
+            if choice.name == NONE:  # which takes another network
+                work = replace(work, memory=(await asyncio.to_thread(replan, NONE)).memory)
         if not spec.sweep:
             return await train(work, job.files, self.runner, record, self._stopping)
         plan = partial(plan_trial, spec, self.datasets, self.settings)

@@ -6,7 +6,7 @@ from contextlib import aclosing
 
 from dnn.encoding.pretrained.catalogue import ENCODERS, EncoderSpec, encoder_named
 from dnn_api.v1 import dnn_pb2 as pb
-from dnn_server.execution.downloads import pull
+from dnn_server.execution.downloads import Downloads
 from dnn_server.operations.access import Role
 from dnn_server.storage.registry import Registry
 
@@ -21,13 +21,14 @@ class EncoderReaders:
 
 
 class EncoderWriters:
-    def __init__(self, registry: Registry) -> None:
-        self.registry = registry
+    def __init__(self, downloads: Downloads) -> None:
+        self.downloads = downloads
 
     async def PullEncoder(self, request: pb.PullEncoderRequest, role: Role) -> AsyncIterator[pb.PullEncoderResponse]:
-        async with aclosing(pull(self.registry, spec := encoder_named(request.encoder))) as steps:
+        async with aclosing(self.downloads.pull(spec := encoder_named(request.encoder))) as steps:
             async for progress in steps:
-                yield pb.PullEncoderResponse(progress=progress)
+                if progress:
+                    yield pb.PullEncoderResponse(progress=progress)
         yield pb.PullEncoderResponse(encoder=_describe(spec, is_stored=True))
 
 

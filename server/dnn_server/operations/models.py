@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from dnn.data.reporting import Collector
+from dnn.encoding.pretrained.catalogue import ENCODERS
 from dnn.errors import InvalidInput
 from dnn.formats import model_file
 from dnn.model import Model
@@ -17,6 +18,7 @@ from dnn_api.models import write_schema
 from dnn_api.names import CHUNK_BYTES, Reference, check_name
 from dnn_api.settings import write_settings
 from dnn_api.v1 import dnn_pb2 as pb
+from dnn_server.execution.budget import reserve
 from dnn_server.execution.loaded import LoadedModels
 from dnn_server.execution.tasks import Task
 from dnn_server.execution.workspace import Content, Workspace, WorkspacePool
@@ -76,7 +78,8 @@ class ModelReaders:
             model = await workspace.pin(request.model)
             await workspace.io(model.verify)  # the file must be whole now, whatever is in memory
             path = Path(model.path)
-            if (await workspace.io(model.summary)).schema.encoder:
+            if encoder := (await workspace.io(model.summary)).schema.encoder:
+                await reserve(ENCODERS[encoder].size)
                 path = await workspace.new_file()
                 await workspace.io(partial(_write_with_encoder, model, path))
             async for chunk in (await workspace.content(path)).chunks:
@@ -110,6 +113,7 @@ class ModelWriters:
 
     async def ImportModel(self, sent: WithUpload[pb.ImportModelRequest], role: Role) -> pb.ImportModelResponse:
         name, file = check_name(sent.request.name), await sent.upload.on_disk("max_loaded_mib")
+        await reserve(file.stat().st_size)
         with blaming_the_caller():
             return await sent.upload.workspace.io(partial(self._import, name, file, sent.request.new_schema))
 

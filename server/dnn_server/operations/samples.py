@@ -29,7 +29,7 @@ class SampleLabelled(Task[bytes]):
     def run(self, reporter: Collector) -> bytes:
         matcher = Matcher(self.schema, self.source.reading, self.columns.target)
         data = matcher.dataset(self.source.file, None, reporter, SampleWeights(self.columns.weight))
-        write_labelled(labelled_sample(data, self.schema), message := pb.LabelledData())
+        write_labelled(labelled_sample(data, self.schema, reporter), message := pb.LabelledData())
         return message.SerializeToString()
 
 
