@@ -13,7 +13,7 @@ import pytest
 from tests.http.support import begun
 from tests.support import ServerProcess, is_alive, require, until
 
-PACKED = gzip.compress(b"1,2,3,4\n" * 10)  # which takes a process, however small it is
+PACKED = gzip.compress(b"1,2,3,4\n" * 10, mtime=0)  # which takes a process, however small it is
 
 
 def test_a_reader_that_is_starting_does_not_outlive_a_killed_server(tmp_path, model_files):

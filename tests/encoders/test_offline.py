@@ -3,6 +3,7 @@
 import hashlib
 import socket
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
@@ -137,7 +138,10 @@ def test_a_hub_that_never_answers_is_asked_once_and_given_up(tmp_path):
         jobs = [client.train(f"m{number}", remarks(), target="label", **QUICK) for number in range(4)]
         notices = [notice for job in jobs for notice in job.wait().notices]
         silent.setblocking(False)
-        silent.accept()[0].close()
-        with pytest.raises(BlockingIOError):
-            silent.accept()
+        requests = []
+        with suppress(BlockingIOError):
+            while True:
+                with silent.accept()[0] as connection:
+                    requests.append(connection.recv(4))
+    assert requests.count(b"HEAD") == 1
     assert ["cannot be downloaded" in notice for notice in notices] == [True] * 4

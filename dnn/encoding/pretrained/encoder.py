@@ -21,8 +21,8 @@ from dnn.encoding.pretrained.sentence_bert import SentenceBert
 from dnn.encoding.pretrained.store import ReadFile
 from dnn.errors import DamagedFile, NewerFormat
 
-BATCH_TOKENS = 256  # more gain nothing, and a server can pause only between batches
-WORKING_BYTES = 2**23  # of one batch
+BATCH_TOKENS = 640  # more gain little, and a server can pause only between batches
+WORKING_BYTES = 12 * 2**20  # of one batch
 BATCHES_PER_THREAD = 3  # in a step of several threads, at whose end they wait for the last
 
 Items = Sequence[str] | Array  # texts, or uint8 (images, height, width, channels)
