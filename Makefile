@@ -45,11 +45,13 @@ stubs: $(STUBS_VENV)/.ready
 		dnn_api/oip/open_inference.proto
 
 # Each peer has an environment of its own. Serving also needs h2load (Debian: nghttp2-client).
-bench: $(VENV)/.test .venv-sklearn/.ready .venv-torch/.ready .venv-jax/.ready .venv-mlserver/.ready
+bench: $(VENV)/.test .venv-sklearn/.ready .venv-torch/.ready .venv-jax/.ready .venv-mlserver/.ready \
+	.venv-statsforecast/.ready
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(VENV)/bin/python -m benchmarks.speed $(ONLY)
 
 NEEDS_sklearn := scikit-learn==1.9.*
 NEEDS_torch := torch==2.13.0 numpy onnxruntime transformers
+NEEDS_statsforecast := statsforecast
 NEEDS_jax := jax==0.10.*
 # pip finds no matching set of MLServer's OpenTelemetry packages unless it is told one.
 NEEDS_mlserver := mlserver==1.7.1 mlserver-sklearn==1.7.1 catboost uvloop==0.21.0 \

@@ -10,6 +10,7 @@ from benchmarks import (
     coordination,
     encoders,
     everything,
+    forecasts,
     growth,
     grpc_servers,
     insight,
@@ -31,7 +32,7 @@ PARTS = {
         *(scoring.bulk, scoring.records, large.long_table, large.large_files),
         *(serving.serving, serving.latency, serving.counting, sharing.sharing, grpc_servers.grpc_servers),
         *(growth.rows, growth.reading, growth.catalogue, page.page),
-        *(encoders.encoder_speed, encoders.encoder_accuracy),
+        *(encoders.encoder_speed, encoders.encoder_accuracy, forecasts.forecasts, tables.small_tables),
         everything.everything,
         coordination.coordination,
     )

@@ -5,6 +5,7 @@ from dnn.evaluation.comparison import Comparison as Comparison, compare as compa
 from dnn.evaluation.metrics import Evaluation as Evaluation
 from dnn.evaluation.results import Threshold as Threshold
 from dnn.explain.results import Importance as Importance
+from dnn.forecasting.results import Forecast as Forecast
 from dnn.formats.model_file import load as load
 from dnn.model import Model as Model
 from dnn.monitoring.results import Drift as Drift

@@ -5,11 +5,12 @@ import math
 import numbers
 import operator
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
 from dnn.data.table import Column
+from dnn.encoding.objectives import OBJECTIVES, SQUARED
 from dnn.encoding.pretrained.catalogue import AUTO, ENCODERS, NONE, canonical_name
 from dnn.errors import InvalidSetting, quoted
 from dnn.evaluation.curves import DECISION_METRICS, RANKING_METRICS
@@ -55,16 +56,25 @@ def _column(value: Any) -> str:
     return value if isinstance(value, str) else "" if value is False else str(operator.index(value))
 
 
+def _columns(value: Any) -> tuple[str, ...]:
+    names = value if isinstance(value, Sequence) and not isinstance(value, str) else [value]
+    return tuple(dict.fromkeys(filter(None, map(_column, names))))
+
+
 def _hidden(value: Any) -> tuple[int, ...]:
     sizes = _sizes(value)
     return () if sizes == (0,) else sizes
 
 
 COLUMN = Constraint("a column's name", _column, lambda name: len(name) <= 1000)
+COLUMNS = Constraint(
+    "up to 16 columns' names", _columns, lambda names: len(names) <= 16 and all(map(COLUMN.is_valid, names))
+)
 LABEL = Constraint("a class", lambda label: Column.of([label]).texts()[0], lambda label: len(label) <= 1000)
 METRICS = (*DECISION_METRICS, *RANKING_METRICS)
 METRIC = Constraint(f"one of {', '.join(METRICS)}", str, ("", *METRICS).__contains__)
 FRACTION = Constraint("at least 0 and less than 1", float, lambda value: 0 <= value < 1)
+LEVEL = Constraint("above 0 and below 1", float, lambda value: 0 < value < 1)
 POSITIVE = Constraint("a finite number above 0", float, lambda value: 0 < value < math.inf)
 SWITCH = Constraint("true or false", {True: True, False: False}.__getitem__)
 SHAPE = Constraint("a height and a width, such as 28x28", _sizes, lambda v: not v or (len(v) == 2 and min(v) > 0))
@@ -74,6 +84,8 @@ LAYERS = Constraint(
     lambda sizes: len(sizes) <= 1000 and all(0 < size < 2**31 for size in sizes),
 )
 ENCODER = _one_of(AUTO, NONE, *ENCODERS)._replace(parse=lambda name: canonical_name(str(name)))
+LOSS = _one_of(AUTO, *OBJECTIVES)
+ALWAYS, IF_WORSE = "always", "if-worse"
 ADAPTIVE = "adaptive"  # the schedule under which the validation loss decides how long a run is
 SCHEDULE = _one_of("cosine", "constant", ADAPTIVE)
 TASK = _one_of("classification", "multilabel", "regression")
@@ -91,12 +103,17 @@ class TrainConfig:
     weight: str = _setting("", COLUMN, DATA, "The column that says how much each row counts.", "COLUMN")
     positive: str = _setting("", LABEL, DATA, "Of two classes, the one to find. By default the rarer.", "LABEL")
     metric: str = _setting("", METRIC, DATA, f"Picks the threshold, and ranks a sweep: {', '.join(METRICS)}.", "NAME")
+    loss: str = _setting(SQUARED, LOSS, DATA, f"Of a regression: {', '.join(OBJECTIVES)}.", "NAME")
+    quantile: float = _setting(0.9, LEVEL, DATA, "What the quantile loss estimates.", "LEVEL")
+    horizon: int = _setting(0, _whole(0, 10_000), DATA, "The periods to forecast. 0 for no forecaster.")
+    series: Sequence[str] = _setting((), COLUMNS, DATA, "A column that names the series. May be repeated.", "COLUMN")
 
     hidden: tuple[int, ...] = _setting((256, 128), LAYERS, NETWORK, "Layers, such as 256,128. 0 for none.", "SIZES")
     activation: str = _setting("relu", _one_of("relu", "sigmoid", "tanh"), NETWORK, "Of the hidden layers.")
     bias: bool = _setting(True, SWITCH, NETWORK, "Whether layers have biases.")
     members: int = _setting(1, _whole(1, 64), NETWORK, "How many networks to average.")
     bins: int = _setting(0, _whole(0, 256), NETWORK, "Quantile bins for each number in a table. 0 for none.")
+    linear: bool = _setting(False, SWITCH, NETWORK, "Blend with a linear model, where validation gains.")
 
     optimizer: str = _setting("adam", _one_of("adam", "sgd", "pso", "classic"), LEARNING, "pso is a particle swarm.")
     epochs: int = _setting(20, _whole(1, 10_000_000), LEARNING, "Passes over the data.")
@@ -116,6 +133,7 @@ class TrainConfig:
     validation: float = _setting(0.1, FRACTION, VALIDATION, "The share of rows held out. 0 for none.", "FRACTION")
     folds: int = _setting(0, _whole(0, 64), VALIDATION, "Cross-validate one network that trains on every row.")
     time: str = _setting("", COLUMN, VALIDATION, "Score the latest rows by this column, from the earlier.", "COLUMN")
+    backtest: str = _setting(ALWAYS, _one_of(ALWAYS, IF_WORSE), VALIDATION, "When that score is the one reported.")
     group: str = _setting("", COLUMN, VALIDATION, "Rows with one value in this column stay in one fold.", "COLUMN")
     calibrate: bool = _setting(False, SWITCH, VALIDATION, "Calibrate probabilities by temperature scaling.")
     patience: int = _setting(0, _whole(0, 10_000_000), VALIDATION, "Stop after this many epochs with no gain.")

@@ -28,7 +28,9 @@ from sklearn.utils.multiclass import check_classification_targets  # noqa: E402
 from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
 
 # Each is None, which leaves it to the data, unless it is given.
-SETTINGS = [setting.name for setting in fields(TrainConfig) if setting.name not in ("task", "seed")]
+SETTINGS = [
+    setting.name for setting in fields(TrainConfig) if setting.name not in ("task", "seed", "horizon", "series")
+]
 PARAMETERS = dict.fromkeys(SETTINGS) | {"reading": None, "random_state": TrainConfig.seed}
 
 
@@ -70,6 +72,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             sample_weight=None if sample_weight is None else np.asarray(sample_weight),
             reading=replace(reading, kinds={**column_types, **reading.kinds}),
             task=task,
+            horizon=0,  # scikit-learn expects an answer for any row
             seed=state if isinstance(state, int | np.integer) else check_random_state(state).randint(2**31),
             **{name: getattr(self, name) for name in SETTINGS},
         )

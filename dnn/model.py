@@ -18,7 +18,7 @@ from dnn.config import TrainConfig
 from dnn.data.dataset import Dataset
 from dnn.data.reading import GUESS, Reading
 from dnn.data.reporting import Reporter
-from dnn.data.table import Inputs, Records, row_count, stacked
+from dnn.data.table import Inputs, Records, Table, row_count, stacked
 from dnn.data.targets import TargetNames, target_names
 from dnn.data.weights import SampleWeights
 from dnn.encoding.codec import Fill
@@ -44,6 +44,8 @@ from dnn.explain.importance import find_importance
 from dnn.explain.results import Importance
 from dnn.explain.shapley import explain_row
 from dnn.fingerprint import Fingerprint
+from dnn.forecasting.results import Forecast
+from dnn.history import no_forecaster, read_history
 from dnn.labelled import read_labelled
 from dnn.matching import Labelled, Matcher, split_parts
 from dnn.monitoring.drift import DriftSample, find_drift, sampled
@@ -161,7 +163,34 @@ class Model:
 
     def evaluate_parts(self, parts: Iterable[Labelled], reporter: Reporter) -> Evaluation:
         """Of rows that are already in the model's own form."""
-        return evaluate_parts(parts, lambda inputs: self.answer_inputs(inputs, reporter), self.schema, self.fingerprint)
+        found = evaluate_parts(parts, partial(self.answer_inputs, reporter=reporter), self.schema, self.fingerprint)
+        return found.under(self.target.scaling.objective)
+
+    def forecast(
+        self,
+        history: Any = None,
+        *,
+        interval: float | None = None,
+        reading: Reading = GUESS,
+        reporter: Reporter = WARNING,
+    ) -> Forecast:
+        """Forecasts the next periods of each series. For a forecaster alone.
+
+        Args:
+            history: Newer rows, in any form that `predict` takes. Only their series are then forecast. Rows with no
+                target give the future of the other columns.
+            interval: The coverage of prediction intervals, such as 0.9.
+            reading: Overrides what is inferred of the file's format and the column types.
+            reporter: Receives notices and progress. By default, a notice is a `DnnWarning`.
+        """
+        rows = None if history is None else read_history(self.schema, resolve(history, reporter), reading, reporter)
+        return self.forecast_from(rows, extras_of(interval, False), reporter)
+
+    def forecast_from(
+        self, history: Table | None, extras: Extras, reporter: Reporter, shows_past: bool = True
+    ) -> Forecast:
+        """Of rows that `read_history` gave."""
+        raise no_forecaster(self.schema)
 
     def explain(self, x: Any = None, y: Any = None, **options: Any) -> Importance:
         """Computes permutation importance, and partial dependence for the top columns.

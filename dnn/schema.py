@@ -1,6 +1,6 @@
 """All that is needed to read a model's inputs and to understand its answers."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from dnn._system.markup import html_table
 from dnn.data.images import ImageInfo
@@ -14,6 +14,19 @@ REGIONS = 6  # down and across a photograph, in an explanation
 
 
 @dataclass(frozen=True, kw_only=True)
+class ForecastInfo:
+    time: str  # the column
+    series: tuple[str, ...] = ()  # the columns that tell them apart
+    horizon: int  # in periods
+    period: str  # in words, such as "month" or "15 minutes"
+    season: int  # in periods. 1 is none.
+
+    def __str__(self) -> str:
+        by = f" for each {listed(self.series)}" if self.series else ""
+        return f"{counted(self.horizon, 'period')} ahead by {quoted(self.time)}{by}"
+
+
+@dataclass(frozen=True, kw_only=True)
 class Schema:
     name: str = ""  # with the version, where a server has published the model
     version: int = 0
@@ -22,6 +35,7 @@ class Schema:
     columns: dict[str, str] = field(default_factory=dict)  # name -> type; empty unless the model takes a table
     image: ImageInfo | None = None
     encoder: str = ""  # the pretrained one that embeds its images or its text columns, if any
+    forecast: ForecastInfo | None = None
     targets: list[str]
     classes: list[str] = field(default_factory=list)
     label_type: str = "text"  # what the classes were in training
@@ -72,6 +86,7 @@ class Schema:
             "task": f"{self.task} of {listed(self.targets)}",
             "inputs": self._inputs(),
             "encoder": self.encoder,
+            "forecasts": str(self.forecast or ""),
             "classes": listed(self.classes),
         }
         facts |= {f"threshold of {name}": f"{at:.4g}" for name, at in zip(self.decided, self.thresholds, strict=False)}
@@ -82,6 +97,11 @@ class Schema:
         """In words, what would break this schema's callers. None if nothing would."""
         if new.task != self.task:
             return f"its task is {self.task}, not {new.task}"
+        old_form, new_form = (each.forecast and replace(each.forecast, horizon=1, season=1) for each in (self, new))
+        if fold(repr(old_form)) != fold(repr(new_form)):
+            return (
+                f"it forecasts each {self.forecast.period}, {self.forecast}" if self.forecast else "it is no forecaster"
+            )
         if len(new.targets) != len(self.targets):
             return f"it has {counted(len(self.targets), 'target')}, not {len(new.targets)}"
         places = {fold(name): place for place, name in enumerate(self.targets)}

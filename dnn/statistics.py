@@ -13,6 +13,7 @@ from dnn.evaluation.out_of_fold import Fold, OutOfFoldPredictions
 from dnn.evaluation.thresholds import ValidationScores
 from dnn.explain.importance import find_importance
 from dnn.explain.results import Importance
+from dnn.forecasting.intervals import ForecastIntervals
 from dnn.monitoring.histograms import ReferenceHistograms, fit_profile
 from dnn.monitoring.range_checks import Bounds
 from dnn.schema import REGRESSION
@@ -30,6 +31,7 @@ class ModelStatistics(msgspec.Struct, frozen=True):
     importance: Importance | None = None
     profile: ReferenceHistograms | None = None
     bounds: Bounds | None = None
+    forecast_intervals: ForecastIntervals | None = None
 
     def without_estimates(self) -> "ModelStatistics":
         """For rows that the networks may have learned, whose answers are too good."""
@@ -75,6 +77,14 @@ def fit_statistics(
         profile=profile,
         bounds=bounds,
     )
+
+
+def forecast_statistics(
+    parts: ModelComponents, examples: Batches, intervals: ForecastIntervals | None
+) -> ModelStatistics:
+    """With no histograms: a series is expected to move."""
+    typical = _typical(examples, parts.encoder.dense_width)
+    return ModelStatistics(typical, bounds=Bounds.fit(parts.encoder, examples.inputs), forecast_intervals=intervals)
 
 
 def _usual_outputs(parts: ModelComponents, held: OutOfFoldPredictions, all_rows: Batches) -> Array:

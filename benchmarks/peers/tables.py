@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 from catboost import CatBoostClassifier, CatBoostRegressor
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import LogisticRegression
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, RidgeCV
 from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import StandardScaler
 
 # What the peer is told, and dnn has to find out.
 TEXTS, DATES, CATEGORIES, ROW_NAMES = {"remarks", "text"}, {"date"}, {"userId", "movieId"}, {"package"}
@@ -43,6 +45,20 @@ def peer_run(files, target, seed):
     if is_quantity:
         return np.sqrt(np.mean((model.predict(x) - y) ** 2)), seconds
     return log_loss(y, model.predict_proba(x), labels=model.classes_), seconds
+
+
+def linear_loss(files, target):
+    """Of a cross-validated ridge or logistic regression, on standardised and one-hot columns."""
+    train, test = map(pd.read_csv, files)
+    (y, truth), x = (each.pop(target) for each in (train, test)), pd.get_dummies(pd.concat([train, test]), dtype=float)
+    is_quantity = y.dtype.kind in "if"
+    last = (
+        RidgeCV(np.logspace(-4, 4, 33)) if is_quantity else LogisticRegressionCV(scoring="neg_log_loss", max_iter=2000)
+    )
+    model = make_pipeline(SimpleImputer(strategy="median"), StandardScaler(), last).fit(x[: len(y)], y)
+    if is_quantity:
+        return np.sqrt(np.mean((model.predict(x[len(y) :]) - truth) ** 2))
+    return log_loss(truth, model.predict_proba(x[len(y) :]))
 
 
 def _text_model():

@@ -14,6 +14,7 @@ from dnn.evaluation.comparison import Comparison as Comparison
 from dnn.evaluation.metrics import Evaluation as Evaluation
 from dnn.evaluation.results import Threshold as Threshold
 from dnn.explain.results import Importance as Importance
+from dnn.forecasting.results import Forecast as Forecast
 from dnn.monitoring.results import Drift as Drift
 from dnn.prediction import Explanation as Explanation, Prediction as Prediction
 from dnn.training.progress import Epoch as Epoch

@@ -81,6 +81,7 @@ class AsyncClient:
     list_jobs = _threaded(Client.list_jobs)
     evaluate = _threaded(Client.evaluate)
     compare = _threaded(Client.compare)
+    forecast = _threaded(Client.forecast)
     drift = _threaded(Client.drift)
     explain = _threaded(Client.explain)
     set_threshold = _threaded(Client.set_threshold)

@@ -20,6 +20,7 @@ from dnn.errors import DnnError, InvalidInput, InvalidSetting
 from dnn.evaluation.comparison import Comparison, check_count, compare
 from dnn.evaluation.metrics import Evaluation, evaluate_parts
 from dnn.explain.results import Importance
+from dnn.forecasting.results import Forecast
 from dnn.labelled import read_labelled
 from dnn.matching import Matcher, split_parts
 from dnn.monitoring.results import Drift
@@ -28,6 +29,7 @@ from dnn.paths import can_read_again, rereadable, resolve
 from dnn.prediction import NO_EXTRAS, Extras, Prediction, extras_of
 from dnn_api import data as wire
 from dnn_api.evaluation import Promotion, read_comparison, read_evaluation, write_labelled
+from dnn_api.forecasts import read_forecast
 from dnn_api.models import read_prediction
 from dnn_api.moves import Move
 from dnn_api.names import Reference, check_alias
@@ -287,6 +289,29 @@ class Client:
         first, rows = pb.CompareRequest(models=references), LabelledRows(x, y, **options)
         with requests_for(first, rows, infos, self.reporter) as messages:
             return read_comparison(self._calls.send(self._stub.Compare, messages).comparison)
+
+    def forecast(
+        self, model: str, history: Any = None, *, interval: float | None = None, reading: Reading = GUESS
+    ) -> Forecast:
+        """Forecasts the next periods of each series.
+
+        Args:
+            model: A forecaster. As in `predict`, a bare name is its prod version, if it has one.
+            history: Newer rows, in any form that `predict` takes. Only their series are then forecast. Rows with no
+                target give the future of the other columns.
+            interval: The coverage of prediction intervals, such as 0.9.
+            reading: Overrides what is inferred of the file's format and the column types.
+        """
+        from dnn.history import read_history
+
+        request = pb.ForecastRequest(model=model, interval=extras_of(interval, explain=False).interval)
+        if history is not None:
+            info = ModelInfo.of(
+                self._calls.one(self._stub.GetModel, pb.GetModelRequest(model=model, serving=True)).model
+            )
+            request.model = info.reference
+            wire.write(read_history(info, resolve(history, self.reporter), reading, self.reporter), request.history)
+        return read_forecast(self._calls.one(self._stub.Forecast, request))
 
     def drift(self, model: str, x: Any = None, *, reading: Reading = GUESS) -> Drift:
         """Tests each column's distribution against that of the training rows.

@@ -18,7 +18,15 @@ DATE = re.compile(
 YEAR_LAST = re.compile(r"^((?:[a-z]{3} )?[a-z]{3} [0-9]{1,2})( [0-9]{1,2}:.*) ([0-9]{4})$")
 ZONES = {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7, "cet": 1, "cest": 2}
 ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([T ].+)?|[0-9]{8}T.+|[0-9]{4}-W[0-9]{2}(-[1-7])?")
-MONTH_ALONE = re.compile(r"[12][0-9]{3}-[01][0-9]")
+YEAR = "(?P<year>[12][0-9]{3})"
+PART_OF_YEAR = "q(?P<quarter>[1-4])|(?P<of_year>[1-4])q|(?:w|wk|week) ?(?P<week>[0-9]{1,2})|(?P<name>[a-z]{3,9})[.,]?"
+# A quarter, a month or an ISO week, on either side of its year.
+PERIODS = [
+    re.compile(f"{YEAR}[-/_. ]?(?:{PART_OF_YEAR}|(?:(?<=[-/])|m)(?P<month>[0-9]{{2}})|m(?P<short>[1-9]))"),
+    re.compile(f"(?:{PART_OF_YEAR}|(?P<month>[0-9]{{2}})(?=[-/]))[-/_ ]?{YEAR}"),
+]
+SERIAL = re.compile(r"[0-9]{4,5}([.,][0-9]+)?")
+SERIAL_OF_1970, FIRST_SERIAL = 25569, 3000  # a smaller number is likelier a year
 TIME_ALONE = re.compile(r"[0-9]{1,2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?( ?[ap]m)?", re.IGNORECASE)
 ALL_SHORT = re.compile(r"[0-9]{2}-[0-9]{2}-[0-9]{2}( .*)?")  # the one form in which a short year often comes first
 FIRST_SHORT_YEAR = 1950
@@ -37,20 +45,23 @@ def date_text(value: float) -> str:
 
 def read_date(text: str, order: str) -> float | None:
     """Seconds since 1970. `order` matters only where the day and the month are both numbers, and come first."""
-    text = f"{text}-01" if MONTH_ALONE.fullmatch(text) else f"1970-01-01 {text}" if TIME_ALONE.fullmatch(text) else text
+    text = f"1970-01-01 {text}" if TIME_ALONE.fullmatch(text) else text
     try:
         if ISO_DATE.fullmatch(text):
             return seconds(datetime.fromisoformat(text))
     except (ValueError, OverflowError):
         pass  # perhaps with a time such as "9:30 PM"
-    if len(text) > 64 or not (match := DATE.fullmatch(YEAR_LAST.sub(r"\1 \3\2", " ".join(text.lower().split())))):
+    if len(text) > 64:
         return None
+    text = " ".join(text.lower().split())
+    if not (match := DATE.fullmatch(YEAR_LAST.sub(r"\1 \3\2", text))):
+        return _read_period(text)
     a, b, c = match["a"], match["b"], match["c"]
     if a.isdigit() and (len(a) == 4 or (order == "ymd" and len(c) < 4)):
         year, month, day = a, b, c
     else:
         year, month, day = (c, a, b) if a.isalpha() or (order == "mdy" and b.isdigit()) else (c, b, a)
-    named = [number for number, name in enumerate(MONTHS, 1) if name.startswith(month)]
+    named = _months_named(month)
     # "1.2.10" is likelier a version than a date.
     if len(year) not in (2, 4) or (
         not named and (match["mark"] == " " or (match["mark"] == "." and len(a + b + c) < 6))
@@ -69,6 +80,26 @@ def read_date(text: str, order: str) -> float | None:
     return seconds(moment) + float(match["second"] or 0) - ahead
 
 
+def _months_named(start: str) -> list[int]:
+    return [number for number, name in enumerate(MONTHS, 1) if name.startswith(start)]
+
+
+def _read_period(text: str) -> float | None:
+    """The moment at which it starts."""
+    if not (match := next(filter(None, (pattern.fullmatch(text) for pattern in PERIODS)), None)):
+        return None
+    parts, year = match.groupdict(), int(match["year"])
+    try:
+        if parts["week"]:
+            return seconds(date.fromisocalendar(year, int(parts["week"]), 1))
+        if quarter := parts["quarter"] or parts["of_year"]:
+            return seconds(date(year, 3 * int(quarter) - 2, 1))
+        month = _months_named(parts["name"])[0] if parts["name"] else int(parts["month"] or parts["short"])
+        return seconds(date(year, month, 1))
+    except (ValueError, IndexError):
+        return None
+
+
 def readings(text: str) -> dict[str, float]:
     """The text's value in each order in which it is a date."""
     orders = ("dmy", "mdy", "ymd") if ALL_SHORT.fullmatch(text) else ("dmy", "mdy")
@@ -80,7 +111,13 @@ def is_date(text: str) -> bool:
 
 
 def read_digits(text: str) -> float | None:
-    """20250403, or Unix time in seconds or milliseconds. For a column that is known to hold dates."""
-    if compact := re.fullmatch("([12][0-9]{3})([01][0-9])([0-3][0-9])", text):
-        return read_date("-".join(compact.groups()), "ymd")
+    """2025, 202504, 20250403, a spreadsheet's serial number, or Unix time in seconds or milliseconds.
+
+    For a column that is known to hold dates.
+    """
+    if compact := re.fullmatch("([12][0-9]{3})(?:([01][0-9])([0-3][0-9])?)?", text):
+        return read_date("-".join(compact.groups("01")), "ymd")
+    if SERIAL.fullmatch(text):
+        days = float(text.replace(",", "."))
+        return round((days - SERIAL_OF_1970) * 86400) if days >= FIRST_SERIAL else None
     return int(text) / (1000 if len(text) > 10 else 1) if re.fullmatch("[0-9]{9,10}|[0-9]{12,13}", text) else None

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from dnn.data.dates import ISO_DATE, is_date, read_date, read_digits, readings
+from dnn.data.dates import ISO_DATE, SERIAL, is_date, read_date, read_digits, readings
 from dnn.data.numbers import PLAIN_NUMBER, is_number, read_number
 from dnn.data.reading import GUESS, Reading
 from dnn.errors import quoted
@@ -148,7 +148,7 @@ class CellParser:
         return value
 
     def date(self, text: str) -> float | None:
-        if text.isdecimal():
+        if text.isdecimal() or SERIAL.fullmatch(text):
             return read_digits(text)
         if ISO_DATE.fullmatch(text):
             return read_date(text, "ymd")

@@ -49,6 +49,7 @@ class Batches:
         self._folded_width = len(folded)
         self.width = len(folded) if fast else encoder.dense_width
         self.target = target
+        self.units = encoder.windows.context_of(inputs).scale if encoder.windows else None  # of each row's target
         self.targets = target.read(targets)
         # Encoding is repeated every epoch where it costs little, or its result would take much memory.
         self.cache: Array | None = None
@@ -84,6 +85,14 @@ class Batches:
         mean, mean_square = sums[1:] / np.where(sums[0], sums[0], 1)
         return mean, np.maximum(0, mean_square - np.square(mean))
 
-    def in_blocks(self, rows: Array, network: Network) -> Iterator[Rows]:
+    def best_constant(self, rows: Array) -> Array:
+        """The outputs with the least loss on these rows: their mean, or a quantile."""
+        if (level := self.target.scaling.objective.quantile) is None:
+            return self.target_moments(rows)[0]
+        y = self.targets[rows]
+        weights = ~np.isnan(y) * (1.0 if self.weights is None else self.weights[rows, None]) + 1e-30
+        return np.asarray(np.quantile(np.nan_to_num(y), level, axis=0, weights=weights, method="inverted_cdf"))
+
+    def in_blocks(self, rows: Array, network: Network, unfolded: bool = False) -> Iterator[Rows]:
         for block in blocks(len(rows), max(self.width, *network.sizes[1:]) + self.nonzeros):
-            yield self.take(rows[block])
+            yield self.take(rows[block], unfolded)

@@ -49,6 +49,23 @@ class DriftFeature(NamedTuple):
     levels: Sequence[str] = ()  # the number is a place among them, then among the groups of others; the last is unseen
 
 
+class LinearTerms(NamedTuple):
+    """What a linear model takes: each term is a weighted sum of neighbouring dense inputs."""
+
+    factors: Array  # for each input
+    sizes: Array  # for each term, its number of inputs
+
+    def without_bins(self) -> "LinearTerms":
+        return LinearTerms(self.factors * (self.sizes == 1).repeat(self.sizes), self.sizes)
+
+    def of(self, x: Array) -> Array:
+        return np.add.reduceat(x * self.factors, self.sizes.cumsum() - self.sizes, axis=1)
+
+    def on_inputs(self, fit: Array) -> Array:
+        """From (terms + 1, outputs) to the same function of the inputs."""
+        return np.vstack([fit[:-1].repeat(self.sizes, axis=0) * self.factors[:, None], fit[-1]])
+
+
 class Graph(Protocol):
     """An ONNX graph that is being built. Values go by their names."""
 
@@ -79,6 +96,11 @@ class Codec(msgspec.Struct, frozen=True, dict=True, eq=False, tag_field="kind"):
     def bin_layouts(self) -> list[BinLayout]:
         """Its dense inputs as training has them, with each number's bins folded into one."""
         return [BinLayout()] * self.width
+
+    @property
+    def linear_factors(self) -> Array:
+        """For each dense input, its weight in the linear term of its `bin_layouts`."""
+        return np.ones(self.width)
 
     @property
     def is_cheap(self) -> bool:

@@ -14,7 +14,7 @@ from dnn.data.dates import is_date
 from dnn.data.table import DATE, TEXT, Column, Table
 from dnn.encoding.codec import EncodingBudget, Extent, Find, Graph, Guess
 from dnn.encoding.guessing import guess_from_text, sampled_counts
-from dnn.encoding.numbers import ScaledCodec
+from dnn.encoding.numbers import Scale, ScaledCodec
 from dnn.errors import InvalidInput, listed
 from dnn.nn.sparse import Entries
 from dnn.options import option
@@ -80,6 +80,13 @@ class Dates(ScaledCodec, frozen=True, tag="date"):
     @classmethod
     def fit(cls, table: Table, rows: Array, budget: EncodingBudget) -> Self:
         return cls(list(table), super().fit(table, rows, budget).scales, _calendars(table, rows, budget))
+
+    def as_calendar(self, name: str, has_years: bool) -> Self:
+        """Without a column's moment. Its day of the year would tell that too, unless the rows span years."""
+        scales, first = list(self.scales), self.names.index(name) * self.PARTS
+        for part in range(1 if has_years else 2):
+            scales[first + part] = Scale(0.0, 0.0, [], False)
+        return msgspec.structs.replace(self, scales=scales)
 
     @property
     def sparse_widths(self) -> dict[str, int]:

@@ -12,7 +12,7 @@ from dnn.data.dataset import Dataset
 from dnn.data.reporting import Reporter
 from dnn.data.table import Column, Inputs, Table
 from dnn.encoding.categories import Categories
-from dnn.encoding.codec import Codec, ColumnCodec, EncodingBudget, Extent, Fill, Guess
+from dnn.encoding.codec import Codec, ColumnCodec, EncodingBudget, Extent, Fill, Guess, LinearTerms
 from dnn.encoding.dates import Dates
 from dnn.encoding.embeddings import CODEC_OF_MODALITY, Embeddings, embed, embedded_names, text_columns
 from dnn.encoding.images import Images, check_pixels
@@ -21,6 +21,7 @@ from dnn.encoding.pretrained.catalogue import EncoderSpec
 from dnn.encoding.pretrained.encoder import PretrainedEncoder
 from dnn.encoding.tensors import Tensors
 from dnn.encoding.text import Texts
+from dnn.encoding.windows import Windows
 from dnn.errors import InvalidInput, InvalidSetting, listed, quoted
 from dnn.nn.sparse import SparseRows
 from dnn.prediction import Notices
@@ -30,7 +31,7 @@ from dnn.schema import Schema
 COLUMN_TYPES: dict[str, type[ColumnCodec]] = {
     codec.TYPE_NAME: codec for codec in (Numbers, Booleans, Dates, Texts, Categories)
 }
-CODECS: list[type[Codec]] = [*COLUMN_TYPES.values(), Tensors, Images, *CODEC_OF_MODALITY.values()]
+CODECS: list[type[Codec]] = [*COLUMN_TYPES.values(), Tensors, Images, *CODEC_OF_MODALITY.values(), Windows]
 
 
 def codec_of_type(type_name: str) -> type[ColumnCodec]:
@@ -60,6 +61,7 @@ class Encoder:
         self.schema = schema
         self.codecs = list(codecs)
         self.embeddings = next((codec for codec in codecs if isinstance(codec, Embeddings)), None)
+        self.windows = next((codec for codec in codecs if isinstance(codec, Windows)), None)
         self.widths = [codec.width for codec in codecs]
         self.dense_width = sum(self.widths)
         self.sparse_widths = [width for codec in codecs for width in codec.sparse_widths.values()]
@@ -81,7 +83,7 @@ class Encoder:
         """With a `pretrained` encoder, the inputs have been embedded by it."""
         codecs: list[Codec] = []
         if not isinstance(inputs, np.ndarray):
-            codecs += [codec.fit(table, rows, budget) for codec, table in _by_type(inputs, schema.columns).items()]
+            codecs += fit_columns(inputs, schema.columns, rows, budget)
         elif not schema.image:
             codecs.append(Tensors.fit(inputs, rows, unit_inputs))
         elif not pretrained:
@@ -99,12 +101,18 @@ class Encoder:
         sparse = [name for codec in self.codecs for name, width in codec.sparse_widths.items() for _ in range(width)]
         return [source for codec in self.codecs for source in codec.sources] + sparse
 
+    def linear_terms(self) -> LinearTerms:
+        sizes = np.array([layout.bins for codec in self.codecs for layout in codec.bin_layouts], np.intp)
+        return LinearTerms(np.concatenate([codec.linear_factors for codec in self.codecs]), sizes)
+
     @property
     def pretrained(self) -> PretrainedEncoder | None:
         return self.embeddings.encoder if self.embeddings else None
 
     def embed(self, inputs: Inputs, notices: Notices, reporter: Reporter) -> Inputs:
-        """The form in which the codecs take them. Without a pretrained encoder, they stay as they are."""
+        """The form in which the codecs take them. Without a pretrained encoder or windows, they stay as they are."""
+        if self.windows and not isinstance(inputs, np.ndarray):
+            return self.windows.embed(inputs, self.schema, notices)
         if not self.embeddings:
             return inputs
         if isinstance(inputs, np.ndarray):
@@ -139,6 +147,10 @@ class Encoder:
         return blocks(rows, 1, min(self.block_rows, 2**18 // widest_layer))
 
 
+def fit_columns(table: Table, column_types: dict[str, str], rows: Array, budget: EncodingBudget) -> list[Codec]:
+    return [codec.fit(own, rows, budget) for codec, own in _by_type(table, column_types).items()]
+
+
 def _side_by_side(fills: list[Fill], widths: list[int]) -> Fill:
     def fill(rows: Array | slice, out: Array) -> None:
         for each, (start, end) in zip(fills, pairwise(accumulate(widths, initial=0)), strict=True):
@@ -160,11 +172,15 @@ def _check_match(schema: Schema, codecs: Sequence[Codec]) -> None:
     pretrained = [(each.encoder.spec.name, each.names) for each in codecs if isinstance(each, Embeddings)]
     if pretrained != ([(schema.encoder, embedded_names(schema))] if schema.encoder else []):
         raise ValueError("the encoder does not match the schema")
+    if [each.matches(schema) for each in codecs if isinstance(each, Windows)] != ([True] if schema.forecast else []):
+        raise ValueError("the windows do not match the schema")
     if schema.columns:
-        codecs = [codec for codec in codecs if not isinstance(codec, CODEC_OF_MODALITY["text"])]
+        windowed = [name for codec in codecs if isinstance(codec, Windows) for name in codec.own_columns]
+        codecs = [codec for codec in codecs if not isinstance(codec, (CODEC_OF_MODALITY["text"], Windows))]
         column_types = [
             (name, codec.TYPE_NAME) for codec in codecs if isinstance(codec, ColumnCodec) for name in codec.names
         ]
+        column_types += [(name, schema.columns[name]) for name in windowed]
         matches = (
             sorted(column_types) == sorted(schema.columns.items())
             and len(column_types) == schema.features

@@ -200,6 +200,14 @@ class ScaledCodec(ColumnCodec, frozen=True):
         others = len(stacked.indicator_sources) + len(stacked.tail_sources)
         return plain * len(self.scales) + [ramp for _, _, ramp in stacked.binned] + plain * others
 
+    @property
+    def linear_factors(self) -> Array:
+        """A number's bins times their widths add up to the number itself, within its training range."""
+        stacked, factors = self._stacked, np.ones(self.width)
+        bins = slice(len(self.scales), len(self.scales) + len(stacked.bin_sources))
+        factors[bins] = stacked.bin_widths / stacked.spreads[stacked.bin_sources]
+        return factors
+
     def measure(self, inputs: Inputs, rows: Array | slice, as_new: bool) -> Array:
         assert not isinstance(inputs, np.ndarray)
         return number_matrix(inputs, self.names, rows).T

@@ -13,8 +13,9 @@ from dnn.data.sheet import Sheet
 from dnn.data.table import BOOLEAN, DATE, NUMBER, TEXT, CellType, Column, Table, find_column
 from dnn.data.words import loosely
 from dnn.encoding.codec import Graph
+from dnn.encoding.objectives import OBJECTIVES, SQUARED, Objective
 from dnn.errors import InvalidInput, InvalidSetting, counted, listed, quoted
-from dnn.nn.losses import Loss, MaskedLoss, SigmoidCrossEntropy, SigmoidSquaredError, SoftmaxCrossEntropy, SquaredError
+from dnn.nn.losses import LARGEST_LOG, Loss, MaskedLoss, SigmoidCrossEntropy, SigmoidSquaredError, SoftmaxCrossEntropy
 from dnn.options import option
 from dnn.prediction import LABEL_TYPES, typed_labels
 from dnn.schema import CLASSIFICATION, MULTILABEL, REGRESSION, Schema
@@ -29,18 +30,24 @@ class Scaling(msgspec.Struct, frozen=True):
     offset: list[float] = []
     scale: list[float] = []
     never_negative: list[int] = []  # the targets, by index, whose answers stop at 0
+    loss: str = SQUARED  # of a regression
+    quantile: float = 0.5
+
+    @property
+    def objective(self) -> Objective:
+        return OBJECTIVES[self.loss](self.quantile)
 
 
 class Target:
     CELLS: ClassVar[CellType]
-    LOSS: ClassVar[Loss]
+    LOSS: ClassVar[Loss | None] = None  # the objective's, unless the task has its own
     ONNX_ACTIVATION: ClassVar[str]
 
     def __init__(self, schema: Schema, scaling: Scaling) -> None:
         self.schema = schema
         self.scaling = scaling
         self.width = schema.outputs
-        loss = SigmoidSquaredError() if scaling.sigmoid else self.LOSS
+        loss = SigmoidSquaredError() if scaling.sigmoid else self.LOSS or scaling.objective.loss
         self.loss = MaskedLoss(loss) if len(schema.targets) > 1 else loss
         if not (self._is_whole() and self._has_valid_thresholds()):
             raise ValueError("the target is malformed")
@@ -53,8 +60,9 @@ class Target:
         return cls._classes_of(columns)
 
     @classmethod
-    def fit(cls, schema: Schema, columns: Table, rows: Array, sigmoid: bool) -> Self:
-        return cls(schema, Scaling(sigmoid))
+    def fit(cls, schema: Schema, columns: Table, rows: Array, form: Scaling) -> Self:
+        """`form` has the loss, and no statistics yet."""
+        return cls(schema, Scaling(form.sigmoid))
 
     def read(self, columns: Table) -> Array:
         """The compact form: class indices (rows,), or scaled float32 values (rows, targets)."""
@@ -105,9 +113,13 @@ class Target:
     @classmethod
     def matrix(cls, columns: Table) -> Array:
         """(rows, targets) in float64. NaN is a target that a row lacks."""
-        sheet = Sheet.of("the targets", dict(columns))
-        matrix = np.column_stack([sheet.typed(name, cls.CELLS).values for name in columns])
+        matrix = np.column_stack([column.values for column in cls.typed(columns).values()])
         return matrix.astype(np.float64, copy=False)
+
+    @classmethod
+    def typed(cls, columns: Table) -> Table:
+        sheet = Sheet.of("the targets", dict(columns))
+        return {name: sheet.typed(name, cls.CELLS) for name in columns}
 
     @classmethod
     def _classes_of(cls, columns: Table) -> tuple[list[str], str]:
@@ -160,25 +172,30 @@ class MultilabelTarget(Target):
 
 
 class RegressionTarget(Target):
-    CELLS, LOSS, ONNX_ACTIVATION = NUMBER, SquaredError(), "Identity"
+    CELLS, ONNX_ACTIVATION = NUMBER, "Identity"
 
     @classmethod
-    def fit(cls, schema: Schema, columns: Table, rows: Array, sigmoid: bool) -> Self:
+    def fit(cls, schema: Schema, columns: Table, rows: Array, form: Scaling) -> Self:
         y = cls.matrix(columns)[rows]
         offset, scale = np.zeros(len(columns)), np.ones(len(columns))
         y[0, np.isnan(y).all(axis=0)] = 0  # a target that only held-out rows have
         low, high = np.nanmin(y, axis=0), np.nanmax(y, axis=0)
-        if not sigmoid:
+        if form.objective.has_log_link:
+            scale = np.nanmean(y, axis=0)
+        elif not form.sigmoid:
             first = np.where(np.isnan(y[0]), low, y[0])  # keeps a large offset out of the sums
             offset = first + np.nanmean(y - first, axis=0)
             scale = np.nanstd(y - offset, axis=0)
         elif low.min() < 0 or high.max() > 1:
             scale = (high - low) / (HIGHEST - LOWEST)
             offset = low - LOWEST * scale
-        return cls(schema, Scaling(sigmoid, offset.tolist(), scale.tolist(), list(range(len(columns)))))
+        fitted = {"offset": offset.tolist(), "scale": scale.tolist(), "never_negative": list(range(len(columns)))}
+        return cls(schema, msgspec.structs.replace(form, **fitted))
 
     def read(self, columns: Table) -> Array:
         y = self.matrix(match_targets(columns, self.schema.targets))
+        if self.scaling.objective.has_log_link and (y < 0).any():
+            raise InvalidInput(f"the loss {self.scaling.loss} is for targets of 0 or more, and one is {np.nanmin(y):g}")
         scaled = (y - self.scaling.offset) / [scale or 1.0 for scale in self.scaling.scale]
         return np.asarray(scaled.clip(-1e15, 1e15), np.float32)
 
@@ -187,7 +204,7 @@ class RegressionTarget(Target):
 
     def derivatives(self, z: Array, output: int) -> Array:
         a = self.loss.outputs(z)
-        bends = a * (1 - a) if self.scaling.sigmoid else np.ones_like(z)
+        bends = a * (1 - a) if self.scaling.sigmoid else a if self.scaling.objective.has_log_link else np.ones_like(z)
         return np.asarray(bends * self._only(output) * self.scaling.scale[output])
 
     def unscale(self, y: Array) -> Array:
@@ -208,7 +225,13 @@ class RegressionTarget(Target):
 
     def _is_whole(self) -> bool:
         is_whole = super()._is_whole() and set(self.scaling.never_negative) <= set(range(self.width))
+        is_whole = is_whole and 0 < self.scaling.quantile < 1
         return is_whole and len(self.scaling.offset) == len(self.scaling.scale) == self.width
+
+    def _activate_in_onnx(self, graph: Graph, z: str) -> str:
+        if self.scaling.objective.has_log_link:
+            return graph.op("Exp", graph.op("Min", z, np.float32(LARGEST_LOG)))
+        return super()._activate_in_onnx(graph, z)
 
     def _decode_in_onnx(self, graph: Graph, outputs: str) -> None:
         scaled = graph.op("Mul", graph.cast(outputs, "float64"), self.scaling.scale)

@@ -1,7 +1,7 @@
 """Several models on the same rows. Pairing the rows shows a difference that their separate errors would hide."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,7 +41,7 @@ class Difference:
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
     models: list[str]
-    metric: str  # the loss: "log_loss" or "rmse"
+    metric: str  # the loss: "log_loss" or "rmse"; or "mae" or "pinball_loss", where all estimate that quantile
     rows: int
     scores: list[dict[str, float]]  # each model's metrics. Where any has a threshold, with precision and recall.
     differences: list[Difference]  # of each model after the first
@@ -130,6 +130,10 @@ def new_rows(evaluations: Sequence[Evaluation]) -> NewRows:
     names = [f"{each.model}:{each.version}" if each.version else f"model {number}" for number, each in predictions]
     for name, other in zip(names[1:], evaluations[1:], strict=True):
         _check_same_rows(first, other, f"{names[0]} and {name}")
+    # RMSE would favour whichever is nearer to the mean, which a model of a quantile does not estimate.
+    aims = {each.objective and (each.objective.metric, each.objective.quantile) for each in evaluations}
+    if len(aims) > 1 or (first.objective and first.objective.quantile is None):
+        evaluations = [replace(each, objective=None) for each in evaluations]
     is_new = np.ones(first.rows, bool)
     for each in evaluations:
         if each.trained is not None:
@@ -153,7 +157,8 @@ def _predicts_outliers(evaluation: Evaluation, target: int, is_outlier: Array) -
 def _scores(evaluations: Sequence[Evaluation]) -> list[dict[str, float]]:
     thresholded = [each for each in evaluations if each.thresholds]
     positive = next((loosely(each.positive) for each in thresholded if each.positive), None)
-    scores = [dict(each.metrics) for each in evaluations]
+    shared = [name for name in evaluations[0].metrics if all(name in each.metrics for each in evaluations)]
+    scores = [{name: each.metrics[name] for name in shared} for each in evaluations]
     for own, each in zip(scores, evaluations, strict=True):
         for part, metrics in each.details.items():
             if each.task == MULTILABEL and thresholded:
@@ -186,6 +191,8 @@ def _doubt(evaluation: Evaluation) -> str:
 
 
 def loss_name(evaluation: Evaluation) -> str:
+    if evaluation.objective:
+        return evaluation.objective.metric
     return "rmse" if evaluation.task == REGRESSION else "log_loss"
 
 
@@ -221,7 +228,9 @@ def _row_losses(evaluation: Evaluation) -> Array:
     is_known = ~np.isnan(truth)
     shares = np.average(is_known, axis=0, weights=evaluation.weights)
     factors = is_known / np.where(shares, shares, 1)
-    if evaluation.task == REGRESSION:
+    if evaluation.objective:
+        losses = np.nan_to_num(evaluation.objective.by_cell(outputs, truth)) * factors
+    elif evaluation.task == REGRESSION:
         squares = np.nan_to_num(np.square(outputs - truth)) * factors
         roots = np.sqrt(np.average(squares, axis=0, weights=evaluation.weights))
         losses = squares / (2 * np.where(roots, roots, 1))

@@ -11,6 +11,7 @@ from dnn._system.markup import html_table
 from dnn._system.parallel import ordered_map
 from dnn.data.dataset import unlabelled_rows
 from dnn.data.table import Inputs, Table, row_count
+from dnn.encoding.objectives import Objective
 from dnn.encoding.targets import TASKS, class_indices, match_targets, rarer_class
 from dnn.errors import InvalidInput, counted, listed
 from dnn.evaluation.curves import Counts, Curve, ranking_metrics
@@ -43,6 +44,7 @@ class EvaluationSummary:
     confusion: list[list[float]]  # [true class][predicted class], in the order of `details`
     points: list[list[float]]  # of a regression: the true and the predicted value of its first target
     notices: list[str]
+    naive: dict[str, dict[str, float]] = field(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON of every interface."""
@@ -51,6 +53,8 @@ class EvaluationSummary:
             result["positive"] = self.positive
         parts = "classes" if self.task == CLASSIFICATION else "targets"
         result |= {**self.metrics, "baseline": self.baseline, parts: self.details}
+        if self.naive:
+            result["naive"] = self.naive
         if self.confusion:
             result["confusion"] = {"classes": list(self.details), "counts": self.confusion}
         if self.points:
@@ -77,6 +81,10 @@ class Evaluation:
     # Marks the rows that the model was trained on. None if it has no fingerprint, or the caller may not see that.
     trained: Array | None = field(default=None, repr=False)
     knows_training_rows: bool = False  # all of them
+    naive: dict[str, dict[str, float]] = field(
+        default_factory=dict
+    )  # beside a forecaster: the naive forecasts' metrics
+    objective: Objective | None = field(default=None, repr=False)  # of a regression that is not by least squares
 
     @property
     def overlap(self) -> int | None:
@@ -90,11 +98,32 @@ class Evaluation:
         notices = [text for text in self.notices if text not in _overlap_notices(self.trained)]
         trained = None if self.trained is None else self.trained[rows]
         return replace(
-            scored,
+            scored.under(self.objective),
             notices=notices,
             thresholds=self.thresholds,
             trained=trained,
             knows_training_rows=self.knows_training_rows,
+        )
+
+    def under(self, objective: Objective | None) -> "Evaluation":
+        """With the loss that the model was trained for among its metrics."""
+        if objective is None or objective.metric == "rmse":
+            return self
+        if objective.has_log_link and (self.truth < 0).any():  # which have no deviance
+            return self
+        losses, guesses = {}, []
+        for name, values, y in zip(self.prediction.targets, self.prediction.outputs.T, self.truth.T, strict=True):
+            if (known := ~np.isnan(y)).any():
+                y, weights = y[known], self.weights[known]
+                losses[name] = float(np.average(objective.by_cell(values[known], y), weights=weights))
+                mean = np.full(len(y), np.average(y, weights=weights))
+                guesses.append(np.average(objective.by_cell(mean, y), weights=weights))
+        return replace(
+            self,
+            metrics=self.metrics | {objective.metric: float(np.mean(list(losses.values())))},
+            baseline=self.baseline | {objective.metric: float(np.mean(guesses))},
+            details={name: own | {objective.metric: losses[name]} for name, own in self.details.items()},
+            objective=objective,
         )
 
     def confusion(self) -> Array:
@@ -123,6 +152,7 @@ class Evaluation:
             confusion=self.confusion().tolist() if 0 < len(prediction.class_names) <= MOST_CONFUSED_CLASSES else [],
             points=points,
             notices=self.notices,
+            naive=self.naive,
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -135,7 +165,7 @@ class Evaluation:
         return {f"{whose}_{name.removeprefix('log_')}": value for whose, own in pairs for name, value in own.items()}
 
     def _repr_html_(self) -> str:
-        scores = [(name, value, self.baseline[name]) for name, value in self.metrics.items()]
+        scores = [(name, value, self.baseline.get(name, "")) for name, value in self.metrics.items()]
         page = html_table(
             "; ".join([counted(self.rows, "row"), *self.notices]), ["", "model", "constant guess"], scores
         )

@@ -21,6 +21,7 @@ from dnn.encoding.pretrained.store import EncoderStore, ReadFile
 from dnn.encoding.targets import TASKS, Scaling
 from dnn.evaluation.thresholds import ThresholdRule
 from dnn.fingerprint import Fingerprint
+from dnn.forecaster import Forecaster
 from dnn.formats.archive import Arrays, Buffer, Format, from_header, reading, to_header
 from dnn.formats.upgrades import MODEL_UPGRADES
 from dnn.model import Model, Origin
@@ -49,6 +50,7 @@ class ModelHeader(msgspec.Struct, kw_only=True):
     insight: ModelStatistics = ModelStatistics()  # a stored key
     threshold_rules: dict[str, ThresholdRule] = {}
     fingerprint: Fingerprint | None = None
+    linear_units: int = 0  # that each hidden layer has beyond the config's, for the linear path
 
 
 class ModelSummary(msgspec.Struct, kw_only=True):
@@ -90,6 +92,7 @@ def pieces(model: Model, with_encoder: bool = True) -> Iterator[Buffer]:
         insight=model.statistics,
         threshold_rules=model.threshold_rules,
         fingerprint=model.fingerprint,
+        linear_units=model.ensemble.sizes[1] - model.config.hidden[0] if model.config.hidden else 0,
     )
     return MODEL.pieces(to_header(header, arrays), arrays)
 
@@ -129,13 +132,13 @@ def _read_bundled(bundled: Arrays, spec: EncoderSpec, file: EncoderFile) -> Arra
 def _build(header: ModelHeader, weights: Arrays) -> Model:
     schema, config = replace(header.schema, name="", version=0), header.recipe
     encoder = Encoder(schema, header.codecs)
-    sizes = [encoder.width, *config.hidden, schema.outputs]
+    sizes = [encoder.width, *(size + header.linear_units for size in config.hidden), schema.outputs]
     # Before allocating: the header may claim a network that the file does not hold.
     stored = sum(array.size for array in weights.values())
     if min(sizes) < 1 or config.members * parameter_count(sizes, config.bias) != stored:
         raise ValueError("the weights do not match the layer sizes")
     parameters = np.zeros(stored, np.float32).reshape(config.members, -1)
-    model = Model(
+    model = (Forecaster if schema.forecast else Model)(
         encoder=encoder,
         target=TASKS[schema.task](schema, header.target),
         ensemble=Network(sizes, config.activation, config.bias, parameters, encoder.sparse_widths),

@@ -10,6 +10,7 @@ from dnn._system.kernels import MATRIX, STRIDED, VECTOR, kernel
 from dnn.nn.activations import sigmoid
 
 RAREST_GUESS = 1e-6  # the probability that a constant guess gives a class which it has never seen
+LARGEST_LOG = 20.0  # of an output, in units of the target's mean
 
 OutputStep = Callable[[Array, Array, Array, Array, Array, Array], None]
 
@@ -26,9 +27,9 @@ class Loss(Protocol):
     def gradient(self, z: Array, y: Array, out: Array) -> None:
         """out <- d(total / rows) / dz."""
 
-    def of_constant(self, guess: Array, mean: Array, variance: Array) -> float:
-        """The loss of always answering `guess`, where the targets have this mean and variance."""
-        return float((variance + np.square(mean - guess)).mean())
+    def link(self, outputs: Array) -> Array:
+        """The logits that give these outputs."""
+        return outputs
 
     def output_step(self, fast: bool) -> OutputStep:
         return self._output_step
@@ -53,8 +54,8 @@ class SoftmaxCrossEntropy(Loss):
         z = z - z.max(axis=0)
         return np.asarray(np.log(np.exp(z).sum(axis=0)) - np.einsum("or,or->r", y, z))
 
-    def of_constant(self, guess: Array, mean: Array, variance: Array) -> float:
-        return _cross_entropy(mean, guess)
+    def link(self, outputs: Array) -> Array:
+        return _log(outputs)
 
     def gradient(self, z: Array, y: Array, out: Array) -> None:
         np.subtract(z, np.maximum.reduce(z), out=out)
@@ -96,8 +97,8 @@ class SigmoidCrossEntropy(Loss):
     def by_row(self, z: Array, y: Array) -> Array:
         return np.asarray((np.logaddexp(0, z) - y * z).mean(axis=0))
 
-    def of_constant(self, guess: Array, mean: Array, variance: Array) -> float:
-        return (_cross_entropy(mean, guess) + _cross_entropy(1 - mean, 1 - guess)) / len(mean)
+    def link(self, outputs: Array) -> Array:
+        return _logit(outputs)
 
     def gradient(self, z: Array, y: Array, out: Array) -> None:
         out[...] = z
@@ -133,6 +134,52 @@ def squares_kernel(sums: Array, bias: Array, delta: Array, bias_gradient: Array,
             bias_gradient[output] += value
 
 
+class Pinball(Loss):
+    """Quantile regression (Koenker and Bassett 1978): the mean over the outputs of max(q e, (q - 1) e), e = y - z"""
+
+    def __init__(self, quantile: float, factor: float = 1.0) -> None:
+        self.quantile, self.factor = quantile, factor  # 0.5 and 2 give the absolute error
+
+    def outputs(self, z: Array) -> Array:
+        return z
+
+    def by_row(self, z: Array, y: Array) -> Array:
+        return np.asarray(self.factor * ((z - y) * ((z > y) - z.dtype.type(self.quantile))).mean(axis=0))
+
+    def gradient(self, z: Array, y: Array, out: Array) -> None:
+        np.subtract(z > y, z.dtype.type(self.quantile), out=out)
+        out *= self.factor / z.size
+
+
+class TweedieDeviance(Loss):
+    """With a log link, m = exp(z), for a variance that grows as m^p (Jørgensen 1987). The power 1 is Poisson's.
+
+    The mean over the outputs of 2 (y^(2-p) / ((1-p)(2-p)) - y m^(1-p) / (1-p) + m^(2-p) / (2-p)), or of its limit.
+    """
+
+    def __init__(self, power: float) -> None:
+        self.power = power
+
+    def outputs(self, z: Array) -> Array:
+        return np.asarray(np.exp(np.minimum(z, LARGEST_LOG)))
+
+    def link(self, outputs: Array) -> Array:
+        return np.asarray(np.log(np.maximum(outputs, np.exp(-LARGEST_LOG))))
+
+    def by_row(self, z: Array, y: Array) -> Array:
+        z, a, b = z.clip(-3 * LARGEST_LOG, 3 * LARGEST_LOG), 1 - self.power, 2 - self.power  # within float32
+        if a:
+            halves = y**b / (a * b) - y * np.exp(a * z) / a + np.exp(b * z) / b
+        else:
+            halves = y * (np.log(np.where(y > 0, y, 1)) - z - 1) + np.exp(z)
+        return np.asarray(2 * halves.mean(axis=0))
+
+    def gradient(self, z: Array, y: Array, out: Array) -> None:
+        z = z.clip(-LARGEST_LOG, LARGEST_LOG)
+        np.subtract(np.exp(z), y, out=out)
+        out *= np.exp((1 - self.power) * z) * (2 / z.size)
+
+
 class SigmoidSquaredError(Loss):
     """The classic network's loss: the mean over the outputs of (sigmoid(z) - y)^2"""
 
@@ -143,6 +190,9 @@ class SigmoidSquaredError(Loss):
 
     def by_row(self, z: Array, y: Array) -> Array:
         return np.asarray(np.square(self.outputs(z) - y).mean(axis=0))
+
+    def link(self, outputs: Array) -> Array:
+        return _logit(outputs)
 
     def gradient(self, z: Array, y: Array, out: Array) -> None:
         a = self.outputs(z)
@@ -158,8 +208,8 @@ class MaskedLoss(Loss):
     def outputs(self, z: Array) -> Array:
         return self.loss.outputs(z)
 
-    def of_constant(self, guess: Array, mean: Array, variance: Array) -> float:
-        return self.loss.of_constant(guess, mean, variance)
+    def link(self, outputs: Array) -> Array:
+        return self.loss.link(outputs)
 
     def by_row(self, z: Array, y: Array) -> Array:
         if not (missing := np.isnan(y)).any():
@@ -181,5 +231,9 @@ class MaskedLoss(Loss):
         return step
 
 
-def _cross_entropy(shares: Array, guess: Array) -> float:
-    return float(-shares @ np.log(np.maximum(guess, RAREST_GUESS)))
+def _log(outputs: Array) -> Array:
+    return np.asarray(np.log(np.maximum(outputs, RAREST_GUESS)))
+
+
+def _logit(outputs: Array) -> Array:
+    return np.asarray(_log(outputs) - _log(1 - outputs))

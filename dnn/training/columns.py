@@ -1,5 +1,6 @@
 """Which columns a new model learns from, and as what type."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 
@@ -27,9 +28,13 @@ def choose_columns(
     reading: Reading,
     replaced: Schema | None,
     group: str | None,
+    needed: Collection[str],
     summary: Summary,
 ) -> tuple[Table, dict[str, Guess]]:
-    """The sample's columns, and their types. Where the model is to replace another, it keeps that one's."""
+    """The sample's columns, and their types. Where the model is to replace another, it keeps that one's.
+
+    The `needed` ones are never left out.
+    """
     columns, guesses = {}, {}
     replaced = replaced if replaced and replaced.columns else None
     by_user = set(map(sample.find, reading.kinds))
@@ -47,7 +52,7 @@ def choose_columns(
         if column is None:
             column = read_column(sample, name, guess.type_name, reading)
         # A lone column of numbers is all that there is to learn from, whatever it looks like.
-        may_be_left_out = not is_asked and not kept and (len(names) > 1 or column.type is TEXT)
+        may_be_left_out = not (is_asked or kept or name in needed) and (len(names) > 1 or column.type is TEXT)
         if may_be_left_out and (reason := _reason_to_leave_out(name, column, guess.type_name, parts, reading)):
             summary.left_out[name] = reason
             continue

@@ -6,17 +6,20 @@ from dataclasses import dataclass
 from typing import Any
 
 from dnn._system.resources import usable_cpus
-from dnn.config import ADAPTIVE, TrainConfig
+from dnn.config import ADAPTIVE, ALWAYS, IF_WORSE, TrainConfig
 from dnn.data.dataset import Dataset
 from dnn.encoding.codec import EncodingBudget, Extent
 from dnn.encoding.encoder import extent_of
+from dnn.encoding.objectives import ABSOLUTE, QUANTILE, SQUARED
 from dnn.encoding.pretrained.catalogue import NONE
 from dnn.encoding.text import Texts
+from dnn.forecasting.backtests import MOST_EXAMPLES
 from dnn.nn.network import parameter_count
 from dnn.nn.sparse import row_products
 from dnn.schema import REGRESSION
-from dnn.training.encoders import spec_for
+from dnn.training.encoders import allows_encoder, spec_for
 from dnn.training.learners import LEARNERS
+from dnn.training.losses import default_loss
 from dnn.training.ordering import ordering_date
 
 FEWEST_ROWS_TO_SPLIT = 50  # with fewer, every row is needed and a score would be noise
@@ -53,8 +56,8 @@ def choose(
     data: Dataset, given: Mapping[str, Any], outputs: int, *, is_continued: bool, has_validation_data: bool
 ) -> dict[str, Any]:
     """The given settings, then the optimizer's, the preset's and the data's, in that order of rank."""
-    rows, is_table = len(data), bool(data.column_types)
-    chosen = _by_rank(data, given, is_continued)
+    rows, is_table = training_rows(data, given.get("horizon", 0)), bool(data.column_types)
+    chosen = _by_rank(data, {"loss": QUANTILE, **given} if "quantile" in given else given, is_continued)
     extent = extent_of(
         data,
         EncodingBudget(chosen.get("bins", 0), NARROWEST * chosen.get("members", 1)),
@@ -75,8 +78,22 @@ def choose(
         chosen["epochs"] = _between(chosen["epochs"], affordable, longest * chosen["epochs"])
     if chosen.get("task") == REGRESSION and "calibrate" not in given:
         chosen["calibrate"] = False
+    is_plain = (
+        allows_encoder({"optimizer": chosen["optimizer"]})
+        and given.get("activation", "relu") == "relu"
+        and given.get("bias", True)
+    )
+    if chosen.get("task") == REGRESSION and "loss" not in chosen and not LEARNERS[chosen["optimizer"]].SIGMOID_OUTPUTS:
+        chosen["loss"] = default_loss(data)
+    if "linear" not in given:  # which adds units, so layers that were asked for go without
+        chosen["linear"] = is_table and is_plain and "hidden" not in given
     is_long = members * chosen["epochs"] * (products + steps * CALLS_PRODUCTS) >= WORTH_KERNELS
     return {"threads": _threads(products / steps, members), "fast": is_long} | chosen
+
+
+def training_rows(data: Dataset, horizon: int) -> int:
+    """A forecaster has up to one for each row and step."""
+    return min(MOST_EXAMPLES, len(data) * horizon) if horizon else len(data)
 
 
 def budget_of(config: TrainConfig, outputs: int) -> EncodingBudget:
@@ -84,12 +101,15 @@ def budget_of(config: TrainConfig, outputs: int) -> EncodingBudget:
 
 
 def rows_to_hold_out(data: Dataset, given: Mapping[str, Any], is_continued: bool) -> dict[str, Any]:
-    """The settings `validation` and `time`, as `choose` will have them."""
+    """The settings `validation`, `time` and `backtest`, as `choose` will have them."""
     chosen = _by_rank(data, given, is_continued)
-    return {name: chosen.get(name, getattr(TrainConfig, name)) for name in ("validation", "time")}
+    return {name: chosen.get(name, getattr(TrainConfig, name)) for name in ("validation", "time", "backtest")}
 
 
 def _by_rank(data: Dataset, given: Mapping[str, Any], is_continued: bool) -> dict[str, Any]:
+    if horizon := given.get("horizon"):
+        optimizer, rows = given.get("optimizer", TrainConfig.optimizer), training_rows(data, horizon)
+        return {**_for_forecaster(data, rows), "optimizer": optimizer, **LEARNERS[optimizer].defaults(rows), **given}
     rows, preset = len(data), preset_of(given)
     is_embedded = given.get("encoder", NONE) != NONE
     if data.column_types:
@@ -113,6 +133,7 @@ def _by_rank(data: Dataset, given: Mapping[str, Any], is_continued: bool) -> dic
         chosen["validation"] = 1 / max(2, chosen["folds"])
     if chosen.get("validation") and "time" not in given and not given.get("group"):
         chosen["time"] = ordering_date(data, chosen["validation"])
+        chosen.setdefault("backtest", IF_WORSE if chosen["time"] else ALWAYS)
     return chosen
 
 
@@ -165,6 +186,23 @@ def _for_table(data: Dataset) -> dict[str, Any]:
         "schedule": ADAPTIVE,
         "averaging": 0.2,
         "calibrate": True,
+        "weight_decay": 0.3,
+        "dropout": 0.1,
+        "sparsity": 0.12,
+    }
+
+
+def _for_forecaster(data: Dataset, rows: int) -> dict[str, Any]:
+    batch_size, values = _batch_size(rows, 256), next(iter(data.sample.targets.values())).values
+    return {
+        "loss": SQUARED if (values == 0).mean() > 0.5 else ABSOLUTE,  # under which intermittent demand would be 0
+        "hidden": (64, 64),
+        "members": 5,
+        "validation": 0.2,
+        "bins": 8,
+        "batch_size": batch_size,
+        "epochs": _between(10, 1500 * batch_size / rows, 100),
+        "averaging": 0.2,
         "weight_decay": 0.3,
         "dropout": 0.1,
         "sparsity": 0.12,

@@ -23,7 +23,7 @@ from dnn.schema import Schema
 from dnn.training.defaults import FOLDS
 from dnn.training.planning import plan
 from dnn.training.progress import EncoderChoice, Progress
-from dnn.training.trainer import Trainer
+from dnn.training.trainers import trainer_for
 
 # A clear gain is this share of the loss, and passes a one-sided paired test at 5%.
 LEAST_GAIN, STANDARD_ERRORS = 0.05, 1.645
@@ -90,7 +90,7 @@ class EmbeddingStage:
         config = plan(self.data, settings, self.validation).config
         if not config.validation and self.validation is None:
             config = replace(config, validation=1 / FOLDS, members=FOLDS, folds=0)
-        trainer, epochs = Trainer(self.data, config, self.validation, None, encoder, self.cache), config.epochs
+        trainer, epochs = trainer_for(self.data, config, self.validation, None, encoder, self.cache), config.epochs
         for epoch in trainer.advance():
             trainer.thread_pool.size, epochs = self.thread_pool.size, epoch.epochs if epoch else epochs
             yield Progress(stage, trainer.position.epoch, epochs)

@@ -25,7 +25,7 @@ from dnn.training.embedding import EmbeddingStage, without_encoder
 from dnn.training.planning import Plan, plan, validation_matcher
 from dnn.training.progress import Progress
 from dnn.training.schema_inference import Purpose, read_dataset
-from dnn.training.trainer import Trainer
+from dnn.training.trainers import trainer_for
 
 
 def fit(
@@ -68,7 +68,7 @@ def fit(
     if planned.config.encoder != NONE:
         encoder = _settle_encoder(data, validation, settings, planned, from_model, cache, reporter)
         planned = plan(data, {**settings, "encoder": encoder.spec.name if encoder else NONE}, validation, from_model)
-    trainer = Trainer(data, planned.config, validation, from_model, encoder, cache)
+    trainer = trainer_for(data, planned.config, validation, from_model, encoder, cache)
     for notice in trainer.novelty.notices() if trainer.novelty else ():
         reporter.report(notice)
     for epoch in trainer:

@@ -1,6 +1,7 @@
 """The columns that say when a row happened and whose it is."""
 
 import hashlib
+import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
@@ -17,7 +18,7 @@ from dnn.errors import InvalidSetting, quoted
 from dnn.options import option
 
 SETTINGS = ("time", "group")
-IN_ORDER = 0.95  # of the steps from one date to another go the same way. A log has stragglers.
+MOST_UNDATED = 0.05  # of the rows
 FEWEST_DATES = 5
 MOST_COUNTED_GROUPS = 200_000
 
@@ -56,21 +57,18 @@ class ExtrasReader:
 
 
 def ordering_date(data: Dataset, share: float) -> str:
-    """The first date column whose order the rows are in, and by which about this share is the latest. Or ""."""
+    """Of the date columns by which about this share of the rows is the latest, the one that ends last. Or ""."""
     if isinstance(data.inputs, np.ndarray) or all(column.type is not DATE for column in data.inputs.values()):
         return ""
-    data = data.sample
+    data, ends = data.sample, {}
     for name, column in cast(Table, data.inputs).items():
-        if column.type is DATE and column.is_missing().mean() <= 1 - IN_ORDER:
-            moments = column.values[~column.is_missing()].astype(np.float64)
-            steps = np.diff(moments)
-            rising = (steps > 0).sum() / max(1, np.count_nonzero(steps))
-            # Times of day alone start again every day.
-            needed = IN_ORDER if np.ptp(moments) > DAY else 1
-            is_in_order = len(np.unique(moments)) >= FEWEST_DATES and max(rising, 1 - rising) >= needed
-            if is_in_order and share / 2 <= later_rows(data, name, "", share).mean() <= 2 * share:
-                return name
-    return ""
+        if column.type is DATE and column.is_missing().mean() <= MOST_UNDATED:
+            moments = np.unique(column.values[~column.is_missing()].astype(np.float64))
+            are_times_of_day = moments[0] >= 0 and moments[-1] < DAY
+            is_spread = len(moments) >= FEWEST_DATES and not are_times_of_day
+            if is_spread and share / 2 <= later_rows(data, name, "", share).mean() <= 2 * share:
+                ends[name] = moments[-1]
+    return max(ends, key=ends.__getitem__, default="")
 
 
 def times_of(data: Dataset, name: str) -> Array:
@@ -79,6 +77,19 @@ def times_of(data: Dataset, name: str) -> Array:
     if column.type not in (DATE, NUMBER):
         raise InvalidSetting(f"{option('settings.time')} takes a column of dates or numbers, and {quoted(name)} is not")
     return np.where(column.is_missing(), -np.inf, column.values.astype(np.float64))
+
+
+def content_hashes(data: Dataset) -> Array:
+    """For each row. They depend neither on the process nor on the other rows."""
+    hashes = np.zeros(len(data), np.uint64)
+    for column in [*data.targets.values(), *([] if isinstance(data.inputs, np.ndarray) else data.inputs.values())]:
+        if column.type is TEXT:
+            levels = [zlib.crc32(level.encode(errors="replace")) for level in column.levels]
+            cells = np.array([*levels, 0], np.uint64)[column.values]
+        else:
+            cells = np.nan_to_num(column.values.astype(np.float64)).view(np.uint64)
+        hashes = (hashes ^ hashes >> 29 ^ cells) * np.uint64(0x9E3779B97F4A7C15)
+    return hashes
 
 
 def groups_of(data: Dataset, name: str) -> Array:

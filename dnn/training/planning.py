@@ -21,10 +21,12 @@ from dnn.encoding.codec import Extent
 from dnn.encoding.embeddings import embedded_names
 from dnn.encoding.encoder import extent_of
 from dnn.encoding.images import describe_images
-from dnn.encoding.pretrained.catalogue import NONE
+from dnn.encoding.objectives import POISSON, QUANTILE, SQUARED, TWEEDIE
+from dnn.encoding.pretrained.catalogue import AUTO, NONE
 from dnn.encoding.pretrained.encoder import WORKING_BYTES
 from dnn.encoding.targets import TASKS, class_indices, find_class, rarer_class
-from dnn.errors import InvalidInput, InvalidSetting, counted
+from dnn.errors import InvalidInput, InvalidSetting, counted, listed
+from dnn.forecasting.features import OF_COVARIATE, feature_count
 from dnn.matching import Matcher
 from dnn.model import Model
 from dnn.nn.network import parameter_count
@@ -34,14 +36,30 @@ from dnn.schema import REGRESSION, Schema
 from dnn.training import defaults
 from dnn.training.encoders import allows_encoder, at_size, choose_encoder, spec_for
 from dnn.training.learners import LEARNERS
+from dnn.training.losses import negative_targets
 from dnn.training.ordering import distinct_groups, later_rows, named_columns
+from dnn.training.series import TimeSeries, choose_forecaster
 from dnn.training.splits import backtest_model_count, fold_count
-from dnn.training.tasks import infer_task
+from dnn.training.tasks import implied_task, infer_task
 
 PROCESS_BYTES = 40 * 2**20  # Python and NumPy
+PANEL_FLOATS = 32  # for each cell of a time series: itself, imputed, and its running sums
 BYTES_PER_KEY = 300  # of an embedding in the cache
 # What a continued model cannot change.
-INHERITED = ("preset", "task", "image", "prepare", "encoder", "hidden", "activation", "bias", "members", "bins")
+INHERITED = (
+    "preset",
+    "task",
+    "image",
+    "prepare",
+    "encoder",
+    "hidden",
+    "activation",
+    "bias",
+    "members",
+    "bins",
+    "loss",
+    "quantile",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,6 +88,7 @@ def plan(
         given["encoder"] = choose_encoder(data, given).encoder
         if given["encoder"] == NONE and "image" not in given:
             data, validation = at_size(data, validation, PICTURE_SHAPE)
+        given |= choose_forecaster(data, {"task": _task(data, given)} | given, None, validation is not None).settings
         schema = describe(data, given)
         given |= {"task": schema.task, "image": schema.image.shape if schema.image else ()}
     has_validation = validation is not None
@@ -77,12 +96,16 @@ def plan(
         **defaults.choose(data, given, schema.outputs, is_continued=bool(parent), has_validation_data=has_validation)
     )
     _check_together(config, given, schema, has_validation)
-    if config.time and config.validation:  # these raise now what would fail the job later
+    if config.loss in (POISSON, TWEEDIE, AUTO) and (negative := negative_targets(data)):
+        raise InvalidSetting(f"the loss {config.loss} is for targets of 0 or more, and {listed(negative)} has less")
+    if config.time and config.validation and not config.horizon:  # these raise now what would fail the job later
         later_rows(data, config.time, config.group, config.validation)
     elif config.group and config.validation:
         distinct_groups(data, config.group)
 
     extent = extent_of(data, defaults.budget_of(config, schema.outputs), spec_for(data, config.encoder))
+    if config.horizon:
+        extent = extent._replace(dense=extent.dense + feature_count([1, 1]) + OF_COVARIATE * data.features)
     if parent:
         extent = extent._replace(dense=parent.encoder.dense_width, sparse=sum(parent.encoder.sparse_widths))
     sizes = [extent.dense, *config.hidden, schema.outputs]
@@ -93,7 +116,10 @@ def plan(
 
 
 def _memory(data: Dataset, config: TrainConfig, sizes: list[int], extent: Extent) -> int:
-    rows, networks = len(data), config.members + backtest_model_count(config) + fold_count(config)
+    rows, networks = (
+        defaults.training_rows(data, config.horizon),
+        config.members + backtest_model_count(config) + fold_count(config),
+    )
     batch = rows if LEARNERS[config.optimizer].TAKES_ALL_ROWS else min(config.batch_size, rows)
     # Parameters, gradient, two moments, the best so far, any average, and three copies while they are saved.
     averaged = 3 if config.averaging else 0
@@ -106,6 +132,7 @@ def _memory(data: Dataset, config: TrainConfig, sizes: list[int], extent: Extent
     # An input and a value for each nonzero, twice while they are joined; and a batch as matrices.
     floats += round(4 * rows * extent.nonzeros + batch * min(extent.sparse, PIECE_ROWS * extent.nonzeros))
     numba = NUMBA_BYTES if config.fast and find_spec(NUMBA) else 0
+    floats += PANEL_FLOATS * len(data) * data.features if config.horizon else 0
     return PROCESS_BYTES + numba + 4 * floats + min(4 * rows * sizes[0], CACHE_BYTES)
 
 
@@ -140,7 +167,7 @@ def _new_schema(data: Dataset, settings: Mapping[str, Any]) -> Schema:
     image, spec = _image(data, settings), spec_for(data, choose_encoder(data, settings).encoder)
     if image and spec and not image.ink_box:
         image = replace(image, bicubic=True)
-    task = settings.get("task") or infer_task(data.targets, are_images=bool(image)).task
+    task, horizon = _task(data, settings), settings.get("horizon")
     classes, label_type = TASKS[task].classes_of(data.targets)
     return Schema(
         task=task,
@@ -148,6 +175,7 @@ def _new_schema(data: Dataset, settings: Mapping[str, Any]) -> Schema:
         columns=dict(data.column_types),
         image=image,
         encoder=spec.name if spec else "",
+        forecast=TimeSeries(data, settings["time"], settings["series"]).info(horizon) if horizon else None,
         targets=list(data.targets),
         classes=classes,
         label_type=label_type,
@@ -155,6 +183,13 @@ def _new_schema(data: Dataset, settings: Mapping[str, Any]) -> Schema:
         missing=list(data.missing),
         notation=data.notation,
     )
+
+
+def _task(data: Dataset, settings: Mapping[str, Any]) -> str:
+    if task := settings.get("task") or implied_task(settings):
+        return task
+    are_images = isinstance(data.inputs, np.ndarray) and bool(data.inputs.ndim > 2 or settings.get("image"))
+    return infer_task(data.targets, are_images=are_images).task
 
 
 def _image(data: Dataset, settings: Mapping[str, Any]) -> ImageInfo | None:
@@ -191,6 +226,8 @@ def _check_validation(data: Dataset, validation: Dataset, given: Mapping[str, An
 
 
 def _inherit(parent: Model, given: dict[str, Any]) -> dict[str, Any]:
+    if parent.schema.forecast or given.get("horizon") or given.get("series"):
+        raise InvalidSetting(f"a forecaster is not continued: train it on all the rows, without {option('from_model')}")
     if parent.config.weight and "weight" not in given:
         again, none = (option("settings.weight", column) for column in (parent.config.weight, ""))
         raise InvalidSetting(f"{parent.schema.title} was trained with weights: give {again}, or {none} for none")
@@ -204,7 +241,16 @@ def _inherit(parent: Model, given: dict[str, Any]) -> dict[str, Any]:
     for name, value in kept.items():
         if given.get(name, value) != value:
             raise InvalidSetting(f"a continued model keeps its {name} ({value}): leave that setting out")
-    return given | kept
+    return {"linear": False} | given | kept
+
+
+def _check_loss(config: TrainConfig, schema: Schema) -> None:
+    if config.loss != SQUARED and schema.task != REGRESSION:
+        raise InvalidSetting(f"the loss {config.loss} is for a number: give {option('settings.task', REGRESSION)}")
+    if config.loss != SQUARED and LEARNERS[config.optimizer].SIGMOID_OUTPUTS:
+        raise InvalidSetting(f"the optimizer {config.optimizer} has the squared loss alone")
+    if config.quantile != TrainConfig.quantile and config.loss != QUANTILE:
+        raise InvalidSetting(f"{option('settings.quantile')} is for {option('settings.loss', QUANTILE)}")
 
 
 def _check_together(config: TrainConfig, given: Mapping[str, Any], schema: Schema, has_validation: bool) -> None:
@@ -227,6 +273,11 @@ def _check_together(config: TrainConfig, given: Mapping[str, Any], schema: Schem
         )
     if config.bins and not schema.columns:
         raise InvalidSetting("bins is for named columns, and these inputs are an array")
+    if config.linear and (
+        config.activation != "relu" or not config.bias or not allows_encoder({"optimizer": config.optimizer})
+    ):
+        raise InvalidSetting(f"{option('settings.linear', True)} takes relu units with biases, and adam or sgd")
+    _check_loss(config, schema)
     if config.calibrate and schema.task == REGRESSION:
         raise InvalidSetting("calibrate is for probabilities, and this is a regression")
     if config.metric and schema.task == REGRESSION:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from dnn.config import ALWAYS
 from dnn.data.archives import unzipped
 from dnn.data.dataset import Dataset
 from dnn.data.images import ImageInfo, Pictures
@@ -36,6 +37,8 @@ from dnn.training.guessing import default_targets, guess_preparation, image_hint
 from dnn.training.leakage import report_leaks
 from dnn.training.ordering import ExtrasReader, later_rows, named_columns
 from dnn.training.screening import without_outliers
+from dnn.training.series import choose_forecaster
+from dnn.training.tasks import implied_task
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,17 +130,23 @@ def _for_parent(
 
 
 def _describe_validation(data: Dataset, purpose: Purpose, settings: Mapping[str, Any]) -> str:
-    if purpose.has_validation_data or not len(data):
+    if not len(data):
+        return ""
+    if not purpose.parent:
+        choice = choose_forecaster(data, settings, purpose.replaced, purpose.has_validation_data)
+        if choice.reason:
+            return choice.reason
+    if purpose.has_validation_data:
         return ""
     chosen = rows_to_hold_out(data, settings, is_continued=bool(purpose.parent))
     if not chosen.get("time") or not chosen["validation"]:
         return ""
     share = later_rows(data.sample, chosen["time"], settings.get("group", ""), chosen["validation"]).mean()
     how = f"the score is that of predicting the latest {share:.0%} of the rows from the earlier ones"
-    if "time" in settings:
+    if chosen["backtest"] == ALWAYS:
         return f"by {quoted(chosen['time'])}, {how}"
     return (
-        f"the rows are in the time order of {quoted(chosen['time'])}, so {how}; "
+        f"by {quoted(chosen['time'])}, {how}, if that is clearly worse than cross-validation; "
         f"{option('settings.time', '')} holds out rows at random"
     )
 
@@ -160,7 +169,7 @@ def _read_parts(
     column_types = {**(replaced.columns if replaced else {}), **reading.kinds}
     texts = [name for name, type_name in column_types.items() if codec_of_type(type_name).CELLS is TEXT]
     texts += [settings["group"]] if settings.get("group") else []
-    names = [*target, *reading.kinds, *reading.ignore, *named_columns(settings).values()]
+    names = [*target, *reading.kinds, *reading.ignore, *named_columns(settings).values(), *settings.get("series", ())]
     names += filter(None, [settings.get("weight")])
     expected = Expected(
         names=names, as_text=[*(target or ["1"]), *texts], labels=[*texts, *reading.ignore], image=image
@@ -200,6 +209,8 @@ def _from_parts(
             f"{option(f'settings.{setting}')} names a column, and these inputs are an array or pictures"
         )
     named = {setting: head.find(name) for setting, name in named_columns(settings).items()}
+    series = {"series": tuple(map(head.find, settings["series"]))} if settings.get("series") else {}
+    needed = [*series.get("series", ()), named.get("time", "")] if series or settings.get("horizon") else []
     ignored += named.values() if image else ()
     ignored += [name for name in weight.values() if image or name not in map(head.find, reading.kinds)]
     names = list(dict.fromkeys(map(head.find, target))) or default_targets(head, ignored, image)
@@ -210,7 +221,7 @@ def _from_parts(
         parts = without_weightless(parts, name, reading)
     are_images = bool(image) or (head.tensor is not None and head.tensor.ndim > 2)
     choice, examples = find_examples(
-        parts, names, chosen, settings.get("task"), replaced, are_images, reading, reporter
+        parts, names, chosen, settings.get("task") or implied_task(settings), replaced, are_images, reading, reporter
     )
     sample, sample_targets = examples.sample(reporter)
 
@@ -222,7 +233,7 @@ def _from_parts(
     columns: Table = {}
     guesses: dict[str, Guess] = {}
     if sample.tensor is None and not image:
-        columns, guesses = choose_columns(sample, parts, others, reading, replaced, named.get("group"), summary)
+        columns, guesses = choose_columns(sample, parts, others, reading, replaced, named.get("group"), needed, summary)
         if hint := image_hint(sample, [*names, *others]):
             reporter.report(hint)
     extras = ExtrasReader(sample, named, reading.missing)
@@ -250,7 +261,11 @@ def _from_parts(
         notation=sample.parser.as_read(),
     )
     _describe_inputs(data, guesses, image, summary)
-    return data, summary, {**settings, **named, **weight, "task": choice.task, **({"image": image} if image else {})}
+    return (
+        data,
+        summary,
+        {**settings, **named, **series, **weight, "task": choice.task, **({"image": image} if image else {})},
+    )
 
 
 def _describe_inputs(data: Dataset, guesses: Mapping[str, Guess], image: Sequence[int], summary: Summary) -> None:

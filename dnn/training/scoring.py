@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dnn._system.arrays import Array, union_of_rows
+from dnn._system.arrays import Array, blocks, union_of_rows
 from dnn.encoding.batches import Batches
 from dnn.encoding.targets import Target
 from dnn.nn.backprop import Backprop
@@ -16,6 +16,7 @@ from dnn.nn.network import Network
 from dnn.schema import REGRESSION
 
 INVERSE_TEMPERATURES = (1.0, 0.9, 1.1, 0.8, 1.2, 1.35)  # for temperature scaling (Guo et al. 2017)
+CLEARLY_WORSE, STANDARD_ERRORS = 0.05, 2  # a share of the loss, and its errors
 ROWS_TO_JUDGE_COLUMNS = 4096  # for each network
 
 
@@ -62,6 +63,8 @@ class Scorer:
         block_losses, block_sums, measures = zip(*chain.from_iterable(tallies), strict=True)
         losses, sums = (np.array(each, np.float64).sum(axis=0) for each in (block_losses, block_sums))
         values = np.concatenate(measures)
+        if self.batches.units is not None:
+            values *= np.square(self.batches.units[np.concatenate(self.held_out)])
         mean, best = float(np.average(values, weights=self.weights)), int(losses.argmin())
         if target.schema.task != REGRESSION:
             name, score, error = "validation_accuracy", mean, self._standard_error(values)
@@ -74,30 +77,56 @@ class Scorer:
         return Scores(metrics, inverse_temperatures[best], is_overfitted)
 
     def final_metrics(self, networks: Sequence[Network], guess: Array) -> dict[str, float]:
-        """The loss's standard error, and the scores of a constant guess."""
+        """With the loss's standard error, the scores of a constant guess, and those of each of several targets."""
         if not self.rows:
             return {}
         error = self._standard_error(self.row_losses(networks))
-        return {"validation_loss_standard_error": error, **self.baseline(guess)}
+        metrics = self.score(networks).metrics | {"validation_loss_standard_error": error} | self.baseline(guess)
+        if self.target.schema.task == REGRESSION and self.target.width > 1:
+            metrics |= self._by_target(networks, guess)
+        return metrics
+
+    def is_clearly_worse(self, networks: Sequence[Network], other: "Scorer", others: Sequence[Network]) -> bool:
+        if not (self.rows and other.rows):
+            return bool(self.rows)
+        own, theirs = self.row_losses(networks), other.row_losses(others)
+        usual = np.average(theirs, weights=other.weights)
+        excess = np.average(own, weights=self.weights) - usual
+        return bool(excess > max(CLEARLY_WORSE * usual, STANDARD_ERRORS * self._standard_error(own)))
 
     def row_losses(self, networks: Sequence[Network]) -> Array:
-        logits = chain.from_iterable(map(self._logits, networks, self.held_out))
+        logits = chain.from_iterable(map(self.logits, networks, self.held_out))
         return np.concatenate([np.empty(0), *(self.target.loss.by_row(z, y) for z, y, _ in logits)])
 
     def baseline(self, guess: Array) -> dict[str, float]:
         """The scores of always answering `guess`, which must come from the training rows as a model's answers do."""
         if not self.rows:
             return {}
-        moments = self.batches.target_moments(np.concatenate(self.held_out))
-        scores = {
-            "loss": self.target.loss.of_constant(guess, *moments),
-            **self.target.score_of_constant(guess, *moments),
-        }
+        rows, z, total = np.concatenate(self.held_out), self.target.loss.link(guess)[:, None], 0.0
+        for block in blocks(len(rows), self.target.width):
+            y = self.target.expand(self.batches.targets[rows[block]])
+            weights = None if self.weights is None else self.weights[block]
+            total += self.target.loss.total(z.repeat(y.shape[1], axis=1), y, weights)
+        scores = {"loss": total / self.rows, **self.target.score_of_constant(guess, *self.batches.target_moments(rows))}
         return {f"baseline_{name}": value for name, value in scores.items()}
 
     def column_derivatives(self, networks: Sequence[Network]) -> Array:
         """For each sparse column: d(the summed validation loss) / d(a factor on its weights)."""
         return np.asarray(sum(self.context.thread_pool.map(self._column_derivatives, networks, self.held_out)))
+
+    def _by_target(self, networks: Sequence[Network], guess: Array) -> dict[str, float]:
+        """Each RMSE in its target's own unit."""
+        target, sums = self.target, np.zeros((3, self.target.width))
+        for z, y, weights in chain.from_iterable(map(self.logits, networks, self.held_out)):
+            truth = target.unscale(y)
+            errors = [target.decode(outputs) - truth for outputs in (target.loss.outputs(z), guess[:, None])]
+            sums += weights @ np.array([~np.isnan(truth), *np.nan_to_num(np.square(errors))])
+        return {
+            f"{whose}_rmse_{name}": float(np.sqrt(square / rows))
+            for name, rows, *squares in zip(target.schema.targets, *sums, strict=True)
+            for whose, square in zip(("validation", "baseline"), squares, strict=True)
+            if rows
+        }
 
     def _column_derivatives(self, network: Network, rows: Array) -> Array:
         columns, derivatives = network.sparse_columns(), np.zeros(len(network.sparse))
@@ -115,7 +144,7 @@ class Scorer:
         self, inverse_temperatures: Sequence[float], checks_overfitting: bool, network: Network, rows: Array
     ) -> list[_BlockScores]:
         tallies, loss = [], self.target.loss
-        for z, y, weights in self._logits(network, rows):
+        for z, y, weights in self.logits(network, rows):
             losses = [loss.total(inverse_temperature * z, y, weights) for inverse_temperature in inverse_temperatures]
             sums = []
             if checks_overfitting:
@@ -125,7 +154,7 @@ class Scorer:
             tallies.append(_BlockScores(losses, sums, _measure(self.target, loss.outputs(z), y)))
         return tallies
 
-    def _logits(self, network: Network, rows: Array) -> Iterator[tuple[Array, Array, Array]]:
+    def logits(self, network: Network, rows: Array) -> Iterator[tuple[Array, Array, Array]]:
         for x, y, sparse, weights in self.batches.in_blocks(rows, network):
             yield network.logits(x, sparse, self.context), y, np.ones(len(x), y.dtype) if weights is None else weights
 

@@ -13,7 +13,7 @@ from dnn.data.sheet import CATEGORY, Sheet, numbered
 from dnn.schema import CLASSIFICATION, Schema
 from dnn.training.cleaning import OutlierFilter
 from dnn.training.leakage import report_leaks
-from dnn.training.tasks import infer_task
+from dnn.training.tasks import implied_task, infer_task
 
 
 def screen_upload(
@@ -27,7 +27,7 @@ def screen_upload(
     """Does for a dataset that its owner wrote what reading does for a file. Targets named in `kinds` keep outliers."""
     data.check()
     known = parent or replaced
-    task = parent.task if parent else settings.get("task")
+    task = parent.task if parent else settings.get("task") or implied_task(settings)
     if not task:
         are_images = isinstance(data.inputs, np.ndarray) and bool(data.inputs.ndim > 2 or settings.get("image"))
         task, reason = infer_task(data.targets, known, are_images)

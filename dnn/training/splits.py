@@ -8,8 +8,9 @@ from dnn._system.arrays import Array, blocks, factorize, index_type, marked_rows
 from dnn.config import TrainConfig
 from dnn.data.dataset import Dataset
 from dnn.errors import InvalidSetting, quoted
+from dnn.forecasting.backtests import BACKTESTS
 from dnn.options import option
-from dnn.training.ordering import distinct_groups, later_rows, times_of
+from dnn.training.ordering import content_hashes, distinct_groups, later_rows, times_of
 from dnn.training.repeats import Repeats
 
 MOST_BACKTEST_MODELS = 2
@@ -28,7 +29,9 @@ class Split(NamedTuple):
 
 def backtest_model_count(config: TrainConfig) -> int:
     """Networks that learn from the earlier rows, are scored on the later ones, and are not published."""
-    return min(config.members, MOST_BACKTEST_MODELS) if config.time and config.validation else 0
+    if not (config.time and config.validation):
+        return 0
+    return BACKTESTS if config.horizon else min(config.members, MOST_BACKTEST_MODELS)
 
 
 def fold_count(config: TrainConfig) -> int:
@@ -55,7 +58,7 @@ def split_rows(
                 f"raise {option('settings.members')}, or leave out {option('settings.group')}"
             )
     elif config.time:
-        splits = _whole_units(_time_blocks(times_of(data, config.time), repeats), strata, config.validation, folds, rng)
+        splits = _blocked_splits(data, strata, repeats, config, rng)
     else:
         splits = stratified_splits(strata, config.validation, folds, rng, repeats)
     if fold_count(config):
@@ -66,16 +69,31 @@ def split_rows(
     return splits
 
 
-def _time_blocks(times: Array, repeats: Repeats | None) -> Array:
+def _blocked_splits(
+    data: Dataset, strata: Array, repeats: Repeats | None, config: TrainConfig, rng: np.random.Generator
+) -> list[Split]:
+    """Made on the rows sorted by time and content, so that their order in the file plays no part."""
+    times = times_of(data, config.time)
+    order = np.lexsort([content_hashes(data), times]).astype(index_type(len(data)))
+    originals = np.arange(len(data))
+    if repeats:
+        copies, firsts, _ = factorize(repeats.originals[order])
+        originals = firsts[copies]
+    classes, firsts, _ = factorize(strata[order])  # whose codes go by the file's order
+    splits = _whole_units(
+        _time_blocks(times[order], originals), firsts[classes], config.validation, config.members, rng
+    )
+    return [Split(order[split.training], order[split.held_out]) for split in splits]
+
+
+def _time_blocks(times: Array, originals: Array) -> Array:
     """For each row, the first row of its block of time, for blocked cross-validation: nearby rows would leak."""
     earlier_rows = np.searchsorted(np.sort(times), times)
     numbers = earlier_rows * TIME_BLOCKS // len(times)
     block_of_row, firsts, sizes = factorize(numbers)
     # No network should lack the whole of a crowded moment, or of the latest block.
     is_whole = (sizes <= LARGEST_TIME_BLOCK * len(times)) & (np.arange(len(sizes)) < len(sizes) - 1)
-    return np.where(
-        is_whole[block_of_row], firsts[block_of_row], repeats.originals if repeats else np.arange(len(times))
-    )
+    return np.where(is_whole[block_of_row], firsts[block_of_row], originals)
 
 
 def _whole_units(firsts: Array, strata: Array, fraction: float, folds: int, rng: np.random.Generator) -> list[Split]:

@@ -2,7 +2,8 @@
 
 import math
 import re
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,6 +36,12 @@ class TaskChoice(NamedTuple):
     reason: str = ""  # where the other task would be possible too; it mentions the option for that
 
 
+def implied_task(settings: Mapping[str, Any]) -> str | None:
+    """Some settings are for a regression alone."""
+    is_implied = any(settings.get(name) for name in ("horizon", "series", "loss", "quantile"))
+    return REGRESSION if is_implied else None
+
+
 def infer_task(targets: Table, replaced: Schema | None = None, are_images: bool = False) -> TaskChoice:
     """Where the targets could be either classes or numbers, a name keeps the task of the model that is `replaced`."""
     if len(targets) > 1:
@@ -58,7 +65,7 @@ def infer_task(targets: Table, replaced: Schema | None = None, are_images: bool 
         choice = TaskChoice(REGRESSION)
     elif distinct <= 2 or are_images:
         choice = TaskChoice(CLASSIFICATION)
-    elif _is_count(name, values):
+    elif is_count(name, values):
         choice = _with_reason(REGRESSION, f"{quoted(name)} looks like a count, so it is a regression")
     else:
         has = f"{quoted(name)} has {counted(distinct, 'whole value')}"
@@ -79,9 +86,9 @@ def _can_keep(replaced: Schema, distinct: int) -> bool:
     return replaced.task == REGRESSION
 
 
-def _is_count(name: str, values: Array) -> bool:
+def is_count(name: str, values: Array) -> bool:
     words = words_of(name)
-    if values.min() < 0 or CLASS_NAME.fullmatch(words):
+    if values.min() < 0 or (values % 1).any() or CLASS_NAME.fullmatch(words):
         return False
     if COUNT_NAME.fullmatch(words):
         return True

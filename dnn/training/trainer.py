@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import cycle
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,16 +15,16 @@ from dnn._system.parallel import ONE_BLAS_THREAD
 from dnn._system.resources import reuse_freed_memory
 from dnn._system.thread_pool import ThreadPool
 from dnn.components import ModelComponents
-from dnn.config import ADAPTIVE, TrainConfig
+from dnn.config import ADAPTIVE, ALWAYS, IF_WORSE, TrainConfig
 from dnn.data.dataset import Dataset
 from dnn.data.reporting import Reporter
 from dnn.data.table import Inputs
-from dnn.encoding.batches import FETCHED_VALUES, Batches
+from dnn.encoding.batches import FETCHED_VALUES, Batches, Rows
 from dnn.encoding.embeddings import embed
 from dnn.encoding.encoder import Encoder
 from dnn.encoding.pretrained.catalogue import NONE
 from dnn.encoding.pretrained.encoder import EmbeddingCache, PretrainedEncoder
-from dnn.encoding.targets import TASKS, Target
+from dnn.encoding.targets import TASKS, Scaling, Target
 from dnn.errors import Diverged, InvalidInput
 from dnn.evaluation.curves import DECISION_METRICS
 from dnn.evaluation.out_of_fold import OutOfFoldPredictions
@@ -32,21 +33,24 @@ from dnn.fingerprint import Fingerprint
 from dnn.matching import Matcher
 from dnn.model import Model, Origin
 from dnn.nn.compute_context import ComputeContext
+from dnn.nn.linear import with_linear_path
 from dnn.nn.network import Network
 from dnn.nn.sparse import row_products
 from dnn.schema import Schema
 from dnn.statistics import fit_statistics
+from dnn.training.blending import Blend, fit_blend
 from dnn.training.continuing import Novelty
 from dnn.training.defaults import PRESETS, budget_of
 from dnn.training.distortion import ImageAugmenter
 from dnn.training.encoders import at_size
 from dnn.training.learners import LEARNERS
+from dnn.training.losses import balance
 from dnn.training.planning import describe
 from dnn.training.progress import Epoch, TrainerState
 from dnn.training.repeats import find_repeats
 from dnn.training.schedules import longest_lr_schedule, lr_schedule_after, regularization_scale_after
 from dnn.training.scoring import INVERSE_TEMPERATURES, Scorer, Scores
-from dnn.training.splits import backtest_model_count, fold_count, split_rows, strata_of
+from dnn.training.splits import Split, backtest_model_count, fold_count, split_rows, strata_of
 
 # A run has diverged when its loss is this many times the untrained network's: in an epoch, or at the end.
 BLOWN_UP, ENDED_WORSE = 30, 3
@@ -57,6 +61,11 @@ BLOCK_STEPS = 1024
 BLOCKS_IN_ROUND = 2  # of each network of several, so that threads can share an odd number of them
 # The rows that may go through a network to find what matters: for each that was trained on, and at least.
 IMPORTANCE_SHARE, FEWEST_PASSES = 0.08, 40_000
+
+
+class Examples(NamedTuple):
+    data: Dataset  # with its inputs as the codecs take them
+    splits: list[Split]  # for each network
 
 
 class Trainer:
@@ -76,33 +85,22 @@ class Trainer:
     ) -> None:
         reuse_freed_memory()
         self.config = config = replace(config, encoder=pretrained.spec.name if pretrained else NONE)
+        self.parent, self.pretrained, self._cache = parent, pretrained, cache
+        self.novelty: Novelty | None = None
         data, validation = at_size(data.with_distinct_levels(), validation, config.image)
         rng = np.random.default_rng(config.seed)
         schema = describe(data, vars(config), parent.schema if parent else None)
-        matcher, learner = Matcher(schema), LEARNERS[config.optimizer]
-
-        def embedded(inputs: Inputs) -> Inputs:
-            return embed(pretrained, schema, inputs, Reporter(), cache) if pretrained else inputs
-
-        self.inputs = matcher.inputs_of(data)
-        inputs = embedded(self.inputs)
-        strata = strata_of(data, bool(schema.classes))
-        repeats = find_repeats(inputs, data.targets, strata)
-        splits = split_rows(data, strata, repeats, config, rng)
-        self.novelty = Novelty.of(data, parent) if parent and config.validation else None
-        splits = self.novelty.restrict(splits) if self.novelty else splits
-        self.parent, self.targets, self.originals = parent, data.targets, repeats.originals if repeats else None
-        del repeats
+        learner, (data, splits) = LEARNERS[config.optimizer], self._examples(data, schema, rng)
         self.rngs = rng.spawn(len(splits))  # one for each network, so that they may run in any order
         self.orders = [split.training for split in splits]  # shuffled in place for each epoch
         if parent:
             self.encoder, target = Encoder(schema, parent.encoder.codecs), parent.target.with_schema(schema)
         else:
-            self.encoder, target = self._fit(schema, inputs, data, pretrained)
+            self.encoder, target = self._fit(schema, data)
         self.target = target.widened_by(data.targets)
         fast = config.fast and learner.HAS_KERNELS and has_numba()
         self.kernels = NUMBA if fast else NUMPY
-        self.batches = Batches(inputs, data.targets, self.encoder, self.target, fast, data.weights(config.weight))
+        self.batches = Batches(data.inputs, data.targets, self.encoder, self.target, fast, data.weights(config.weight))
         self.thread_pool = ThreadPool(config.threads)  # shares out the networks, or the products of a single one
         context = ComputeContext(fast=fast, piecewise=self.batches.piecewise, thread_pool=self.thread_pool)
         own_context = (
@@ -118,7 +116,7 @@ class Trainer:
             try:
                 weights = validation.weights(config.weight if config.weight in validation.extras else "")
                 held = Batches(
-                    embedded(matcher.inputs_of(validation)),
+                    self._embedded(schema, Matcher(schema).inputs_of(validation)),
                     validation.targets,
                     self.encoder,
                     self.target,
@@ -129,12 +127,10 @@ class Trainer:
                 raise InvalidInput(f"in the validation data: {error.template}") from None
             self.scorer = Scorer(held, [np.arange(len(validation))] * config.members, context)
 
-        sizes = [self.encoder.width, *config.hidden, self.target.width]
         if parent:
             networks = [each.with_parameters(each.parameters.copy()) for each, _ in zip(cycle(parent.networks), splits)]
         else:
-            shape = (sizes, config.activation, config.bias)
-            networks = [Network(*shape, sparse=self.encoder.sparse_widths).randomize(own) for own in self.rngs]
+            networks = list(map(self._new_network, self.rngs))
         self.learners = [
             learner(network, self.target.loss, config, len(rows), own, own_context)
             for network, rows, own in zip(networks, self.orders, self.rngs, strict=True)
@@ -168,21 +164,11 @@ class Trainer:
                 yield epoch
 
     def model(self, origin: Origin | None = None) -> Model:
-        at, stack = self.position, self._kept_networks()
+        at, stack = self.position, self._finished_networks()
         ensemble = stack.with_parameters(stack.parameters[: self.config.members])  # the published ones
         worst = np.max([self._sample_loss(ensemble.with_parameters(member)) for member in ensemble.parameters])
         if not (np.isfinite(ensemble.parameters).all() and worst < ENDED_WORSE * self.untrained_loss):
             raise self._diverged("the loss ended far above where it began")
-        metrics = {name: value for name, value in at.kept.items() if isinstance(value, float)}
-        scorer, scored = self._scored(stack)
-        parts = ModelComponents(self.encoder, self.target, ensemble)
-        steps = at.epoch * sum(map(len, self.orders))
-        held = OutOfFoldPredictions.of(scorer.batches, scored, scorer.held_out, scorer.context, Reporter())
-        with ONE_BLAS_THREAD:
-            statistics = fit_statistics(parts, held, self.batches, passes=max(FEWEST_PASSES, IMPORTANCE_SHARE * steps))
-        metric = self.config.metric
-        if self.reports_scores:
-            metrics |= scorer.final_metrics(scored, self._constant_guess()) | held.metrics(metric)
         origin = replace(
             origin or Origin(),
             created=time.time(),
@@ -191,10 +177,25 @@ class Trainer:
             kept_epoch=at.kept["number"],
             kernels=self.kernels,
         )
+        return self._model_of(stack, ModelComponents(self.encoder, self.target, ensemble), origin)
+
+    def _model_of(self, stack: Network, parts: ModelComponents, origin: Origin) -> Model:
+        """`stack` has every network, and `parts` the published ones."""
+        at, (scorer, scored) = self.position, self._scored(stack)
+        metrics = {name: value for name, value in at.kept.items() if isinstance(value, float)}
+        steps = at.epoch * sum(map(len, self.orders))
+        held = OutOfFoldPredictions.of(scorer.batches, scored, scorer.held_out, scorer.context, Reporter())
+        with ONE_BLAS_THREAD:
+            statistics = fit_statistics(parts, held, self.batches, passes=max(FEWEST_PASSES, IMPORTANCE_SHARE * steps))
+        metric = self.config.metric
+        if self.reports_scores:
+            metrics |= scorer.final_metrics(scored, self._constant_guess(scorer)) | held.metrics(metric)
+            if scorer is self.backtest_scorer and self.config.backtest == IF_WORSE:
+                metrics["cross_validation_loss"] = at.kept["validation_loss"]
         model = Model(
             encoder=self.encoder,
             target=self.target,
-            ensemble=ensemble,
+            ensemble=parts.ensemble,
             config=self.config,
             metrics=metrics,
             origin=origin,
@@ -214,8 +215,8 @@ class Trainer:
 
     def baseline_loss(self) -> float | None:
         """Of a constant guess, on the rows that the validation loss is of."""
-        scorer = self.backtest_scorer or self.scorer
-        return scorer.baseline(self._constant_guess()).get("baseline_loss") if self.reports_scores else None
+        scorer = self._streamed_scorer
+        return scorer.baseline(self._constant_guess(scorer)).get("baseline_loss") if self.reports_scores else None
 
     def state(self) -> dict[str, Array]:
         """The live arrays. With `position` and `rngs`, they are all that a checkpoint holds."""
@@ -230,17 +231,44 @@ class Trainer:
         stack.scale_logits(self.position.sharpness)
         return stack
 
+    def _finished_networks(self) -> Network:
+        stack = self._kept_networks()
+        with ONE_BLAS_THREAD, np.errstate(all="ignore"):
+            stack = self._combined(stack)
+            if self.target.scaling.objective.has_log_link and stack.bias:
+                balance(stack, self.batches, self.orders, self.scorer.context)
+        return stack
+
+    def _combined(self, stack: Network) -> Network:
+        blend = self._blend(stack, must_gain=True)
+        return with_linear_path(stack, *blend) if blend else stack
+
+    def _blend(self, stack: Network, must_gain: bool) -> Blend | None:
+        if not self.config.linear:
+            return None
+        return fit_blend(
+            stack, self.encoder.linear_terms(), self.batches, self.orders, self.scorer, self.validated, must_gain
+        )
+
     def _scored(self, stack: Network) -> tuple[Scorer, list[Network]]:
         """The scorer whose metrics are reported, and its networks."""
         networks = list(map(stack.with_parameters, stack.parameters))
-        if self.backtest_scorer:
-            return self.backtest_scorer, networks[self.config.members :]
-        return self.scorer, networks[self.validated]
+        members, backtest_models = networks[self.validated], networks[self.config.members :]
+        if (backtest := self.backtest_scorer) and (
+            backtest is self._streamed_scorer or backtest.is_clearly_worse(backtest_models, self.scorer, members)
+        ):
+            return backtest, backtest_models
+        return self.scorer, members
 
-    def _constant_guess(self) -> Array:
-        """The mean target of the rows that the scored networks train on. In a backtest, those are the earlier ones."""
-        orders = self.orders[-1:] if self.backtest_scorer else self.orders[self.validated]
-        return self.batches.target_moments(union_of_rows(orders, self.batches.rows))[0]
+    @property
+    def _streamed_scorer(self) -> Scorer:
+        """Whose metrics each epoch reports."""
+        return self.backtest_scorer if self.backtest_scorer and self.config.backtest == ALWAYS else self.scorer
+
+    def _constant_guess(self, scorer: Scorer) -> Array:
+        """From the rows that its networks train on. In a backtest, those are the earlier ones."""
+        orders = self.orders[-1:] if scorer is self.backtest_scorer else self.orders[self.validated]
+        return self.batches.best_constant(union_of_rows(orders, self.batches.rows))
 
     def _fingerprint(self) -> Fingerprint:
         known = self.parent.fingerprint if self.parent else None
@@ -248,14 +276,31 @@ class Trainer:
         own = Fingerprint.fit(self.encoder.schema, self.inputs, self.targets, self.originals, steps)
         return own.after(known) if self.parent else own
 
-    def _fit(
-        self, schema: Schema, inputs: Inputs, data: Dataset, pretrained: PretrainedEncoder | None
-    ) -> tuple[Encoder, Target]:
+    def _examples(self, data: Dataset, schema: Schema, rng: np.random.Generator) -> Examples:
+        self.inputs, self.targets = Matcher(schema).inputs_of(data), data.targets
+        inputs, strata = self._embedded(schema, self.inputs), strata_of(data, bool(schema.classes))
+        repeats = find_repeats(inputs, data.targets, strata)
+        self.originals = repeats.originals if repeats else None
+        splits = split_rows(data, strata, repeats, self.config, rng)
+        if self.parent and self.config.validation:
+            self.novelty = Novelty.of(data, self.parent)
+            splits = self.novelty.restrict(splits)
+        return Examples(replace(data, inputs=inputs), splits)
+
+    def _embedded(self, schema: Schema, inputs: Inputs) -> Inputs:
+        return embed(self.pretrained, schema, inputs, Reporter(), self._cache) if self.pretrained else inputs
+
+    def _new_network(self, rng: np.random.Generator) -> Network:
+        config, sizes = self.config, [self.encoder.width, *self.config.hidden, self.target.width]
+        return Network(sizes, config.activation, config.bias, sparse=self.encoder.sparse_widths).randomize(rng)
+
+    def _fit(self, schema: Schema, data: Dataset) -> tuple[Encoder, Target]:
         config, rows = self.config, union_of_rows(self.orders, len(data))
         budget = budget_of(config, schema.outputs)
         unit_inputs = PRESETS[config.preset].unit_inputs
-        encoder = Encoder.fit(schema, inputs, rows, budget, unit_inputs=unit_inputs, pretrained=pretrained)
-        return encoder, TASKS[schema.task].fit(schema, data.targets, rows, LEARNERS[config.optimizer].SIGMOID_OUTPUTS)
+        encoder = Encoder.fit(schema, data.inputs, rows, budget, unit_inputs=unit_inputs, pretrained=self.pretrained)
+        form = Scaling(LEARNERS[config.optimizer].SIGMOID_OUTPUTS, loss=config.loss, quantile=config.quantile)
+        return encoder, TASKS[schema.task].fit(schema, data.targets, rows, form)
 
     def _steps_in_block(self) -> int:
         batches, network = self.batches, self.learners[0].network
@@ -275,13 +320,17 @@ class Trainer:
                 learner.rng.shuffle(order)
             for start in range(at.row, min(end, len(order)), self.block_rows):
                 rows = self.batches.take(order[start : start + self.block_rows])
-                if self.augmenter:
-                    self.augmenter.apply(rows.x, learner.rng, (at.epoch + start / len(order)) / self._lr_schedule()[1])
+                self._augment(rows, learner.rng, at.epoch + start / len(order))
                 losses[member] += learner.learn(*rows)
                 yield
 
         self.thread_pool.run(map(learn, range(len(self.learners))))
         at.row, at.loss_sum = end, at.loss_sum + sum(losses)
+
+    def _augment(self, rows: Rows, rng: np.random.Generator, epochs: float) -> None:
+        """In place, after so many epochs."""
+        if self.augmenter:
+            self.augmenter.apply(rows.x, rng, epochs / self._lr_schedule()[1])
 
     def _end_epoch(self, loss: float) -> Epoch:
         at = self.position
@@ -318,9 +367,9 @@ class Trainer:
             at.best_epoch, at.best_loss = at.epoch, metrics["validation_loss"]
             for best, learner in zip(self.best, self.learners, strict=True):
                 best[...] = learner.averaged_network.parameters
-        if self.backtest_scorer:
+        if self._streamed_scorer is self.backtest_scorer:
             backtest_models = [learner.averaged_network for learner in self.learners[self.config.members :]]
-            metrics = self.backtest_scorer.score(backtest_models, [scores.inverse_temperature]).metrics
+            metrics = self._streamed_scorer.score(backtest_models, [scores.inverse_temperature]).metrics
         if not all(map(math.isfinite, [*scores.metrics.values(), *metrics.values()])):
             raise self._diverged(f"in epoch {at.epoch} the validation loss blew up")
         epoch = Epoch(at.epoch, self._lr_schedule()[1], loss, **(metrics if self.reports_scores else {}))

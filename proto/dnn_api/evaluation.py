@@ -67,7 +67,12 @@ def write_labelled(rows: Labelled, message: pb.LabelledData) -> None:
 def write_evaluation(evaluation: Evaluation) -> pb.Evaluation:
     summary = evaluation.summary()
     message = pb.Evaluation(
-        **{name: value for name, value in vars(summary).items() if name not in ("details", "confusion", "points")},
+        **{
+            name: value
+            for name, value in vars(summary).items()
+            if name not in ("details", "confusion", "points", "naive")
+        },
+        naive={name: pb.Metrics(values=metrics) for name, metrics in summary.naive.items()},
         parts=list(summary.details),
         details=[pb.Metrics(values=metrics) for metrics in summary.details.values()],
         thresholds=evaluation.thresholds,
@@ -107,6 +112,7 @@ def read_summary(message: pb.Evaluation) -> EvaluationSummary:
         positive=message.positive,
         metrics=_read_metrics(message.metrics),
         baseline=_read_metrics(message.baseline),
+        naive={name: _read_metrics(message.naive[name].values) for name in sorted(message.naive)},
         details={part: _read_metrics(own.values) for part, own in zip(message.parts, message.details, strict=True)},
         confusion=[list(map(_count, _numbers(row))) for row in message.confusion],
         points=list(map(_numbers, message.points)),
@@ -128,6 +134,7 @@ def read_evaluation(responses: Iterable[pb.EvaluateResponse]) -> Evaluation:
         rows=summary.rows,
         metrics=summary.metrics,
         baseline=summary.baseline,
+        naive=summary.naive,
         details=summary.details,
         notices=summary.notices,
         positive=summary.positive,

@@ -9,7 +9,7 @@ from dnn._system.arrays import Array
 from dnn.data.images import ImageInfo
 from dnn.data.notation import Notation
 from dnn.prediction import COUNTED, Notices, Prediction
-from dnn.schema import MULTILABEL, Schema
+from dnn.schema import MULTILABEL, ForecastInfo, Schema
 from dnn_api.data import read_tensor, write_tensor
 from dnn_api.reports import read_explanations, write_explanations
 from dnn_api.v1 import dnn_pb2 as pb
@@ -31,6 +31,8 @@ def write_schema(schema: Schema) -> pb.Schema:
         thresholds=schema.thresholds,
         encoder=schema.encoder,
     )
+    if schema.forecast:
+        message.forecast.CopyFrom(pb.ForecastSchema(**vars(schema.forecast)))
     if image := schema.image:
         message.image.height, message.image.width = image.shape
         message.image.MergeFrom(pb.ImageSchema(white=image.white, ink_box=image.ink_box, dark_ink=image.dark_ink))
@@ -52,6 +54,7 @@ def read_schema(model: pb.Model) -> Schema:
         if schema.HasField("image")
         else None,
         encoder=schema.encoder,
+        forecast=_read_forecast_info(schema.forecast) if schema.HasField("forecast") else None,
         targets=list(schema.targets),
         classes=list(schema.classes),
         label_type=schema.label_type or "text",
@@ -60,6 +63,12 @@ def read_schema(model: pb.Model) -> Schema:
         layout=list(schema.layout),
         missing=list(schema.missing),
         notation=Notation(notation.decimal, notation.date_order, notation.dotted_order),
+    )
+
+
+def _read_forecast_info(info: pb.ForecastSchema) -> ForecastInfo:
+    return ForecastInfo(
+        time=info.time, series=tuple(info.series), horizon=info.horizon, period=info.period, season=info.season
     )
 
 

@@ -24,6 +24,7 @@ from dnn_server.operations.aliases import AliasReaders, AliasWriters
 from dnn_server.operations.encoders import EncoderReaders, EncoderWriters
 from dnn_server.operations.evaluate import EvaluationOperations
 from dnn_server.operations.explain import ExplainOperations, RevisionOperations
+from dnn_server.operations.forecast import ForecastOperations
 from dnn_server.operations.jobs import JobOperations
 from dnn_server.operations.listings import Listings
 from dnn_server.operations.models import ModelReaders, ModelWriters
@@ -121,6 +122,7 @@ def _service(
         DocumentOperations(predictor),
         EvaluationOperations(),
         ExplainOperations(predictor),
+        ForecastOperations(predictor),
         ModelReaders(models, workspaces),
         Listings(stores.registry),
         AliasReaders(stores.registry),

@@ -22,7 +22,8 @@ def wandering(rows=600):
     """A level that drifts, and ends with a step. Neighbouring days give it away, and the past does not."""
     rng = np.random.default_rng(0)
     level = rng.normal(size=rows).cumsum() + 40 * (np.arange(rows) > 0.9 * rows)
-    return pd.DataFrame({"day": pd.date_range("2023-01-01", periods=rows), "x": rng.normal(size=rows), "y": level})
+    days = pd.Timestamp("2023-01-01") + pd.to_timedelta(rng.geometric(0.5, rows).cumsum(), "D")  # so it is no series
+    return pd.DataFrame({"day": days, "x": rng.normal(size=rows), "y": level})
 
 
 def customers(count=80, visits=8):
@@ -44,13 +45,13 @@ def test_rows_in_date_order_are_scored_on_the_latest_and_learned_to_the_end(cli,
     frame.to_csv(cli.folder / "d.csv", index=False)
     train = ("train", "d.csv", "--name", name, "--target", "y", "--members", 2, "--hidden", 32, "--epochs", 60)
     said = cli.run(*train).stderr
-    assert "in the time order of 'day'" in said
-    assert "latest 20%" in said
+    assert "by 'day', the score is that of predicting the latest 20%" in said
+    assert "clearly worse than cross-validation's loss" in said
     by_time = client.get_model(name)
     assert (by_time.settings["time"], by_time.settings["members"]) == ("day", 2)
     assert by_time.metrics["validation_rmse"] > 20
     assert client.evaluate(name, frame[-40:]).metrics["rmse"] < 5
-    assert "time order" not in cli.run(*train, "--time", "").stderr
+    assert "latest" not in cli.run(*train, "--time", "").stderr
     assert client.get_model(name).metrics["validation_rmse"] < 5
 
 
@@ -65,16 +66,33 @@ def test_the_published_model_learns_the_latest_rows_with_default_settings():
     [
         (lambda frame: frame[::-1], {}, "day"),
         (lambda frame: pd.concat([frame, frame.assign(x=1.0)]), {}, "day"),  # one shop after another
-        (lambda frame: frame.sample(frac=1, random_state=0), {}, ""),
+        (lambda frame: frame.sample(frac=1, random_state=0), {}, "day"),
         (lambda frame: frame.assign(day=frame.day[0]), {}, ""),
         (lambda frame: frame, {"validation": 0}, ""),
         (lambda frame: frame.sample(frac=1, random_state=0), {"time": "DAY"}, "day"),
     ],
 )
-def test_time_is_the_default_only_for_rows_in_its_order(arrange, settings, expected):
+def test_time_is_the_default_for_a_table_with_dates(arrange, settings, expected):
     frame, reporter = arrange(wandering()).reset_index(drop=True), Recorder()
     model = dnn.fit(frame, target="y", reporter=reporter, **QUICK, **settings)
     assert (model.config.time, bool(reporter.understood.validation)) == (expected, bool(expected))
+
+
+def test_row_order_never_changes_the_split():
+    frame = wandering().assign(day=lambda rows: rows.day.dt.to_period("M").dt.start_time)
+    runs = [(own, trainer(own, Recorder())) for own in (frame, frame.sample(frac=1, random_state=0))]
+    first, second = ([sorted(own.index[order]) for order in run.orders] for own, run in runs)
+    assert first == second
+
+
+def test_the_backtest_is_reported_only_where_it_is_clearly_worse():
+    frame = wandering()
+    drifting, steady = (
+        dnn.fit(own, target="y", reporter=Recorder(), epochs=20, **SMALL)
+        for own in (frame, frame.assign(y=frame.x.abs() + frame.y.diff().fillna(0).clip(-2, 2)))
+    )
+    assert drifting.metrics["validation_loss"] > 2 * drifting.metrics["cross_validation_loss"]
+    assert "cross_validation_loss" not in steady.metrics
 
 
 def test_no_scout_sees_a_moment_that_it_is_scored_on():
@@ -166,7 +184,8 @@ def test_calendar_days_agree_with_the_standard_library():
 
 
 @pytest.mark.full
-def test_holidays_are_foreseen():
+@pytest.mark.parametrize("horizon", [0, 366])
+def test_holidays_are_foreseen(horizon):
     days = pd.date_range("2010-01-01", "2020-12-31")
     is_holiday = (days.month == 7) & (days.day == 4) | (days.month == 11) & (days.day_of_week == 3) & (
         days.day > 21
@@ -174,7 +193,7 @@ def test_holidays_are_foreseen():
     frame = pd.DataFrame(
         {"day": days, "y": 10 - 8 * is_holiday + 0.3 * np.random.default_rng(0).normal(size=len(days))}
     )
-    model = dnn.fit(frame[days.year < 2020], target="y", reporter=Recorder(), members=1, hidden=[32])
+    model = dnn.fit(frame[days.year < 2020], target="y", reporter=Recorder(), members=1, hidden=[32], horizon=horizon)
     answers = model.predict(frame[days.year == 2020]).values
     assert answers[is_holiday[days.year == 2020]].max() < 6 < 8 < answers[~is_holiday[days.year == 2020]].min()
 
@@ -220,7 +239,7 @@ def test_a_continued_model_is_scored_on_later_rows_only_if_they_are_new():
 def test_the_constant_guess_does_not_know_the_future():
     days = np.arange(500)
     frame = pd.DataFrame({"day": np.datetime64("2021-01-01") + days, "x": days % 7, "y": days / 10})
-    metrics = dnn.fit(frame, target="y", reporter=Recorder(), **QUICK).metrics
+    metrics = dnn.fit(frame, target="y", reporter=Recorder(), time="day", horizon=0, **QUICK).metrics
     assert metrics["baseline_rmse"] == pytest.approx(np.sqrt(np.mean((frame.y[400:] - frame.y[:400].mean()) ** 2)))
-    metrics = dnn.fit(frame.assign(y=days >= 300), target="y", reporter=Recorder(), **QUICK).metrics
+    metrics = dnn.fit(frame.assign(y=days >= 300), target="y", reporter=Recorder(), time="day", **QUICK).metrics
     assert (metrics["baseline_accuracy"], metrics["baseline_loss"]) == (0, pytest.approx(-np.log(0.25)))

@@ -17,8 +17,9 @@ from tests.e2e.operations import CASES, CSV, JOBS, RECORDS, SETTINGS, Stub, Web
 from tests.production.data import lender, novice
 from tests.support import Cli, Recorder, stub_of, until, web_of
 
-# test_interfaces.py compares predictions, and tests/encoders pulls. The other two are steps of a client's Train.
-ELSEWHERE = {"Predict", "PredictStream", "PullEncoder", "UploadDataset", "GetDataset"}
+# test_interfaces.py compares predictions, tests/forecasting forecasts, and tests/encoders pulls.
+# The other two are steps of a client's Train.
+ELSEWHERE = {"Predict", "PredictStream", "Forecast", "PullEncoder", "UploadDataset", "GetDataset"}
 QUICK_CASES = ("Evaluate", "Compare", "Promote")
 
 

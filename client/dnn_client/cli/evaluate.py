@@ -28,7 +28,7 @@ def evaluate(
     mistakes: Annotated[Path | None, Option(metavar="FILE", help="Draw the pictures that it got most wrong.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Beside each metric stands that of always guessing the commonest class, or the mean."""
+    """Beside each metric stands that of always guessing the commonest class, or the mean; for a forecaster, those of naive forecasts."""
     for path in filter(None, (plot, mistakes)):
         check_plot(path)
     if mistakes and not ((info := client.get_model(model)).image and info.classes):
@@ -48,11 +48,13 @@ def evaluate(
 
 def show_evaluation(evaluation: Evaluation, reference: str) -> None:
     guess = "always the mean" if evaluation.task == REGRESSION else "always the commonest"
+    others = {label(name): own for name, own in evaluation.naive.items()} or {guess: evaluation.baseline}
+    columns = [evaluation.metrics, *others.values()]
     scores = [
-        (label(name), format_metric(name, value), format_metric(name, evaluation.baseline[name]))
-        for name, value in evaluation.metrics.items()
+        [label(name), *(format_metric(name, own[name]) if name in own else "" for own in columns)]
+        for name in evaluation.metrics
     ]
-    show_table([(counted(evaluation.rows, "row"), reference, guess), *scores])
+    show_table([[counted(evaluation.rows, "row"), reference, *others], *scores])
     if evaluation.details:
         names = list(dict.fromkeys(name for each in evaluation.details.values() for name in each))
         rows = [

@@ -10,7 +10,7 @@ from dnn.errors import counted, listed
 from dnn.options import spell
 from dnn.training.progress import Epoch
 from dnn_client.cli.leaderboard import leaderboard, trial_line
-from dnn_client.cli.output import format_metrics, scores, show, table_lines, to_json
+from dnn_client.cli.output import backtest_rows, format_metrics, scores, show, table_lines, to_json
 from dnn_client.cli.terminal import Terminal
 from dnn_client.cli.thresholds import threshold_rows
 from dnn_client.job import Job
@@ -112,11 +112,15 @@ def _show_progress(terminal: Terminal, stage: str, done: int, total: int) -> Non
 
 def _show_kept(published: Published, terminal: Terminal) -> None:
     kept = f"kept epoch {published.kept_epoch}" if published.kept_epoch else "kept the weights that it started from"
-    rest = {"loss": published.metrics["loss"]} if "baseline_loss" in published.metrics else published.metrics
-    validated = [row for row in scores(published.metrics, published.positive) if row[2]]
-    terminal.say(f"{kept}: {format_metrics(rest)}")
-    for line in table_lines([("", "model", "constant guess"), *validated]) if validated else ():
+    metrics = published.metrics
+    validated = [row for row in scores(metrics, published.positive) if row[2]]
+    rows = [("", "model", "constant guess"), *validated] if validated else backtest_rows(metrics)
+    terminal.say(f"{kept}: {format_metrics({'loss': metrics['loss']} if rows else metrics)}")
+    for line in table_lines(rows):
         terminal.say(f"  {line}")
+    if "cross_validation_loss" in metrics:
+        usual = f"cross-validation's loss of {metrics['cross_validation_loss']:.4g}"
+        terminal.say(f"these scores and any intervals are of the latest rows, which are clearly worse than {usual}")
     for line in table_lines(threshold_rows(published.thresholds)) if published.thresholds else ():
         terminal.say(f"  {line}")
     if any(each.recall is None for each in published.thresholds):

@@ -26,6 +26,7 @@ COMMANDS = {
     "train": ("train", "Train a model from a table or a folder of pictures."),
     "sweep": ("sweep", "Try many settings, and publish the best model."),
     "predict": ("predict", "Predict the rows of a table, or pictures."),
+    "forecast": ("forecast", "Forecast the next periods of a model's time series."),
     "evaluate": ("evaluate", "Score a model on data with known answers."),
     "compare": ("compare", "Score several versions on one file, and say which is better."),
     "drift": ("drift", "Show how new rows differ from those that a model was trained on."),

@@ -9,6 +9,7 @@ from typing import Any, TextIO
 
 from dnn.errors import quoted
 
+NAIVE = ("last_value", "seasonal_naive")
 ORDER = ("loss", "accuracy", "rmse", "auc", "precision", "recall")
 
 
@@ -53,7 +54,19 @@ def format_metric(name: str, value: float) -> str:
 
 
 def label(name: str) -> str:
-    return " ".join(word.upper() if word in ("rmse", "mae", "auc", "r2", "f1") else word for word in name.split("_"))
+    return " ".join(
+        word.upper() if word in ("rmse", "mae", "mase", "auc", "r2", "f1") else word for word in name.split("_")
+    )
+
+
+def backtest_rows(values: Mapping[str, float]) -> list[list[str]]:
+    """A forecaster's metrics beside the naive forecasts', under a heading. Empty for another model."""
+    names = [name for name in ("mae", "mase", "rmse") if f"{NAIVE[0]}_{name}" in values]
+    rows = [
+        [label(name), *(format_metric(name, values[f"{own}_{name}"]) for own in ("validation", *NAIVE))]
+        for name in names
+    ]
+    return [["backtests", "model", *map(label, NAIVE)], *rows] if rows else []
 
 
 def scores(values: Mapping[str, float], positive: str = "") -> list[tuple[str, str, str]]:

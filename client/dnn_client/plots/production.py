@@ -22,7 +22,10 @@ def plot_comparison(comparison: Comparison, path: Path) -> None:
         comparison: From `compare`.
         path: The image file to write.
     """
-    loss, models = "RMSE" if comparison.metric == "rmse" else "log loss", list(map(short, comparison.models))
+    loss, models = (
+        comparison.metric.replace("_", " ") if "_" in comparison.metric else comparison.metric.upper(),
+        list(map(short, comparison.models)),
+    )
     title = f"{len(models)} versions on {counted(comparison.rows, 'row')}"
     with figure(path, title, 2, (5, 1.6 + 0.45 * len(models))) as (scores, differences):
         bars = scores.barh(range(len(models)), [each[comparison.metric] for each in comparison.scores], 0.6)

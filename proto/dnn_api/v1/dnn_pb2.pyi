@@ -72,7 +72,7 @@ class Column(_message.Message):
     def __init__(self, name: _Optional[str] = ..., numbers: _Optional[_Iterable[float]] = ..., texts: _Optional[_Iterable[str]] = ..., codes: _Optional[_Iterable[int]] = ..., kind: _Optional[str] = ...) -> None: ...
 
 class Settings(_message.Message):
-    __slots__ = ("preset", "task", "image", "prepare", "hidden", "activation", "bias", "members", "bins", "optimizer", "epochs", "batch_size", "learning_rate", "schedule", "momentum", "weight_decay", "dropout", "distortion", "validation", "patience", "keep_best", "seed", "threads", "sparsity", "averaging", "time", "group", "calibrate", "fast", "weight", "positive", "metric", "folds", "encoder")
+    __slots__ = ("preset", "task", "image", "prepare", "hidden", "activation", "bias", "members", "bins", "optimizer", "epochs", "batch_size", "learning_rate", "schedule", "momentum", "weight_decay", "dropout", "distortion", "validation", "patience", "keep_best", "seed", "threads", "sparsity", "averaging", "time", "group", "calibrate", "fast", "weight", "positive", "metric", "folds", "encoder", "loss", "quantile", "horizon", "series", "linear", "backtest")
     PRESET_FIELD_NUMBER: _ClassVar[int]
     TASK_FIELD_NUMBER: _ClassVar[int]
     IMAGE_FIELD_NUMBER: _ClassVar[int]
@@ -107,6 +107,12 @@ class Settings(_message.Message):
     METRIC_FIELD_NUMBER: _ClassVar[int]
     FOLDS_FIELD_NUMBER: _ClassVar[int]
     ENCODER_FIELD_NUMBER: _ClassVar[int]
+    LOSS_FIELD_NUMBER: _ClassVar[int]
+    QUANTILE_FIELD_NUMBER: _ClassVar[int]
+    HORIZON_FIELD_NUMBER: _ClassVar[int]
+    SERIES_FIELD_NUMBER: _ClassVar[int]
+    LINEAR_FIELD_NUMBER: _ClassVar[int]
+    BACKTEST_FIELD_NUMBER: _ClassVar[int]
     preset: str
     task: str
     image: _containers.RepeatedScalarFieldContainer[int]
@@ -141,7 +147,13 @@ class Settings(_message.Message):
     metric: str
     folds: int
     encoder: str
-    def __init__(self, preset: _Optional[str] = ..., task: _Optional[str] = ..., image: _Optional[_Iterable[int]] = ..., prepare: _Optional[str] = ..., hidden: _Optional[_Iterable[int]] = ..., activation: _Optional[str] = ..., bias: bool = ..., members: _Optional[int] = ..., bins: _Optional[int] = ..., optimizer: _Optional[str] = ..., epochs: _Optional[int] = ..., batch_size: _Optional[int] = ..., learning_rate: _Optional[float] = ..., schedule: _Optional[str] = ..., momentum: _Optional[float] = ..., weight_decay: _Optional[float] = ..., dropout: _Optional[float] = ..., distortion: _Optional[float] = ..., validation: _Optional[float] = ..., patience: _Optional[int] = ..., keep_best: bool = ..., seed: _Optional[int] = ..., threads: _Optional[int] = ..., sparsity: _Optional[float] = ..., averaging: _Optional[float] = ..., time: _Optional[str] = ..., group: _Optional[str] = ..., calibrate: bool = ..., fast: bool = ..., weight: _Optional[str] = ..., positive: _Optional[str] = ..., metric: _Optional[str] = ..., folds: _Optional[int] = ..., encoder: _Optional[str] = ...) -> None: ...
+    loss: str
+    quantile: float
+    horizon: int
+    series: _containers.RepeatedScalarFieldContainer[str]
+    linear: bool
+    backtest: str
+    def __init__(self, preset: _Optional[str] = ..., task: _Optional[str] = ..., image: _Optional[_Iterable[int]] = ..., prepare: _Optional[str] = ..., hidden: _Optional[_Iterable[int]] = ..., activation: _Optional[str] = ..., bias: bool = ..., members: _Optional[int] = ..., bins: _Optional[int] = ..., optimizer: _Optional[str] = ..., epochs: _Optional[int] = ..., batch_size: _Optional[int] = ..., learning_rate: _Optional[float] = ..., schedule: _Optional[str] = ..., momentum: _Optional[float] = ..., weight_decay: _Optional[float] = ..., dropout: _Optional[float] = ..., distortion: _Optional[float] = ..., validation: _Optional[float] = ..., patience: _Optional[int] = ..., keep_best: bool = ..., seed: _Optional[int] = ..., threads: _Optional[int] = ..., sparsity: _Optional[float] = ..., averaging: _Optional[float] = ..., time: _Optional[str] = ..., group: _Optional[str] = ..., calibrate: bool = ..., fast: bool = ..., weight: _Optional[str] = ..., positive: _Optional[str] = ..., metric: _Optional[str] = ..., folds: _Optional[int] = ..., encoder: _Optional[str] = ..., loss: _Optional[str] = ..., quantile: _Optional[float] = ..., horizon: _Optional[int] = ..., series: _Optional[_Iterable[str]] = ..., linear: bool = ..., backtest: _Optional[str] = ...) -> None: ...
 
 class TrainRequest(_message.Message):
     __slots__ = ("name", "request_id", "inputs", "targets", "target_columns", "dataset_id", "validation_dataset_id", "settings", "new_schema", "from_model", "reading", "sample_weight")
@@ -615,7 +627,7 @@ class PredictStreamResponse(_message.Message):
     def __init__(self, prediction: _Optional[_Union[PredictResponse, _Mapping]] = ...) -> None: ...
 
 class Schema(_message.Message):
-    __slots__ = ("task", "features", "columns", "image", "targets", "classes", "label_type", "layout", "missing", "notation", "positive", "thresholds", "encoder")
+    __slots__ = ("task", "features", "columns", "image", "targets", "classes", "label_type", "layout", "missing", "notation", "positive", "thresholds", "encoder", "forecast")
     TASK_FIELD_NUMBER: _ClassVar[int]
     FEATURES_FIELD_NUMBER: _ClassVar[int]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
@@ -629,6 +641,7 @@ class Schema(_message.Message):
     POSITIVE_FIELD_NUMBER: _ClassVar[int]
     THRESHOLDS_FIELD_NUMBER: _ClassVar[int]
     ENCODER_FIELD_NUMBER: _ClassVar[int]
+    FORECAST_FIELD_NUMBER: _ClassVar[int]
     task: str
     features: int
     columns: _containers.RepeatedCompositeFieldContainer[ColumnSchema]
@@ -642,7 +655,22 @@ class Schema(_message.Message):
     positive: str
     thresholds: _containers.RepeatedScalarFieldContainer[float]
     encoder: str
-    def __init__(self, task: _Optional[str] = ..., features: _Optional[int] = ..., columns: _Optional[_Iterable[_Union[ColumnSchema, _Mapping]]] = ..., image: _Optional[_Union[ImageSchema, _Mapping]] = ..., targets: _Optional[_Iterable[str]] = ..., classes: _Optional[_Iterable[str]] = ..., label_type: _Optional[str] = ..., layout: _Optional[_Iterable[str]] = ..., missing: _Optional[_Iterable[str]] = ..., notation: _Optional[_Union[Notation, _Mapping]] = ..., positive: _Optional[str] = ..., thresholds: _Optional[_Iterable[float]] = ..., encoder: _Optional[str] = ...) -> None: ...
+    forecast: ForecastSchema
+    def __init__(self, task: _Optional[str] = ..., features: _Optional[int] = ..., columns: _Optional[_Iterable[_Union[ColumnSchema, _Mapping]]] = ..., image: _Optional[_Union[ImageSchema, _Mapping]] = ..., targets: _Optional[_Iterable[str]] = ..., classes: _Optional[_Iterable[str]] = ..., label_type: _Optional[str] = ..., layout: _Optional[_Iterable[str]] = ..., missing: _Optional[_Iterable[str]] = ..., notation: _Optional[_Union[Notation, _Mapping]] = ..., positive: _Optional[str] = ..., thresholds: _Optional[_Iterable[float]] = ..., encoder: _Optional[str] = ..., forecast: _Optional[_Union[ForecastSchema, _Mapping]] = ...) -> None: ...
+
+class ForecastSchema(_message.Message):
+    __slots__ = ("time", "series", "horizon", "period", "season")
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    SERIES_FIELD_NUMBER: _ClassVar[int]
+    HORIZON_FIELD_NUMBER: _ClassVar[int]
+    PERIOD_FIELD_NUMBER: _ClassVar[int]
+    SEASON_FIELD_NUMBER: _ClassVar[int]
+    time: str
+    series: _containers.RepeatedScalarFieldContainer[str]
+    horizon: int
+    period: str
+    season: int
+    def __init__(self, time: _Optional[str] = ..., series: _Optional[_Iterable[str]] = ..., horizon: _Optional[int] = ..., period: _Optional[str] = ..., season: _Optional[int] = ...) -> None: ...
 
 class Notation(_message.Message):
     __slots__ = ("decimal", "date_order", "dotted_order")
@@ -1063,7 +1091,7 @@ class Metrics(_message.Message):
     def __init__(self, values: _Optional[_Mapping[str, float]] = ...) -> None: ...
 
 class Evaluation(_message.Message):
-    __slots__ = ("model", "task", "rows", "overlap", "positive", "metrics", "baseline", "parts", "details", "confusion", "points", "notices", "thresholds", "knows_training_rows")
+    __slots__ = ("model", "task", "rows", "overlap", "positive", "metrics", "baseline", "parts", "details", "confusion", "points", "notices", "thresholds", "knows_training_rows", "naive")
     class MetricsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -1078,6 +1106,13 @@ class Evaluation(_message.Message):
         key: str
         value: float
         def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    class NaiveEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: Metrics
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[Metrics, _Mapping]] = ...) -> None: ...
     MODEL_FIELD_NUMBER: _ClassVar[int]
     TASK_FIELD_NUMBER: _ClassVar[int]
     ROWS_FIELD_NUMBER: _ClassVar[int]
@@ -1092,6 +1127,7 @@ class Evaluation(_message.Message):
     NOTICES_FIELD_NUMBER: _ClassVar[int]
     THRESHOLDS_FIELD_NUMBER: _ClassVar[int]
     KNOWS_TRAINING_ROWS_FIELD_NUMBER: _ClassVar[int]
+    NAIVE_FIELD_NUMBER: _ClassVar[int]
     model: str
     task: str
     rows: int
@@ -1106,7 +1142,8 @@ class Evaluation(_message.Message):
     notices: _containers.RepeatedScalarFieldContainer[str]
     thresholds: _containers.RepeatedScalarFieldContainer[float]
     knows_training_rows: bool
-    def __init__(self, model: _Optional[str] = ..., task: _Optional[str] = ..., rows: _Optional[int] = ..., overlap: _Optional[int] = ..., positive: _Optional[str] = ..., metrics: _Optional[_Mapping[str, float]] = ..., baseline: _Optional[_Mapping[str, float]] = ..., parts: _Optional[_Iterable[str]] = ..., details: _Optional[_Iterable[_Union[Metrics, _Mapping]]] = ..., confusion: _Optional[_Iterable[_Union[_struct_pb2.ListValue, _Mapping]]] = ..., points: _Optional[_Iterable[_Union[_struct_pb2.ListValue, _Mapping]]] = ..., notices: _Optional[_Iterable[str]] = ..., thresholds: _Optional[_Iterable[float]] = ..., knows_training_rows: bool = ...) -> None: ...
+    naive: _containers.MessageMap[str, Metrics]
+    def __init__(self, model: _Optional[str] = ..., task: _Optional[str] = ..., rows: _Optional[int] = ..., overlap: _Optional[int] = ..., positive: _Optional[str] = ..., metrics: _Optional[_Mapping[str, float]] = ..., baseline: _Optional[_Mapping[str, float]] = ..., parts: _Optional[_Iterable[str]] = ..., details: _Optional[_Iterable[_Union[Metrics, _Mapping]]] = ..., confusion: _Optional[_Iterable[_Union[_struct_pb2.ListValue, _Mapping]]] = ..., points: _Optional[_Iterable[_Union[_struct_pb2.ListValue, _Mapping]]] = ..., notices: _Optional[_Iterable[str]] = ..., thresholds: _Optional[_Iterable[float]] = ..., knows_training_rows: bool = ..., naive: _Optional[_Mapping[str, Metrics]] = ...) -> None: ...
 
 class ScoredRows(_message.Message):
     __slots__ = ("prediction", "truth", "weights", "trained")
@@ -1355,6 +1392,54 @@ class ValidateModelResponse(_message.Message):
     version: int
     thresholds: _containers.RepeatedCompositeFieldContainer[Threshold]
     def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., thresholds: _Optional[_Iterable[_Union[Threshold, _Mapping]]] = ...) -> None: ...
+
+class ForecastRequest(_message.Message):
+    __slots__ = ("model", "history", "reading", "interval")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    HISTORY_FIELD_NUMBER: _ClassVar[int]
+    READING_FIELD_NUMBER: _ClassVar[int]
+    INTERVAL_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    history: Data
+    reading: Reading
+    interval: float
+    def __init__(self, model: _Optional[str] = ..., history: _Optional[_Union[Data, _Mapping]] = ..., reading: _Optional[_Union[Reading, _Mapping]] = ..., interval: _Optional[float] = ...) -> None: ...
+
+class ForecastResponse(_message.Message):
+    __slots__ = ("model", "target", "time", "series_columns", "interval", "series", "notices")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    TARGET_FIELD_NUMBER: _ClassVar[int]
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    SERIES_COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    INTERVAL_FIELD_NUMBER: _ClassVar[int]
+    SERIES_FIELD_NUMBER: _ClassVar[int]
+    NOTICES_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    target: str
+    time: str
+    series_columns: _containers.RepeatedScalarFieldContainer[str]
+    interval: float
+    series: _containers.RepeatedCompositeFieldContainer[SeriesForecast]
+    notices: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, model: _Optional[str] = ..., target: _Optional[str] = ..., time: _Optional[str] = ..., series_columns: _Optional[_Iterable[str]] = ..., interval: _Optional[float] = ..., series: _Optional[_Iterable[_Union[SeriesForecast, _Mapping]]] = ..., notices: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class SeriesForecast(_message.Message):
+    __slots__ = ("key", "times", "values", "lower", "upper", "past_times", "past_values")
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    TIMES_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    LOWER_FIELD_NUMBER: _ClassVar[int]
+    UPPER_FIELD_NUMBER: _ClassVar[int]
+    PAST_TIMES_FIELD_NUMBER: _ClassVar[int]
+    PAST_VALUES_FIELD_NUMBER: _ClassVar[int]
+    key: _containers.RepeatedScalarFieldContainer[str]
+    times: _containers.RepeatedScalarFieldContainer[str]
+    values: _containers.RepeatedScalarFieldContainer[float]
+    lower: _containers.RepeatedScalarFieldContainer[float]
+    upper: _containers.RepeatedScalarFieldContainer[float]
+    past_times: _containers.RepeatedScalarFieldContainer[str]
+    past_values: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, key: _Optional[_Iterable[str]] = ..., times: _Optional[_Iterable[str]] = ..., values: _Optional[_Iterable[float]] = ..., lower: _Optional[_Iterable[float]] = ..., upper: _Optional[_Iterable[float]] = ..., past_times: _Optional[_Iterable[str]] = ..., past_values: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class GetDriftRequest(_message.Message):
     __slots__ = ("model", "inputs", "reading")

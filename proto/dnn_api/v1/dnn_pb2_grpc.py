@@ -179,6 +179,11 @@ class DnnServiceStub(object):
                 request_serializer=dnn__api_dot_v1_dot_dnn__pb2.ValidateModelRequest.SerializeToString,
                 response_deserializer=dnn__api_dot_v1_dot_dnn__pb2.ValidateModelResponse.FromString,
                 _registered_method=True)
+        self.Forecast = channel.unary_unary(
+                '/dnn.v1.DnnService/Forecast',
+                request_serializer=dnn__api_dot_v1_dot_dnn__pb2.ForecastRequest.SerializeToString,
+                response_deserializer=dnn__api_dot_v1_dot_dnn__pb2.ForecastResponse.FromString,
+                _registered_method=True)
         self.GetDrift = channel.unary_unary(
                 '/dnn.v1.DnnService/GetDrift',
                 request_serializer=dnn__api_dot_v1_dot_dnn__pb2.GetDriftRequest.SerializeToString,
@@ -405,6 +410,13 @@ class DnnServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Forecast(self, request, context):
+        """The next periods of each series, from a forecaster.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetDrift(self, request, context):
         """How some rows, or those that this server has lately answered, differ from the training rows.
         """
@@ -563,6 +575,11 @@ def add_DnnServiceServicer_to_server(servicer, server):
                     servicer.ValidateModel,
                     request_deserializer=dnn__api_dot_v1_dot_dnn__pb2.ValidateModelRequest.FromString,
                     response_serializer=dnn__api_dot_v1_dot_dnn__pb2.ValidateModelResponse.SerializeToString,
+            ),
+            'Forecast': grpc.unary_unary_rpc_method_handler(
+                    servicer.Forecast,
+                    request_deserializer=dnn__api_dot_v1_dot_dnn__pb2.ForecastRequest.FromString,
+                    response_serializer=dnn__api_dot_v1_dot_dnn__pb2.ForecastResponse.SerializeToString,
             ),
             'GetDrift': grpc.unary_unary_rpc_method_handler(
                     servicer.GetDrift,
@@ -1319,6 +1336,33 @@ class DnnService(object):
             '/dnn.v1.DnnService/ValidateModel',
             dnn__api_dot_v1_dot_dnn__pb2.ValidateModelRequest.SerializeToString,
             dnn__api_dot_v1_dot_dnn__pb2.ValidateModelResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Forecast(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/dnn.v1.DnnService/Forecast',
+            dnn__api_dot_v1_dot_dnn__pb2.ForecastRequest.SerializeToString,
+            dnn__api_dot_v1_dot_dnn__pb2.ForecastResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -108,6 +108,8 @@ class DnnServiceStub:
     """Publishes the next version of the name, with the same weights and other validation rows.
     Thresholds, intervals and ExplainModel then go by those.
     """
+    Forecast: _grpc.UnaryUnaryMultiCallable[_dnn_pb2.ForecastRequest, _dnn_pb2.ForecastResponse]
+    """The next periods of each series, from a forecaster."""
     GetDrift: _grpc.UnaryUnaryMultiCallable[_dnn_pb2.GetDriftRequest, _dnn_pb2.GetDriftResponse]
     """How some rows, or those that this server has lately answered, differ from the training rows."""
     ListEncoders: _grpc.UnaryUnaryMultiCallable[_dnn_pb2.ListEncodersRequest, _dnn_pb2.ListEncodersResponse]
@@ -195,6 +197,8 @@ class DnnServiceAsyncStub(DnnServiceStub):
     """Publishes the next version of the name, with the same weights and other validation rows.
     Thresholds, intervals and ExplainModel then go by those.
     """
+    Forecast: _aio.UnaryUnaryMultiCallable[_dnn_pb2.ForecastRequest, _dnn_pb2.ForecastResponse]  # type: ignore[assignment]
+    """The next periods of each series, from a forecaster."""
     GetDrift: _aio.UnaryUnaryMultiCallable[_dnn_pb2.GetDriftRequest, _dnn_pb2.GetDriftResponse]  # type: ignore[assignment]
     """How some rows, or those that this server has lately answered, differ from the training rows."""
     ListEncoders: _aio.UnaryUnaryMultiCallable[_dnn_pb2.ListEncodersRequest, _dnn_pb2.ListEncodersResponse]  # type: ignore[assignment]
@@ -441,6 +445,14 @@ class DnnServiceServicer(metaclass=_abc_1.ABCMeta):
         """Publishes the next version of the name, with the same weights and other validation rows.
         Thresholds, intervals and ExplainModel then go by those.
         """
+
+    @_abc_1.abstractmethod
+    def Forecast(
+        self,
+        request: _dnn_pb2.ForecastRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_dnn_pb2.ForecastResponse, _abc.Awaitable[_dnn_pb2.ForecastResponse]]:
+        """The next periods of each series, from a forecaster."""
 
     @_abc_1.abstractmethod
     def GetDrift(

@@ -26,6 +26,7 @@ from dnn.training.learners import LEARNERS
 from dnn.training.planning import Plan, plan
 from dnn.training.schema_inference import Purpose, read_dataset
 from dnn.training.screening import screen_upload
+from dnn.training.series import choose_forecaster
 from dnn_api import data as wire
 from dnn_api.errors import as_field
 from dnn_api.settings import read_settings, write_settings
@@ -87,6 +88,7 @@ def admit(
     limits.check_dataset(data)
     validation = request.validation_dataset_id
     if not parent:
+        settings = settings | choose_forecaster(data, settings, purpose.replaced, bool(validation)).settings
         against = _against_encoder(parse_space(_plain(sweep.space), settings)) if sweep else {}
         settings = {**settings, "encoder": choose_encoder(data, settings | against, purpose.replaced).encoder}
     plan_for = partial(plan_within, limits, data, validation=load(validation) if validation else None, parent=parent)
@@ -172,7 +174,9 @@ def plan_trial(spec: JobSpec, datasets: Datasets, limits: ServerSettings, varied
     assert spec.sweep
     data, validation = _data_of(spec, datasets)
     # What settles the validation rows stays as in the first trial, whatever a varied optimizer would prefer.
-    shared = {name: getattr(spec.recipe, name) for name in ("members", "folds", "validation", "time")}
+    shared = {
+        name: getattr(spec.recipe, name) for name in ("members", "folds", "validation", "time", "backtest", "linear")
+    }
     settings = spec.sweep.given | varied | {"encoder": spec.recipe.encoder}
     planned = plan(data, settings, validation)
     if any(getattr(planned.config, name) != value for name, value in shared.items()):

@@ -26,6 +26,7 @@ declare global {
   type Outline = Required<Of<"Outline">>;
   type Schema = Of<"Schema">;
   type Settings = Of<"Settings">;
+  type Forecast = Of<"ForecastResponse">;
   type Shift = Of<"Shift">;
   type Started = Of<"Started">;
   type Summary = Of<"Summary">;

@@ -22,6 +22,7 @@ from dnn.schema import Schema
 from dnn.training.embedding import EmbeddingStage
 from dnn.training.progress import EncoderChoice, Epoch
 from dnn.training.trainer import Trainer
+from dnn.training.trainers import trainer_for
 from dnn_server.execution.training.reports import (
     PROGRESS_SECONDS,
     Checkpointed,
@@ -120,7 +121,7 @@ def _train(work: Work, datasets: "_Datasets", orders: Orders, read: ReadFile) ->
     datasets.check()
     trainer = _resume(work, read)
     config = trainer.config
-    layers = [trainer.encoder.width, *config.hidden, trainer.target.width]
+    layers = list(trainer.learners[0].network.sizes)
     rows, done = trainer.batches.rows, trainer.position.epoch
     yield Started(layers, config.members, rows, done, trainer.kernels, trainer.baseline_loss())
 
@@ -187,7 +188,7 @@ def _load_data(work: Work) -> tuple[Dataset, Dataset | None]:
 
 def _resume(work: Work, read: ReadFile) -> Trainer:
     (data, validation), spec = _load_data(work), ENCODERS.get(work.config.encoder)
-    trainer = Trainer(
+    trainer = trainer_for(
         data,
         work.config,
         validation,

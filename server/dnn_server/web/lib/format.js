@@ -1,7 +1,7 @@
 // Numbers, names and times as a person reads them.
 
-export const HEADLINES = ["accuracy", "rmse"];
-const CAPITALS = ["rmse", "mae", "auc", "r2", "f1"];
+export const HEADLINES = ["accuracy", "mase", "rmse"];
+const CAPITALS = ["rmse", "mae", "mase", "auc", "r2", "f1"];
 /** @type {[Intl.RelativeTimeFormatUnit, number][]} */
 const UNITS = [
   ["day", 86400],
@@ -86,7 +86,9 @@ export function constantGuess(metrics) {
 /** The metric that says most about a model. @param {Record<string, number>} metrics @returns {[string, string] | undefined} */
 export function headline(metrics) {
   const name = HEADLINES.find((each) => `validation_${each}` in metrics);
-  return name ? [formatMetric(name, metrics[`validation_${name}`]), name === "rmse" ? "RMSE" : name] : undefined;
+  return name
+    ? [formatMetric(name, metrics[`validation_${name}`]), CAPITALS.includes(name) ? name.toUpperCase() : name]
+    : undefined;
 }
 
 /** @param {unknown} value */

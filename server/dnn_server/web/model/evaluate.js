@@ -47,7 +47,7 @@ export function evaluateTab(context) {
         : compared && other && comparisonCard(context, compared, other, file),
       card(
         `On ${counted(found.rows, "row")} of ${file.name}`,
-        scores(/** @type {any} */ (found), found.baseline),
+        scores(/** @type {any} */ (found), found.baseline, found.naive),
         notices(found.notices),
       ),
       h(

@@ -9,6 +9,7 @@ import { scaleOf, thinned } from "../lib/scales.js";
  * @typedef {object} Plot
  * @property {{name: string, points: Point[], asDots?: boolean}[]} series
  * @property {{name: string, x?: number, y?: number}[]} [marks] Dashed lines.
+ * @property {{name: string, points: Point[]}} [band] The outline of an area behind the first series.
  * @property {string} [xName]
  * @property {(value: number) => string} [writeX]
  * @property {(value: number) => string} [writeY]
@@ -35,7 +36,8 @@ export function chart(name, first, height = 260) {
   function show(next = plot) {
     plot = next;
     if (!plot || !element.clientWidth) return;
-    fill(keys, plot.series.length > 1 && plot.series.map((each, place) => h("span", `key c${place % 4}`, each.name)));
+    const lines = plot.series.map((each, place) => h("span", `key c${place % 4}`, each.name));
+    fill(keys, (lines.length > 1 || plot.band) && lines, plot.band && h("span", "key band c0", plot.band.name));
     fill(picture, drawn(plot, element.clientWidth, height));
   }
 
@@ -44,8 +46,8 @@ export function chart(name, first, height = 260) {
 }
 
 /** @param {Plot} plot @param {number} width @param {number} height */
-function drawn({ series, marks = [], xName, writeX = exact, writeY = exact, mayBeLog, isWhole }, width, height) {
-  const points = series.flatMap((each) => each.points);
+function drawn({ series, band, marks = [], xName, writeX = exact, writeY = exact, mayBeLog, isWhole }, width, height) {
+  const points = [...series.flatMap((each) => each.points), ...(band?.points ?? [])];
   if (!points.length) return [];
   const bottom = height - (xName ? 40 : 24);
   const ys = [...points.map(([, y]) => y), ...marks.flatMap((mark) => mark.y ?? [])];
@@ -68,6 +70,7 @@ function drawn({ series, marks = [], xName, writeX = exact, writeY = exact, mayB
       ),
     ),
     xName && svg("text", { x: middle, y: height - 4, "text-anchor": "middle" }, xName),
+    band && svg("path", { class: "band c0", d: `M${band.points.map(([a, b]) => [x.of(a), y.of(b)]).join("L")}z` }),
     series.flatMap(({ points, asDots }, place) => {
       const pixels = points.map(([a, b]) => /** @type {Point} */ ([x.of(a), y.of(b)]));
       const style = `series c${place % 4}`;

@@ -69,35 +69,43 @@ export function metricList(items) {
   return h("dl", "metrics", items.map(one));
 }
 
-/** Each beside what a constant guess scores. @param {Record<string, number>} own @param {Record<string, number>} guesses */
-export function scores(own, guesses) {
-  const names = Object.keys(guesses).filter((name) => name in own);
+/**
+ * Each beside what a constant guess scores, or the naive forecasts do.
+ * @param {Record<string, number>} own
+ * @param {Record<string, number>} guesses
+ * @param {Record<string, Record<string, number>>} [naive]
+ */
+export function scores(own, guesses, naive = {}) {
+  const others = Object.entries(Object.keys(naive).length ? naive : { constant_guess: guesses });
+  const names = Object.keys(others[0][1]).filter((name) => name in own);
   const first = (/** @type {string} */ name) => Number(HEADLINES.includes(name));
   names.sort((a, b) => first(b) - first(a));
   return metricList(
     names.map((name) => [
       label(name),
       formatMetric(name, own[name]),
-      `constant guess ${formatMetric(name, guesses[name])}`,
+      others.map(([whose, values]) => `${whose.replace("_", " ")} ${formatMetric(name, values[name])}`).join(", "),
     ]),
   );
 }
 
 /** @param {Record<string, number>} metrics A model's. */
 export function validationScores(metrics) {
-  const [own, guesses] = ["validation_", "baseline_"].map((prefix) =>
-    Object.fromEntries(
-      Object.entries(metrics).flatMap(([name, value]) =>
-        name.startsWith(prefix) ? [[name.slice(prefix.length), value]] : [],
+  const [own, guesses, last_value, seasonal_naive] = ["validation_", "baseline_", "last_value_", "seasonal_naive_"].map(
+    (prefix) =>
+      Object.fromEntries(
+        Object.entries(metrics).flatMap(([name, value]) =>
+          name.startsWith(prefix) ? [[name.slice(prefix.length), value]] : [],
+        ),
       ),
-    ),
   );
+  if ("mae" in last_value) return scores(own, guesses, { last_value, seasonal_naive });
   if (Object.keys(own).length) return scores(own, guesses);
   return h("p", "soft", "No rows were held out, so it has no score yet. Evaluate it on a file.");
 }
 
 /** @param {Settings | undefined} settings */
-export function settingsList(settings = { image: [], hidden: [] }) {
+export function settingsList(settings = { image: [], hidden: [], series: [] }) {
   const pairs = Object.entries(settings).filter(([, value]) => setting(value));
   return h(
     "dl",

@@ -2,10 +2,11 @@
 
 import { all, call, ofModel, Problem } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { constantGuess, counted, headline } from "../lib/format.js";
+import { constantGuess, counted, headline, number } from "../lib/format.js";
 import { go, modelAt } from "../lib/places.js";
 import { driftTab } from "../model/drift.js";
 import { evaluateTab } from "../model/evaluate.js";
+import { forecastTab } from "../model/forecast.js";
 import { importanceTab } from "../model/importance.js";
 import { thresholdTab } from "../model/threshold.js";
 import { tryTab } from "../model/try.js";
@@ -16,13 +17,14 @@ import { problem } from "../parts/states.js";
 
 /** @type {{id: string, title: string, show: Tab, isOffered: (session: Session, schema: Schema) => boolean}[]} */
 const TABS = [
+  { id: "forecast", title: "Forecast", show: forecastTab, isOffered: (_, schema) => Boolean(schema.forecast) },
   { id: "try", title: "Try it", show: tryTab, isOffered: () => true },
   { id: "versions", title: "Versions", show: versionsTab, isOffered: (session) => session.isAdmin },
   {
     id: "columns",
     title: "What matters",
     show: importanceTab,
-    isOffered: (session, schema) => session.isAdmin && !schema.image,
+    isOffered: (session, schema) => session.isAdmin && !schema.image && !schema.forecast,
   },
   { id: "evaluate", title: "Evaluate", show: evaluateTab, isOffered: (session) => session.isAdmin },
   {
@@ -31,7 +33,7 @@ const TABS = [
     show: thresholdTab,
     isOffered: (session, schema) => session.mayWrite && (schema.classes.length === 2 || schema.task === "multilabel"),
   },
-  { id: "drift", title: "Drift", show: driftTab, isOffered: (session) => session.isAdmin },
+  { id: "drift", title: "Drift", show: driftTab, isOffered: (session, schema) => session.isAdmin && !schema.forecast },
 ];
 
 /** What was typed or dropped, on its way to another version. @type {ModelContext["carried"] | undefined} */
@@ -49,7 +51,7 @@ export async function modelView({ session, signal, id, tab }) {
   try {
     if (session.isAdmin) versions = await all(ofModel(name, "versions"), "versions", signal);
     // These tabs show what the callers of a bare name get.
-    const isServed = id === name && ["try", "drift"].includes(tab ?? "try");
+    const isServed = id === name && ["forecast", "try", "drift"].includes(tab ?? "try");
     const hasProd = versions.some(({ aliases }) => aliases.includes("prod"));
     model = await call("GET", ofModel(isServed && hasProd ? `${name}@prod` : id), { signal });
   } catch (error) {
@@ -104,6 +106,12 @@ export async function modelView({ session, signal, id, tab }) {
 function purpose({ schema, metrics }) {
   const { image, columns, features, targets, classes } = schema;
   const [score, guess] = [headline(metrics), constantGuess(metrics)];
+  if (schema.forecast) {
+    const naive =
+      score &&
+      `, where the seasonal naive forecast has ${number(metrics.seasonal_naive_mase ?? metrics.seasonal_naive_rmse)}`;
+    return `Forecasts ${targets[0]} for each ${schema.forecast.period}${score ? ` · backtest ${score[1]} ${score[0]}${naive}` : ""}`;
+  }
   const task =
     image && classes.length
       ? `Sorts pictures into ${counted(classes.length, "class")}`

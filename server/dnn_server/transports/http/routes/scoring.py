@@ -4,6 +4,7 @@ import asyncio
 import base64
 from collections.abc import AsyncIterator
 
+from dnn.encoding.objectives import OBJECTIVES
 from dnn_api.data import read_tensor
 from dnn_api.errors import NotBetter
 from dnn_api.evaluation import Promotion, read_comparison, read_summary
@@ -68,14 +69,15 @@ async def _write_promotion(call: Call, response: pb.PromoteResponse) -> Response
 
 
 SCORES = dict.fromkeys(
-    ("accuracy", "log_loss", "auc", "average_precision", "precision", "recall", "rmse", "mae", "r2"), NUMBER
-)
+    ("accuracy", "log_loss", "auc", "average_precision", "precision", "recall", "rmse", "mae", "r2", "mase"), NUMBER
+) | {of(0.5).metric: NUMBER for of in OBJECTIVES.values()}
 EVALUATION = object_of(
     {
         **SCORES,
         "positive": TEXT,
         "classes": map_of(map_of(NUMBER)),
         "targets": map_of(map_of(NUMBER)),
+        "naive": map_of(map_of(NUMBER)) | {"description": "Beside a forecaster: the naive forecasts' metrics."},
         "confusion": object_of(classes=list_of(TEXT), counts=list_of(list_of(NUMBER)))
         | {"description": "By the true class, and then by the predicted one. For up to 100 classes."},
         "points": list_of(list_of(NUMBER))
