@@ -1,4 +1,4 @@
-"""MASE on the last periods of the public series, beside statsforecast's. Above a season of 24, MSTL stands for AutoETS."""
+"""MASE on the last periods of the public series, beside statsforecast's. For long seasons MSTL stands for AutoETS."""
 
 import json
 import subprocess

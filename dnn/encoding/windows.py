@@ -15,6 +15,7 @@ from dnn.encoding.codec import Codec, DriftFeature, Fill, Graph
 from dnn.errors import InvalidInput, counted, listed, quoted
 from dnn.forecasting.features import OF_COVARIATE, Lags, Queries, feature_count, softened
 from dnn.forecasting.frequency import LONGEST_SEASON, Frequency
+from dnn.forecasting.holidays import holiday_effects
 from dnn.forecasting.panel import Key, Panel, series_of
 from dnn.options import option
 from dnn.prediction import Notices
@@ -92,8 +93,8 @@ class Windows(Codec, frozen=True, tag="windows"):
         asked = self.queries(table, schema)
         if (asked.steps > self.horizon).any():
             notices.notes.append(
-                f"some rows lie beyond the horizon of {counted(self.horizon, 'period')}, where {schema.title} was never "
-                f"tested: train it on newer rows, or with a larger {option('settings.horizon')}"
+                f"some rows lie beyond the horizon of {counted(self.horizon, 'period')}, where {schema.title} was "
+                f"never tested: train it on newer rows, or with a larger {option('settings.horizon')}"
             )
         return self.described(table, asked)
 
@@ -111,8 +112,8 @@ class Windows(Codec, frozen=True, tag="windows"):
             first = np.flatnonzero(is_past)[:1]
             (asked,), (end,) = times.take(first).texts(), self.column_of(self.panel.ends[series[first]]).texts()
             raise InvalidInput(
-                f"{schema.title} forecasts the periods after {end}, and a row has the {quoted(self.time)} {asked}: give "
-                f"later rows, or train with {option('settings.horizon', 0)} for a model of any date"
+                f"{schema.title} forecasts the periods after {end}, and a row has the {quoted(self.time)} {asked}: "
+                f"give later rows, or train with {option('settings.horizon', 0)} for a model of any date"
             )
         return Queries(series, np.full(len(series), self.panel.length - 1), steps)
 
@@ -131,7 +132,7 @@ class Windows(Codec, frozen=True, tag="windows"):
         features, (base, scale) = np.empty((count, self.width), np.float32), np.empty((2, count))
         for rows in blocks(count, self.width):
             some = Queries(*(each[rows] for each in asked))
-            own, base[rows], scale[rows] = self.target_lags.describe(some, self.horizon)
+            own, base[rows], scale[rows] = self.target_lags.describe(some, self.horizon, self._holidays(some))
             changes = (
                 self.lags[name].surprises(some, table[name].values[rows]) / unit for name, unit in self.spreads.items()
             )
@@ -141,6 +142,12 @@ class Windows(Codec, frozen=True, tag="windows"):
             **table,
             self.time: WindowedColumn(times.type, times.values, context=Context(asked, features, base, scale)),
         }
+
+    def _holidays(self, asked: Queries) -> Array | float:
+        if self.frequency.unit != "day" or len(self.seasons) < 2:  # the second is the year
+            return 0.0
+        periods = self.panel.periods_at(asked.series, asked.origins + asked.steps)
+        return holiday_effects(self.target_lags, self.frequency, asked, periods)
 
     def context_of(self, embedded: Inputs) -> Context:
         assert not isinstance(embedded, np.ndarray)

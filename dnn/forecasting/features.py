@@ -15,8 +15,9 @@ from dnn._system.arrays import Array
 FEWEST_SEASONS, MOST_SEASONS, USUAL_PERIODS = 4, 8, 72  # in a window
 SOFT_LIMIT = 6.0
 DAMPING = 0.8  # for each step, of what the latest periods alone show
+CLEAR_HOLIDAY = 2  # in units of the scale
 PRIOR_PAIRS = 2  # the weight of the one-step differences in a scale, for a series with few seasons
-OF_SEASON, OF_SERIES, OF_COVARIATE = 18, 7, 3  # features
+OF_SEASON, OF_SERIES, OF_COVARIATE = 18, 9, 3  # features
 UNSIGNED = 5  # the last of a series' features, which stay the same if it is turned upside down
 
 
@@ -79,7 +80,8 @@ class Lags:
         sums, counts = self.seasonal[..., -1]
         return np.asarray(np.where(sums, sums, np.nan) / np.maximum(counts, 1))
 
-    def describe(self, asked: Queries, horizon: int) -> Described:
+    def describe(self, asked: Queries, horizon: int, holidays: Array | float = 0.0) -> Described:
+        """`holidays` has the usual effect of each row's day. One that stands out from the noise joins the base."""
         series, origins, steps = asked
         analogues = [_Analogues(self, asked, season) for season in self.seasons]
         base, width = analogues[0].average, self.seasons[0] * seasons_in_window(self.seasons[0])
@@ -95,7 +97,8 @@ class Lags:
         unit, ages = np.where(scale > 0, scale, np.inf), origins - self.starts[series] + 1
         changes = [each.changes(base) * (ages >= each.season) for each in analogues]
         changes.append(np.array([self.level(series, origins, periods) - base for periods in (1, 3)]))
-        scaled = np.vstack(changes) / unit
+        clear = np.where(np.abs(holidays) > CLEAR_HOLIDAY * unit, holidays, 0)
+        scaled = np.vstack([*changes, clear, holidays - clear]) / unit
         ahead = np.minimum(steps, horizon)
         about = [
             2 * ahead / horizon - 1,
@@ -104,7 +107,7 @@ class Lags:
             np.tanh(np.log1p(one_step / unit)),  # high where the season explains much
             np.tanh(both / unit - 1),  # high where the changes are noise, and low where they last
         ]
-        return Described(np.vstack([softened(scaled), about]).T, base, scale)
+        return Described(np.vstack([softened(scaled), about]).T, base + clear, scale)
 
     def surprises(self, asked: Queries, values: Array) -> Array:
         """Of a covariate, (rows, OF_COVARIATE): how these values differ from those behind the simple forecasts."""

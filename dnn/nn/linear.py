@@ -89,7 +89,7 @@ def _newton_direction(gradient: Array, pairs: list[tuple[Array, Array]], precond
 
 
 def with_linear_path(stack: Network, linear: Array, share: float) -> Network:
-    """Networks whose logits are (1 - share) of their own and `share` of `linear`, (networks, dense inputs + 1, outputs).
+    """Networks whose logits are their own blended with `linear`, which is (networks, dense inputs + 1, outputs).
 
     f = relu(f) - relu(-f), so two more units for each output, in each hidden layer, carry it to the end.
     """

@@ -87,7 +87,7 @@ class ForecastTrainer(Trainer):
         """Turns some examples upside down, so that the networks do not learn the drift of the past as a rule."""
         if self.windows.panel.names[1:] or rows.sparse or self.target.scaling.objective.quantile != 0.5:
             return  # a covariate, a holiday and a skewed error each have a sign of their own
-        signs = rng.choice(np.float32([-1, 1]), len(rows.x))
+        signs = rng.choice(np.array([-1, 1], np.float32), len(rows.x))
         rows.x[:, -self.windows.width : -UNSIGNED] *= signs[:, None]
         rows.y[...] *= signs
 

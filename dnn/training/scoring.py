@@ -87,8 +87,9 @@ class Scorer:
         return metrics
 
     def is_clearly_worse(self, networks: Sequence[Network], other: "Scorer", others: Sequence[Network]) -> bool:
+        """Or may be, for all that can be told without rows."""
         if not (self.rows and other.rows):
-            return bool(self.rows)
+            return True
         own, theirs = self.row_losses(networks), other.row_losses(others)
         usual = np.average(theirs, weights=other.weights)
         excess = np.average(own, weights=self.weights) - usual

@@ -15,7 +15,7 @@ from dnn._system.parallel import ONE_BLAS_THREAD
 from dnn._system.resources import reuse_freed_memory
 from dnn._system.thread_pool import ThreadPool
 from dnn.components import ModelComponents
-from dnn.config import ADAPTIVE, ALWAYS, IF_WORSE, TrainConfig
+from dnn.config import ADAPTIVE, ALWAYS, TrainConfig
 from dnn.data.dataset import Dataset
 from dnn.data.reporting import Reporter
 from dnn.data.table import Inputs
@@ -182,7 +182,7 @@ class Trainer:
     def _model_of(self, stack: Network, parts: ModelComponents, origin: Origin) -> Model:
         """`stack` has every network, and `parts` the published ones."""
         at, (scorer, scored) = self.position, self._scored(stack)
-        metrics = {name: value for name, value in at.kept.items() if isinstance(value, float)}
+        metrics = {"loss": at.kept["loss"]}
         steps = at.epoch * sum(map(len, self.orders))
         held = OutOfFoldPredictions.of(scorer.batches, scored, scorer.held_out, scorer.context, Reporter())
         with ONE_BLAS_THREAD:
@@ -190,7 +190,7 @@ class Trainer:
         metric = self.config.metric
         if self.reports_scores:
             metrics |= scorer.final_metrics(scored, self._constant_guess(scorer)) | held.metrics(metric)
-            if scorer is self.backtest_scorer and self.config.backtest == IF_WORSE:
+            if scorer.rows and self.scorer.rows and scorer is not self._streamed_scorer:
                 metrics["cross_validation_loss"] = at.kept["validation_loss"]
         model = Model(
             encoder=self.encoder,

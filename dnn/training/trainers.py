@@ -33,7 +33,7 @@ def trainer_for(
 
 
 def _validated_loss(data: Dataset, weight: str) -> str:
-    """Tweedie, unless the squared loss is clearly better. The pilot runs have the defaults, so a sweep's trials agree."""
+    """Tweedie, unless the squared loss is clearly better. Both runs have the defaults, so a sweep's trials agree."""
 
     def rmse(loss: str) -> float:
         settings = {"task": REGRESSION, "loss": loss, "weight": weight, "time": "", "encoder": NONE, "fast": False}

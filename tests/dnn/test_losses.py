@@ -80,13 +80,9 @@ def test_zeros_that_are_a_floor_keep_the_squared_loss():
 
 
 def test_a_quantile_has_its_share_below_it_and_is_compared_by_its_own_loss():
-    training, test = (
-        claims(rows, rows)
-        .assign(amount=lambda own: own.a + own.pop("c") * np.exp(own.b / 2))
-        .drop(columns="c", errors="ignore")
-        for rows in (1500, 4000)
-    )
-    good, rough = (fit(training, "amount", quantile=0.8, members=2, epochs=epochs) for epochs in (20, 1))
+    frame = claims(5500).assign(amount=lambda rows: rows.a + rows.c * np.exp(rows.b / 2)).drop(columns="c")
+    training, test = frame[:1500], frame[1500:]
+    good, rough = (fit(training, "amount", quantile=0.8, members=2, hidden=[32], epochs=n) for n in (30, 1))
     assert (test.amount < good.predict(test).values).mean() == pytest.approx(0.8, abs=0.04)
     comparison = dnn.compare([rough.evaluate(test), good.evaluate(test)])
     assert (comparison.metric, comparison.differences[0].verdict) == ("pinball_loss", "better")

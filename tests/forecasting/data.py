@@ -11,7 +11,7 @@ def shops(months=72, seed=0):
     shape = (1 + t / 100) * (1 + 0.3 * np.sin(t * np.pi / 6))
     sizes = {"north": 10, "south": 1000, "west": 100_000}
     return pd.concat(
-        pd.DataFrame({"month": dates, "shop": shop, "sales": size * shape * rng.normal(1, 0.03, months)})
+        pd.DataFrame({"month": dates, "shop": shop, "sales": size * shape * rng.normal(1, 0.03, 200)[:months]})
         for shop, size in sizes.items()
     ).reset_index(drop=True)
 

@@ -7,7 +7,7 @@ import pytest
 import dnn
 from dnn.data.dates import is_date
 from dnn.training.planning import plan
-from dnn_client import InvalidSetting, Reading
+from dnn_client import InvalidSetting
 from tests.forecasting.data import FAST, shops
 from tests.support import Recorder, read_dataset, same_weights
 
@@ -29,14 +29,14 @@ def walk(times):
             ["2000 Sep", "Sept. 2000", "september 2000", "Sep-2000", "2000-09", "2000/09", "09/2000", "2000M9"],
             "2000-09-01",
         ),
-        (["2020 W53", "2020-W53", "2020w53", "W53 2020", "week 53 2020"], "2020-12-28"),
+        (["2020 W53", "2020-W53", "2020w53", "W53 2020", "2020 week 53"], "2020-12-28"),
         (["45292", "45292.0", "2024", "202401"], "2024-01-01"),
         (["45292.75"], "2024-01-01T18:00:00"),
     ],
 )
 def test_a_period_is_read_as_its_start(texts, start):
     frame = pd.DataFrame({"when": ["1990-01-01", *texts], "y": np.arange(len(texts) + 1) / 7})
-    data = read_dataset(frame, target="y", reporter=Recorder(), reading=Reading(kinds={"when": "date"}))
+    data = read_dataset(frame, target="y", reporter=Recorder(), kinds={"when": "date"})
     assert data.inputs["when"].texts()[1:] == [start] * len(texts)
 
 

@@ -3,9 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from pandas.tseries.holiday import GoodFriday, Holiday, USMemorialDay, USThanksgivingDay
 
 import dnn
+from dnn.data.table import DATE
 from dnn.forecasting.features import Lags, Queries
+from dnn.forecasting.frequency import Frequency
+from dnn.forecasting.holidays import holiday_effects
 from dnn_client import InvalidInput, InvalidSetting
 from tests.forecasting.data import FAST, shops, split
 from tests.support import Recorder, public
@@ -38,7 +42,26 @@ def test_a_forecast_is_the_prediction_for_the_next_rows_and_its_intervals_widen(
     assert table[["month", "shop"]].values.tolist() == future[["month", "shop"]].values.tolist()
     np.testing.assert_allclose(table.prediction, model.predict(future[::-1]).values[::-1], rtol=1e-6)
     assert (np.diff((table.upper - table.lower).to_numpy().reshape(3, 12)) > 0).all()
-    assert future.sales.reset_index(drop=True).between(table.lower, table.upper).mean() > 0.75
+
+
+def test_intervals_hold_their_share_of_new_series(model):
+    past, future = split(
+        pd.concat(shops(84, seed).assign(shop=lambda rows, n=seed: rows.shop + str(n)) for seed in range(1, 30))
+    )
+    both = model.forecast(past, interval=0.9).to_frame().merge(future)
+    assert both.sales.between(both.lower, both.upper).mean() == pytest.approx(0.9, abs=0.05)
+
+
+def test_holidays_are_found_by_each_rule():
+    days = pd.date_range("2019-01-01", "2024-12-31")
+    rules = [USMemorialDay, USThanksgivingDay, GoodFriday, Holiday("", month=7, day=4)]
+    is_holiday = days.isin([day for rule in rules for day in rule.dates(days[0], days[-1])])
+    frequency = Frequency.of(times := (days - pd.Timestamp(0)).total_seconds().to_numpy(), DATE)
+    lags, steps = Lags((10 * (days.day_of_week < 5) - 8.0 * is_holiday)[None, :-366], [7, 364]), np.arange(1, 341)
+    asked = Queries(0 * steps, 0 * steps + len(days) - 367, steps)
+    found = holiday_effects(lags, frequency, asked, frequency.periods(times[-366:-26]))
+    assert found[is_holiday[-366:-26]] == pytest.approx([-8] * 4, abs=0.5)
+    assert np.count_nonzero(found) <= 6  # the fourth Monday of May is not always the last
 
 
 def test_newer_history_moves_the_origin_and_brings_new_series(model):
@@ -119,7 +142,7 @@ def test_a_promotion_that_is_known_ahead_is_used():
 
 
 @pytest.mark.full
-@pytest.mark.parametrize(("name", "naive"), [("takings", 2.81), ("gasoline", 1.03), ("employment", 0.86)])
+@pytest.mark.parametrize(("name", "naive"), [("takings", 2.81), ("demand", 0.83), ("employment", 0.86)])
 def test_public_series_with_the_defaults(name, naive):
     found = fit(pd.read_csv(public(f"series/{name}_train.csv.gz"))).evaluate(public(f"series/{name}_test.csv.gz"))
     assert found.naive["seasonal_naive"]["mase"] == pytest.approx(naive, abs=0.01)

@@ -68,10 +68,10 @@ def test_a_single_record_gets_its_own_error_or_notice(client, web, forecaster):
 
 
 def test_the_predict_role_gets_no_history(trained):
-    with Server(admin_token="a" * 32, predict_token="p" * 32) as server:
-        with Client(server.address, "a" * 32) as admin, Client(server.address, "p" * 32) as caller:
-            admin.import_model("m", trained)
-            full, hidden = (each.forecast("m").series[0] for each in (admin, caller))
+    server = Server(admin_token="a" * 32, predict_token="p" * 32)
+    with server, Client(server.address, "a" * 32) as admin, Client(server.address, "p" * 32) as caller:
+        admin.import_model("m", trained)
+        full, hidden = (each.forecast("m").series[0] for each in (admin, caller))
     assert full.past_values == PAST.sales[24:60].tolist()
     assert (hidden.values, hidden.past_values, hidden.past_times) == (full.values, [], [])
 

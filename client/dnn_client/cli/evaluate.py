@@ -28,7 +28,7 @@ def evaluate(
     mistakes: Annotated[Path | None, Option(metavar="FILE", help="Draw the pictures that it got most wrong.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Beside each metric stands that of always guessing the commonest class, or the mean; for a forecaster, those of naive forecasts."""
+    """Beside each metric stands that of always guessing the commonest class or the mean, or of naive forecasts."""
     for path in filter(None, (plot, mistakes)):
         check_plot(path)
     if mistakes and not ((info := client.get_model(model)).image and info.classes):
