@@ -43,7 +43,7 @@ class Forecaster(Model):
         self.check_extras(extras)
         schema, windows, notices = self.schema, self.windows, Notices()
         if history is not None:
-            windows = with_history(windows, schema, history, notices)
+            windows = with_history(windows, schema, history, notices, shows_past)
         panel, horizon = windows.panel, windows.horizon
         if len(panel.keys) * horizon > MOST_FORECASTS:
             raise LimitExceeded(
@@ -125,7 +125,10 @@ class Forecaster(Model):
         asked, _, base, scale = windows.context_of(embedded)
         values = windows.floored(base + scale * scaled.outputs[:, 0])
         if extras.interval and (intervals := self.statistics.forecast_intervals):
-            halves = scale * intervals.half_widths(asked.steps, extras.interval, windows.horizon)
+            counts = windows.panel.counts[asked.series]
+            halves = intervals.scales(scale, base, counts) * intervals.half_widths(
+                asked.steps, extras.interval, windows.horizon
+            )
             bounds = windows.floored(values[:, None] + np.outer(halves, [-1, 1]))[..., None]
         if scaled.row_explanations is not None:
             rows = zip(scaled.row_explanations, scale.tolist(), values.tolist(), strict=True)

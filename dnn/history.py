@@ -8,7 +8,6 @@ import numpy as np
 from dnn._system.arrays import Array
 from dnn.data.reading import Reading
 from dnn.data.reporting import Reporter
-from dnn.data.sheet import Sheet
 from dnn.data.table import NUMBER, Column, Table, row_count, take_table
 from dnn.encoding.encoder import codec_of_type
 from dnn.encoding.windows import Windows, name_of
@@ -40,16 +39,15 @@ def read_history(schema: Schema, data: Any, reading: Reading, reporter: Reporter
 
 
 def rows_of(windows: Windows, schema: Schema, series: Array, periods: Array, covariates: Array) -> dict[str, Column]:
-    """In the schema's form. `covariates` are (names, rows), as the panel holds them."""
+    """In the schema's form, but with the series' names as text. `covariates` are (names, rows), as the panel holds them."""
     panel, cells = windows.panel, {name: codec_of_type(kind).CELLS for name, kind in schema.columns.items()}
-    keys = {name: Column.of_texts([key[n] for key in panel.keys], series) for n, name in enumerate(windows.series)}
-    table = {name: Sheet.of("the series", keys).typed(name, cells[name]) for name in keys}
+    table = {name: Column.of_texts([key[n] for key in panel.keys], series) for n, name in enumerate(windows.series)}
     table |= {name: panel.column(name, own, cells[name]) for name, own in zip(panel.names[1:], covariates, strict=True)}
     table[windows.time] = windows.column_of(periods)
     return {name: table[name] for name in schema.columns}
 
 
-def with_history(windows: Windows, schema: Schema, history: Table, notices: Notices) -> Windows:
+def with_history(windows: Windows, schema: Schema, history: Table, notices: Notices, may_see_past: bool) -> Windows:
     """For the series in these rows alone. A row takes the place of a stored one of its period."""
     stored, (target,), length = windows.panel, schema.targets, window_length(windows.seasons)
     keys, series = series_of(history, windows.series, row_count(history))
@@ -60,6 +58,9 @@ def with_history(windows: Windows, schema: Schema, history: Table, notices: Noti
     has_rows = np.bincount(series[is_known], minlength=len(keys)) > 0
     if empty := [name_of(key) for key, is_empty in zip(keys, (found < 0) & ~has_rows, strict=True) if is_empty]:
         raise InvalidInput(f"the series {listed(empty)} is new, and has no {quoted(target)} to forecast from")
+    if not may_see_past and (has_rows & (found >= 0)).any():  # zeros around a stored value would make it the forecast
+        notices.notes.append(f"with the predict token, rows are not joined to the stored ones: send {length:,} periods")
+        found = np.where(has_rows, -1, found)
     given = set(zip(series[is_known].tolist(), periods[is_known].tolist(), strict=True))
     if shared := int(is_known.sum()) - len(given):
         notices.notes.append(f"{shared:,} of the rows repeat the period of another, and were averaged with it")
@@ -85,7 +86,9 @@ def future_rows(windows: Windows, schema: Schema, history: Table | None, notices
         ahead = windows.periods_of(history[windows.time]) - panel.ends[own := panel.find(keys)[codes]]
         (rows,) = np.nonzero((ahead > 0) & (ahead <= horizon))
         picks[own[rows] * horizon + ahead[rows] - 1] = len(series) + rows
-        joined = join_tables([table, {name: history[name] for name in table}])
+        joined = join_tables(
+            [{name: own[name] for name in (windows.time, *panel.names[1:])} for own in (table, history)]
+        )
         table |= {name: joined[name].take(picks) for name in panel.names[1:]}
     changing = [
         name

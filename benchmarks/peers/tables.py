@@ -50,7 +50,8 @@ def peer_run(files, target, seed):
 def linear_loss(files, target):
     """Of a cross-validated ridge or logistic regression, on standardised and one-hot columns."""
     train, test = map(pd.read_csv, files)
-    (y, truth), x = (each.pop(target) for each in (train, test)), pd.get_dummies(pd.concat([train, test]), dtype=float)
+    y, truth = train.pop(target), test.pop(target)
+    x = pd.get_dummies(pd.concat([train, test]), dtype=float)
     is_quantity = y.dtype.kind in "if"
     last = (
         RidgeCV(np.logspace(-4, 4, 33)) if is_quantity else LogisticRegressionCV(scoring="neg_log_loss", max_iter=2000)

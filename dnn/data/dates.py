@@ -18,15 +18,15 @@ DATE = re.compile(
 YEAR_LAST = re.compile(r"^((?:[a-z]{3} )?[a-z]{3} [0-9]{1,2})( [0-9]{1,2}:.*) ([0-9]{4})$")
 ZONES = {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7, "cet": 1, "cest": 2}
 ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([T ].+)?|[0-9]{8}T.+|[0-9]{4}-W[0-9]{2}(-[1-7])?")
-YEAR = "(?P<year>[12][0-9]{3})"
+YEAR = "(?P<year>(?:1[6-9]|2[01])[0-9]{2})"
 PART_OF_YEAR = "q(?P<quarter>[1-4])|(?P<of_year>[1-4])q|(?:w|wk|week) ?(?P<week>[0-9]{1,2})|(?P<name>[a-z]{3,9})[.,]?"
 # A quarter, a month or an ISO week, on either side of its year.
 PERIODS = [
-    re.compile(f"{YEAR}[-/_. ]?(?:{PART_OF_YEAR}|(?:(?<=[-/])|m)(?P<month>[0-9]{{2}})|m(?P<short>[1-9]))"),
+    re.compile(f"{YEAR}[-/_. ]?(?:{PART_OF_YEAR}|(?:(?<=-)|(?<! )m)(?P<month>[0-9]{{2}})|(?<! )m(?P<short>[1-9]))"),
     re.compile(f"(?:{PART_OF_YEAR}|(?P<month>[0-9]{{2}})(?=[-/]))[-/_ ]?{YEAR}"),
 ]
-SERIAL = re.compile(r"[0-9]{4,5}([.,][0-9]+)?")
-SERIAL_OF_1970, FIRST_SERIAL = 25569, 3000  # a smaller number is likelier a year
+SERIAL = re.compile(r"[0-9]{5}([.,][0-9]+)?")
+SERIAL_OF_1970, LAST_SERIAL = 25569, 73050  # the end of 2099
 TIME_ALONE = re.compile(r"[0-9]{1,2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?( ?[ap]m)?", re.IGNORECASE)
 ALL_SHORT = re.compile(r"[0-9]{2}-[0-9]{2}-[0-9]{2}( .*)?")  # the one form in which a short year often comes first
 FIRST_SHORT_YEAR = 1950
@@ -54,8 +54,10 @@ def read_date(text: str, order: str) -> float | None:
     if len(text) > 64:
         return None
     text = " ".join(text.lower().split())
+    if (start := _read_period(text)) is not None:
+        return start
     if not (match := DATE.fullmatch(YEAR_LAST.sub(r"\1 \3\2", text))):
-        return _read_period(text)
+        return None
     a, b, c = match["a"], match["b"], match["c"]
     if a.isdigit() and (len(a) == 4 or (order == "ymd" and len(c) < 4)):
         year, month, day = a, b, c
@@ -119,5 +121,5 @@ def read_digits(text: str) -> float | None:
         return read_date("-".join(compact.groups("01")), "ymd")
     if SERIAL.fullmatch(text):
         days = float(text.replace(",", "."))
-        return round((days - SERIAL_OF_1970) * 86400) if days >= FIRST_SERIAL else None
+        return round((days - SERIAL_OF_1970) * 86400) if days <= LAST_SERIAL else None
     return int(text) / (1000 if len(text) > 10 else 1) if re.fullmatch("[0-9]{9,10}|[0-9]{12,13}", text) else None

@@ -195,7 +195,8 @@ class RegressionTarget(Target):
     def read(self, columns: Table) -> Array:
         y = self.matrix(match_targets(columns, self.schema.targets))
         if self.scaling.objective.has_log_link and (y < 0).any():
-            raise InvalidInput(f"the loss {self.scaling.loss} is for targets of 0 or more, and one is {np.nanmin(y):g}")
+            fix = f"correct it, or train a new model with {option('settings.loss', SQUARED)}"
+            raise InvalidInput(f"the loss {self.scaling.loss} takes no target below 0, such as {np.nanmin(y):g}: {fix}")
         scaled = (y - self.scaling.offset) / [scale or 1.0 for scale in self.scaling.scale]
         return np.asarray(scaled.clip(-1e15, 1e15), np.float32)
 

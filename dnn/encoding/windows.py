@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from dnn._system.arrays import Array, blocks
+from dnn.data.sheet import CATEGORY
 from dnn.data.table import Column, Inputs, Table, row_count
 from dnn.encoding.categories import COMMON_VALUES
 from dnn.encoding.codec import Codec, DriftFeature, Fill, Graph
@@ -53,7 +54,13 @@ class Windows(Codec, frozen=True, tag="windows"):
         has_seasons = 0 < len(self.seasons) <= 2 and 0 < min(self.seasons) <= max(self.seasons) <= LONGEST_SEASON
         has_keys = all(len(key) == len(self.series) for key in self.panel.keys)
         has_spreads = all(name in self.panel.names and spread > 0 for name, spread in self.spreads.items())
-        if not (has_seasons and has_keys and has_spreads and self.error_units.shape == self.panel.ends.shape):
+        if not (
+            self.horizon > 0
+            and has_seasons
+            and has_keys
+            and has_spreads
+            and self.error_units.shape == self.panel.ends.shape
+        ):
             raise ValueError("the windows are malformed")
 
     @property
@@ -81,12 +88,15 @@ class Windows(Codec, frozen=True, tag="windows"):
 
     def with_panel(self, panel: Panel, error_units: Array | None = None) -> "Windows":
         units = np.zeros(len(panel.keys)) if error_units is None else error_units
-        return msgspec.structs.replace(self, panel=panel, error_units=units)
+        is_never_negative = self.is_never_negative and bool(panel.values[0].min() >= 0)
+        return msgspec.structs.replace(self, panel=panel, error_units=units, is_never_negative=is_never_negative)
 
     def matches(self, schema: Schema) -> bool:
         info, names = schema.forecast, [self.time, *self.series, *self.panel.names[1:]]
         is_same = info and (info.time, list(info.series), info.horizon) == (self.time, self.series, self.horizon)
-        return bool(is_same) and sorted(names) == sorted(schema.columns) and self.panel.names[:1] == schema.targets
+        if not (is_same and sorted(names) == sorted(schema.columns) and self.panel.names[:1] == schema.targets):
+            return False
+        return self.panel.levels.keys() == {name for name in self.panel.names[1:] if schema.columns[name] == CATEGORY}
 
     def embed(self, table: Table, schema: Schema, notices: Notices) -> Table:
         """Each row is forecast from the end of its series."""

@@ -12,6 +12,7 @@ from dnn.errors import counted
 HOUR, DAY, WEEK = 3600, 86400, 7 * 86400
 EVERY_DAY = "1111111"
 TOLERANCE = 0.1  # of a step: a time so early still belongs to its period, as when the clocks change
+NEAR_MIDNIGHT = 3 * HOUR  # times are in UTC, so the days of a zone near it start on either side of its midnight
 LONGEST_SEASON = 700
 NAMES = {
     "month": {12: "year", 3: "quarter", 1: "month"},
@@ -24,13 +25,22 @@ OTHER_HORIZON, LONGEST_HORIZON = 12, 200
 class Frequency(msgspec.Struct, frozen=True):
     unit: Literal["month", "day", "second", "number"]
     step: float  # in that unit
-    phase: float = 0  # of period 0, in months, seconds or the column's own unit
+    phase: float = 0  # of period 0, in that unit
+    clock: float = (
+        0  # the usual time of day of daily or monthly rows, in seconds. Shortly before midnight it is negative.
+    )
     day: int = 0  # of the month, from 0. A shorter month has its last.
     weekdays: str = EVERY_DAY  # from Monday: 1 for those that daily data has
 
     def __post_init__(self) -> None:
         is_week = len(self.weekdays) == 7 and "1" in self.weekdays and not self.weekdays.strip("01")
-        if not (is_week and 1e-9 <= self.step < 1e12 and abs(self.phase) < 1e12 and 0 <= self.day < 31):
+        if not (
+            is_week
+            and 1e-9 <= self.step < 1e12
+            and abs(self.phase) < 1e12
+            and abs(self.clock) < DAY
+            and 0 <= self.day < 31
+        ):
             raise ValueError("the frequency is malformed")
 
     @classmethod
@@ -39,15 +49,16 @@ class Frequency(msgspec.Struct, frozen=True):
         step = _median(np.diff(moments))
         if cells is not DATE:
             return cls("number", step := float(f"{step:.9g}"), _median(moments % step))
-        months, days = _months(moments), _days(moments)
-        if step > 28 * DAY:
-            step = max(1, _median(np.diff(months)))
-            return cls("month", step, _median(months % step), int((days - _first_days(months)).max().clip(0)))
-        if abs(step - DAY) > HOUR:
+        if step <= 28 * DAY and abs(step - DAY) > HOUR:
             return cls("second", max(1, step), _median(moments % max(1, step)))
-        counts = np.bincount((days + 3) % 7, minlength=7)
-        weekdays = "".join(map(str, (counts > 0).astype(int))) if len(days) > 14 else EVERY_DAY
-        return cls("day", 1, _median(moments % DAY), weekdays=weekdays)
+        daily = cls("day", 1, clock=_median((moments + NEAR_MIDNIGHT) % DAY) - NEAR_MIDNIGHT)
+        days = daily.days(moments)
+        if step > 28 * DAY:
+            step = max(1, _median(np.diff(months := _months(days))))
+            return cls("month", step, _median(months % step), daily.clock, int((days - _first_days(months)).max()))
+        has_rows = np.bincount(_weekdays(days), minlength=7) > 0
+        weekdays = "".join(map(str, has_rows.astype(int))) if len(days) > 14 else EVERY_DAY
+        return msgspec.structs.replace(daily, weekdays=weekdays)
 
     @property
     def cells(self) -> CellType:
@@ -87,48 +98,50 @@ class Frequency(msgspec.Struct, frozen=True):
         seasons = [int(each) for each in cycles if not each % 1 and 2 <= each <= min(LONGEST_SEASON, periods / 2)]
         return seasons[:2] or [1]
 
+    def days(self, times: Array) -> Array:
+        """Since 1970."""
+        shift = NEAR_MIDNIGHT if self.clock < NEAR_MIDNIGHT else 0
+        return np.asarray(np.floor((times.astype(np.float64) + shift) / DAY).clip(-1e9, 1e9), np.int64)
+
     def periods(self, times: Array) -> Array:
-        times = times.astype(np.float64)
         if self.unit == "month":
-            return np.asarray((_months(times) - self.phase) // self.step, np.int64)
+            return np.asarray((_months(self.days(times)) - self.phase) // self.step, np.int64)
         if self.unit == "day":
-            days = _days(times - self.phase + TOLERANCE * DAY if self.phase < DAY / 2 else times).astype(
-                "datetime64[D]"
-            )
-            return np.busday_count(np.datetime64(0, "D"), days, self.weekdays)
-        return np.asarray(np.floor((times - self.phase) / self.step + TOLERANCE).clip(-(2**52), 2**52), np.int64)
+            return np.busday_count(np.datetime64(0, "D"), self.days(times).astype("datetime64[D]"), self.weekdays)
+        steps = (times.astype(np.float64) - self.phase) / self.step
+        return np.asarray(np.floor(steps + TOLERANCE).clip(-(2**52), 2**52), np.int64)
 
     def times(self, periods: Array) -> Array:
         if self.unit == "month":
             months = (periods * self.step + self.phase).astype(np.int64)
-            return np.asarray(np.minimum(_first_days(months) + self.day, _first_days(months + 1) - 1) * float(DAY))
-        if self.unit == "day":
-            days = np.busday_offset(np.datetime64(0, "D"), periods, "forward", self.weekdays)
-            return np.asarray(days.astype(np.int64) * DAY + self.phase, np.float64)
-        return np.asarray(np.round(periods * float(self.step) + self.phase, 9))
+            days = np.minimum(_first_days(months) + self.day, _first_days(months + 1) - 1)
+        elif self.unit == "day":
+            days = np.busday_offset(np.datetime64(0, "D"), periods, "forward", self.weekdays).astype(np.int64)
+        else:
+            return np.asarray(np.round(periods * float(self.step) + self.phase, 9))
+        return np.asarray(days * DAY + self.clock, np.float64)
 
     def has_day_of(self, times: Array) -> Array:
         """False on a weekday that daily data lacks."""
-        return np.asarray(np.array(list(self.weekdays))[(_days(times + TOLERANCE * DAY / 2) + 3) % 7] == "1")
+        return np.asarray(np.array(list(self.weekdays))[_weekdays(self.days(times))] == "1")
+
+    def share_on_grid(self, times: Array) -> float:
+        """Any time of its day or its month counts."""
+        if self.unit in ("day", "month"):
+            return 1.0
+        return float(np.mean(np.abs(times - self.times(self.periods(times))) <= TOLERANCE * self.step))
 
 
 def _median(values: Array) -> float:
     return float(np.quantile(values, 0.5, method="lower"))
 
 
-def _days(times: Array) -> Array:
-    return np.asarray(np.floor(times / DAY).clip(-1e9, 1e9), np.int64)
+def _weekdays(days: Array) -> Array:
+    return (days + 3) % 7
 
 
-def _months(times: Array) -> Array:
-    """A zone that is ahead of UTC starts its month some hours early."""
-    is_evening = times % DAY >= 10 * HOUR
-    return (
-        _days(times + is_evening * 14 * HOUR * (times % HOUR == 0))
-        .astype("datetime64[D]")
-        .astype("datetime64[M]")
-        .astype(np.int64)
-    )
+def _months(days: Array) -> Array:
+    return days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
 
 
 def _first_days(months: Array) -> Array:

@@ -15,7 +15,7 @@ def holiday_effects(lags: Lags, frequency: Frequency, asked: Queries, periods: A
     """For each of these daily periods: how far it usually lies from the same weekday of nearby weeks."""
     distinct, codes = np.unique(periods, return_inverse=True)
     times = frequency.times(distinct)
-    days = np.floor(times / DAY).astype(np.int64)
+    days = frequency.days(times)
     earlier = times + DAY * (_same_days(days) - days)
     back = np.where(frequency.has_day_of(earlier), distinct - frequency.periods(earlier), 0)[..., codes]
     places, week = asked.origins + asked.steps - back, lags.seasons[0]  # (rules, years, rows)

@@ -82,6 +82,11 @@ class Panel(msgspec.Struct, frozen=True, dict=True):
     def with_nan(self) -> Array:
         return np.where(self.is_known, self.values, np.nan)
 
+    @cached_property
+    def counts(self) -> Array:
+        """Of each series' known targets."""
+        return np.asarray(self.is_known[0].sum(axis=1))
+
     def latest(self, periods: int) -> "Panel":
         values, is_known = (np.ascontiguousarray(each[..., -periods:]) for each in (self.values, self.is_known))
         return msgspec.structs.replace(self, values=values, is_known=is_known)

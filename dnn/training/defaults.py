@@ -17,8 +17,8 @@ from dnn.forecasting.backtests import MOST_EXAMPLES
 from dnn.nn.network import parameter_count
 from dnn.nn.sparse import row_products
 from dnn.schema import REGRESSION
-from dnn.training.encoders import allows_encoder, spec_for
-from dnn.training.learners import LEARNERS
+from dnn.training.encoders import spec_for
+from dnn.training.learners import LEARNERS, is_gradient_descent
 from dnn.training.losses import default_loss
 from dnn.training.ordering import ordering_date
 
@@ -79,7 +79,7 @@ def choose(
     if chosen.get("task") == REGRESSION and "calibrate" not in given:
         chosen["calibrate"] = False
     is_plain = (
-        allows_encoder({"optimizer": chosen["optimizer"]})
+        is_gradient_descent(chosen["optimizer"])
         and given.get("activation", "relu") == "relu"
         and given.get("bias", True)
     )
@@ -131,7 +131,7 @@ def _by_rank(data: Dataset, given: Mapping[str, Any], is_continued: bool) -> dic
     chosen |= {**(_for_continuing(rows, chosen) if is_continued else {}), **given}
     if chosen.get("folds") and "validation" not in given:
         chosen["validation"] = 1 / max(2, chosen["folds"])
-    if chosen.get("validation") and "time" not in given and not given.get("group"):
+    if chosen.get("validation") and "time" not in given and not (given.get("group") or given.get("folds")):
         chosen["time"] = ordering_date(data, chosen["validation"])
         chosen.setdefault("backtest", IF_WORSE if chosen["time"] else ALWAYS)
     return chosen

@@ -15,7 +15,7 @@ from dnn.encoding.pretrained.dinov2 import LOWEST_RESOLUTION, PATCH
 from dnn.errors import InvalidSetting
 from dnn.options import option
 from dnn.schema import Schema
-from dnn.training.learners import LEARNERS
+from dnn.training.learners import is_gradient_descent
 from dnn.training.progress import EncoderChoice
 
 RESOLUTION, PHOTOGRAPHS_AT_RESOLUTION = 224, 4000  # more get a lower one, so that they take about as long
@@ -25,9 +25,8 @@ MOST_TEXT_ROWS, MOST_TEXT_TOKENS = 5000, 250_000
 
 def allows_encoder(settings: Mapping[str, Any]) -> bool:
     """Whether they leave the inputs' form open. Presets and distortion are for pixels, and a swarm for few weights."""
-    learner = LEARNERS[settings.get("optimizer", TrainConfig.optimizer)]
     is_plain = settings.get("preset", TrainConfig.preset) == TrainConfig.preset and not settings.get("distortion")
-    return is_plain and not (learner.SIGMOID_OUTPUTS or learner.TAKES_ALL_ROWS)
+    return is_plain and is_gradient_descent(settings.get("optimizer", TrainConfig.optimizer))
 
 
 def photograph_shape(count: int, side: float) -> tuple[int, int]:

@@ -127,10 +127,8 @@ class ForecastTrainer(Trainer):
             metrics |= {name: value for name, value in own.items() if not name.startswith("baseline")}
             for whose, scores in forecast_metrics(windows, asked, values, truth).items():
                 metrics |= {f"{whose}_{name}": value for name, value in scores.items()}
-            varies = scale > 0
-            cells = len(np.unique(np.c_[asked.series, self.periods[rows]][varies], axis=0))
             intervals = ForecastIntervals.fit(
-                np.abs(values - truth)[varies] / scale[varies], asked.steps[varies], cells
+                truth, values, scale, asked.steps, np.c_[asked.series, self.periods[rows]]
             )
         latest = windows.with_panel(windows.panel.latest(window_length(windows.seasons)), windows.error_units)
         return Forecaster(
@@ -159,6 +157,6 @@ def _windows_of(found: TimeSeries, horizon: int) -> Windows:
         panel=panel,
         spreads={name: spread for name, spread in spreads.items() if spread > 0},
         error_units=np.zeros(len(panel.keys)),
-        is_never_negative=bool(panel.values[0].min() >= 0),
+        is_never_negative=True,
     )
     return windows.with_panel(panel, np.nan_to_num(windows.target_lags.mean_seasonal_differences()))

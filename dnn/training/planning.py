@@ -34,8 +34,8 @@ from dnn.nn.sparse import PIECE_ROWS
 from dnn.options import option
 from dnn.schema import REGRESSION, Schema
 from dnn.training import defaults
-from dnn.training.encoders import allows_encoder, at_size, choose_encoder, spec_for
-from dnn.training.learners import LEARNERS
+from dnn.training.encoders import at_size, choose_encoder, spec_for
+from dnn.training.learners import LEARNERS, is_gradient_descent
 from dnn.training.losses import negative_targets
 from dnn.training.ordering import distinct_groups, later_rows, named_columns
 from dnn.training.series import TimeSeries, choose_forecaster
@@ -264,7 +264,7 @@ def _check_together(config: TrainConfig, given: Mapping[str, Any], schema: Schem
             "the digits preset, distortion and prepare are for images: "
             f"give their size, such as {option('settings.image', [28, 28])}"
         )
-    if schema.encoder and (config.distortion or not allows_encoder({"optimizer": config.optimizer})):
+    if schema.encoder and (config.distortion or not is_gradient_descent(config.optimizer)):
         raise InvalidSetting(f"a model with the encoder {schema.encoder} takes no distortion, and only adam or sgd")
     if config.folds and (config.folds < 2 or config.members > 1 or config.time):
         raise InvalidSetting(
@@ -273,9 +273,7 @@ def _check_together(config: TrainConfig, given: Mapping[str, Any], schema: Schem
         )
     if config.bins and not schema.columns:
         raise InvalidSetting("bins is for named columns, and these inputs are an array")
-    if config.linear and (
-        config.activation != "relu" or not config.bias or not allows_encoder({"optimizer": config.optimizer})
-    ):
+    if config.linear and (config.activation != "relu" or not config.bias or not is_gradient_descent(config.optimizer)):
         raise InvalidSetting(f"{option('settings.linear', True)} takes relu units with biases, and adam or sgd")
     _check_loss(config, schema)
     if config.calibrate and schema.task == REGRESSION:

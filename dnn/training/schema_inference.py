@@ -211,6 +211,8 @@ def _from_parts(
     named = {setting: head.find(name) for setting, name in named_columns(settings).items()}
     series = {"series": tuple(map(head.find, settings["series"]))} if settings.get("series") else {}
     needed = [*series.get("series", ()), named.get("time", "")] if series or settings.get("horizon") else []
+    if replaced and replaced.forecast:
+        needed += filter(None, (find_column(head.columns, name) for name in replaced.forecast.series))
     ignored += named.values() if image else ()
     ignored += [name for name in weight.values() if image or name not in map(head.find, reading.kinds)]
     names = list(dict.fromkeys(map(head.find, target))) or default_targets(head, ignored, image)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dnn._system.arrays import Array, factorize
+from dnn.config import TrainConfig
 from dnn.data.dataset import Dataset
 from dnn.data.table import DATE, NUMBER, TEXT, Table, find_column
 from dnn.encoding.embeddings import text_columns
@@ -21,7 +22,7 @@ from dnn.forecasting.frequency import DAY, LONGEST_SEASON, Frequency
 from dnn.forecasting.panel import Key, Panel, changes_with_time, series_of
 from dnn.options import option
 from dnn.schema import REGRESSION, ForecastInfo, Schema
-from dnn.training.encoders import allows_encoder
+from dnn.training.learners import is_gradient_descent
 
 FEWEST_PERIODS, FEWEST_UNASKED = 8, 16
 MOST_ROWS_UNASKED, MOST_COLUMNS_UNASKED = 2_000_000, 12
@@ -115,6 +116,8 @@ class TimeSeries:
     def suits_a_forecaster(self) -> bool:
         if len(self.data) < LEAST_DENSITY * self.spans.sum() or np.median(self.spans) < FEWEST_UNASKED:
             return False
+        if self.frequency.share_on_grid(self.table[self.time].values) < LEAST_DENSITY:
+            return False
         target, *others = self.panel.with_nan
         if not (changing := sum(map(changes_with_time, others))):
             return True
@@ -129,11 +132,16 @@ class TimeSeries:
         )
 
 
+def _centred(values: Array) -> Array:
+    """Each series less its mean, and 0 where it is missing."""
+    means = np.nansum(values, axis=1) / np.isfinite(values).sum(axis=1).clip(1)
+    return np.asarray(np.nan_to_num(values - means[:, None]))
+
+
 def _autocorrelation(values: Array, lag: int) -> float:
-    """The mean over the series."""
-    centred = np.nan_to_num(
-        values - np.nansum(values, axis=1, keepdims=True) / np.isfinite(values).sum(axis=1, keepdims=True).clip(1)
-    )
+    """The mean over the series, each less its linear trend."""
+    centred, places = _centred(values), _centred(np.arange(values.shape[1]) + 0 * values)
+    centred -= places * (np.vecdot(centred, places) / np.vecdot(places, places).clip(1))[:, None]
     variances = np.vecdot(centred, centred)
     return float(np.mean(np.vecdot(centred[:, lag:], centred[:, :-lag]) / np.where(variances, variances, 1)))
 
@@ -148,7 +156,7 @@ def choose_forecaster(
             raise InvalidSetting(f"{option('settings.series')} is for a forecaster, which has a horizon")
         return SeriesChoice(NO_FORECASTER)
     if obstacle := _obstacle(data, settings, has_validation_data):
-        if is_asked:
+        if is_asked or kept:
             raise InvalidSetting(f"a forecaster {obstacle}")
         return SeriesChoice(NO_FORECASTER)
     if kept:
@@ -187,9 +195,13 @@ def _obstacle(data: Dataset, settings: Mapping[str, Any], has_validation_data: b
         return "is validated by backtests: put the validation rows in the training data"
     if texts := text_columns(data.column_types):
         return f"takes no free text: leave out {listed(texts)} with {option('reading.ignore')}"
-    if unusable := [name for name in ("weight", "group", "folds") if settings.get(name)]:
+    if unusable := [
+        name for name in ("weight", "group", "folds", "preset") if settings.get(name, "") not in ("", 0, "none")
+    ]:
         return f"does not take {option(f'settings.{unusable[0]}')}"
-    if settings.get("loss") in (POISSON, TWEEDIE, AUTO) or not allows_encoder(settings):
+    if settings.get("loss") in (POISSON, TWEEDIE, AUTO) or not is_gradient_descent(
+        settings.get("optimizer", TrainConfig.optimizer)
+    ):
         return "takes adam or sgd, and the absolute, squared or quantile loss"
     return ""
 
@@ -210,15 +222,17 @@ def _as_asked(data: Dataset, settings: Mapping[str, Any]) -> TimeSeries:
         raise InvalidSetting(f"row {table[time].is_missing().argmax() + 1:,} has no {quoted(time)}: leave it out")
     if time in (names := tuple(map(column, settings.get("series", ())))):
         raise InvalidSetting(f"{quoted(time)} is the time: give {option('settings.series')} another column")
+    too_short = InvalidSetting(f"a forecaster needs a series of at least {FEWEST_PERIODS} periods")
+    if len(np.unique(table[time].values)) < FEWEST_PERIODS:
+        raise too_short
     tried = [TimeSeries(data, time, names)] if names else _with_keys(data, time)
-    has_enough = len(np.unique(table[time].values)) >= FEWEST_PERIODS
-    if has_enough and not (found := next(filter(TimeSeries.has_one_row_a_period, tried), None)):
+    if not (found := next(filter(TimeSeries.has_one_row_a_period, tried), None)):
         raise InvalidSetting(
             f"several rows share one {quoted(time)}: add them up, or name the columns that tell the series apart with "
             f"{option('settings.series')}"
         )
-    if not has_enough or not found or np.bincount(found.keyed[1]).max() < FEWEST_PERIODS:
-        raise InvalidSetting(f"a forecaster needs a series of at least {FEWEST_PERIODS} periods")
+    if np.bincount(found.keyed[1]).max() < FEWEST_PERIODS:
+        raise too_short
     return found
 
 

@@ -15,7 +15,7 @@ from dnn_client.cli.flags import training_settings
 
 
 def test_every_setting_is_on_the_wire_and_is_a_flag():
-    config = asdict(TrainConfig(hidden=(), image=(2, 3), momentum=0.0, bias=False))
+    config = asdict(TrainConfig(hidden=(), image=(2, 3), series=["a", "b"], momentum=0.0, bias=False))
     assert read_settings(write_settings(config)) == config
     assert set(pb.Settings.DESCRIPTOR.fields_by_name) == set(signature(training_settings).parameters) == set(config)
 

@@ -151,7 +151,7 @@ def test_a_feature_called_target_is_kept_beside_y(client, name):
 def test_the_validation_score_of_noise_is_chance():
     rng = np.random.default_rng(0)
     x, y = {str(index): rng.normal(size=600) for index in range(20)}, rng.integers(2, size=600)
-    model = dnn.fit(x, y, keep_best=False, epochs=40)
+    model = dnn.fit(x, y, keep_best=False, epochs=40, linear=False)
     assert (model.predict(x).labels == y).mean() > 0.7
     assert model.metrics["validation_accuracy"] < 0.57
 

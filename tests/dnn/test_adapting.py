@@ -58,7 +58,7 @@ def test_an_adaptive_run_with_every_kind_resumes_anywhere_to_the_same_weights(tm
 def test_calibration_is_in_the_weights_and_in_the_reported_loss():
     labels = TABLE["a"] + 2 * NOISE > 0
     x, held = ({name: values[rows] for name, values in TABLE.items()} for rows in (slice(300), slice(300, None)))
-    overfit = {"members": 1, "epochs": 60, "keep_best": False, "validation_data": (held, labels[300:])}
+    overfit = {"members": 1, "epochs": 60, "linear": False, "keep_best": False, "validation_data": (held, labels[300:])}
     raw, calibrated = (dnn.fit(x, labels[:300], calibrate=calibrate, **overfit) for calibrate in (False, None))
     loss = calibrated.evaluate(held, labels[300:]).metrics["log_loss"]
     assert loss == pytest.approx(calibrated.metrics["validation_loss"], rel=1e-4)

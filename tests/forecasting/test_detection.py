@@ -6,6 +6,8 @@ import pytest
 
 import dnn
 from dnn.data.dates import is_date
+from dnn.data.table import DATE
+from dnn.forecasting.frequency import Frequency
 from dnn.training.planning import plan
 from dnn_client import InvalidSetting
 from tests.forecasting.data import FAST, shops
@@ -26,7 +28,7 @@ def walk(times):
     [
         (["1998 Q2", "1998Q2", "1998-q2", "Q2 1998", "Q2/1998", "2Q1998"], "1998-04-01"),
         (
-            ["2000 Sep", "Sept. 2000", "september 2000", "Sep-2000", "2000-09", "2000/09", "09/2000", "2000M9"],
+            ["2000 Sep", "Sept. 2000", "september 2000", "Sep-2000", "2000-09", "09/2000", "2000M9"],
             "2000-09-01",
         ),
         (["2020 W53", "2020-W53", "2020w53", "W53 2020", "2020 week 53"], "2020-12-28"),
@@ -40,7 +42,9 @@ def test_a_period_is_read_as_its_start(texts, start):
     assert data.inputs["when"].texts()[1:] == [start] * len(texts)
 
 
-@pytest.mark.parametrize("text", ["1998 Q5", "2021 W53", "2000 Ford", "2000-13", "2000.01", "Room 2000"])
+@pytest.mark.parametrize(
+    "text", ["1998 Q5", "2021 W53", "2000 Ford", "2000-13", "2000.01", "2001/02", "2019 M3", "1000w1", "Room 2000"]
+)
 def test_what_only_looks_like_one_is_not(text):
     assert not is_date(text)
 
@@ -64,6 +68,23 @@ def test_the_next_periods_are_those_of_pandas(frequency, period, season, horizon
     info = model.schema.forecast
     assert (info.period, info.season, info.horizon) == (period, season, horizon)
     assert list(pd.to_datetime(model.forecast().series[0].times, format="ISO8601")) == list(times[150:])
+
+
+@pytest.mark.parametrize("zone", ["Europe/London", "Europe/Berlin", "America/New_York", "Asia/Kolkata"])
+@pytest.mark.parametrize(
+    ("frequency", "start"), [("B", "2022-11-01"), ("D", "2023-06-01"), ("MS", "2010-01-01"), ("ME", "2010-01-01")]
+)
+def test_periods_follow_local_time(zone, frequency, start):
+    times = (pd.date_range(start, periods=240, freq=frequency, tz=zone) - pd.Timestamp(0, tz="UTC")).total_seconds()
+    found = Frequency.of(times[:170].to_numpy(), DATE)
+    periods = found.periods(times.to_numpy())
+    assert (np.diff(periods) == 1).all() and found.has_day_of(times.to_numpy()).all()
+    assert np.abs(found.times(periods) - times).max() <= 3600
+
+
+def test_folds_need_no_time():
+    frame = shops().sample(frac=0.5, random_state=0)
+    assert dnn.fit(frame, target="sales", reporter=Recorder(), members=1, folds=3, epochs=1).config.time == ""
 
 
 def test_row_order_plays_no_part():
@@ -96,7 +117,14 @@ def test_other_tables_stay_tables(change, settings):
 
 def test_independent_rows_that_have_a_date_each_stay_a_table():
     x = np.random.default_rng(0).normal(size=300)
-    assert info_of(pd.DataFrame({"day": pd.date_range("2020-01-01", periods=300), "x": x, "y": 3 * x})) is None
+    assert (
+        info_of(
+            pd.DataFrame({"day": pd.date_range("2020-01-01", periods=300), "x": x, "y": 3 * x + np.arange(300) / 10})
+        )
+        is None
+    )
+    twice_a_month = pd.date_range("2020-01-01", periods=100, freq="SMS")
+    assert info_of(walk(twice_a_month)) is None
 
 
 def test_a_numbered_period_takes_its_season_from_the_data():

@@ -72,6 +72,9 @@ def test_the_predict_role_gets_no_history(trained):
     with server, Client(server.address, "a" * 32) as admin, Client(server.address, "p" * 32) as caller:
         admin.import_model("m", trained)
         full, hidden = (each.forecast("m").series[0] for each in (admin, caller))
+        rows = FUTURE.query("shop == 'north'")
+        own, renamed = (caller.forecast("m", each) for each in (rows, rows.assign(shop="unknown")))
+    assert own.series[0].values == renamed.series[0].values and "not joined" in own.notices[0]
     assert full.past_values == PAST.sales[24:60].tolist()
     assert (hidden.values, hidden.past_values, hidden.past_times) == (full.values, [], [])
 

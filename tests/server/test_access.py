@@ -14,6 +14,7 @@ ADMIN, PREDICT = "admin-secret", "predict-secret"
 OPEN = {"Check", "Watch", "ServerLive", "ServerReady"}
 FOR_PREDICT = {
     "Predict",
+    "Forecast",
     "PredictStream",
     "GetModel",
     "ServerReflectionInfo",

@@ -174,10 +174,10 @@ def plan_trial(spec: JobSpec, datasets: Datasets, limits: ServerSettings, varied
     assert spec.sweep
     data, validation = _data_of(spec, datasets)
     # What settles the validation rows stays as in the first trial, whatever a varied optimizer would prefer.
-    shared = {
-        name: getattr(spec.recipe, name) for name in ("members", "folds", "validation", "time", "backtest", "linear")
-    }
+    shared = {name: getattr(spec.recipe, name) for name in ("members", "folds", "validation", "time", "backtest")}
     settings = spec.sweep.given | varied | {"encoder": spec.recipe.encoder}
+    if not varied.keys() & {"activation", "bias", "optimizer"}:  # other layers alone do not end the linear path
+        settings.setdefault("linear", spec.recipe.linear)
     planned = plan(data, settings, validation)
     if any(getattr(planned.config, name) != value for name, value in shared.items()):
         planned = plan(data, settings | shared, validation)
