@@ -39,7 +39,7 @@ def read_history(schema: Schema, data: Any, reading: Reading, reporter: Reporter
 
 
 def rows_of(windows: Windows, schema: Schema, series: Array, periods: Array, covariates: Array) -> dict[str, Column]:
-    """In the schema's form, but with the series' names as text. `covariates` are (names, rows), as the panel holds them."""
+    """In the schema's form, with the series' names as text. `covariates` are (names, rows), as in the panel."""
     panel, cells = windows.panel, {name: codec_of_type(kind).CELLS for name, kind in schema.columns.items()}
     table = {name: Column.of_texts([key[n] for key in panel.keys], series) for n, name in enumerate(windows.series)}
     table |= {name: panel.column(name, own, cells[name]) for name, own in zip(panel.names[1:], covariates, strict=True)}

@@ -29,7 +29,7 @@ class Frequency(msgspec.Struct, frozen=True):
     clock: float = (
         0  # the usual time of day of daily or monthly rows, in seconds. Shortly before midnight it is negative.
     )
-    day: int = 0  # of the month, from 0. A shorter month has its last.
+    day: int = 0  # of the month, from 0, or from -1 at its end. A shorter month has its last.
     weekdays: str = EVERY_DAY  # from Monday: 1 for those that daily data has
 
     def __post_init__(self) -> None:
@@ -39,7 +39,7 @@ class Frequency(msgspec.Struct, frozen=True):
             and 1e-9 <= self.step < 1e12
             and abs(self.phase) < 1e12
             and abs(self.clock) < DAY
-            and 0 <= self.day < 31
+            and -31 <= self.day < 31
         ):
             raise ValueError("the frequency is malformed")
 
@@ -55,7 +55,8 @@ class Frequency(msgspec.Struct, frozen=True):
         days = daily.days(moments)
         if step > 28 * DAY:
             step = max(1, _median(np.diff(months := _months(days))))
-            return cls("month", step, _median(months % step), daily.clock, int((days - _first_days(months)).max()))
+            day = min((days - _first_days(each) for each in (months, months + 1)), key=np.std).max()
+            return cls("month", step, _median(months % step), daily.clock, int(day))
         has_rows = np.bincount(_weekdays(days), minlength=7) > 0
         weekdays = "".join(map(str, has_rows.astype(int))) if len(days) > 14 else EVERY_DAY
         return msgspec.structs.replace(daily, weekdays=weekdays)
@@ -114,7 +115,7 @@ class Frequency(msgspec.Struct, frozen=True):
     def times(self, periods: Array) -> Array:
         if self.unit == "month":
             months = (periods * self.step + self.phase).astype(np.int64)
-            days = np.minimum(_first_days(months) + self.day, _first_days(months + 1) - 1)
+            days = np.minimum(_first_days(months + (self.day < 0)) + self.day, _first_days(months + 1) - 1)
         elif self.unit == "day":
             days = np.busday_offset(np.datetime64(0, "D"), periods, "forward", self.weekdays).astype(np.int64)
         else:
@@ -137,7 +138,7 @@ def _median(values: Array) -> float:
 
 
 def _weekdays(days: Array) -> Array:
-    return (days + 3) % 7
+    return np.asarray((days + 3) % 7)
 
 
 def _months(days: Array) -> Array:

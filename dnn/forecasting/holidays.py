@@ -28,7 +28,7 @@ def holiday_effects(lags: Lags, frequency: Frequency, asked: Queries, periods: A
     weekdays = asked.origins + (asked.steps - 1) % week + 1 - np.arange(week, span + 1, week)[:, None]
     usual = np.median(lags.at(series, weekdays), axis=0) - lags.level(series, asked.origins, span)
     effects[0] = np.median([effects[0], levels[0] - usual, 0 * usual], axis=0)
-    return np.take_along_axis(effects, np.abs(effects).argmax(axis=0)[None], 0)[0]
+    return np.asarray(np.take_along_axis(effects, np.abs(effects).argmax(axis=0)[None], 0)[0])
 
 
 def _agreed(values: Array, is_known: Array) -> Array:

@@ -14,7 +14,7 @@ SMALLEST_ERROR = 0.1  # of the mean one, which is added to each before its logar
 class ForecastIntervals(msgspec.Struct, frozen=True):
     growth: float
     ratios: Array  # evenly spaced quantiles of error / (scale * step^growth)
-    # What the errors are of. Forecasts of one value from several origins are alike, and so are the series in one period.
+    # What the errors are of. Forecasts of one value from several origins are alike, as are the series in one period.
     values: int
     periods: int
     relative_scale: float  # the median of scale / |forecast|

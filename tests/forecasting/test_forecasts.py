@@ -134,7 +134,7 @@ def test_a_promotion_that_is_known_ahead_is_used():
     promotion = rng.random(528) < 0.15
     sales = 100 + 10 * (days.day_of_week > 4) + 30 * promotion + rng.normal(size=528).cumsum() / 2
     past, future = split(pd.DataFrame({"day": days, "promotion": promotion, "sales": sales}), 28)
-    model = fit(past)
+    model = fit(past, horizon=28)
     assert model.evaluate(future).metrics["mae"] < 4
     assert "'promotion' is taken to be as usual" in model.forecast().notices[0]
     planned = model.forecast(future.assign(sales=None))
@@ -142,7 +142,7 @@ def test_a_promotion_that_is_known_ahead_is_used():
 
 
 @pytest.mark.full
-@pytest.mark.parametrize(("name", "naive"), [("takings", 2.81), ("demand", 0.83), ("employment", 0.86)])
+@pytest.mark.parametrize(("name", "naive"), [("takings", 2.81), ("housing", 0.83), ("employment", 0.86)])
 def test_public_series_with_the_defaults(name, naive):
     found = fit(pd.read_csv(public(f"series/{name}_train.csv.gz"))).evaluate(public(f"series/{name}_test.csv.gz"))
     assert found.naive["seasonal_naive"]["mase"] == pytest.approx(naive, abs=0.01)

@@ -18,10 +18,11 @@ from tests.support import ENDLESS, ServerProcess, until, web_of
 
 ADMIN, PREDICT = "admin-secret", "predict-secret"
 OPEN = {"/health", "/v2/health/live", "/v2/health/ready", "/openapi.json"}
-FOR_PREDICT = {"/v1/server", "/v1/models/m", "/v1/models/m/schema", "/v1/models/m/predict", "/v2"} | {
-    "/v1/models/m/forecast",
-    f"/v2/models/m{version}{end}" for version in ("", "/versions/m") for end in ("", "/ready", "/infer")
-}
+FOR_PREDICT = (
+    {"/v1/server", "/v1/models/m", "/v1/models/m/schema", "/v1/models/m/predict", "/v2"}
+    | {"/v1/models/m/forecast"}
+    | {f"/v2/models/m{version}{end}" for version in ("", "/versions/m") for end in ("", "/ready", "/infer")}
+)
 CALLS = [(route.verb, re.sub(r"\{\w+\}", "m", route.path)) for route in ROUTES if route.summary]
 
 
