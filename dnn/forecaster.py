@@ -93,7 +93,9 @@ class Forecaster(Model):
         naive = forecast_metrics(
             self.windows, queries, found.prediction.outputs[:, 0], found.truth[:, 0], found.weights
         )
-        return replace(found, metrics=found.metrics | naive.pop(OWN), naive=naive)
+        # R² would credit it with the differences between the series.
+        metrics = {name: value for name, value in found.metrics.items() if name != "r2"}
+        return replace(found, metrics=metrics | naive.pop(OWN), naive=naive)
 
     def check_extras(self, extras: Extras) -> None:
         if extras.interval and not self.statistics.forecast_intervals:

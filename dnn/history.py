@@ -33,9 +33,10 @@ def read_history(schema: Schema, data: Any, reading: Reading, reporter: Reporter
     columns = schema.columns | dict.fromkeys(schema.targets, "number")
     matcher = Matcher(replace(schema, columns=columns, features=len(columns), targets=[]), reading)
     parts = [part for part in matcher.parts(data, reporter) if not isinstance(part, np.ndarray) and row_count(part)]
-    if not parts:
+    table = join_tables(parts) if parts else {}
+    if (is_blank := np.all([column.is_missing() for column in table.values()], axis=0)).all():
         raise InvalidInput("the history has no rows")
-    return join_tables(parts)
+    return take_table(table, ~is_blank)
 
 
 def rows_of(windows: Windows, schema: Schema, series: Array, periods: Array, covariates: Array) -> dict[str, Column]:
@@ -58,6 +59,8 @@ def with_history(windows: Windows, schema: Schema, history: Table, notices: Noti
     has_rows = np.bincount(series[is_known], minlength=len(keys)) > 0
     if empty := [name_of(key) for key, is_empty in zip(keys, (found < 0) & ~has_rows, strict=True) if is_empty]:
         raise InvalidInput(f"the series {listed(empty)} is new, and has no {quoted(target)} to forecast from")
+    if new := [name_of(key) for key, place in zip(keys, found, strict=True) if place < 0]:
+        notices.notes.append(f"the series {listed(new)} is new, and is forecast from these rows alone")
     if not may_see_past and (has_rows & (found >= 0)).any():  # zeros around a stored value would make it the forecast
         notices.notes.append(f"with the predict token, rows are not joined to the stored ones: send {length:,} periods")
         found = np.where(has_rows, -1, found)
