@@ -85,7 +85,7 @@ def show_model(client: Client, model: flags.Model, as_json: AsJson = False) -> N
         "threshold": ", ".join(f"{at:.4g}" for at in info.thresholds),
         "inputs": _inputs(info),
         "encoder": info.encoder,
-        "forecast": info.forecast,
+        "forecasts": str(info.forecast or ""),
     }
     if origin:
         facts |= {
@@ -146,8 +146,6 @@ def _draw_weights(client: Client, info: ModelInfo, output: Path, as_json: bool) 
     if not info.image:
         raise InvalidSetting(f"{info.title} takes no images, so its weights make no picture: save them as FILE.npz")
     if info.encoder:
-        raise InvalidSetting(f"{info.title} has no first layer over pixels: predict --explain shows where it looks")
-    if info.forecast:
         raise InvalidSetting(f"{info.title} has no first layer over pixels: predict --explain shows where it looks")
     check_plot(output)
     plot_first_layer(next(iter(client.get_weights(info.reference).values())), info, output)
