@@ -107,10 +107,10 @@ def test_leave_to_replace_a_model_is_for_one_job(visit, server, client, name):
     visit.link("Train").click()
     page.get_by_label("What should it predict?").select_option("island")
     visit.sees("would break the callers")
-    expect(page.locator("summary")).to_have_text("Settings epochs=2 bias=false missing=NA,?")
+    expect(page.locator("summary", has_text="Settings")).to_have_text("Settings epochs=2 bias=false missing=NA,?")
     visit.choose(PENGUINS)
     expect(page.get_by_label("Name of the model")).to_have_value("penguins")
-    expect(page.locator("summary")).to_have_text("Settings")
+    expect(page.locator("summary", has_text="Settings")).to_have_text("Settings")
 
 
 def test_a_sweep_has_a_leaderboard(visit, server, name):

@@ -9,11 +9,13 @@ from schemathesis.specs.openapi.checks import (
     status_code_conformance,
 )
 
+import dnn
 from dnn_client import Client
 from dnn_server import Server
 from dnn_server.transports.http.routes import ROUTES
+from tests.forecasting.data import shops
 from tests.http.support import NEW_FILE, PENGUIN
-from tests.support import QUICK, web_of
+from tests.support import QUICK, Recorder, web_of
 
 CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
 DESCRIBED = [route for route in ROUTES if route.summary]
@@ -27,8 +29,9 @@ def test_the_document_is_valid(web):
 
 
 @pytest.fixture(scope="module")
-def stocked(fitted):
-    with Server() as server, Client(server.address) as client:
+def stocked(fitted, encoder_files):
+    with Server(encoders_dir=encoder_files) as server, Client(server.address) as client:
+        client.import_model("sales", dnn.fit(shops(), target="sales", reporter=Recorder(), **QUICK))
         for name, model in fitted.items():
             client.import_model(name, model)
         yield server, client, schemathesis.openapi.from_dict(web_of(server.url).get("/openapi.json").json())
@@ -44,8 +47,9 @@ def test_a_call_that_succeeds_is_as_described(stocked, fitted, route, name):
         client.set_alias(f"{name}:{version}", "prod")
     end, web = route.path.rpartition("/")[2], web_of(server.url)
     job = client.train(f"{name}.job", SEXED, target="sex", **QUICK).id if "job" in route.path else ""
-    models = {"rollback": f"{name}@prod", "{model}": f"{name}:3"}
+    models = {"rollback": f"{name}@prod", "{model}": f"{name}:3", "forecast": "sales"}
     in_path = {"model": models.get(end, name), "name": "digits", "version": "1", "alias": "prod", "job": job}
+    in_path["encoder"] = "all-MiniLM-L6-v2"
     training = {"target": "sex", **QUICK}
     query = {
         "train": training,
@@ -54,10 +58,12 @@ def test_a_call_that_succeeds_is_as_described(stocked, fitted, route, name):
         "promote": {"alias": "new"},
         "threshold": {"at": 0.4, "dry_run": True},
         "predict": {"explain": True},
+        "forecast": {"interval": 0.9},
     }.get(end)
     bodies = {
         "infer": {"json": {"inputs": [TENSOR]}},
         "predict": {"json": PENGUIN | {"species": "Gentoo"}},
+        "forecast": {"content": shops(80).to_csv(index=False)} if route.takes else {},
         "import": {"content": web.get(f"/v1/models/{name}/export").content},
     }
     body = bodies.get(end, {"content": SEXED} if route.takes else {})
@@ -78,6 +84,6 @@ def test_generated_calls_get_answers_as_described(stocked, route, data):
     case = data.draw(schema[route.path][route.verb].as_strategy(generation_mode=mode))
     for key in {"model", "name"} & set(case.path_parameters or ()) if route.verb != "DELETE" else ():
         case.path_parameters[key] = data.draw(
-            strategies.sampled_from(["species", "mass", "digits", case.path_parameters[key]])
+            strategies.sampled_from(["species", "mass", "digits", "sales", case.path_parameters[key]])
         )
     case.call_and_validate(base_url=server.url, checks=CHECKS)

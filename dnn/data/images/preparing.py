@@ -71,7 +71,7 @@ def are_writing(pictures: Pictures, reading: Reading) -> bool:
         tints.append(_tint(on_white(rgba)))
         if written.count(False) >= PLAINLY_NO_WRITING + 2 * written.count(True):
             return False
-    labels = np.array([pictures.labels[place] for place in sample])
+    labels = np.array([pictures.labels[place] for place in sample if pictures.labels])  # which may come apart
     return bool(np.mean(written) >= 0.7) and not _differ_by_class(np.array(tints), labels)
 
 

@@ -113,7 +113,7 @@ class ModelWriters:
 
     async def ImportModel(self, sent: WithUpload[pb.ImportModelRequest], role: Role) -> pb.ImportModelResponse:
         name, file = check_name(sent.request.name), await sent.upload.on_disk("max_loaded_mib")
-        await reserve(file.stat().st_size)
+        await reserve(sent.upload.size)
         with blaming_the_caller():
             return await sent.upload.workspace.io(partial(self._import, name, file, sent.request.new_schema))
 
