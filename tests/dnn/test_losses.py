@@ -110,6 +110,7 @@ def test_a_loss_that_does_not_fit_is_refused(target, settings, message):
         fit(claims(100), target, **settings)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("columns", [5, 300])
 @pytest.mark.parametrize(
     ("loss", "peer", "factor"),
@@ -136,6 +137,7 @@ def test_the_linear_path_is_an_exact_blend(hidden):
     np.testing.assert_allclose(with_linear_path(stack, linear, 0.3).logits(x), expected, atol=1e-4)
 
 
+@pytest.mark.full
 def test_a_linear_signal_in_many_columns_is_found_and_can_be_continued():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.uniform(size=(1150, 30))).add_prefix("x")

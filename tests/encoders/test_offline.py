@@ -67,6 +67,7 @@ def test_one_that_does_not_suit_the_data_is_refused(data, settings, message):
         dnn.fit(*data, **settings)
 
 
+@pytest.mark.full
 def test_a_search_space_for_pixels_rules_one_out(client, name, tmp_path):
     folder, options = noisy_pictures(tmp_path), {"space": {"distortion": [0.5, 1]}, "trials": 2, **QUICK}
     job = client.sweep(name, folder, validation_data=folder, **options)
@@ -81,6 +82,7 @@ def test_only_the_listed_ones_are_pulled(client):
         client.pull_encoder("../../etc")
 
 
+@pytest.mark.full
 def test_a_large_table_does_not_try_one(web, name):
     assert planned(web, name, remarks().to_csv(index=False))["settings"]["encoder"] == "auto"
     found = planned(web, name, remarks(6000).to_csv(index=False))

@@ -79,6 +79,7 @@ def test_the_predict_role_gets_no_history(trained):
     assert (hidden.values, hidden.past_values, hidden.past_times) == (full.values, [], [])
 
 
+@pytest.mark.full
 def test_a_name_keeps_its_kind_of_model(client, name):
     client.train(name, PAST, target="sales", horizon=0, **QUICK).wait()
     client.train(name, PAST, target="sales", **QUICK).wait()
